@@ -1,0 +1,16 @@
+"""Type aliases, and the one conversion of seeds."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+type FloatArray = NDArray[np.floating[Any]]
+type IntArray = NDArray[np.integer[Any]]
+type BoolArray = NDArray[np.bool_]
+type Seed = int | np.random.Generator | np.random.RandomState | None
+
+
+def integer_seed(seed: Seed) -> int:
+    """Turn any kind of seed into the integer that NumPy, scikit-learn and nutpie all accept."""
+    return int(np.random.default_rng(seed).integers(2**31 - 1))
