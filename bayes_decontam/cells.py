@@ -1,0 +1,123 @@
+"""Cells: the ladder of a row's top class, and the rung of its rank in that ladder."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam.calibration import Calibration
+
+_LOWEST_CUT = -2.25
+# Calibration has one parameter a class; more rows than this would only cost time.
+_CALIBRATION_ROWS_PER_CLASS = 1000
+_LEAST_CALIBRATION_ROWS = 10_000
+
+
+def rung_edges(rows_per_ladder: float) -> FloatArray:
+    """The normal scores at which a ladder is cut.
+
+    Each tenfold growth in rows adds two rungs and leaves a quarter of the share in the top one.
+    Its share then tends to zero while its count grows, which is what consistency needs.
+    """
+    level = max(0, int(np.log10(max(rows_per_ladder, 1) / 400)))
+    highest_cut = -ndtri(ndtr(_LOWEST_CUT) / 4**level)
+    return np.linspace(_LOWEST_CUT, highest_cut, 10 + 2 * level)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cells:
+    """The rule that puts a row of scores in a cell.
+
+    Attributes
+    ----------
+    calibration : Calibration
+        Turns raw scores into probabilities of the given label.
+    label_share : array of shape (given,)
+        Scores are divided by it, so that a rare class has a ladder too.
+    edges : array of shape (rungs - 1,)
+        The normal scores of the ranks at which rungs meet.
+    cuts : array of shape (ladder, rungs - 1)
+        The log odds of the top class at those ranks.
+    """
+
+    calibration: Calibration
+    label_share: FloatArray
+    edges: FloatArray
+    cuts: FloatArray
+
+    @classmethod
+    def fit(cls, scores: FloatArray, given: IntArray, n_rows: int | None = None) -> Self:
+        """Cut the ladders, from all rows or from a random sample of `n_rows` rows."""
+        n_seen, n_classes = scores.shape
+        wanted = max(_LEAST_CALIBRATION_ROWS, _CALIBRATION_ROWS_PER_CLASS * n_classes)
+        kept: slice | IntArray = slice(None)
+        if n_seen > 2 * wanted:
+            # Even steps through the rows sorted by label and own score: no luck, no row order.
+            order = np.argsort(given + 0.5 * scores[np.arange(n_seen), given].astype(np.float64))
+            kept = order[np.linspace(0, n_seen - 1, wanted).astype(int)]
+        calibration = Calibration.fit(scores[kept], given[kept])
+        label_counts = np.bincount(given, minlength=n_classes) + 0.5
+        label_share = label_counts / label_counts.sum()
+        ladder, height = _ladder_and_height(calibration(scores), label_share)
+        edges = rung_edges((n_rows or n_seen) / n_classes)
+        cuts = np.full((n_classes, len(edges)), np.inf)
+        for top_class in np.unique(ladder):
+            heights = np.sort(height[ladder == top_class]).astype(np.float64)
+            cuts[top_class] = _cuts_between(heights, ndtr(edges))
+        return cls(calibration, label_share, edges, cuts)
+
+    @property
+    def n_rungs(self) -> int:
+        """The number of rungs in each ladder."""
+        return len(self.edges) + 1
+
+    @property
+    def z(self) -> FloatArray:
+        """The normal score of each rung's middle row."""
+        shares = np.concatenate([[0], ndtr(self.edges), [1]])
+        return np.asarray(ndtri((shares[1:] + shares[:-1]) / 2))
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two fits only if they share their cells, as `az.compare` needs."""
+        return hashlib.sha256(self.cuts.tobytes() + self.label_share.tobytes()).hexdigest()[:16]
+
+    def calibrate(self, scores: FloatArray) -> FloatArray:
+        """Raw scores as probabilities of the given label."""
+        return self.calibration(scores)
+
+    def place(self, calibrated: FloatArray) -> tuple[IntArray, IntArray]:
+        """Each row's ladder and rung. The last rung is the purest."""
+        ladder, height = _ladder_and_height(calibrated, self.label_share)
+        rung = np.zeros(len(ladder), dtype=np.int8)
+        for cut in self.cuts.T:
+            rung += height > cut[ladder]
+        return ladder.astype(np.int16), rung
+
+    def count(self, ladder: IntArray, rung: IntArray, given: IntArray) -> IntArray:
+        """The number of rows by (ladder, rung, given)."""
+        shape = (len(self.cuts), self.n_rungs, len(self.cuts))
+        flat = np.ravel_multi_index((ladder, rung, given), shape)
+        return np.bincount(flat, minlength=np.prod(shape)).reshape(shape)
+
+
+def _ladder_and_height(
+    calibrated: FloatArray, label_share: FloatArray
+) -> tuple[IntArray, FloatArray]:
+    ratios = np.ascontiguousarray(calibrated.T) / label_share[:, None].astype(np.float32)
+    ladder = ratios.argmax(axis=0)
+    at_top = (ladder, np.arange(len(ladder)))
+    top = ratios[at_top]
+    # Summing the others, not subtracting from one, keeps near-certain rows apart.
+    ratios[at_top] = 0
+    return ladder, np.log(top) - np.log(ratios.sum(axis=0))
+
+
+def _cuts_between(heights: FloatArray, shares: FloatArray) -> FloatArray:
+    """Cuts in the gaps between distinct sorted heights, so that ties take their middle rank."""
+    distinct, first, ties = np.unique(heights, return_index=True, return_counts=True)
+    gaps = np.concatenate([[-np.inf], (distinct[1:] + distinct[:-1]) / 2, [np.inf]])
+    return np.asarray(gaps[np.searchsorted((first + ties / 2) / len(heights), shares)])
