@@ -14,7 +14,9 @@ from bayes_decontam.algebra import pi_from_nu
 from bayes_decontam.arrays import BoolArray, FloatArray, IntArray
 
 LARGEST_KAPPA = 0.99
-SELECTION_Z = 1.5
+# Standard errors of margin when sets are selected. Less picks small, noisy sets; more picks large,
+# impure ones.
+SELECTION_Z = 2.5
 
 
 def point_estimate(counts: IntArray, classes: pd.Index, *, confidence: float = 0.95) -> xr.Dataset:
@@ -36,17 +38,12 @@ def point_estimate(counts: IntArray, classes: pd.Index, *, confidence: float = 0
         ``kappa <= kappa_upper <= 1``. Classes that overlap bias `kappa` upwards; the bound
         holds regardless.
     """
-    inside = np.cumsum(np.asarray(counts, dtype=np.int64)[:, ::-1], axis=1)
-    sizes = inside[:, -1].sum(axis=0)
-    upper = _kappa_upper(inside, sizes, 1 - confidence)
-    nu = _weights(inside, sizes)
-    total, cap = nu.sum(axis=1), np.minimum(upper, LARGEST_KAPPA)
-    nu *= (cap / np.maximum(total, cap))[:, None]
+    kappa, nu, upper = decompose(counts, confidence=confidence, largest=LARGEST_KAPPA)
     names = pd.Index(classes).to_numpy()
     return xr.Dataset(
         {
             "pi": (("given", "true"), pi_from_nu(nu)),
-            "kappa": ("given", np.minimum(total, cap)),
+            "kappa": ("given", kappa),
             "nu": (("given", "other"), nu),
             "kappa_upper": ("given", upper),
         },
@@ -54,7 +51,19 @@ def point_estimate(counts: IntArray, classes: pd.Index, *, confidence: float = 0
     )
 
 
-def lower_bound(count: IntArray, size: IntArray, alpha: float) -> FloatArray:
+def decompose(
+    counts: IntArray, *, confidence: float, largest: float = 1.0
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Return each label's κ, at most `largest`, with its ν and its upper confidence bound."""
+    inside = np.cumsum(np.asarray(counts, dtype=np.int64)[:, ::-1], axis=1)
+    sizes = inside[:, -1].sum(axis=0)
+    upper = _kappa_upper(inside, sizes, 1 - confidence)
+    nu = _weights(inside, sizes)
+    total, cap = nu.sum(axis=1), np.minimum(upper, largest)
+    return np.minimum(total, cap), nu * (cap / np.maximum(total, cap))[:, None], upper
+
+
+def _lower_bound(count: IntArray, size: IntArray, alpha: float) -> FloatArray:
     """Clopper and Pearson's bound, which exceeds a binomial share with chance `alpha` at most."""
     # Tables of many classes repeat a few small counts, and the inverse is slow.
     pairs = count + 1j * size
@@ -64,9 +73,9 @@ def lower_bound(count: IntArray, size: IntArray, alpha: float) -> FloatArray:
     return bound[position].reshape(pairs.shape)
 
 
-def upper_bound(count: IntArray, size: IntArray, alpha: float) -> FloatArray:
-    """The mirror image of `lower_bound`."""
-    return 1 - lower_bound(size - count, size, alpha)
+def _upper_bound(count: IntArray, size: IntArray, alpha: float) -> FloatArray:
+    """The mirror image of `_lower_bound`."""
+    return 1 - _lower_bound(size - count, size, alpha)
 
 
 def _weights(inside: IntArray, sizes: IntArray) -> FloatArray:
@@ -101,8 +110,8 @@ def _bound_from_ladders(inside: IntArray, sizes: IntArray, alpha: float) -> Floa
     n_labels, n_sets, _ = inside.shape
     ladders, others = np.arange(n_labels), ~np.eye(n_labels, dtype=bool)
     each_set = alpha / (2 * n_sets * (n_labels - 1))
-    high = upper_bound(inside, sizes, each_set)
-    low = lower_bound(inside, sizes, each_set / (n_labels - 1))
+    high = _upper_bound(inside, sizes, each_set)
+    low = _lower_bound(inside, sizes, each_set / (n_labels - 1))
     chosen = _tightest_sets(high, low)
     shares = low[ladders, chosen]
     active = others & (shares[:, ladders, ladders] > 0)
@@ -118,8 +127,8 @@ def _bound_from_unions(inside: IntArray, sizes: IntArray, alpha: float) -> Float
     labels, others = np.arange(n_labels), ~np.eye(n_labels, dtype=bool)
     unions = inside.sum(axis=0) - inside
     each_set = alpha / (2 * n_sets)
-    high = upper_bound(unions[labels, :, labels], sizes[:, None], each_set)
-    low = lower_bound(unions, sizes, each_set / (n_labels - 1))
+    high = _upper_bound(unions[labels, :, labels], sizes[:, None], each_set)
+    low = _lower_bound(unions, sizes, each_set / (n_labels - 1))
     cover = low.min(axis=2, where=others[:, None, :], initial=np.inf)
     return np.asarray(_ratio_up_to_one(high, cover).min(axis=1))
 
