@@ -1,0 +1,86 @@
+"""Lists, arrays, sparse matrices, pandas and Polars, brought to a few forms."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_decontam.arrays import IntArray
+from bayes_decontam.verdicts import InputError
+
+
+def library_of(values: Any) -> str:
+    """The top-level package of an object's type, found without importing that package."""
+    return type(values).__module__.partition(".")[0]
+
+
+def is_sparse(values: Any) -> bool:
+    """Whether this is a SciPy sparse matrix or array."""
+    return type(values).__module__.startswith("scipy.sparse")
+
+
+def as_container(values: Any, what: str) -> Any:
+    """Return a pandas object, a CSR matrix or an array, with one entry for each row.
+
+    Polars and Arrow have no index, so `RowIndex.align` must see them before this does.
+    """
+    if isinstance(values, pd.Series | pd.DataFrame):
+        return values
+    if is_sparse(values):
+        return values.tocsr()
+    if library_of(values) in ("polars", "pyarrow"):
+        return values.to_pandas()
+    if library_of(values) == "dask":
+        raise InputError(f"The {what} cannot be a Dask collection here. Call .compute() on them.")
+    if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray | np.ma.MaskedArray):
+        return pd.Series(values) if values.ndim == 1 else pd.DataFrame(values)
+    if isinstance(values, str | Mapping) or not hasattr(values, "__len__"):
+        raise InputError(
+            f"The {what} must be an array, a list or a frame with one entry for each row, "
+            f"not {type(values).__name__}."
+        )
+    if isinstance(values, list | tuple):
+        # NumPy would turn a list that mixes text with numbers or NaN into text.
+        return pd.DataFrame(values).to_numpy() if _is_nested(values) else _flat_array(values)
+    return np.atleast_1d(np.asarray(values))
+
+
+def _is_nested(values: list[Any] | tuple[Any, ...]) -> bool:
+    return len(values) > 0 and all(isinstance(row, list | tuple | np.ndarray) for row in values)
+
+
+def _flat_array(values: list[Any] | tuple[Any, ...]) -> Any:
+    return pd.Series(values).to_numpy()
+
+
+def as_column(values: Any, what: str) -> pd.Series:
+    """Return one value for each row. A column vector is accepted."""
+    values = as_container(values, what)
+    if is_sparse(values) or values.shape[1:] not in ((), (1,)):
+        raise InputError(
+            f"The {what} must hold one value for each row, but have shape {values.shape}. For "
+            "one-hot rows or probabilities, pass the class of the largest column; for several "
+            "candidate labels in a row, use decontaminate_partial."
+        )
+    if isinstance(values, pd.DataFrame):
+        return values.iloc[:, 0]
+    if isinstance(values, np.ndarray):
+        # pandas cannot index half precision.
+        flat = values.reshape(-1)
+        return pd.Series(flat.astype(np.float32) if flat.dtype == np.float16 else flat, copy=False)
+    return pd.Series(values)
+
+
+def take_rows(values: Any, positions: IntArray | slice) -> Any:
+    """Select rows by position from anything that `as_container` returns."""
+    if isinstance(values, pd.Series | pd.DataFrame):
+        return values.iloc[positions]
+    return values[positions]
+
+
+def listing(names: Iterable[Any], most: int = 5) -> str:
+    """Quote the first few names for a message."""
+    first = [n.item() if isinstance(n, np.generic) else n for n in islice(names, most + 1)]
+    return ", ".join(map(repr, first[:most])) + (", ..." if len(first) > most else "")

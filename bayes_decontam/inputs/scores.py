@@ -1,0 +1,272 @@
+"""Probabilities from arrays, frames and Parquet files, checked and put in class order."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam.inputs.containers import as_container, is_sparse, listing, take_rows
+from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.inputs.labels import match_classes, unlabelled_classes
+from bayes_decontam.limits import check_scores
+from bayes_decontam.verdicts import InputError
+
+_SCORES_PER_CHUNK = 500_000
+_ROUNDING = 0.005  # of a probability written with two decimals
+
+
+@dataclass(frozen=True)
+class ParquetScores:
+    """Scores in a Parquet file, to be read in chunks.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A local file with one row for each label, in the labels' order.
+    columns : sequence of str, optional
+        The score columns. They are matched to the classes by name if they are named after
+        them, and are otherwise taken in class order. By default, the columns that are named
+        after the classes, or else all of them.
+    """
+
+    path: str | os.PathLike[str]
+    columns: Sequence[str] | None = None
+
+
+def read_scores(scores: Any, classes: pd.Index, index: RowIndex | None = None) -> FloatArray:
+    """Return checked probabilities of shape (rows, classes), in class order.
+
+    The result is a new single-precision array. It is filled in chunks, so a file or a
+    memory-mapped array is never copied whole at its own precision. With `index`, it holds the
+    labelled rows only.
+    """
+    if isinstance(scores, str | os.PathLike):
+        scores = ParquetScores(scores)
+    if isinstance(scores, ParquetScores):
+        n_rows, chunks = _parquet_chunks(scores, classes)
+        names = pd.RangeIndex(n_rows)
+    else:
+        table = _as_table(scores, index)
+        n_rows, chunks = len(table), _table_chunks(table, classes)
+        names = table.index if isinstance(table, pd.DataFrame) else pd.RangeIndex(n_rows)
+    if n_rows == 0:
+        raise InputError("The scores have no rows. Pass one row of probabilities for each row.")
+    check_scores(n_rows, len(classes))
+    if index is not None:
+        if index.labelled is not None and n_rows != len(index.labelled):
+            index.check_length(n_rows, "scores")
+            chunks = _only(index.labelled, chunks)
+        elif index.labelled is None:
+            index.check_length(n_rows, "scores")
+        names = index.labelled_names
+
+    result = np.empty((len(names), len(classes)), dtype=np.float32)
+    start = 0
+    for chunk in chunks:
+        rows = slice(start, start + len(chunk))
+        result[rows] = _probabilities(chunk, names[rows])
+        start = rows.stop
+    return result
+
+
+def row_chunks(n_rows: int, n_classes: int) -> Iterator[slice]:
+    """Slices of rows whose scores take a few megabytes."""
+    step = _SCORES_PER_CHUNK // n_classes
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def column_order(columns: Sequence[Any] | int, classes: pd.Index) -> IntArray:
+    """The column of each class, from the columns' names or their number.
+
+    Two classes may have a single column, which the result then gives for one class, with -1
+    for the other.
+    """
+    n_columns = columns if isinstance(columns, int) else len(columns)
+    named = np.empty(0, dtype=int) if isinstance(columns, int) else _named(columns, classes)
+    if n_columns == 1 and len(classes) == 2:
+        return np.array([0, -1] if named.tolist() == [0] else [-1, 0])
+    if not isinstance(columns, int) and (named >= 0).any():
+        _refuse_mismatched_names(columns, named, classes)
+        return np.argsort(named)
+    if n_columns != len(classes):
+        raise InputError(
+            f"The scores have {n_columns} columns but the labels have {len(classes)} classes "
+            f"({listing(classes, 20)}). Pass one column for each class. If a column is for a "
+            "class that no row was given, drop it and divide each row by its sum."
+        )
+    return np.arange(n_columns)
+
+
+def refuse_ambiguous_order(scores: Any, classes: pd.Index) -> None:
+    """Refuse unnamed columns for numbers stored as text, where "sorted" has two meanings."""
+    if classes.inferred_type != "string":
+        return
+    numbers = pd.to_numeric(classes, errors="coerce")
+    if numbers.hasnans or numbers.is_monotonic_increasing:
+        return
+    if isinstance(scores, str | os.PathLike):
+        scores = ParquetScores(scores)
+    if isinstance(scores, ParquetScores):
+        columns = _parquet_columns(scores, classes)
+    else:
+        columns = list(getattr(scores, "columns", []))
+    if not (_named(columns, classes) >= 0).any():
+        raise InputError(
+            f"The labels are numbers stored as text, which sort as {listing(classes)} and not "
+            "by value, so the order of the score columns is unclear. Pass classes in the order "
+            "of the columns (for scikit-learn, classes=model.classes_), or name the columns."
+        )
+
+
+def _named(columns: Sequence[Any], classes: pd.Index) -> IntArray:
+    """The class that each column is named after, or a negative number."""
+    names = list(columns)
+    # 0, 1, 2, ... is what pandas calls unnamed columns; it names classes only if it names all.
+    if names == list(range(len(names))) and set(names) != set(classes):
+        return np.full(len(names), -1)
+    positions = match_classes(names, classes)
+    if (positions < 0).all() and len(names) > 1:
+        # Columns such as "p_cat" and "p_dog".
+        text = [str(name) for name in names]
+        prefix = os.path.commonprefix(text)
+        for cut in range(len(prefix), 0, -1):
+            stripped = match_classes([name[cut:] for name in text], classes)
+            if (stripped >= 0).all():
+                return stripped
+    return positions
+
+
+def _refuse_mismatched_names(columns: Sequence[Any], named: IntArray, classes: pd.Index) -> None:
+    missing = classes.delete(named[named >= 0])
+    if len(missing):
+        raise InputError(
+            f"The scores have no column for {listing(missing)}; their columns are "
+            f"{listing(columns, 20)}. Name one column after each class."
+        )
+    if (named < 0).any():
+        raise unlabelled_classes(name for name, at in zip(columns, named, strict=True) if at < 0)
+    if len(named) > len(classes):
+        raise InputError(
+            f"The scores have several columns for one class ({listing(columns, 20)}). Keep one "
+            "each, or list names that differ only in letter case in classes."
+        )
+
+
+def _as_table(scores: Any, index: RowIndex | None) -> Any:
+    if index is not None and isinstance(scores, pd.Series | pd.DataFrame):
+        scores = index.select(scores, "scores")
+    table = as_container(scores, "scores")
+    if is_sparse(table) or table.ndim > 2:
+        raise InputError(
+            "The scores must be a dense table with a row for each label and a column for each "
+            "class. Anything else can be passed as features."
+        )
+    if isinstance(table, pd.Series):
+        return table.to_frame()
+    return table[:, None] if table.ndim == 1 else table
+
+
+def _table_chunks(table: Any, classes: pd.Index) -> Iterator[FloatArray]:
+    columns = list(table.columns) if isinstance(table, pd.DataFrame) else table.shape[1]
+    order = column_order(columns, classes)
+    return (
+        _in_class_order(take_rows(table, rows), order)
+        for rows in row_chunks(len(table), len(classes))
+    )
+
+
+def _open_parquet(source: ParquetScores) -> Any:
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        # Without a buffer size, Arrow reads each row group whole.
+        return parquet.ParquetFile(
+            pyarrow.OSFile(os.fspath(source.path)), buffer_size=2**20, pre_buffer=False
+        )
+    except (OSError, pyarrow.ArrowException) as error:
+        raise InputError(
+            f"{os.fspath(source.path)} cannot be read as a Parquet file of scores: {error}"
+        ) from error
+
+
+def _parquet_columns(source: ParquetScores, classes: pd.Index) -> list[str]:
+    with _open_parquet(source) as file:
+        schema = file.schema_arrow
+    if source.columns is not None:
+        absent = [name for name in source.columns if name not in schema.names]
+        if absent:
+            raise InputError(
+                f"{os.fspath(source.path)} has no column {listing(absent)}. Choose among "
+                f"{listing(schema.names, 20)}."
+            )
+        return list(source.columns)
+    stored_index = (schema.pandas_metadata or {}).get("index_columns", [])
+    names = [name for name in schema.names if name not in stored_index]
+    matched = [name for name, at in zip(names, _named(names, classes), strict=True) if at >= 0]
+    return matched if len(matched) == len(classes) else names
+
+
+def _parquet_chunks(source: ParquetScores, classes: pd.Index) -> tuple[int, Iterator[FloatArray]]:
+    columns = _parquet_columns(source, classes)
+    order = column_order(columns, classes)
+    file = _open_parquet(source)
+
+    def chunks() -> Iterator[FloatArray]:
+        with file:
+            for batch in file.iter_batches(_SCORES_PER_CHUNK // len(classes), columns=columns):
+                values = [batch[name].to_numpy(zero_copy_only=False) for name in columns]
+                yield _in_class_order(np.stack(values).T, order)
+
+    return file.metadata.num_rows, chunks()
+
+
+def _only(positions: IntArray, chunks: Iterator[FloatArray]) -> Iterator[FloatArray]:
+    start = 0
+    for chunk in chunks:
+        first, last = np.searchsorted(positions, [start, start + len(chunk)])
+        if last > first:
+            yield chunk[positions[first:last] - start]
+        start += len(chunk)
+
+
+def _in_class_order(chunk: Any, order: IntArray) -> FloatArray:
+    try:
+        if isinstance(chunk, pd.DataFrame):
+            chunk = chunk.to_numpy(dtype=float, na_value=np.nan)
+        values = np.asarray(chunk, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The scores must be numbers: {error}. Pass probabilities.") from error
+    if values.shape[1] == 1:
+        return np.where(order == 0, values, 1 - values)
+    return values if (np.diff(order) == 1).all() else values[:, order]
+
+
+def _probabilities(chunk: FloatArray, names: pd.Index) -> FloatArray:
+    """Refuse rows that are not probabilities, and remove rounding error from the others."""
+    n_classes = chunk.shape[1]
+    with np.errstate(invalid="ignore"):
+        totals = chunk @ np.ones(n_classes)
+    if not np.isfinite(totals).all():
+        raise InputError(
+            f"The scores hold NaN or infinity, in rows {listing(names[~np.isfinite(totals)])}. "
+            "Score those rows again, or leave them out."
+        )
+    tolerance = min(_ROUNDING * n_classes, 0.1) + 1e-3
+    lowest = chunk.min()
+    invalid = np.abs(totals - 1) > tolerance
+    if lowest < -1e-3:
+        invalid |= (chunk < -1e-3).any(axis=1)
+    if invalid.any():
+        first = chunk[invalid.argmax()]
+        raise InputError(
+            f"The scores are not probabilities in rows {listing(names[invalid])}: the first runs "
+            f"from {first.min():.3g} to {first.max():.3g} and sums to {first.sum():.3g}. Each row "
+            "must be non-negative and sum to 1. Pass predict_proba's output, apply a softmax to "
+            "logits, or pass these numbers as features."
+        )
+    return (np.maximum(chunk, 0) if lowest < 0 else chunk) / totals[:, None]

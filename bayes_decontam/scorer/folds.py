@@ -1,0 +1,44 @@
+"""Folds that keep dependent rows together and do not depend on the order of the rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_decontam.arrays import IntArray, Seed, integer_seed
+from bayes_decontam.inputs.duplicates import find_clusters, row_keys
+from bayes_decontam.scorer.columns import read_features
+from bayes_decontam.verdicts import InputError
+
+N_FOLDS = 5
+
+
+def fold_numbers(
+    features: Any, given: IntArray, *, groups: Any = None, random_seed: Seed = None
+) -> IntArray:
+    """Give each row a fold, from 0 up to at most 4.
+
+    Folds are stratified by label. Exact duplicates share a fold, and so do the rows of a group.
+    """
+    keys = row_keys(read_features(features))
+    return shuffled_folds(keys, np.asarray(given), groups, integer_seed(random_seed))[1]
+
+
+def shuffled_folds(
+    keys: IntArray, given: IntArray, groups: Any, seed: int
+) -> tuple[IntArray, IntArray]:
+    """Return an order of the rows that follows from their content, and each row's fold."""
+    order = np.lexsort((given, keys))[np.random.default_rng(seed).permutation(len(keys))]
+    clusters, _ = pd.factorize(find_clusters(keys, given, groups)[order])
+    _, first_rows, sizes = np.unique(clusters, return_index=True, return_counts=True)
+    if len(sizes) < 2:
+        raise InputError(
+            "All rows are in one group, or are linked by duplicates, so none can be held out. "
+            "Pass at least two independent groups."
+        )
+    # Dealing clusters out by label, largest first, balances both the labels and the sizes.
+    dealt = np.lexsort((-sizes, given[order][first_rows]))
+    cluster_folds = np.argsort(dealt) % N_FOLDS
+    folds = np.empty(len(keys), dtype=np.intp)
+    folds[order] = cluster_folds[clusters]
+    return order, folds
