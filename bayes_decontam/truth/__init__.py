@@ -1,0 +1,1 @@
+"""Inference about the true classes of the rows: risks, hard cases, label issues and audits."""

@@ -1,0 +1,69 @@
+"""Whether the verified rows contradict class-conditional noise."""
+
+import numpy as np
+
+from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.draws import Draws
+from bayes_decontam.truth import class_conditional, logit
+from bayes_decontam.verdicts import Verdict
+
+NAME = "verified_rows"
+LEVEL = 0.01
+REPLICATES = 4000
+
+
+def verified_verdict(data: Data, draws: Draws) -> Verdict:
+    """Compare the wrong labels found among the verified rows with those the model predicts.
+
+    The prediction conditions on each row's scores, label and predictions, so the rows may have
+    been picked by them. Rows whose label agrees with the scores are also counted apart from the
+    rest, since hard cases show first among them.
+    """
+    if not data.n_verified:
+        return Verdict(
+            NAME,
+            "note",
+            "No row is verified, so nothing tests whether label errors depend on the row.",
+            "plan_audit picks rows to verify.",
+        )
+    rows = data.require_rows("Checking verified rows")
+    at = np.flatnonzero(rows.verified != UNVERIFIED)
+    given, ladder, rung = rows.given[at], rows.ladder[at], rows.rung[at]
+    model = class_conditional.RowModel(data, draws, list(rows.predictions.values()))
+    own_evidence = (model.probabilities(at)[0] / model.mixture[ladder, rung])[..., None]
+    subsets = {
+        "verified rows": np.ones(len(at), dtype=bool),
+        "verified rows whose label agrees with the scores": given == ladder,
+        "verified rows whose label disagrees with the scores": given != ladder,
+    }
+    members = np.array(list(subsets.values()), dtype=float)
+
+    rng = np.random.default_rng(0)
+    draws = draws.thinned(500)
+    predicted = []
+    for batch in logit.batches(len(draws), own_evidence.size):
+        after = class_conditional.given_label(
+            own_evidence * class_conditional.mixtures(draws, batch, ladder, rung),
+            class_conditional.label_likelihood(draws.theta[batch], draws, given),
+        )
+        right = np.repeat(after[np.arange(len(at)), given], -(-REPLICATES // len(draws)), axis=1)
+        predicted.append(members @ (rng.random(right.shape) >= right))
+    expected = np.hstack(predicted)
+    found = (members @ (rows.verified[at] != given))[:, None]
+
+    tail = np.minimum((expected >= found).mean(axis=1), (expected <= found).mean(axis=1))
+    contradicted = 2 * len(subsets) * tail.min() < LEVEL
+    shown = int(tail.argmin()) if contradicted else 0
+    lower, upper = np.quantile(expected[shown], [0.05, 0.95])
+    message = (
+        f"Of the {members[shown].sum():,.0f} {list(subsets)[shown]}, {found[shown, 0]:,.0f} have a "
+        f"wrong label, where class-conditional noise predicts {lower:,.0f} to {upper:,.0f}."
+    )
+    if not contradicted:
+        return Verdict(NAME, "pass", message)
+    return Verdict(
+        NAME,
+        "fail",
+        f"{message} The errors depend on the row, so class-conditional intervals do not hold.",
+        'Use noise="hard-cases".',
+    )
