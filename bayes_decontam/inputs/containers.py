@@ -1,6 +1,6 @@
 """Lists, arrays, sparse matrices, pandas and Polars, brought to a few forms."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -9,6 +9,8 @@ import pandas as pd
 
 from bayes_decontam.arrays import IntArray
 from bayes_decontam.verdicts import InputError
+
+_VALUES_PER_CHUNK = 500_000
 
 
 def library_of(values: Any) -> str:
@@ -24,7 +26,7 @@ def is_sparse(values: Any) -> bool:
 def as_container(values: Any, what: str) -> Any:
     """Return a pandas object, a CSR matrix or an array, with one entry for each row.
 
-    Polars and Arrow have no index, so `RowIndex.align` must see them before this does.
+    Polars and Arrow become pandas with an index that means nothing.
     """
     if isinstance(values, pd.Series | pd.DataFrame):
         return values
@@ -42,16 +44,17 @@ def as_container(values: Any, what: str) -> Any:
             f"not {type(values).__name__}."
         )
     if isinstance(values, list | tuple):
-        # NumPy would turn a list that mixes text with numbers or NaN into text.
-        return pd.DataFrame(values).to_numpy() if _is_nested(values) else _flat_array(values)
+        return _from_list(values)
     return np.atleast_1d(np.asarray(values))
 
 
-def _is_nested(values: list[Any] | tuple[Any, ...]) -> bool:
-    return len(values) > 0 and all(isinstance(row, list | tuple | np.ndarray) for row in values)
-
-
-def _flat_array(values: list[Any] | tuple[Any, ...]) -> Any:
+def _from_list(values: list[Any] | tuple[Any, ...]) -> Any:
+    shapes = {row.shape if isinstance(row, np.ndarray) else None for row in values}
+    if len(shapes) == 1 and None not in shapes:
+        return np.stack(values)
+    # pandas, because NumPy turns a list that mixes text with numbers or NaN into text.
+    if len(values) and all(isinstance(row, list | tuple) for row in values):
+        return pd.DataFrame(values).to_numpy()
     return pd.Series(values).to_numpy()
 
 
@@ -66,11 +69,16 @@ def as_column(values: Any, what: str) -> pd.Series:
         )
     if isinstance(values, pd.DataFrame):
         return values.iloc[:, 0]
-    if isinstance(values, np.ndarray):
-        # pandas cannot index half precision.
-        flat = values.reshape(-1)
-        return pd.Series(flat.astype(np.float32) if flat.dtype == np.float16 else flat, copy=False)
-    return pd.Series(values)
+    if isinstance(values, pd.Series):
+        return values
+    flat = values.reshape(-1)
+    if flat.dtype.kind == "U":
+        import pyarrow
+
+        # pandas would first make a Python string of every row.
+        return pd.Series(pyarrow.array(flat).to_pandas())
+    # pandas cannot index half precision.
+    return pd.Series(flat.astype(np.float32) if flat.dtype == np.float16 else flat, copy=False)
 
 
 def take_rows(values: Any, positions: IntArray | slice) -> Any:
@@ -78,6 +86,17 @@ def take_rows(values: Any, positions: IntArray | slice) -> Any:
     if isinstance(values, pd.Series | pd.DataFrame):
         return values.iloc[positions]
     return values[positions]
+
+
+def rows_per_chunk(n_columns: int) -> int:
+    """How many rows take a few megabytes."""
+    return max(1, _VALUES_PER_CHUNK // n_columns)
+
+
+def row_chunks(n_rows: int, n_columns: int) -> Iterator[slice]:
+    """Slices that cover the rows, a few megabytes at a time."""
+    step = rows_per_chunk(n_columns)
+    return (slice(start, start + step) for start in range(0, n_rows, step))
 
 
 def listing(names: Iterable[Any], most: int = 5) -> str:

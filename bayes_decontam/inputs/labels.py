@@ -49,14 +49,18 @@ def encode_labels(labels: Any, classes: Any = None) -> Labels:
     """Find the classes, and each row's position among them. Blank labels are left out."""
     column = as_column(labels, "labels")
     codes, values = _factorize(column, "labels")
-    tally = dict(zip(values, np.bincount(codes + 1)[1:], strict=True))
-    names, spelling = find_classes(tally, classes)
+    names, spelling = find_classes(_tally(codes, values), classes)
     given = _recode(codes, values, names)
     labelled = np.flatnonzero(given != BLANK) if (given == BLANK).any() else None
     if labelled is not None:
         given = given[labelled]
     findings = (blank_verdict(len(column) - len(given)), spelling)
     return Labels(names, given, labelled, len(column), findings)
+
+
+def tally_labels(labels: Any) -> dict[Any, int]:
+    """Count each distinct label, as it is written."""
+    return _tally(*_factorize(as_column(labels, "labels"), "labels"))
 
 
 def find_classes(tally: Mapping[Any, int], classes: Any = None) -> tuple[pd.Index, Verdict]:
@@ -142,6 +146,10 @@ def _factorize(column: pd.Series, what: str) -> tuple[IntArray, list[Any]]:
     return codes, values.tolist()
 
 
+def _tally(codes: IntArray, values: list[Any]) -> dict[Any, int]:
+    return dict(zip(values, np.bincount(codes + 1)[1:].tolist(), strict=True))
+
+
 def _recode(codes: IntArray, values: list[Any], classes: pd.Index) -> IntArray:
     # pandas codes a missing value as -1, which picks the entry appended here.
     return np.append(match_classes(values, classes), np.int16(BLANK))[codes]
@@ -172,7 +180,7 @@ def _merged_names(tally: Mapping[Any, int]) -> pd.Index:
     commonest: dict[str, Any] = {}
     for value in sorted(tally, key=lambda value: (-tally[value], str(value))):
         commonest.setdefault(_spelling_key(value), value)
-    # Intervals and dates sort by value, before they become text.
+    # The intervals of pandas.cut sort by value, before they become text.
     order = sorted(
         commonest.values(),
         key=lambda value: value if isinstance(value, pd.Interval) else _plain(value),

@@ -9,13 +9,19 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam.arrays import FloatArray, IntArray
-from bayes_decontam.inputs.containers import as_container, is_sparse, listing, take_rows
+from bayes_decontam.inputs.containers import (
+    as_container,
+    is_sparse,
+    listing,
+    row_chunks,
+    rows_per_chunk,
+    take_rows,
+)
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import match_classes, unlabelled_classes
 from bayes_decontam.limits import check_scores
 from bayes_decontam.verdicts import InputError
 
-_SCORES_PER_CHUNK = 500_000
 _ROUNDING = 0.005  # of a probability written with two decimals
 
 
@@ -30,7 +36,7 @@ class ParquetScores:
     columns : sequence of str, optional
         The score columns. They are matched to the classes by name if they are named after
         them, and are otherwise taken in class order. By default, the columns that are named
-        after the classes, or else all of them.
+        after the classes.
     """
 
     path: str | os.PathLike[str]
@@ -57,11 +63,10 @@ def read_scores(scores: Any, classes: pd.Index, index: RowIndex | None = None) -
         raise InputError("The scores have no rows. Pass one row of probabilities for each row.")
     check_scores(n_rows, len(classes))
     if index is not None:
-        if index.labelled is not None and n_rows != len(index.labelled):
+        if n_rows != len(index.labelled_names):
             index.check_length(n_rows, "scores")
-            chunks = _only(index.labelled, chunks)
-        elif index.labelled is None:
-            index.check_length(n_rows, "scores")
+            if index.labelled is not None:
+                chunks = _only(index.labelled, chunks)
         names = index.labelled_names
 
     result = np.empty((len(names), len(classes)), dtype=np.float32)
@@ -73,32 +78,25 @@ def read_scores(scores: Any, classes: pd.Index, index: RowIndex | None = None) -
     return result
 
 
-def row_chunks(n_rows: int, n_classes: int) -> Iterator[slice]:
-    """Slices of rows whose scores take a few megabytes."""
-    step = _SCORES_PER_CHUNK // n_classes
-    return (slice(start, start + step) for start in range(0, n_rows, step))
-
-
-def column_order(columns: Sequence[Any] | int, classes: pd.Index) -> IntArray:
-    """The column of each class, from the columns' names or their number.
+def _column_order(columns: Sequence[Any], classes: pd.Index) -> IntArray:
+    """The column of each class. Columns 0, 1, 2, ... are in class order; others need names.
 
     Two classes may have a single column, which the result then gives for one class, with -1
     for the other.
     """
-    n_columns = columns if isinstance(columns, int) else len(columns)
-    named = np.empty(0, dtype=int) if isinstance(columns, int) else _named(columns, classes)
-    if n_columns == 1 and len(classes) == 2:
-        return np.array([0, -1] if named.tolist() == [0] else [-1, 0])
-    if not isinstance(columns, int) and (named >= 0).any():
+    named = _named(columns, classes)
+    if len(columns) == 1 and len(classes) == 2:
+        return np.array([0, -1] if named[0] == 0 else [-1, 0])
+    if not _is_numbering(columns) or (named >= 0).any():
         _refuse_mismatched_names(columns, named, classes)
         return np.argsort(named)
-    if n_columns != len(classes):
+    if len(columns) != len(classes):
         raise InputError(
-            f"The scores have {n_columns} columns but the labels have {len(classes)} classes "
+            f"The scores have {len(columns)} columns but the labels have {len(classes)} classes "
             f"({listing(classes, 20)}). Pass one column for each class. If a column is for a "
             "class that no row was given, drop it and divide each row by its sum."
         )
-    return np.arange(n_columns)
+    return np.arange(len(columns))
 
 
 def refuse_ambiguous_order(scores: Any, classes: pd.Index) -> None:
@@ -122,17 +120,21 @@ def refuse_ambiguous_order(scores: Any, classes: pd.Index) -> None:
         )
 
 
+def _is_numbering(columns: Sequence[Any]) -> bool:
+    """Whether the columns are 0, 1, 2, ..., as pandas names those of an array."""
+    return list(columns) == list(range(len(columns)))
+
+
 def _named(columns: Sequence[Any], classes: pd.Index) -> IntArray:
     """The class that each column is named after, or a negative number."""
+    if isinstance(columns, range) or (_is_numbering(columns) and set(columns) != set(classes)):
+        return np.full(len(columns), -1)
     names = list(columns)
-    # 0, 1, 2, ... is what pandas calls unnamed columns; it names classes only if it names all.
-    if names == list(range(len(names))) and set(names) != set(classes):
-        return np.full(len(names), -1)
     positions = match_classes(names, classes)
     if (positions < 0).all() and len(names) > 1:
         # Columns such as "p_cat" and "p_dog".
         text = [str(name) for name in names]
-        prefix = os.path.commonprefix(text)
+        prefix = os.path.commonprefix(text)  # noqa: RUF071 (these are not paths)
         for cut in range(len(prefix), 0, -1):
             stripped = match_classes([name[cut:] for name in text], classes)
             if (stripped >= 0).all():
@@ -145,7 +147,8 @@ def _refuse_mismatched_names(columns: Sequence[Any], named: IntArray, classes: p
     if len(missing):
         raise InputError(
             f"The scores have no column for {listing(missing)}; their columns are "
-            f"{listing(columns, 20)}. Name one column after each class."
+            f"{listing(columns, 20)}. Name one column after each class, or pass an array with "
+            "its columns in class order."
         )
     if (named < 0).any():
         raise unlabelled_classes(name for name, at in zip(columns, named, strict=True) if at < 0)
@@ -171,8 +174,8 @@ def _as_table(scores: Any, index: RowIndex | None) -> Any:
 
 
 def _table_chunks(table: Any, classes: pd.Index) -> Iterator[FloatArray]:
-    columns = list(table.columns) if isinstance(table, pd.DataFrame) else table.shape[1]
-    order = column_order(columns, classes)
+    columns = list(table.columns) if isinstance(table, pd.DataFrame) else range(table.shape[1])
+    order = _column_order(columns, classes)
     return (
         _in_class_order(take_rows(table, rows), order)
         for rows in row_chunks(len(table), len(classes))
@@ -213,12 +216,13 @@ def _parquet_columns(source: ParquetScores, classes: pd.Index) -> list[str]:
 
 def _parquet_chunks(source: ParquetScores, classes: pd.Index) -> tuple[int, Iterator[FloatArray]]:
     columns = _parquet_columns(source, classes)
-    order = column_order(columns, classes)
+    in_class_order = source.columns is not None and (_named(columns, classes) < 0).all()
+    order = _column_order(range(len(columns)) if in_class_order else columns, classes)
     file = _open_parquet(source)
 
     def chunks() -> Iterator[FloatArray]:
         with file:
-            for batch in file.iter_batches(_SCORES_PER_CHUNK // len(classes), columns=columns):
+            for batch in file.iter_batches(rows_per_chunk(len(classes)), columns=columns):
                 values = [batch[name].to_numpy(zero_copy_only=False) for name in columns]
                 yield _in_class_order(np.stack(values).T, order)
 

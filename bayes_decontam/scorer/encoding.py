@@ -1,7 +1,7 @@
 """Features of any kind as a numeric matrix. No step here sees a label."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,56 +16,71 @@ from bayes_decontam.inputs.containers import is_sparse
 from bayes_decontam.scorer.columns import LEFT_OUT, Role, as_frame, as_numbers, column_roles
 
 _MOST_CATEGORIES = 200
-_MOST_TERMS = 50_000
+_MOST_TERMS = 30_000
+# A wider sparse matrix is taken for counts of words or the like, and left to linear models.
+_WIDEST_SPARSE_TABLE = 300
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """A fitted encoding. Sparse features and text give a sparse matrix, all else a dense one."""
+    """A fitted encoding. Sparse features and text give a sparse matrix, all else a dense one.
+
+    Attributes
+    ----------
+    roles : dict or None
+        The columns in use; None for sparse features.
+    transformer : scikit-learn transformer
+    n_table_columns : int
+        How many of the encoded columns, from the first, are numbers and categories.
+    """
 
     roles: dict[Any, Role] | None
     transformer: Any
+    n_table_columns: int
 
     @classmethod
-    def fit(cls, features: Any) -> tuple["Encoder", Any]:
+    def fit(cls, features: Any) -> tuple[Self, Any]:
         """Return the encoder and the encoded features."""
         if is_sparse(features):
-            scale = _typical_length(_finite(features))
-            encoder = cls(None, FunctionTransformer(_rescaled, kw_args={"scale": scale}))
-            return encoder, encoder.transform(features)
+            matrix = _finite_sparse(features)
+            if matrix.shape[1] <= _WIDEST_SPARSE_TABLE:
+                encoder = cls(None, StandardScaler(with_mean=False).fit(matrix), matrix.shape[1])
+            else:
+                length = np.sqrt(np.sum(matrix.data**2) / matrix.shape[0]) or 1.0
+                encoder = cls(None, FunctionTransformer(_divided, kw_args={"by": length}), 0)
+            return encoder, encoder.transform(matrix)
         roles = {k: role for k, role in column_roles(features).items() if role not in LEFT_OUT}
         if not roles:
-            return cls(roles, None), np.zeros((len(features), 1))
+            return cls(roles, FunctionTransformer(_zeros), 1), _zeros(features)
         transformer = _column_transformer(list(roles.values()))
-        return cls(roles, transformer), transformer.fit_transform(_typed(features, roles))
+        matrix = _array(transformer.fit_transform(_typed(features, roles)))
+        ends = [transformer.output_indices_[role].stop for role in ("numeric", "categorical")]
+        return cls(roles, transformer, max(ends)), matrix
 
     def transform(self, features: Any) -> Any:
         """Encode rows that have the columns of the fitted ones."""
-        if self.roles is None:
-            return self.transformer.transform(sparse.csr_array(features))
-        if not self.roles:
-            return np.zeros((len(features), 1))
-        return self.transformer.transform(_typed(features, self.roles))
+        rows = _finite_sparse(features) if self.roles is None else _typed(features, self.roles)
+        return _array(self.transformer.transform(rows))
 
 
 def _typed(features: Any, roles: dict[Any, Role]) -> pd.DataFrame:
     """The columns in use, as floats or text, and named by position."""
     frame = as_frame(features).reset_index(drop=True)
-    return pd.DataFrame(
-        {
-            position: as_numbers(frame[name])
-            if role == "numeric"
-            else frame[name].astype(str).fillna("").str.strip()
-            for position, (name, role) in enumerate(roles.items())
-        }
+    columns = (
+        as_numbers(frame[name]) if role == "numeric" else _as_text(frame[name])
+        for name, role in roles.items()
     )
+    return pd.DataFrame(dict(enumerate(columns)), index=frame.index)
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    return column.astype(str).fillna("").str.strip()
 
 
 def _column_transformer(roles: list[Role]) -> ColumnTransformer:
     def columns(role: Role) -> list[int]:
         return [position for position, found in enumerate(roles) if found == role]
 
-    has_text = "text" in roles
     numbers = make_pipeline(
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
         StandardScaler(),
@@ -80,16 +95,19 @@ def _column_transformer(roles: list[Role]) -> ColumnTransformer:
         ("categorical", categories, columns("categorical")),
         *((f"text{position}", _tf_idf(), position) for position in columns("text")),
     ]
-    # A text has length 1, so standardised numbers would drown it.
-    weights = {"numeric": max(len(columns("numeric")), 1) ** -0.5} if has_text else None
-    return ColumnTransformer(steps, sparse_threshold=float(has_text), transformer_weights=weights)
+    if "text" not in roles:
+        return ColumnTransformer(steps, sparse_threshold=0)
+    # A text has about unit length, so many standardised numbers would drown it.
+    weights = {"numeric": max(len(columns("numeric")), 1) ** -0.5}
+    return ColumnTransformer(steps, sparse_threshold=1, transformer_weights=weights)
 
 
 def _tf_idf() -> Any:
     shared = {"sublinear_tf": True, "max_features": _MOST_TERMS}
     return make_union(
         TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]", **shared),
-        TfidfVectorizer(analyzer="char_wb", ngram_range=(4, 4), **shared),
+        # Pieces of words serve misspellings, inflections and scripts without spaces.
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), **shared),
     )
 
 
@@ -97,15 +115,24 @@ def _tame_outliers(standardised: Any) -> Any:
     return 3 * np.arcsinh(standardised / 3)
 
 
-def _finite(matrix: Any) -> Any:
-    matrix = sparse.csr_array(matrix, dtype=float, copy=True)
+def _array(matrix: Any) -> Any:
+    """Sparse matrices as sparse arrays, with the 32-bit indices that trees need."""
+    if not is_sparse(matrix):
+        return np.ascontiguousarray(matrix)
+    matrix = sparse.csr_array(matrix)
+    matrix.indices, matrix.indptr = sparse.safely_cast_index_arrays(matrix)
+    return matrix
+
+
+def _finite_sparse(features: Any) -> Any:
+    matrix = sparse.csr_array(features, dtype=float, copy=True)
     matrix.data[~np.isfinite(matrix.data)] = 0
     return matrix
 
 
-def _typical_length(matrix: Any) -> float:
-    return float(np.sqrt(np.sum(matrix.data**2) / matrix.shape[0])) or 1.0
+def _divided(matrix: Any, by: float) -> Any:
+    return matrix / by
 
 
-def _rescaled(matrix: Any, scale: float) -> Any:
-    return _finite(matrix) / scale
+def _zeros(features: Any) -> Any:
+    return np.zeros((len(features), 1))

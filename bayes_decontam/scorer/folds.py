@@ -32,10 +32,7 @@ def shuffled_folds(
     clusters, _ = pd.factorize(find_clusters(keys, given, groups)[order])
     _, first_rows, sizes = np.unique(clusters, return_index=True, return_counts=True)
     if len(sizes) < 2:
-        raise InputError(
-            "All rows are in one group, or are linked by duplicates, so none can be held out. "
-            "Pass at least two independent groups."
-        )
+        raise InputError("All rows have the same features. Pass features that tell rows apart.")
     # Dealing clusters out by label, largest first, balances both the labels and the sizes.
     dealt = np.lexsort((-sizes, given[order][first_rows]))
     cluster_folds = np.argsort(dealt) % N_FOLDS

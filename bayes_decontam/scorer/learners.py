@@ -1,19 +1,121 @@
-"""The learners that the default scorer blends."""
+"""The classifiers that a scorer fits: the default few, or the user's one."""
 
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 
-from bayes_decontam.inputs.containers import is_sparse
+from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam.calibration import softmax
+from bayes_decontam.inputs.containers import is_sparse, take_rows
+from bayes_decontam.verdicts import InputError
+
+_ROWS_PER_PREDICTION = 20_000
+_MOST_NONLINEAR_ROWS = 40_000
 
 
-def default_learners(matrix: Any, seed: int) -> list[Any]:
-    """Unfitted classifiers that suit this encoded matrix."""
-    linear = LogisticRegression(alpha=1.0, max_iter=1000, tol=1e-3)
-    if is_sparse(matrix):
-        return [linear]
-    return [
-        linear,
-        ExtraTreesClassifier(30, min_samples_leaf=5, max_features=0.3, random_state=seed),
+@dataclass(frozen=True)
+class Learner:
+    """A classifier, with the columns that it reads and the most rows that it trains on."""
+
+    model: Any
+    columns: slice | None = None
+    most_rows: int | None = None
+
+    def fitted(self, matrix: Any, given: IntArray, rows: IntArray) -> "Learner":
+        """A copy trained on these rows, which must be in random order."""
+        rows = rows[: self.most_rows]
+        # A class of one group is missing from its own fold, which may leave a single class.
+        model = clone(self.model) if np.ptp(given[rows]) else DummyClassifier()
+        return Learner(model.fit(self._select(matrix, rows), given[rows]), self.columns)
+
+    def probabilities(self, matrix: Any, rows: IntArray, n_classes: int) -> FloatArray:
+        """Scores of shape (rows, classes); zero for a class that training did not see."""
+        scores = np.zeros((len(rows), n_classes))
+        for start in range(0, len(rows), _ROWS_PER_PREDICTION):
+            chunk = slice(start, start + _ROWS_PER_PREDICTION)
+            scores[chunk, self.model.classes_] = self._predict(self._select(matrix, rows[chunk]))
+        return scores
+
+    def _select(self, matrix: Any, rows: IntArray) -> Any:
+        selected = take_rows(matrix, rows)
+        return selected if self.columns is None else selected[:, self.columns]
+
+    def _predict(self, matrix: Any) -> FloatArray:
+        if hasattr(self.model, "predict_proba"):
+            return np.asarray(self.model.predict_proba(matrix))
+        # The scale of a margin does not matter, as scores are recalibrated.
+        margins = self.model.decision_function(matrix)
+        return softmax(np.column_stack([-margins, margins]) if margins.ndim == 1 else margins)
+
+
+def users_learner(estimator: Any, seed: int) -> Learner:
+    """A copy of the user's classifier, with `seed` wherever it has no seed of its own."""
+    ranks_rows = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+    if isinstance(estimator, type) or not (ranks_rows and hasattr(estimator, "get_params")):
+        raise InputError(
+            "estimator must be a scikit-learn classifier with predict_proba or decision_function, "
+            f"such as LogisticRegression(), not {estimator!r}."
+        )
+    unseeded = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.endswith("random_state") and value is None
     ]
+    return Learner(clone(estimator).set_params(**dict.fromkeys(unseeded, seed)))
+
+
+def default_learners(matrix: Any, n_table_columns: int, n_classes: int, seed: int) -> list[Learner]:
+    """Learners for an encoded matrix: standardised columns first, then words or the like.
+
+    A linear model orders the far tails, where flexible ones level off; a kernel follows smooth
+    boundaries; and extremely randomised trees cope with thresholds and irrelevant columns. Each
+    averages over many rows, so that none follows single wrong labels.
+    """
+    n_rows, n_columns = matrix.shape
+    if n_table_columns == n_columns:
+        learners = [_linear(alpha=n_columns / 2)]
+    else:
+        learners = [_linear(alpha=0.5)]
+        if is_sparse(matrix) and matrix[:, n_table_columns:].min() >= 0:
+            learners.append(Learner(MultinomialNB(alpha=0.3), slice(n_table_columns, None)))
+    if n_table_columns > 0:
+        table = None if n_table_columns == n_columns else slice(n_table_columns)
+        n_rows = min(n_rows, _MOST_NONLINEAR_ROWS)
+        sample = matrix[:2000, :n_table_columns]
+        for model in _kernel(sample, seed), _forest(n_rows, n_table_columns, n_classes, seed):
+            learners.append(Learner(model, table, _MOST_NONLINEAR_ROWS))
+    return learners
+
+
+def _linear(alpha: float) -> Learner:
+    return Learner(LogisticRegression(alpha=alpha, max_iter=1000, tol=3e-4))
+
+
+def _kernel(sample: Any, seed: int) -> Any:
+    n_rows, n_columns = sample.shape
+    mean = np.asarray(sample.mean(axis=0))
+    variance = (sample * sample).sum() / n_rows - mean @ mean
+    landmarks = Nystroem(
+        gamma=1 / max(variance, 1e-6),
+        n_components=max(1, min(600, 60 * n_columns, n_rows // 3)),
+        random_state=seed,
+    )
+    return make_pipeline(landmarks, RidgeClassifier(alpha=1.0))
+
+
+def _forest(n_rows: int, n_columns: int, n_classes: int, seed: int) -> Any:
+    return ExtraTreesClassifier(
+        n_estimators=50,
+        # Every leaf stores a value for each class, so larger problems get larger leaves.
+        min_samples_leaf=max(5, n_rows * (n_classes + 8) // 100_000),
+        max_features=min(n_columns, int(2 * np.sqrt(n_columns)), 16),
+        random_state=seed,
+    )
