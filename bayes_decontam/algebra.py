@@ -30,8 +30,9 @@ def pi_from_nu(nu: ArrayLike) -> FloatArray:
     weights = np.asarray(nu, dtype=float)
     identity = np.eye(weights.shape[-1])
     residue_share = 1 - weights.sum(axis=-1)
+    pi = np.linalg.inv(identity - weights) * residue_share[..., None, :]
     # Exact zeros come out of the inverse as rounding error of either sign.
-    return np.maximum(np.linalg.inv(identity - weights) * residue_share[..., None, :], 0)
+    return np.asarray(np.maximum(pi, 0))
 
 
 def nu_from_pi(pi: ArrayLike) -> tuple[FloatArray, FloatArray]:
@@ -73,7 +74,7 @@ def _reverse(conditional: ArrayLike, marginal: ArrayLike) -> FloatArray:
     joint = np.swapaxes(np.asarray(conditional) * np.asarray(marginal)[..., None], -1, -2)
     total = joint.sum(axis=-1, keepdims=True)
     occurs = total > 0
-    return np.where(occurs, joint / np.where(occurs, total, 1), np.eye(joint.shape[-1]))
+    return np.where(occurs, joint / np.where(occurs, total, 1), np.eye(*joint.shape[-2:]))
 
 
 def is_recoverable(pi: ArrayLike, *, tolerance: float = TOLERANCE) -> BoolArray:

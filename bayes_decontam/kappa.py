@@ -8,15 +8,12 @@ Label ℓ's sample is a mixture of its clean class and the other samples, so eve
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri
 
 from bayes_decontam.algebra import pi_from_nu
 from bayes_decontam.arrays import BoolArray, FloatArray, IntArray
 
 LARGEST_KAPPA = 0.99
-# Standard errors of margin when sets are selected. Less picks small, noisy sets; more picks large,
-# impure ones.
-SELECTION_Z = 2.5
 
 
 def point_estimate(counts: IntArray, classes: pd.Index, *, confidence: float = 0.95) -> xr.Dataset:
@@ -82,8 +79,11 @@ def _weights(inside: IntArray, sizes: IntArray) -> FloatArray:
     """Solve for ν with plain frequencies, on the set of each ladder that bounds select."""
     ladders = np.arange(len(sizes))
     rows = np.maximum(sizes, 1)
-    margin = SELECTION_Z * np.sqrt(inside * (1 - inside / rows) + SELECTION_Z**2 / 4)
-    centre = inside + SELECTION_Z**2 / 2
+    # Wilson's bounds, at 5% over a ladder's sets. A narrower margin picks small, noisy sets, and
+    # the far wider one of `_kappa_upper` picks large, impure ones.
+    z = -ndtri(0.05 / inside.shape[1])
+    margin = z * np.sqrt(inside * (1 - inside / rows) + z**2 / 4)
+    centre = inside + z**2 / 2
     chosen = _tightest_sets(centre + margin, centre - margin)
     shares = (inside / rows)[ladders, chosen]
     own = shares[ladders, :, ladders]

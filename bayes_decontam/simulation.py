@@ -206,7 +206,7 @@ def simulate(
     _refuse_too_many(n_classes, n_classes)
     sizes = _positive_per_class(rows_per_label, n_classes, "rows_per_label")
     if np.any(sizes % 1):
-        raise InputError(f"`rows_per_label` must be whole numbers, not {rows_per_label}.")
+        raise InputError(f"`rows_per_label` must be whole numbers, not {rows_per_label!r}.")
     _refuse_too_many(int(sizes.sum()), n_classes)
     if tails not in ("normal", "t"):
         raise InputError(f'`tails` must be "normal" or "t", not {tails!r}.')
@@ -291,7 +291,7 @@ def _distributions(values: ArrayLike, shape: tuple[int, ...], name: str) -> Floa
 def _positive_per_class(values: ArrayLike, n_classes: int, name: str) -> FloatArray:
     numbers = np.asarray(values, dtype=float)
     if numbers.shape not in ((), (n_classes,)) or not np.all(np.isfinite(numbers) & (numbers > 0)):
-        raise InputError(f"`{name}` must be a positive number, or {n_classes} of them: {values}.")
+        raise InputError(f"`{name}` must be a positive number, or {n_classes} of them: {values!r}.")
     return np.full(n_classes, numbers)
 
 
