@@ -1,0 +1,53 @@
+"""Turn draws into class probabilities, one draw at a time so that memory stays flat."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+from scipy.special import expit, softmax
+
+from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam.weak.ladders import Ladders
+
+DRAWS_PER_ROW = 200
+
+
+def flat_draws(posterior: xr.Dataset, name: str) -> FloatArray:
+    """One variable, with chains and draws merged into the first axis."""
+    values = posterior[name].to_numpy()
+    return values.reshape(-1, *values.shape[2:])
+
+
+def thin(posterior: xr.Dataset) -> xr.Dataset:
+    """Evenly spaced draws, enough for a posterior mean by row."""
+    step = max(1, posterior.sizes["chain"] * posterior.sizes["draw"] // DRAWS_PER_ROW)
+    return posterior.isel(draw=slice(None, None, step))
+
+
+def class_probabilities(
+    posterior: xr.Dataset, ladders: Ladders | None, *, by_row: bool
+) -> Iterator[FloatArray]:
+    """Yield P(true class | scores) for each draw, by row or by cell; see `class_given_cell`.
+
+    Without ladders, each result is the single row of class shares.
+    """
+    biases = flat_draws(posterior, "class_bias")
+    if ladders is None:
+        yield from softmax(biases, axis=1)[:, None, :]
+        return
+    cell: IntArray = ladders.cell if by_row else np.arange(len(ladders.ladder))
+    gaps = ladders.row_gaps if by_row else ladders.cell_gaps
+    ladder, rung = ladders.ladder[cell], ladders.rung[cell]
+    is_top = ladder[:, None] == np.arange(biases.shape[1])
+    offsets = biases[:, None, :] + flat_draws(posterior, "ladder_bias")
+    for offset, sharpness, purity in zip(
+        offsets, flat_draws(posterior, "sharpness"), flat_draws(posterior, "purity"), strict=True
+    ):
+        others = softmax(np.where(is_top, -np.inf, offset[ladder] + sharpness * gaps), axis=1)
+        top = purity[ladder, rung][:, None]
+        yield np.where(is_top, expit(top), expit(-top) * others)
+
+
+def normalise(weights: FloatArray) -> FloatArray:
+    """Scale the last axis to sum to 1."""
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
