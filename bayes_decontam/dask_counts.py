@@ -35,6 +35,8 @@ from bayes_decontam.reduction import (
 )
 from bayes_decontam.verdicts import InputError
 
+_LABEL = "__given_label__"
+
 
 def count_with_dask(labels: Any, scores: Any, classes: Any) -> Data:
     """Reduce labels and scores in three passes: find the classes, cut the ladders, count."""
@@ -82,32 +84,44 @@ def count_with_dask(labels: Any, scores: Any, classes: Any) -> Data:
 
 def _paired_partitions(labels: Any, scores: Any) -> tuple[list[Any], list[Any]]:
     """Delayed pieces of the labels and of the scores, which hold the same rows."""
-    score_parts = _partitions(scores)
     if _is_dask_frame(labels) and _is_dask_frame(scores):
-        if labels.npartitions != scores.npartitions:
-            raise InputError(
-                f"The labels have {labels.npartitions} partitions and the scores "
-                f"{scores.npartitions}. Take both from one Dask DataFrame."
-            )
-        return _partitions(labels), score_parts
+        # As one frame, or Dask would merge the partitions of each to suit its own columns.
+        table = scores.to_frame() if scores.ndim == 1 else scores
+        column = labels if labels.ndim == 1 else _only_column(labels)
+        parts = _partitions(table.assign(**{_LABEL: column}))
+        return [part[_LABEL] for part in parts], [part.drop(columns=_LABEL) for part in parts]
     if isinstance(labels, pd.Series | pd.DataFrame) and _is_dask_frame(scores):
         raise InputError(
             "pandas labels cannot be aligned with the index of a Dask DataFrame. Make them a "
             "column of that frame, or pass .to_numpy() to match the rows by position."
         )
-    if _is_dask_frame(labels):
-        labels = labels.to_dask_array(lengths=True)
-    elif library_of(labels) != "dask":
-        labels = da.from_array(as_column(labels, "labels").to_numpy(), chunks=-1)
-    if np.isnan(labels.shape[0]):
-        labels = labels.copy().compute_chunk_sizes()
-    lengths = compute(*(delayed(len)(part) for part in score_parts))
-    if sum(lengths) != len(labels):
+    score_parts = _partitions(scores)
+    label_parts = (
+        _partitions(labels) if library_of(labels) == "dask" else [delayed(labels, traverse=False)]
+    )
+    lengths, label_lengths = compute(
+        *([delayed(len)(part) for part in parts] for parts in (score_parts, label_parts))
+    )
+    if sum(lengths) != sum(label_lengths):
         raise InputError(
-            f"The scores have {sum(lengths):,} rows but the labels have {len(labels):,}. Pass "
-            "one row for each label, in the same order."
+            f"The scores have {sum(lengths):,} rows but the labels have {sum(label_lengths):,}. "
+            "Pass one row for each label, in the same order."
         )
-    return _partitions(labels.rechunk({0: lengths})), score_parts
+    pieces = [
+        da.from_delayed(delayed(_as_objects)(part), (length,), object)
+        for part, length in zip(label_parts, label_lengths, strict=True)
+    ]
+    return _partitions(da.concatenate(pieces).rechunk({0: tuple(lengths)})), score_parts
+
+
+def _only_column(labels: Any) -> Any:
+    if len(labels.columns) != 1:
+        raise InputError(f"The labels have {len(labels.columns)} columns. Pass one.")
+    return labels[labels.columns[0]]
+
+
+def _as_objects(labels: Any) -> Any:
+    return as_column(labels, "labels").to_numpy(dtype=object)
 
 
 def _is_dask_frame(values: Any) -> bool:

@@ -49,11 +49,11 @@ def as_container(values: Any, what: str) -> Any:
 
 
 def _from_list(values: list[Any] | tuple[Any, ...]) -> Any:
-    shapes = {row.shape if isinstance(row, np.ndarray) else None for row in values}
-    if len(shapes) == 1 and None not in shapes:
+    kinds = set(map(type, values))
+    if kinds == {np.ndarray} and len({row.shape for row in values}) == 1:
         return np.stack(values)
     # pandas, because NumPy turns a list that mixes text with numbers or NaN into text.
-    if len(values) and all(isinstance(row, list | tuple) for row in values):
+    if kinds <= {list, tuple} and len(set(map(len, values))) == 1:
         return pd.DataFrame(values).to_numpy()
     return pd.Series(values).to_numpy()
 

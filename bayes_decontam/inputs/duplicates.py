@@ -31,7 +31,7 @@ def row_keys(values: Any) -> IntArray:
     keys = np.empty(len(table), dtype=np.uint64)
     for rows in row_chunks(*table.shape):
         if table.dtype == np.float32:
-            bits = np.ascontiguousarray(table[rows]).view(np.uint32)
+            bits: IntArray = np.ascontiguousarray(table[rows]).view(np.uint32)
         else:
             # Round doubles differ in their top bits only, which a product would push out.
             bits = pd.util.hash_array(table[rows].ravel()).reshape(-1, table.shape[1])

@@ -11,6 +11,7 @@ from bayes_decontam.arrays import IntArray
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.inputs.containers import library_of, listing
 from bayes_decontam.inputs.labels import BLANK, class_positions
+from bayes_decontam.inputs.score_checks import NEAR_PERFECT, class_agreement
 from bayes_decontam.verdicts import InputError, Verdict
 
 
@@ -80,25 +81,51 @@ def with_verified(data: Data, verified: Any) -> Data:
 def predictions_verdict(data: Data, predictions: Mapping[str, IntArray]) -> Verdict:
     """Check that no classifier repeats labels that it could only know from training on them.
 
-    Where the scores are most sure of one class and the label names another, the label is
-    almost surely a flip, which no classifier can foresee. One that was trained on these rows
-    follows the label there all the same.
+    Where the scores are sure of one class and the label names another, the label is mostly a
+    flip, which no classifier can foresee. One that was trained on these rows follows the label
+    there all the same. So, less often, does one that knows more than the scorer.
     """
     rows = data.require_rows("Checking predictions")
-    surprising = (rows.rung > data.cells.n_rungs // 2) & (rows.given != rows.ladder)
-    suspects = []
+    suspects, doubtful = [], []
     for name, predicted in predictions.items():
-        agreement = np.mean(predicted == rows.given)
-        followed = predicted[surprising] == rows.given[surprising]
-        if agreement > 0.995 or (len(followed) >= 10 and followed.mean() > 0.5):
-            suspects.append(f"{name!r} ({agreement:.1%})")
-    if not suspects:
-        return Verdict("predictions", "pass", "The predictions look out-of-sample.")
-    return Verdict(
-        "predictions",
-        "fail",
-        "These predictions agree with the given labels more than out-of-sample ones plausibly "
-        f"could: {', '.join(suspects)}. If the classifier was trained on these rows, its risks "
-        "are too low.",
-        "Pass predictions from cross_val_predict, or from a model trained on other rows.",
-    )
+        followed, error = _surprises_followed(data, predicted, lowest_z=0.25)
+        at_the_top, _ = _surprises_followed(data, predicted, lowest_z=1.25)
+        # Knowing more helps less as the scores get surer, whereas remembering does not fade.
+        enough = 0.2 if at_the_top > 0.6 * followed else 0.5
+        if followed - 2 * error > enough or class_agreement(predicted, rows.given) >= NEAR_PERFECT:
+            suspects.append(name)
+        elif followed - 2 * error > 0.1:
+            doubtful.append(name)
+    remedy = "Use predictions from cross_val_predict, or from a model trained on other rows."
+    if suspects:
+        message = (
+            f"The predictions of {listing(suspects)} agree with the given labels far more than "
+            "the out-of-sample scores make plausible. If the classifier was trained on these "
+            "rows, its risks come out too low."
+        )
+        return Verdict("predictions", "fail", message, remedy)
+    if doubtful:
+        message = (
+            f"The predictions of {listing(doubtful)} repeat some labels that the scores find "
+            "unlikely. The classifier knows more than the scorer, or else it was trained on "
+            "these rows and its risks come out too low."
+        )
+        return Verdict("predictions", "note", message, remedy)
+    return Verdict("predictions", "pass", "The predictions look out-of-sample.")
+
+
+def _surprises_followed(data: Data, predicted: IntArray, lowest_z: float) -> tuple[float, float]:
+    """The share of surprising labels that are predicted, beyond chance, and its standard error."""
+    rows = data.require_rows("Checking predictions")
+    sure = (data.cells.z > lowest_z)[rows.rung]
+    ladder, given, predicted = rows.ladder[sure], rows.given[sure], predicted[sure]
+    surprising = given != ladder
+    n_surprises = surprising.sum() / data.design_effect
+    if n_surprises < 10:
+        return 0.0, 0.0
+    # Chance is how often the classifier names that class in the ladder's other rows.
+    usual = np.zeros((len(data.classes),) * 2)
+    np.add.at(usual, (ladder[~surprising], predicted[~surprising]), 1)
+    usual /= usual.sum(axis=1, keepdims=True).clip(min=1)
+    gains = (predicted == given)[surprising] - usual[ladder[surprising], given[surprising]]
+    return float(gains.mean()), float(gains.std() / np.sqrt(n_surprises))

@@ -11,9 +11,10 @@ from bayes_decontam.verdicts import Verdict
 FEWEST_ROWS = 20
 """Below this many independent rows, the prior says more about a class than its rows do."""
 
+NEAR_PERFECT = 0.99
+
 _CHECKED_ROWS = 10_000
 _CLEAR_Z = 3.5
-_NEAR_PERFECT = 0.99
 
 
 def score_verdicts(
@@ -29,9 +30,9 @@ def score_verdicts(
     kept = _evenly_by_label(given, len(classes))
     scores, given = scores[kept], given[kept]
     # A floor keeps a few scores of zero from outweighing all other rows.
-    floor = max(float(np.quantile(scores[:, ::-1].min(axis=1), 0.2)), calibration.floor)
+    floor = max(float(np.quantile(scores.min(axis=1), 0.2)), calibration.floor)
     logs = np.log(np.maximum(scores, floor), dtype=float)
-    columns = np.arange(len(classes))
+    columns: IntArray = np.arange(len(classes))
     if not cross_fitted:
         columns = _best_columns(logs, given, design_effect)
     return (
@@ -58,6 +59,17 @@ def class_size_verdict(label_counts: IntArray, classes: pd.Index, design_effect:
         "independent rows have the label.",
         "Correct or drop such rows if the label is a slip, merge rare classes, or add rows.",
     )
+
+
+def class_agreement(predicted: IntArray, given: IntArray) -> float:
+    """The share of a label's rows that are predicted as it, averaged over the labels.
+
+    Plain agreement would be 99.8% for any classifier when 0.2% of the rows are positive.
+    """
+    label_counts = np.bincount(given)
+    second_largest = np.sort(label_counts)[-2:].min()
+    judged = label_counts >= np.clip(second_largest, 1, FEWEST_ROWS)
+    return float(np.mean(np.bincount(given, predicted == given)[judged] / label_counts[judged]))
 
 
 def _evenly_by_label(given: IntArray, n_classes: int) -> IntArray:
@@ -149,21 +161,14 @@ def _signal_verdict(logs: FloatArray, given: IntArray, design_effect: float) -> 
 def _out_of_sample_verdict(
     scores: FloatArray, given: IntArray, calibration: Calibration, cross_fitted: bool
 ) -> Verdict:
-    label_counts = np.bincount(given)
-
-    def mean_recall(probabilities: FloatArray) -> float:
-        # By label, or 0.2% positives would make any scores agree 99.8% of the time.
-        hits = np.bincount(given, probabilities.argmax(axis=1) == given)
-        judged = label_counts >= min(FEWEST_ROWS, np.sort(label_counts)[-2:].min().clip(min=1))
-        return float(np.mean(hits[judged] / label_counts[judged]))
-
-    agreement = max(mean_recall(scores), mean_recall(calibration(scores)))
-    if agreement < _NEAR_PERFECT:
-        return Verdict(
-            "out_of_sample",
-            "pass",
-            f"The scores agree with {agreement:.1%} of a typical class's labels.",
-        )
+    agreement = max(class_agreement(s.argmax(axis=1), given) for s in (scores, calibration(scores)))
+    if agreement >= NEAR_PERFECT:
+        found = f"The scores agree with {agreement:.1%} of the labels"
+    elif not cross_fitted and calibration.power > 1.5 and _top_agreement(scores, given) > 0.98:
+        # A model that has half learnt its training labels is right more often than it claims.
+        found = "The surest scores agree with almost every label, more often than they claim to"
+    else:
+        return Verdict("out_of_sample", "pass", "The scores look out-of-sample.")
     if cross_fitted:
         cause = "the labels were computed from these features, by a model or a rule"
         remedy = "Leave out the features that the labels came from, or verify some rows."
@@ -173,7 +178,17 @@ def _out_of_sample_verdict(
     return Verdict(
         "out_of_sample",
         "fail",
-        f"The scores agree with {agreement:.1%} of the labels. Near-perfect agreement proves "
-        f"nothing: the labels may be clean, but it also happens when {cause}.",
+        f"{found}. Near-perfect agreement proves nothing: the labels may be clean, but it also "
+        f"happens when {cause}.",
         remedy,
     )
+
+
+def _top_agreement(scores: FloatArray, given: IntArray) -> float:
+    """How often a class's highest scores, a fifth as many as its rows, carry its label."""
+    hits = []
+    for label, count in enumerate(np.bincount(given)):
+        if count >= FEWEST_ROWS:
+            column = scores[:, label]
+            hits.append(given[column >= np.sort(column)[-(count // 5)]] == label)
+    return float(np.concatenate(hits).mean()) if hits else 0.0

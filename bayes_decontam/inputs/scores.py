@@ -54,7 +54,7 @@ def read_scores(scores: Any, classes: pd.Index, index: RowIndex | None = None) -
         scores = ParquetScores(scores)
     if isinstance(scores, ParquetScores):
         n_rows, chunks = _parquet_chunks(scores, classes)
-        names = pd.RangeIndex(n_rows)
+        names: pd.Index = pd.RangeIndex(n_rows)
     else:
         table = _as_table(scores, index)
         n_rows, chunks = len(table), _table_chunks(table, classes)
@@ -103,7 +103,7 @@ def refuse_ambiguous_order(scores: Any, classes: pd.Index) -> None:
     """Refuse unnamed columns for numbers stored as text, where "sorted" has two meanings."""
     if classes.inferred_type != "string":
         return
-    numbers = pd.to_numeric(classes, errors="coerce")
+    numbers = pd.to_numeric(classes.to_series(), errors="coerce")
     if numbers.hasnans or numbers.is_monotonic_increasing:
         return
     if isinstance(scores, str | os.PathLike):
