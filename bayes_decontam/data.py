@@ -102,6 +102,11 @@ class Data:
         """The number of rows whose true class is known."""
         return 0 if self.rows is None else int(np.sum(self.rows.verified != UNVERIFIED))
 
+    @property
+    def informative(self) -> bool:
+        """False if the scores carry no signal or are out of order: the counts would mislead."""
+        return all(v.ok for v in self.findings if v.name in ("signal", "score_order"))
+
     @cached_property
     def point_estimate(self) -> xr.Dataset:
         """The consistent estimate: ``pi``, ``kappa``, ``nu`` and the bound ``kappa_upper``."""

@@ -1,0 +1,72 @@
+"""From the sampler's output to the groups and verdicts of a result."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import xarray as xr
+
+from bayes_decontam import checks
+from bayes_decontam.assumptions import Assumptions
+from bayes_decontam.data import Data
+from bayes_decontam.diagnostics import convergence_verdict
+from bayes_decontam.draws import Draws
+from bayes_decontam.predictive import predictive_groups
+from bayes_decontam.quantities import as_draws, ordered_by_trace, quantities, with_quantities
+from bayes_decontam.truth.hard_cases import joint_draws
+from bayes_decontam.truth.verified_check import verified_verdict
+from bayes_decontam.verdicts import Verdict
+
+type Groups = dict[str, xr.Dataset]
+
+# The second layer's cost grows with draws times the square of the classes.
+_SECOND_LAYER_BUDGET = 400_000
+_LEAST_SECOND_LAYER_DRAWS = 200
+
+
+def first_layer(
+    data: Data, assumptions: Assumptions, sampled: Mapping[str, xr.Dataset], seed: int
+) -> tuple[Groups, list[Verdict]]:
+    """The class-conditional model's groups, and the checks of it."""
+    groups = dict(sampled)
+    label_share = data.label_counts / data.label_counts.sum()
+    for name in ("posterior", "prior"):
+        if assumptions.support == "invertible":
+            groups[name] = ordered_by_trace(groups[name])
+        groups[name] = with_quantities(groups[name], label_share, data.classes)
+    draws = as_draws(groups["posterior"], assumptions.pure)
+    groups |= predictive_groups(data, draws, np.random.default_rng(seed))
+    idata = xr.DataTree.from_dict(groups)
+    verdicts = [convergence_verdict(idata, ["contamination", "noise_rate"])]
+    if data.informative:
+        verdicts += [
+            checks.predictive_verdict(data, draws, groups["posterior_predictive"]["labels"]),
+            assumptions.support_verdict,
+            checks.singularity_verdict(draws),
+            checks.irreducibility_verdict(data, draws),
+            checks.sensitivity_verdict(idata),
+        ]
+    return groups, [*verdicts, *data.findings]
+
+
+def second_layer(
+    data: Data, assumptions: Assumptions, first: Groups, seed: int
+) -> tuple[Groups, Verdict]:
+    """Add the hard cases. The noise model in use becomes the posterior, beside the other."""
+    draws = as_draws(first["posterior"], assumptions.pure)
+    hard_cases = _hard_cases(data, assumptions, draws, seed)
+    verdict = verified_verdict(data, draws)
+    if assumptions.noise_for(data) == "class-conditional":
+        return first | {"hard_cases": hard_cases}, verdict
+    if not verdict.ok:
+        verdict = Verdict(verdict.name, "note", f"{verdict.message} This fit allows for that.")
+    return first | {"posterior": hard_cases, "class_conditional": first["posterior"]}, verdict
+
+
+def _hard_cases(data: Data, assumptions: Assumptions, draws: Draws, seed: int) -> xr.Dataset:
+    n_classes = len(data.classes)
+    draws = draws.thinned(max(_SECOND_LAYER_BUDGET // n_classes**2, _LEAST_SECOND_LAYER_DRAWS))
+    stated = np.diagonal(assumptions.beliefs).T
+    beliefs = {label: (low, high) for label, (low, high) in enumerate(stated) if high > 0}
+    joint = joint_draws(data, draws, beliefs=beliefs, random_seed=seed)
+    pi = (joint / joint.sum(axis=-1, keepdims=True)).reshape(draws.chains, -1, *joint.shape[1:])
+    return quantities(pi, data.label_counts / data.label_counts.sum(), data.classes)

@@ -1,0 +1,286 @@
+"""The result of a fit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+import xarray as xr
+
+from bayes_decontam import assembly, storage
+from bayes_decontam.arrays import Seed
+from bayes_decontam.assumptions import Assumptions
+from bayes_decontam.data import Data
+from bayes_decontam.draws import Draws
+from bayes_decontam.inference import Sampling, sample_built_in
+from bayes_decontam.inputs.containers import listing
+from bayes_decontam.inputs.rows import with_verified
+from bayes_decontam.quantities import as_draws
+from bayes_decontam.summary import interval, summarise
+from bayes_decontam.truth import audit, evaluation
+from bayes_decontam.truth.label_issues import class_probabilities, label_issues
+from bayes_decontam.truth.options import ASSUMPTIONS, Noise
+from bayes_decontam.verdicts import Checks, InputError, Verdict, warn_of_failures
+
+if TYPE_CHECKING:
+    from bayes_decontam.truth.audit import AuditPlan
+
+_MOST_CLASSES_WITH_PI_IN_SUMMARY = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """What is known about the noise in a set of labels. ``print(fit)`` says it in words.
+
+    Methods that draw random numbers reuse the fit's seed unless given a `random_seed`, so they
+    repeat their answer, also after `save` and `load`.
+
+    Attributes
+    ----------
+    idata : xarray.DataTree
+        For ArviZ. Its posterior holds ``pi`` (P(true | given)), ``contamination``, ``theta``
+        (P(given | true)), ``prevalence``, ``noise_rate`` and, where Π is recoverable, ``kappa``
+        and ``nu``. The noise model that is not in use has a group of its own.
+    data : Data
+        The counts and the rows behind them.
+    """
+
+    idata: xr.DataTree
+    data: Data
+    assumptions: Assumptions
+    sampling: Sampling
+    verdicts: tuple[Verdict, ...]
+
+    @classmethod
+    def from_sampled(
+        cls,
+        data: Data,
+        assumptions: Assumptions,
+        sampling: Sampling,
+        sampled: Mapping[str, xr.Dataset],
+    ) -> Fit:
+        """Complete the sampler's groups, run the checks, and warn of those that fail."""
+        first, verdicts = assembly.first_layer(data, assumptions, sampled, sampling.seed)
+        return cls._with_second_layer(data, assumptions, sampling, first, verdicts)
+
+    @classmethod
+    def _with_second_layer(
+        cls,
+        data: Data,
+        assumptions: Assumptions,
+        sampling: Sampling,
+        first: assembly.Groups,
+        verdicts: Iterable[Verdict],
+    ) -> Fit:
+        groups, verified = assembly.second_layer(data, assumptions, first, sampling.seed)
+        idata = xr.DataTree.from_dict(groups)
+        idata.attrs = {
+            "support": assumptions.support,
+            "noise": assumptions.noise_for(data),
+            "method": "NUTS",
+            "cells": data.cells.fingerprint,
+        }
+        fit = cls(idata, data, assumptions, sampling, tuple(Checks([*verdicts, verified]).values()))
+        warn_of_failures(fit.verdicts)
+        return fit
+
+    @property
+    def classes(self) -> pd.Index:
+        """The class names, in the order of every class dimension."""
+        return self.data.classes
+
+    @property
+    def support(self) -> str:
+        """Where the prior on Π lay; ``check()["recoverability"]`` says why."""
+        return self.assumptions.support
+
+    @property
+    def noise(self) -> Noise:
+        """The noise model behind the posterior."""
+        return self.assumptions.noise_for(self.data)
+
+    @property
+    def point_estimate(self) -> xr.Dataset:
+        """The consistent estimate, which presumes recoverability: pi, kappa, nu, kappa_upper."""
+        return self.data.point_estimate
+
+    def posterior_under(self, noise: Noise) -> xr.Dataset:
+        """The posterior under either noise model."""
+        group = "posterior" if noise == self.noise else noise.replace("-", "_")
+        return self.idata[group].to_dataset()
+
+    @cached_property
+    def draws(self) -> Draws:
+        """The class-conditional posterior as plain arrays."""
+        return as_draws(self.posterior_under("class-conditional"), self.assumptions.pure)
+
+    def summary(
+        self, ci_prob: float = 0.9, *, var_names: Sequence[str] | str | None = None
+    ) -> pd.DataFrame:
+        """Tabulate the posterior beside the range under hard cases.
+
+        Parameters
+        ----------
+        ci_prob : float, default 0.9
+            The probability of the central intervals.
+        var_names : str or sequence of str, optional
+            By default the noise rate, contamination, prevalence and, up to ten classes, ``pi``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Columns ``mean``, ``sd``, ``lower``, ``upper``, ``hard_cases_lower``,
+            ``hard_cases_upper``, ``ess_bulk`` and ``r_hat``. ``attrs["assumptions"]`` says in
+            words what each interval rests on.
+        """
+        posterior, hard_cases = self.posterior_under(self.noise), self.posterior_under("hard-cases")
+        if var_names is None:
+            var_names = ["noise_rate", "contamination", "prevalence"]
+            if len(self.classes) <= _MOST_CLASSES_WITH_PI_IN_SUMMARY:
+                var_names.append("pi")
+        names = [var_names] if isinstance(var_names, str) else list(var_names)
+        if unknown := [name for name in names if name not in posterior]:
+            raise InputError(
+                f"The posterior has no {listing(unknown)}. Choose from {listing(posterior, 20)}."
+            )
+        table = summarise(posterior[names], ci_prob)
+        for at, end in enumerate(("lower", "upper")):
+            ends = [
+                interval(hard_cases[name], ci_prob)[at].to_numpy().ravel().tolist()
+                if name in hard_cases
+                else [float("nan")] * posterior[name][0, 0].size
+                for name in names
+            ]
+            table.insert(4 + at, f"hard_cases_{end}", [x for part in ends for x in part])
+        table.attrs["assumptions"] = {
+            "lower, upper": ASSUMPTIONS[self.noise],
+            "hard_cases_lower, hard_cases_upper": ASSUMPTIONS["hard-cases"],
+        }
+        return table
+
+    def check(self) -> Checks:
+        """A verdict for each check, by name. ``.ok`` is true if none failed."""
+        return Checks(self.verdicts)
+
+    def evaluate(
+        self,
+        predictions: Any = None,
+        *,
+        scope: Literal["rows", "population"] = "rows",
+        random_seed: Seed = None,
+    ) -> xr.DataTree:
+        """Infer how good a classifier is against the true classes.
+
+        Parameters
+        ----------
+        predictions : array-like of shape (rows,), mapping of name to such, or name, optional
+            Predictions that never saw their own row's label; by default those given to the fit.
+        scope : {"rows", "population"}, default "rows"
+            Whether to describe these rows, or the population that they came from.
+        random_seed : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        xarray.DataTree
+            Its posterior holds ``risk``, ``confusion`` (true, predicted), ``accuracy``,
+            ``precision``, ``recall`` and ``f1``.
+        """
+        return evaluation.evaluate(
+            self.data, self.draws, predictions, scope=scope, **self._options(random_seed)
+        )
+
+    def compare(
+        self,
+        predictions: Any = None,
+        *,
+        metric: str = "accuracy",
+        scope: Literal["rows", "population"] = "rows",
+        ci_prob: float = 0.9,
+        random_seed: Seed = None,
+    ) -> pd.DataFrame:
+        """Rank classifiers, given as a mapping of name to predictions, by a true metric.
+
+        Returns a DataFrame by name, with the probability ``p_best`` and the paired difference
+        from the best. The other arguments are as for `evaluate` and `summary`.
+        """
+        options = self._options(random_seed) | {"metric": metric, "ci_prob": ci_prob}
+        return evaluation.compare(self.data, self.draws, predictions, scope=scope, **options)
+
+    def label_issues(self) -> pd.DataFrame:
+        """By row: ``p_wrong``, the probability that its label is wrong, and its likeliest class."""
+        return label_issues(self.data, self.draws, noise=self.noise)
+
+    def label_probabilities(self) -> pd.DataFrame:
+        """By row: the probability of each true class, given the row's scores and label."""
+        probabilities = class_probabilities(self.data, self.draws, noise=self.noise)
+        names = self.data.require_rows("Finding wrong labels").index.labelled_names
+        return pd.DataFrame(probabilities, index=names, columns=self.classes)
+
+    def plan_audit(
+        self,
+        n: int | None = None,
+        *,
+        width: float | None = None,
+        target: Literal["noise_rate", "compare"] = "noise_rate",
+        random_seed: Seed = None,
+    ) -> AuditPlan:
+        """Pick the rows whose true classes would narrow the answer most.
+
+        Parameters
+        ----------
+        n : int, optional
+            How many rows to verify.
+        width : float, optional
+            In place of `n`, the width that the 90% interval should have.
+        target : {"noise_rate", "compare"}, default "noise_rate"
+            What to narrow: the noise rate, or the differences between the fit's `predictions`.
+        random_seed : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        AuditPlan
+            With ``rows`` and ``expected_width``. Pass what you find to `update`.
+        """
+        seed = self._options(random_seed)["random_seed"]
+        return audit.plan_audit(self.data, self.draws, n, width=width, target=target, random_seed=seed)
+
+    def update(self, verified: Any, *, random_seed: Seed = None, progressbar: bool = True) -> Fit:
+        """Return a new fit on the same cells, with these verified rows added to any before."""
+        data = with_verified(self.data, verified)
+        self.assumptions.check_verified(data)
+        sampling = self.sampling.reseeded(random_seed)
+        if self.assumptions.noise != "class-conditional":
+            first = {name: node.to_dataset() for name, node in self.idata.children.items()}
+            first.pop("hard_cases", None)
+            first["posterior"] = first.pop("class_conditional", first["posterior"])
+            return self._with_second_layer(data, self.assumptions, sampling, first, self.verdicts)
+        if sampling.own_model:
+            raise InputError(
+                "Under noise='class-conditional' verified rows enter the PyMC model, and this fit "
+                "does not keep the model passed to sample. Pass them to prepare and sample again."
+            )
+        sampled = sample_built_in(data, self.assumptions, sampling, progressbar)
+        return self.from_sampled(data, self.assumptions, sampling, sampled)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one netCDF file, whole or not at all. `load` reads it back."""
+        storage.write(path, self.idata, self.data, self.assumptions, self.sampling, self.verdicts)
+
+    def _options(self, random_seed: Seed) -> dict[str, Any]:
+        return {"noise": self.noise, "random_seed": self.sampling.reseeded(random_seed).seed}
+
+    def __str__(self) -> str:
+        from bayes_decontam.wording import describe
+
+        return describe(self)
+
+    __repr__ = __str__
+
+
+def load(path: str | PathLike[str]) -> Fit:
+    """Read a fit that `Fit.save` wrote. It does all that a fresh one does but score features."""
+    return Fit(*storage.read(path))

@@ -1,0 +1,120 @@
+"""Sampling the class-conditional model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from bayes_decontam.arrays import Seed, integer_seed
+from bayes_decontam.assumptions import Assumptions
+from bayes_decontam.data import Data
+from bayes_decontam.model_inputs import model_inputs, starting_values
+from bayes_decontam.sampling.cache import cached
+from bayes_decontam.sampling.settings import check_sizes
+from bayes_decontam.verdicts import InputError
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+    from bayes_decontam.sampling.nuts import Sampler
+    from bayes_decontam.sampling.program import Program
+
+REQUIRED = {"pi": ("given", "true"), "impurity": ("ladder", "rung"), "spill": ("ladder", "true")}
+_PRIOR_DRAWS = 300
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a fit was sampled. `own_model` is true if it came through `sample`."""
+
+    draws: int
+    chains: int
+    seed: int
+    own_model: bool = False
+
+    def __post_init__(self) -> None:
+        check_sizes(self.draws, self.chains)
+
+    def reseeded(self, random_seed: Seed) -> Sampling:
+        """The same settings with this seed, or unchanged for None."""
+        return self if random_seed is None else replace(self, seed=integer_seed(random_seed))
+
+
+def sample_built_in(
+    data: Data, assumptions: Assumptions, sampling: Sampling, progressbar: bool
+) -> dict[str, xr.Dataset]:
+    """Sample the model of `build_model`. Once its shape is in the cache, PyMC is not loaded."""
+    from bayes_decontam.sampling.nuts import Sampler
+    from bayes_decontam.sampling.program import describe
+
+    inputs = model_inputs(data, assumptions)
+    noise_share = "kappa" if assumptions.support == "recoverable" else "contamination"
+    if assumptions.structure == "common-background":
+        noise_share = "gamma"
+    starts = {name: starting_values(data)[name] for name in [f"{noise_share}_log_log"]}
+
+    def compile_model() -> Program:
+        from bayes_decontam.model import model_for
+        from bayes_decontam.sampling.translate import translate
+
+        return translate(model_for(data, assumptions), starts, [*REQUIRED, "background", "gamma"])
+
+    program = cached(_source() + describe(inputs | starts), compile_model)
+    return _run(Sampler(program, inputs, starts), data, {}, sampling, progressbar)
+
+
+def sample_own(
+    model: pm.Model, data: Data, sampling: Sampling, progressbar: bool
+) -> dict[str, xr.Dataset]:
+    """Sample a model that the user may have written or changed."""
+    from bayes_decontam.sampling.nuts import Sampler
+    from bayes_decontam.sampling.translate import model_coords, model_data, translate
+
+    for name, dims in REQUIRED.items():
+        if tuple(model.named_vars_to_dims.get(name, ())) != dims:
+            raise InputError(
+                f"The model must define {name!r} with dims={dims}. The functions in "
+                "bayes_decontam.blocks define all three of pi, impurity and spill."
+            )
+    coords = model_coords(model)
+    if [len(coords.get(dim, ())) for dim in ("ladder", "rung", "given")] != [*data.counts.shape]:
+        raise InputError(
+            "The model's classes or rungs are not those of these data. Build it from the same "
+            "data, with coords=bayes_decontam.blocks.coordinates(data)."
+        )
+    shapes = {rv.name: tuple(rv.shape.eval(mode="FAST_COMPILE")) for rv in model.free_RVs}
+    starts = {k: a for k, a in starting_values(data).items() if shapes.get(k) == a.shape}
+    sampler = Sampler(translate(model, starts), model_data(model), starts)
+    return _run(sampler, data, coords, sampling, progressbar)
+
+
+def _run(
+    sampler: Sampler,
+    data: Data,
+    coords: dict[str, list[object]],
+    sampling: Sampling,
+    progressbar: bool,
+) -> dict[str, xr.Dataset]:
+    coords = coords | {dim: list(data.classes) for dim in ("given", "true", "ladder")}
+    coords["rung"] = list(range(data.cells.n_rungs))
+    rng = np.random.default_rng(sampling.seed)
+    groups = sampler.run(
+        coords,
+        draws=sampling.draws,
+        chains=sampling.chains,
+        rng=rng,
+        progressbar=progressbar,
+        # Useless scores would pass for heavy noise, so then the answer is the prior.
+        weight=float(data.informative),
+    )
+    return groups | {"prior": sampler.run_prior(coords, draws=_PRIOR_DRAWS, rng=rng)}
+
+
+def _source() -> str:
+    """The code that a compiled model was made from, so that an edit to it misses the cache."""
+    files = ["blocks.py", "model.py", "sampling/program.py", "sampling/translate.py"]
+    return "".join((Path(__file__).parent / name).read_text(encoding="utf-8") for name in files)

@@ -1,0 +1,70 @@
+"""A model as machine code that takes its data as arguments, and needs no PyMC to run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import serialize_executable
+from numpy.typing import NDArray
+
+type Arrays = dict[str, NDArray[Any]]
+
+BATCH = 50
+
+# Handing each gradient to another thread costs more than working it out.
+jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+
+class Executable:
+    """A compiled JAX function that can be pickled."""
+
+    def __init__(self, compiled: Any) -> None:
+        self.call = compiled
+
+    def __getstate__(self) -> Any:
+        return serialize_executable.serialize(self.call)
+
+    def __setstate__(self, state: Any) -> None:
+        self.call = serialize_executable.deserialize_and_load(
+            *state, backend="cpu", execution_devices=[processor()]
+        )
+
+
+def processor() -> Any:
+    """The device to run on: these models are too small to gain from an accelerator."""
+    return jax.devices("cpu")[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """The compiled functions of one model at one shape.
+
+    A position is the flat vector of the unconstrained parameters.
+
+    Attributes
+    ----------
+    default_start : array
+        The position of PyMC's initial point.
+    dims : mapping of variable to dimension names
+        For each variable that `expand` returns.
+    setup : Executable
+        (position, data, starting values) -> the position with those values put in, and the
+        constants: all that the other two need of the data, worked out once.
+    density : Executable
+        (position, likelihood's weight, constants) -> the gradient, with the log density appended.
+    expand : Executable
+        (batch of `BATCH` positions, constants) -> the variables by name, and the log prior.
+    """
+
+    default_start: NDArray[np.float64]
+    dims: Mapping[str, tuple[str, ...]]
+    setup: Executable
+    density: Executable
+    expand: Executable
+
+
+def describe(arrays: Arrays) -> str:
+    """The names, shapes and types of the data: all that a program knows of them."""
+    return repr([(name, np.shape(a), str(a.dtype)) for name, a in sorted(arrays.items())])

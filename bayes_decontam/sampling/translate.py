@@ -1,0 +1,145 @@
+"""From a PyMC model to a `Program`."""
+
+import hashlib
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.sampling.jax import get_jaxified_graph
+from pytensor.graph import graph_replace
+from pytensor.graph.traversal import ancestors
+from pytensor.scalar.math import GammaLn
+
+from bayes_decontam.sampling.cache import cached
+from bayes_decontam.sampling.program import BATCH, Arrays, Executable, Program, processor
+from bayes_decontam.verdicts import InputError
+
+
+def model_data(model: pm.Model) -> Arrays:
+    """The values of the model's ``pm.Data``, except lone integers, which may set a shape."""
+    values = {variable.name: np.asarray(variable.get_value()) for variable in model.data_vars}
+    return {name: a for name, a in values.items() if a.ndim or a.dtype.kind == "f"}
+
+
+def model_coords(model: pm.Model) -> dict[str, list[Any]]:
+    """The labels of each dimension that has some."""
+    return {name: list(values) for name, values in model.coords.items() if values is not None}
+
+
+def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None = None) -> Program:
+    """Compile the model for data of the present shape, and starting values like `starts`."""
+    if model.discrete_value_vars:
+        names = ", ".join(variable.name for variable in model.discrete_value_vars)
+        raise InputError(f"NUTS cannot sample the discrete variables {names}. Sum them out.")
+    data = model_data(model)
+    data_inputs = {name: _placeholder(value) for name, value in sorted(data.items())}
+    start_inputs = {name: _placeholder(value) for name, value in sorted(starts.items())}
+
+    def on_inputs(outputs: Sequence[Any]) -> Any:
+        swaps = {model[name]: placeholder for name, placeholder in data_inputs.items()}
+        return graph_replace(list(outputs), swaps, strict=False)
+
+    kept = [
+        variable
+        for variable in model.free_RVs + model.deterministics
+        if var_names is None or variable.name in var_names
+    ]
+    log_prior, log_likelihood, *variables = on_inputs(
+        [model.varlogp + model.potentiallogp, model.observedlogp, *model.replace_rvs_by_values(kept)]
+    )
+    fixed = _costly_constants(log_likelihood, model.value_vars)
+    fixed_inputs = [constant.type() for constant in fixed]
+    swaps = dict(zip(fixed, fixed_inputs, strict=True))
+    log_likelihood = graph_replace(log_likelihood, swaps) if swaps else log_likelihood
+    moved_starts = model.replace_rvs_by_values(
+        [_unconstrained(model, model[name], value) for name, value in start_inputs.items()]
+    )
+    inputs = [*model.value_vars, *data_inputs.values()]
+    setup_graph = get_jaxified_graph(
+        [*inputs, *start_inputs.values()], [*on_inputs(moved_starts), *fixed]
+    )
+    density_graph = get_jaxified_graph([*inputs, *fixed_inputs], [log_prior, log_likelihood])
+    plain_prior = on_inputs([model.varlogp_nojac + model.potentiallogp])
+    expand_graph = get_jaxified_graph([*inputs, *fixed_inputs], [*variables, *plain_prior])
+    first_point = model.initial_point(random_seed=0)
+    defaults = {rv.name: first_point[model.rvs_to_values[rv].name] for rv in model.free_RVs}
+    default_start = np.concatenate([np.ravel(part) for part in defaults.values()])
+    ends = np.cumsum([part.size for part in defaults.values()])
+
+    with jax.enable_x64(True), jax.default_device(processor()):
+
+        def unravel(position: Any) -> list[Any]:
+            parts = zip(jnp.split(position, ends[:-1]), defaults.values(), strict=True)
+            return [part.reshape(default.shape) for part, default in parts]
+
+        def setup(position: Any, data: Arrays, starts: Arrays) -> Any:
+            values = [data[name] for name in data_inputs]
+            parts = unravel(position)
+            results = setup_graph(*parts, *values, *(starts[name] for name in start_inputs))
+            point = dict(zip(defaults, parts, strict=True))
+            point |= dict(zip(start_inputs, results, strict=False))
+            position = jnp.concatenate([jnp.ravel(part) for part in point.values()])
+            return position, (*values, *results[len(starts) :])
+
+        def log_density(position: Any, weight: Any, constants: Any) -> Any:
+            prior, likelihood = density_graph(*unravel(position), *constants)
+            return prior + weight * likelihood
+
+        def density(position: Any, weight: Any, constants: Any) -> Any:
+            def evaluate(_: Any, zeros: Any) -> Any:
+                at = position + zeros[:-1]
+                value, gradient = jax.value_and_grad(log_density)(at, weight, constants)
+                return jnp.append(gradient, value)
+
+            # XLA runs a small loop body several times faster than the same steps at top level,
+            # where it spreads them over threads. So this loops once, which XLA cannot foresee.
+            once = (weight >= 0).astype(int)
+            return jax.lax.fori_loop(0, once, evaluate, jnp.zeros(position.size + 1))
+
+        def expand(positions: Any, constants: Any) -> Any:
+            *values, prior = jax.lax.map(lambda x: expand_graph(*unravel(x), *constants), positions)
+            return {v.name: value for v, value in zip(kept, values, strict=True)}, prior
+
+        position, constants = jax.eval_shape(setup, default_start, data, starts)
+        return Program(
+            default_start=default_start,
+            dims={variable.name: _dims(model, variable) for variable in kept},
+            setup=_compiled(setup, default_start, data, starts),
+            density=_compiled(density, position, np.float64(1), constants),
+            expand=_compiled(expand, np.zeros((BATCH, ends[-1])), constants),
+        )
+
+
+def _placeholder(value: Any) -> Any:
+    return pt.tensor(dtype=str(value.dtype), shape=value.shape)
+
+
+def _unconstrained(model: pm.Model, variable: Any, value: Any) -> Any:
+    transform = model.rvs_to_transforms[variable]
+    return value if transform is None else transform.forward(value, *variable.owner.inputs)
+
+
+def _costly_constants(log_likelihood: Any, parameters: Sequence[Any]) -> list[Any]:
+    """The log factorials of counts, which cost more than the rest and never change."""
+    return [
+        variable
+        for variable in ancestors([log_likelihood])
+        if variable.owner is not None
+        and isinstance(getattr(variable.owner.op, "scalar_op", None), GammaLn)
+        and set(parameters).isdisjoint(ancestors([variable]))
+    ]
+
+
+def _dims(model: pm.Model, variable: Any) -> tuple[str, ...]:
+    named = model.named_vars_to_dims.get(variable.name) or [None] * variable.ndim
+    return tuple(name or f"{variable.name}_dim_{axis}" for axis, name in enumerate(named))
+
+
+def _compiled(function: Callable[..., Any], *examples: Any) -> Executable:
+    lowered = jax.jit(function).lower(*examples)
+    text = lowered.as_text() + str(lowered.in_tree) + str(lowered.out_tree)
+    return cached(hashlib.sha256(text.encode()).hexdigest(), lambda: Executable(lowered.compile()))

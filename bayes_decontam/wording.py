@@ -1,0 +1,108 @@
+"""A fit in plain words."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from bayes_decontam.summary import interval
+from bayes_decontam.truth.options import ASSUMPTIONS
+
+if TYPE_CHECKING:
+    from bayes_decontam.fit import Fit
+
+_MOST_LABELS = 12
+
+
+def percent_range(variable: xr.DataArray) -> str:
+    """The 90% interval of one share, as "12.3% to 15.0%"."""
+    lower, upper = interval(variable)
+    return f"{float(lower):.1%} to {float(upper):.1%}"
+
+
+def answer(fit: Fit) -> list[str]:
+    """The paragraphs that answer "how wrong are my labels?", with what each rests on."""
+    narrow = fit.posterior_under("class-conditional")["noise_rate"]
+    wide = fit.posterior_under("hard-cases")["noise_rate"]
+    n_verified = fit.data.n_verified
+    if not fit.data.informative and not n_verified:
+        return [
+            "These data do not identify the noise: the scores say nothing usable about the "
+            f"labels. The range of {percent_range(narrow)} wrong labels is the prior's alone. "
+            "Mend the scores, or verify some rows."
+        ]
+    if_narrow = (
+        f"If {ASSUMPTIONS['class-conditional']} (class-conditional noise), "
+        f"{float(narrow.median()):.1%} of the labels are wrong (90% interval "
+        f"{percent_range(narrow)})."
+    )
+    if_wide = f"If {ASSUMPTIONS['hard-cases']} (hard cases), as when people or rules made them, "
+    if n_verified:
+        if_wide += (
+            f"{float(wide.median()):.1%} are wrong (90% interval {percent_range(wide)}), given "
+            f"the {n_verified:,} verified rows."
+        )
+    else:
+        if_wide += (
+            f"the range is {percent_range(wide)}. Only verified rows can tell which holds: see "
+            "plan_audit."
+        )
+    if fit.noise == "class-conditional":
+        return [if_narrow, if_wide]
+    return [f"{if_wide} This fit uses hard cases" + _why_hard_cases(fit)]
+
+
+def _why_hard_cases(fit: Fit) -> str:
+    return ", since it has verified rows." if fit.assumptions.noise == "auto" else ", as asked."
+
+
+def heading(fit: Fit) -> str:
+    """What was fitted, in one line."""
+    return (
+        f"{fit.data.counts.sum():,} rows, {len(fit.classes)} classes; {fit.noise} noise, "
+        f"{fit.support} Π, sampled by {fit.idata.attrs['method']}."
+    )
+
+
+def label_lines(fit: Fit) -> list[str]:
+    """One line for each of the worst labels."""
+    posterior = fit.posterior_under(fit.noise)
+    contamination = posterior["contamination"]
+    pi = posterior["pi"].mean(("chain", "draw")).to_numpy()
+    medians = contamination.median(("chain", "draw")).to_numpy()
+    hard_cases = fit.posterior_under("hard-cases")["contamination"]
+    lines = []
+    for label in np.argsort(-medians, kind="stable")[:_MOST_LABELS]:
+        name = fit.classes[label]
+        if fit.assumptions.pure[label]:
+            lines.append(f"{name}: pure, as stated")
+            continue
+        spans = percent_range(contamination[..., label])
+        if fit.noise == "class-conditional":
+            spans += f"; hard cases {percent_range(hard_cases[..., label])}"
+        line = f"{name}: {medians[label]:.1%} wrong ({spans})"
+        others = np.where(np.arange(len(pi)) == label, 0, pi[label])
+        if len(pi) > 2 and medians[label] > 0.01 and others.max() > 0.6 * others.sum():
+            line += f", mostly {fit.classes[others.argmax()]}"
+        lines.append(line)
+    if len(pi) > _MOST_LABELS:
+        lines.append(f"and {len(pi) - _MOST_LABELS} labels with less noise: see summary()")
+    return lines
+
+
+def describe(fit: Fit) -> str:
+    """The printout of a fit."""
+    checks = fit.check()
+    paragraphs = [textwrap.fill(text, 96) for text in [heading(fit), *answer(fit)]]
+    if fit.data.informative or fit.data.n_verified:
+        paragraphs.append("\n  ".join(["By label:", *label_lines(fit)]))
+    state = "No check failed." if checks.ok else "Doubt this answer. Failed checks come first:"
+    notes = [v for v in checks.values() if v.status == "note" and v.name != "verified_rows"]
+    shown = [
+        textwrap.fill(f"[{v.status}] {v}", 96, initial_indent="  ", subsequent_indent="    ")
+        for v in [*checks.failed, *notes]
+    ]
+    return "\n\n".join([*paragraphs, "\n".join([state, *shown])])
