@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from bayes_decontam.data import Data
     from bayes_decontam.fit import Fit, load
     from bayes_decontam.model import build_model
-    from bayes_decontam.prepare import prepare
+    from bayes_decontam.preparation import prepare
     from bayes_decontam.priors import Prior
     from bayes_decontam.simulation import plant_flips, simulate
     from bayes_decontam.verdicts import DecontaminationWarning, InputError
@@ -26,7 +26,7 @@ _HOMES = {
     "decontaminate": "api",
     "load": "fit",
     "plant_flips": "simulation",
-    "prepare": "prepare",
+    "prepare": "preparation",
     "sample": "api",
     "simulate": "simulation",
 }

@@ -10,7 +10,7 @@ from bayes_decontam.assumptions import Assumptions, Noise, Support, check_option
 from bayes_decontam.data import Data
 from bayes_decontam.fit import Fit
 from bayes_decontam.inference import Sampling, sample_built_in, sample_own
-from bayes_decontam.prepare import prepare
+from bayes_decontam.preparation import prepare
 from bayes_decontam.priors import Prior
 from bayes_decontam.verdicts import Verdict
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_decontam.arrays import FloatArray, IntArray, Seed
 from bayes_decontam.kappa import decompose
-from bayes_decontam.prepare import prepare
+from bayes_decontam.preparation import prepare
 from bayes_decontam.verdicts import Checks, InputError, warn_of_failures
 
 # The nested sets grow by a fixed factor from a fixed number of rows, so that with more rows they

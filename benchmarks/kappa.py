@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam.mixture_proportion import estimate_kappa
-from bayes_decontam.prepare import prepare
+from bayes_decontam.preparation import prepare
 from bayes_decontam.simulation import simulate
 from benchmarks.common import cleanlab_pi, pi_error
 

@@ -10,7 +10,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 
 from bayes_decontam.inputs.leakage import leakage_verdict
-from bayes_decontam.prepare import prepare
+from bayes_decontam.preparation import prepare
 from bayes_decontam.simulation import simulate
 from bayes_decontam.verdicts import Checks
 

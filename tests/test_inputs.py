@@ -10,7 +10,7 @@ import pytest
 from bayes_decontam.inputs.labels import class_position, encode_labels
 from bayes_decontam.inputs.rows import encode_predictions, with_verified
 from bayes_decontam.inputs.scores import read_scores
-from bayes_decontam.prepare import prepare
+from bayes_decontam.preparation import prepare
 from bayes_decontam.simulation import simulate
 from bayes_decontam.verdicts import Checks, InputError
 

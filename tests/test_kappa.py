@@ -7,7 +7,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from bayes_decontam.algebra import is_recoverable
 from bayes_decontam.kappa import point_estimate
 from bayes_decontam.mixture_proportion import estimate_kappa
-from bayes_decontam.prepare import prepare
+from bayes_decontam.preparation import prepare
 from bayes_decontam.simulation import simulate
 from bayes_decontam.verdicts import DecontaminationWarning, InputError
 

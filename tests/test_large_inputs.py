@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 from sklearn.linear_model import LogisticRegression
 
 from bayes_decontam.inputs.scores import ParquetScores
-from bayes_decontam.prepare import prepare
+from bayes_decontam.preparation import prepare
 from bayes_decontam.simulation import simulate
 from bayes_decontam.verdicts import InputError
 

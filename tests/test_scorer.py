@@ -16,7 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from bayes_decontam.prepare import prepare
+from bayes_decontam.preparation import prepare
 from bayes_decontam.scorer import column_roles, cross_fit, fold_numbers
 from bayes_decontam.simulation import simulate
 from bayes_decontam.verdicts import Checks, InputError
@@ -174,7 +174,7 @@ def test_a_script_needs_no_main_guard_and_scores_need_no_scikit_learn(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
         "import sys, numpy as np\n"
-        "from bayes_decontam.prepare import prepare\n"
+        "from bayes_decontam.preparation import prepare\n"
         "y = np.arange(200) % 2\n"
         "x = np.random.default_rng(0).normal(2 * y - 1)\n"
         "prepare(y, scores=1 / (1 + np.exp(-x)))\n"
