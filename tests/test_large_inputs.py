@@ -76,6 +76,11 @@ def test_parquet_columns_are_found_by_name_or_taken_in_order(table, parquet, exp
     np.testing.assert_array_equal(data.counts, expected.counts)
 
 
+def test_prefixed_parquet_columns_are_found_beside_others(table, expected, tmp_path):
+    table.add_prefix("p_").assign(constant=1).to_parquet(tmp_path / "scores.parquet")
+    assert_same(prepare(table["label"], scores=tmp_path / "scores.parquet"), expected)
+
+
 def test_a_bad_parquet_source_is_refused_by_name(table, parquet, tmp_path):
     with pytest.raises(InputError, match="no column 'dog'"):
         prepare(table["label"], scores=ParquetScores(parquet, ["ant", "dog"]))

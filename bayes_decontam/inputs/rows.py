@@ -103,7 +103,10 @@ def predictions_verdict(data: Data, predictions: Mapping[str, IntArray]) -> Verd
             "the out-of-sample scores make plausible. If the classifier was trained on these "
             "rows, its risks come out too low."
         )
-        return Verdict("predictions", "fail", message, remedy)
+        otherwise = (
+            "If they are, the classifier beats the scorer: pass its probabilities as scores."
+        )
+        return Verdict("predictions", "fail", message, f"{remedy} {otherwise}")
     if doubtful:
         message = (
             f"The predictions of {listing(doubtful)} repeat some labels that the scores find "

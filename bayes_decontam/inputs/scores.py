@@ -129,17 +129,20 @@ def _named(columns: Sequence[Any], classes: pd.Index) -> IntArray:
     """The class that each column is named after, or a negative number."""
     if isinstance(columns, range) or (_is_numbering(columns) and set(columns) != set(classes)):
         return np.full(len(columns), -1)
-    names = list(columns)
-    positions = match_classes(names, classes)
-    if (positions < 0).all() and len(names) > 1:
-        # Columns such as "p_cat" and "p_dog".
-        text = [str(name) for name in names]
-        prefix = os.path.commonprefix(text)  # noqa: RUF071 (these are not paths)
-        for cut in range(len(prefix), 0, -1):
-            stripped = match_classes([name[cut:] for name in text], classes)
-            if (stripped >= 0).all():
-                return stripped
-    return positions
+    positions = match_classes(list(columns), classes)
+    if (positions >= 0).any():
+        return positions
+    # Columns such as "p_cat" and "p_dog", if just one prefix serves for all the classes.
+    names, first = [str(name) for name in columns], str(classes[0])
+    prefixes = {name.removesuffix(first) for name in names if name.endswith(first)}
+    matches = [
+        match_classes(
+            [n.removeprefix(prefix) if n.startswith(prefix) else "" for n in names], classes
+        )
+        for prefix in prefixes
+    ]
+    complete = [match for match in matches if np.sum(match >= 0) == len(classes)]
+    return complete[0] if len(complete) == 1 else positions
 
 
 def _refuse_mismatched_names(columns: Sequence[Any], named: IntArray, classes: pd.Index) -> None:
