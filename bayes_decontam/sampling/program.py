@@ -22,11 +22,16 @@ class Executable:
 
     def __init__(self, compiled: Any) -> None:
         self.call = compiled
+        self._state = serialize_executable.serialize(compiled)
 
     def __getstate__(self) -> Any:
-        return serialize_executable.serialize(self.call)
+        # Serialising a loaded function again would leave its machine code out.
+        return self._state
 
     def __setstate__(self, state: Any) -> None:
+        self._state = state
+        # JAX links LAPACK when it first lowers a call to it; until then a loaded call crashes.
+        jax.jit(jax.lax.linalg.lu).lower(np.eye(2, dtype=np.float32))
         self.call = serialize_executable.deserialize_and_load(
             *state, backend="cpu", execution_devices=[processor()]
         )
