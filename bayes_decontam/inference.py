@@ -116,5 +116,5 @@ def _run(
 
 def _source() -> str:
     """The code that a compiled model was made from, so that an edit to it misses the cache."""
-    files = ["blocks.py", "model.py", "sampling/program.py", "sampling/translate.py"]
-    return "".join((Path(__file__).parent / name).read_text(encoding="utf-8") for name in files)
+    files = ["blocks", "model", "sampling/program", "sampling/to_jax", "sampling/translate"]
+    return "".join((Path(__file__).parent / f"{name}.py").read_text(encoding="utf-8") for name in files)

@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.sampling.jax import get_jaxified_graph
 from pytensor.graph import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.scalar.math import GammaLn
 
 from bayes_decontam.sampling.cache import cached
 from bayes_decontam.sampling.program import BATCH, Arrays, Executable, Program, processor
+from bayes_decontam.sampling.to_jax import COMPILER_OPTIONS, as_one_kernel, to_jax
 from bayes_decontam.verdicts import InputError
 
 
@@ -59,12 +59,12 @@ def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None
         [_unconstrained(model, model[name], value) for name, value in start_inputs.items()]
     )
     inputs = [*model.value_vars, *data_inputs.values()]
-    setup_graph = get_jaxified_graph(
+    setup_graph = to_jax(
         [*inputs, *start_inputs.values()], [*on_inputs(moved_starts), *fixed]
     )
-    density_graph = get_jaxified_graph([*inputs, *fixed_inputs], [log_prior, log_likelihood])
+    density_graph = to_jax([*inputs, *fixed_inputs], [log_prior, log_likelihood])
     plain_prior = on_inputs([model.varlogp_nojac + model.potentiallogp])
-    expand_graph = get_jaxified_graph([*inputs, *fixed_inputs], [*variables, *plain_prior])
+    expand_graph = to_jax([*inputs, *fixed_inputs], [*variables, *plain_prior])
     first_point = model.initial_point(random_seed=0)
     defaults = {rv.name: first_point[model.rvs_to_values[rv].name] for rv in model.free_RVs}
     default_start = np.concatenate([np.ravel(part) for part in defaults.values()])
@@ -89,16 +89,10 @@ def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None
             prior, likelihood = density_graph(*unravel(position), *constants)
             return prior + weight * likelihood
 
+        @as_one_kernel
         def density(position: Any, weight: Any, constants: Any) -> Any:
-            def evaluate(_: Any, zeros: Any) -> Any:
-                at = position + zeros[:-1]
-                value, gradient = jax.value_and_grad(log_density)(at, weight, constants)
-                return jnp.append(gradient, value)
-
-            # XLA runs a small loop body several times faster than the same steps at top level,
-            # where it spreads them over threads. So this loops once, which XLA cannot foresee.
-            once = (weight >= 0).astype(int)
-            return jax.lax.fori_loop(0, once, evaluate, jnp.zeros(position.size + 1))
+            value, gradient = jax.value_and_grad(log_density)(position, weight, constants)
+            return jnp.append(gradient, value)
 
         def expand(positions: Any, constants: Any) -> Any:
             *values, prior = jax.lax.map(lambda x: expand_graph(*unravel(x), *constants), positions)
@@ -142,4 +136,4 @@ def _dims(model: pm.Model, variable: Any) -> tuple[str, ...]:
 def _compiled(function: Callable[..., Any], *examples: Any) -> Executable:
     lowered = jax.jit(function).lower(*examples)
     text = lowered.as_text() + str(lowered.in_tree) + str(lowered.out_tree)
-    return cached(hashlib.sha256(text.encode()).hexdigest(), lambda: Executable(lowered.compile()))
+    return cached(hashlib.sha256(text.encode()).hexdigest(), lambda: Executable(lowered.compile(COMPILER_OPTIONS)))
