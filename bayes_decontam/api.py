@@ -32,7 +32,7 @@ def decontaminate(
     verified: Any = None,
     pure: Any = None,
     prior: Prior | None = None,
-    draws: int = 1000,
+    draws: int = 750,
     chains: int = 2,
     random_seed: Seed = None,
     progressbar: bool = True,
@@ -68,7 +68,7 @@ def decontaminate(
     pure : label or sequence of labels, optional
         Labels known to hold no contamination.
     prior : Prior, optional
-    draws, chains : int, default 1000 and 2
+    draws, chains : int, default 750 and 2
         Posterior draws in each chain, and chains.
     random_seed : int or numpy.random.Generator, optional
     progressbar : bool, default True
@@ -117,7 +117,7 @@ def sample(
     data: Data,
     *,
     noise: Noise | None = None,
-    draws: int = 1000,
+    draws: int = 750,
     chains: int = 2,
     random_seed: Seed = None,
     progressbar: bool = True,

@@ -34,7 +34,7 @@ _STATISTICS = {
     "mean_tree_accept": "acceptance_rate",
 }
 import os
-KN = dict(tune=int(os.environ.get("TUNE",400)), ta=float(os.environ.get("TA",.9)), cut=float(os.environ.get("CUT",2)), gamma=float(os.environ.get("GAM",1e-5)), adapt=os.environ.get("ADAPT"), cores=int(os.environ.get("CORES",0)) or None, md=int(os.environ.get("MD",8)))
+KN = dict(tune=int(os.environ.get("TUNE",300)), ta=float(os.environ.get("TA",.9)), cut=float(os.environ.get("CUT",2)), gamma=float(os.environ.get("GAM",1e-5)), adapt=os.environ.get("ADAPT"), cores=int(os.environ.get("CORES",0)) or None, md=int(os.environ.get("MD",8)))
 
 
 def sample_model(

@@ -5,6 +5,7 @@ steps, unless they are all one kernel. A kernel cannot call BLAS or LAPACK, so s
 inverses are spelled out here. Any other graph still runs, step by step.
 """
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -37,12 +38,15 @@ def to_jax(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., Any]:
     shared = [leaf for leaf in graph_inputs(outputs) if isinstance(leaf, SharedVariable)]
     frozen = clone_replace(list(outputs), {v: pt.constant(v.get_value()) for v in shared})
     graph = FunctionGraph(list(inputs), frozen, clone=True)
-    JAX.optimizer.rewrite(graph)
+    # JAX cannot raise, so a parameter out of its range gives a density of zero.
+    JAX.including("local_check_parameter_to_ninf_switch").optimizer.rewrite(graph)
     for node in graph.toposort():
         if spelled_out := {Dot: _product, MatrixInverse: _inverse}.get(type(node.op)):
             (result,) = node.outputs
             graph.replace(result, Apply(_InJax(spelled_out), node.inputs, [result.type()]).out)
-    function: Callable[..., Any] = jax_funcify(graph)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Skipping .* as JAX tracing would remove it")
+        function: Callable[..., Any] = jax_funcify(graph)
     return function
 
 
