@@ -79,7 +79,7 @@ def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None
         def setup(position: Any, data: Arrays, starts: Arrays) -> Any:
             values = [data[name] for name in data_inputs]
             parts = unravel(position)
-            results = setup_graph(*parts, *values, *(starts[name] for name in start_inputs))
+            results = setup_graph(*parts, *values, *(starts[name] for name in start_inputs)) or ()
             point = dict(zip(defaults, parts, strict=True))
             point |= dict(zip(start_inputs, results, strict=False))
             position = jnp.concatenate([jnp.ravel(part) for part in point.values()])
