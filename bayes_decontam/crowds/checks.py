@@ -47,9 +47,9 @@ def independence_verdict(
         )
     observed = np.mean(answers.votes[shared].max(axis=1) == 1)
     n_classes = len(answers.classes)
-    by_annotator = sparse.csr_array(
-        (np.ones(len(answers.row)), (answers.row, answers.annotator))
-    )[shared]
+    by_annotator = sparse.csr_array((np.ones(len(answers.row)), (answers.row, answers.annotator)))[
+        shared
+    ]
     replicated = []
     for theta, prior in zip(
         flat_draws(posterior, "theta"),

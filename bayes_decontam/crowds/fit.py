@@ -49,7 +49,8 @@ class CrowdFit(WeakFit):
         return [
             f"Crowd: {counts.sum():,} answers from {len(counts):,} annotators on {n_rows:,} rows, "
             f"{n_classes} classes.",
-            f"Wrong answers: {estimate(self._posterior['noise_rate'])}.",
+            f"Wrong answers: {estimate(self._posterior['noise_rate'])}. A mistake that the "
+            "annotators share passes for the truth, so with people read this as a lower bound.",
             "Accuracy of the annotators, lowest first:",
             *listed_estimates(accuracy, worst_first, _ANNOTATORS_PRINTED),
         ]

@@ -51,7 +51,9 @@ def annotator_noise(answers: Answers) -> TensorVariable:
     return result
 
 
-def build_crowd_model(answers: Answers, ladders: Ladders | None, *, design_effect: float = 1.0) -> pm.Model:
+def build_crowd_model(
+    answers: Answers, ladders: Ladders | None, *, design_effect: float = 1.0
+) -> pm.Model:
     """Build the model: given the true class, answers are independent of each other and the cell."""
     n_classes = len(answers.classes)
     coords = {
@@ -70,5 +72,7 @@ def build_crowd_model(answers: Answers, ladders: Ladders | None, *, design_effec
             ],
             by_answer[pm.Data("answer_code", answers.code[kept])],
         )
-        sum_out_classes(class_given_cell(ladders), log_evidence, ladders, pattern, design_effect=design_effect)
+        sum_out_classes(
+            class_given_cell(ladders), log_evidence, ladders, pattern, design_effect=design_effect
+        )
     return model

@@ -18,6 +18,8 @@ from bayes_decontam.weak.posterior import normalise
 RARE_SETS = "rare sets"
 LEAST_ROWS_PER_SET = 5
 MOST_MIXTURE_ENTRIES = 20_000
+_ROWS_TO_TRUST_A_SET = 100
+_RESOLVING_STEPS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,9 +83,25 @@ class Candidates:
         return normalise(self.sets.astype(float))[self.row_set]
 
     def resolve(self, rows: IntArray, scores: FloatArray | None) -> FloatArray:
-        """Share each of these rows among its candidates, in proportion to its scores."""
-        members = self.sets[self.row_set[rows]].astype(float)
-        return normalise(members if scores is None else members * scores)
+        """Share each of these rows among its candidates, by a few EM steps on P(set | true).
+
+        Taking all sets as equally likely would hand a set to the class that is most often a
+        false candidate. Estimating P(set | true) from few rows would hand it to the rarest
+        class, so the estimate counts only as far as the set is common.
+        """
+        row_set = self.row_set[rows]
+        members = self.sets[row_set].astype(float)
+        if scores is None:
+            return normalise(members)
+        counts = np.bincount(row_set, minlength=len(self.sets))
+        trust = (counts / (counts + _ROWS_TO_TRUST_A_SET))[:, None]
+        targets = normalise(members * scores)
+        for _ in range(_RESOLVING_STEPS):
+            joint = self.sets.astype(float)
+            np.add.at(joint, row_set, targets)
+            set_given_true = joint / np.maximum(joint.sum(axis=0), 1)
+            targets = normalise(members * scores * (set_given_true**trust)[row_set])
+        return targets
 
 
 def read_candidates(candidates: Any, *, classes: Any = None, others: Any = ()) -> Candidates:

@@ -37,7 +37,9 @@ class PartialFit(WeakFit):
         from bayes_decontam.summary import summarise
 
         members = self.idata["constant_data"].to_dataset()["members"].to_numpy()
-        return summarise(_unknowns(self._posterior, members), ci_prob)
+        table = summarise(self._posterior[["prevalence", "pi"]], ci_prob)
+        unknown = members & (members.sum(axis=1, keepdims=True) > 1)
+        return table[np.append(np.ones(members.shape[1], dtype=bool), unknown)]
 
     def _describe(self) -> list[str]:
         sets = self.idata["constant_data"].to_dataset()

@@ -48,7 +48,9 @@ def set_preferences(candidates: Candidates) -> TensorVariable:
     return pt.as_tensor(pm.Deterministic("preference", preference, dims=("candidate_set", "true")))
 
 
-def build_partial_model(candidates: Candidates, ladders: Ladders | None, *, design_effect: float = 1.0) -> pm.Model:
+def build_partial_model(
+    candidates: Candidates, ladders: Ladders | None, *, design_effect: float = 1.0
+) -> pm.Model:
     """Build the model P(cell | set) = Σ_true pi[set, true] P(cell | true).
 
     P(cell | true) comes from P(true | cell) and the cells' shares by Bayes' rule.
@@ -70,5 +72,11 @@ def build_partial_model(candidates: Candidates, ladders: Ladders | None, *, desi
         log_class = class_given_cell(ladders)
         counts = np.ones(1) if ladders is None else ladders.cell_counts
         class_share = pt.dot(pm.Data("cell_share", counts / counts.sum()), pt.exp(log_class))
-        sum_out_classes(log_class - pt.log(class_share), log_pi, ladders, candidates.row_set, design_effect=design_effect)
+        sum_out_classes(
+            log_class - pt.log(class_share),
+            log_pi,
+            ladders,
+            candidates.row_set,
+            design_effect=design_effect,
+        )
     return model

@@ -18,8 +18,8 @@ def class_given_cell(ladders: Ladders | None) -> TensorVariable:
     The log odds that a row belongs to its top class, ``purity[true, rung]``, rise with the rung
     at a slope that takes a random walk. This is irreducibility as a prior: where the evidence
     levels off, the rows are pure. The other classes share the rest by ``class_bias``, by
-    ``ladder_bias`` and, with the weight ``sharpness``, by their scores. `posterior.class_probabilities` evaluates the same
-    formula on draws.
+    ``ladder_bias`` and, with the weight ``sharpness``, by their scores.
+    `posterior.class_probabilities` evaluates the same formula on draws.
 
     Returns
     -------

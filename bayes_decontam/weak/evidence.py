@@ -25,5 +25,3 @@ class Evidence(Protocol):
 
     def resolve(self, rows: IntArray, scores: FloatArray | None) -> FloatArray:
         """Class probabilities of these rows, from their own evidence and scores alone."""
-
-

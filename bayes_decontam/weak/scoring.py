@@ -1,7 +1,7 @@
 """From the user's features or scores to ladders, with verdicts on them."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,6 @@ import pandas as pd
 from bayes_decontam.arrays import FloatArray, Seed
 from bayes_decontam.inputs.containers import listing
 from bayes_decontam.inputs.duplicates import copy_numbers, design_effect, group_numbers, row_keys
-from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.leakage import leakage_verdict
 from bayes_decontam.inputs.scores import read_scores, refuse_ambiguous_order
 from bayes_decontam.scorer.columns import read_features

@@ -6,7 +6,7 @@ a row's evidence reach its own score by way of the other rows' targets.
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -15,7 +15,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import has_fit_parameter
 
-from bayes_decontam.arrays import FloatArray, IntArray, Seed, integer_seed
+from bayes_decontam.arrays import FloatArray, Seed, integer_seed
 from bayes_decontam.inputs.containers import is_sparse, take_rows
 from bayes_decontam.progress import progress
 from bayes_decontam.scorer import fold_numbers

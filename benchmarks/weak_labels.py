@@ -1,0 +1,197 @@
+"""Partial labels and crowds.
+
+Every fit uses the defaults. "Right" is the share of rows whose likeliest class is the true one,
+and "claimed" is the mean probability that the fit gave to that class. Seconds are CPU seconds for
+the whole call, with any compiling.
+
+**lost_partial.** The baseline is a logistic regression trained on all rows with equal weights on
+their candidates, which then picks its likeliest candidate; its penalty is the best of five by the
+true classes, which favours it. The default learner's penalty and number of rounds were chosen with
+this data set in view.
+
+**sentiment and labelme.** Majority vote counts a tie as a random pick among the tied classes.
+Dawid-Skene is crowd-kit's, with 100 iterations. Neither sees the features. "One answer" keeps one
+random answer of each row. "Estimated" is the 90% interval of the share of wrong answers.
+
+**Simulations.** Unit Gaussians at the stated distance, 3,000 rows. Eight annotators have noise
+matrices with a diagonal uniform on 0.55 to 0.95 and the rest spread at random. Candidate sets hold
+two classes; each class picks its companion with probabilities drawn from a Dirichlet(2). Neither is
+drawn from the model's prior. Intervals are 90%, with a slack of 0.002, on the diagonal of `theta`
+or the unknown entries of `pi`, against the population's values.
+"""
+
+import time
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+from bayes_decontam.crowds import decontaminate_crowd
+from bayes_decontam.partial import decontaminate_partial
+from bayes_decontam.simulation import plant_flips, simulate
+from benchmarks.common import Options, covers, flat_draws, width
+
+ROWS = 3000
+ANNOTATORS = 8
+
+
+def fitted(function, evidence, true, seed=0, **inputs):
+    start = time.process_time()
+    fit = function(evidence, random_seed=seed, progressbar=False, **inputs)
+    probabilities = fit.label_probabilities().to_numpy()
+    return fit, {
+        "right": np.mean(probabilities.argmax(axis=1) == true),
+        "claimed": probabilities.max(axis=1).mean(),
+        "seconds": round(time.process_time() - start),
+        "failed checks": ", ".join(verdict.name for verdict in fit.check().failed),
+    }
+
+
+def equal_weights(features, candidates, penalty):
+    features = StandardScaler().fit_transform(features)
+    rows, labels = np.nonzero(candidates)
+    model = LogisticRegression(alpha=penalty, max_iter=1000)
+    model.fit(features[rows], labels, sample_weight=1 / candidates.sum(axis=1)[rows])
+    return (model.predict_proba(features) * candidates).argmax(axis=1)
+
+
+def lost(options):
+    data = options.load("lost_partial")
+    candidates, true = data["candidates"], data["true"]
+    baseline = max(
+        np.mean(equal_weights(data["X"], candidates, penalty) == true)
+        for penalty in (1, 10, 30, 100, 300)
+    )
+    return pd.DataFrame(
+        {"seed": seed, "equal weights": baseline}
+        | fitted(decontaminate_partial, candidates, true, seed, features=data["X"])[1]
+        for seed in options.replicates(3)
+    )
+
+
+def majority_vote(answers, true):
+    votes = np.stack([np.sum(answers == k, axis=1) for k in range(true.max() + 1)], axis=1)
+    tied = votes == votes.max(axis=1, keepdims=True)
+    return np.mean(tied[np.arange(len(true)), true] / tied.sum(axis=1))
+
+
+def dawid_skene(answers, true):
+    from crowdkit.aggregation import DawidSkene
+
+    task, worker = np.nonzero(answers >= 0)
+    long = pd.DataFrame({"task": task, "worker": worker, "label": answers[task, worker]})
+    return np.mean(DawidSkene(n_iter=100).fit_predict(long).sort_index().to_numpy() == true)
+
+
+def keep_answers(answers, per_row, rng):
+    ranks = (rng.random(answers.shape) + (answers < 0)).argsort(axis=1).argsort(axis=1)
+    return np.where(ranks < per_row, answers, -1)
+
+
+def real_crowds(options):
+    results = []
+    for name in ("sentiment", "labelme"):
+        data = options.load(name)
+        true, features = data["true"], data.get("X", data.get("text"))
+        single = keep_answers(data["answers"], 1, np.random.default_rng(0))
+        for case, answers, inputs in [
+            ("with features", data["answers"], features),
+            ("no features", data["answers"], None),
+            ("one answer, with features", single, features),
+        ]:
+            fit, measures = fitted(decontaminate_crowd, answers, true, features=inputs)
+            given = answers[:, fit.idata["posterior"]["annotator"]]
+            counts = np.sum(given >= 0, axis=0)
+            realised = np.sum(given == true[:, None], axis=0) / counts
+            results.append(
+                {
+                    "data": name,
+                    "case": case,
+                    "majority vote": majority_vote(answers, true),
+                    "Dawid-Skene": dawid_skene(answers, true),
+                    **measures,
+                    "wrong answers": 1 - np.average(realised, weights=counts),
+                    "estimated": "{:.3f} to {:.3f}".format(
+                        *np.quantile(flat_draws(fit.idata, "noise_rate"), [0.05, 0.95])
+                    ),
+                }
+            )
+    return pd.DataFrame(results)
+
+
+def clean_rows(n_classes, distance, rng):
+    shares = np.linspace(1.3, 0.7, n_classes) / n_classes
+    population = simulate(n_classes, distance=distance, random_seed=rng)
+    return population.new_rows(ROWS, shares, rng), shares
+
+
+def simulated_crowd(rng, n_classes, distance, per_row):
+    rows, shares = clean_rows(n_classes, distance or 1, rng)
+    right = rng.uniform(0.55, 0.95, (ANNOTATORS, n_classes, 1))
+    wrong = rng.exponential(size=(ANNOTATORS, n_classes, n_classes)) * (1 - np.eye(n_classes))
+    theta = right * np.eye(n_classes) + (1 - right) * wrong / wrong.sum(axis=2, keepdims=True)
+    answers = np.column_stack([plant_flips(rows.true, matrix, rng) for matrix in theta])
+    answers = keep_answers(answers, per_row, rng)
+    features = rows.features if distance else None
+    fit, measures = fitted(decontaminate_crowd, answers, rows.true, rng, features=features)
+    diagonal = np.einsum("datt->dat", flat_draws(fit.idata, "theta"))
+    return fit, measures, diagonal, right[..., 0], shares
+
+
+def simulated_sets(rng, n_classes, distance):
+    rows, shares = clean_rows(n_classes, distance, rng)
+    choice = rng.gamma(2, size=(n_classes, n_classes)) * (1 - np.eye(n_classes))
+    choice /= choice.sum(axis=1, keepdims=True)
+    candidates = list(zip(rows.true, plant_flips(rows.true, choice, rng), strict=True))
+    fit, measures = fitted(
+        decontaminate_partial, candidates, rows.true, rng, features=rows.features
+    )
+    joint, pi = shares[:, None] * choice, fit.idata["posterior"]["pi"]
+    pairs = list(combinations(range(n_classes), 2))
+    draws = [pi.sel(candidate_set=f"{{{a}, {b}}}", true=a).to_numpy().ravel() for a, b in pairs]
+    truth = [joint[a, b] / (joint[a, b] + joint[b, a]) for a, b in pairs]
+    return fit, measures, np.transpose(draws), np.array(truth), shares
+
+
+SIMULATIONS = {
+    "crowd, 3 classes, 3 answers a row, no features": (simulated_crowd, 3, None, 3),
+    "crowd, 3 classes, 1 answer, distance 3": (simulated_crowd, 3, 3, 1),
+    "crowd, 2 classes, 1 answer, distance 2": (simulated_crowd, 2, 2, 1),
+    "pairs of 3 classes, distance 3": (simulated_sets, 3, 3),
+    "pairs of 3 classes, distance 2": (simulated_sets, 3, 2),
+    "pairs of 5 classes, distance 3": (simulated_sets, 5, 3),
+}
+
+
+def coverage(options, cases=SIMULATIONS):
+    results = []
+    for case in cases:
+        function, *settings = SIMULATIONS[case]
+        for seed in options.replicates(10):
+            fit, measures, draws, truth, shares = function(np.random.default_rng(seed), *settings)
+            prevalence = flat_draws(fit.idata, "prevalence")
+            results.append(
+                {
+                    "case": case,
+                    "replicates": len(options.replicates(10)),
+                    "error": np.abs(draws.mean(axis=0) - truth).mean(),
+                    "coverage": covers(draws, truth),
+                    "width": width(draws),
+                    "prevalence: coverage": covers(prevalence, shares),
+                    "prevalence: width": width(prevalence),
+                    "right": measures["right"],
+                    "claimed": measures["claimed"],
+                    "checks passed": fit.check().ok,
+                }
+            )
+    return pd.DataFrame(results).groupby(["case", "replicates"], sort=False).mean()
+
+
+def run(options: Options) -> dict[str, pd.DataFrame]:
+    return {
+        "Partial labels: lost_partial": lost(options),
+        "Real crowds": real_crowds(options),
+        "Coverage in simulations": coverage(options),
+    }

@@ -1,0 +1,49 @@
+"""Partial labels: each candidate set is a mixture of its own classes, with a flat prior.
+
+`decontaminate_partial` pools the mixtures of the sets instead, which matters when many are rare.
+"""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayes_decontam.partial.candidates import read_candidates
+from bayes_decontam.sampling.nuts import sample_model
+from bayes_decontam.simulation import plant_flips, simulate
+from bayes_decontam.summary import summarise
+from bayes_decontam.weak.blocks import RULED_OUT, class_given_cell, sum_out_classes
+from bayes_decontam.weak.ladders import Ladders
+
+
+def partial_label_model(candidates, ladders):
+    coords = {"candidate_set": np.arange(len(candidates.sets)), "true": candidates.classes}
+    with pm.Model(coords=coords) as model:
+        # Normalised exponentials are flat on the simplex of each set's classes.
+        weight = pm.Exponential("weight", 1, dims=("candidate_set", "true"))
+        log_pi = pt.special.log_softmax(pt.log(weight) + RULED_OUT * ~candidates.sets, axis=1)
+        pm.Deterministic("pi", pt.exp(log_pi), dims=("candidate_set", "true"))
+
+        # P(cell | true) is P(true | cell) / P(true), up to a factor that is the same for all.
+        log_class = class_given_cell(ladders)
+        class_share = pt.dot(ladders.cell_counts / len(ladders.cell), pt.exp(log_class))
+        sum_out_classes(log_class - pt.log(class_share), log_pi, ladders, candidates.row_set)
+    return model
+
+
+def main():
+    sim = simulate(random_seed=0)
+    companion = plant_flips(sim.true, [[0, 0.7, 0.3], [0.4, 0, 0.6], [0.5, 0.5, 0]], random_seed=1)
+    candidates = read_candidates(list(zip(sim.true, companion, strict=True)))
+    model = partial_label_model(candidates, Ladders.from_scores(sim.true_probabilities()))
+    idata = sample_model(model, draws=500, random_seed=0)
+
+    table = summarise(idata["posterior"].to_dataset()[["pi"]])
+    counts = np.zeros(candidates.sets.shape)
+    np.add.at(counts, (candidates.row_set, sim.true), 1)
+    table["actual"] = np.ravel(counts / counts.sum(axis=1, keepdims=True))
+    print(table[candidates.sets.ravel()].round(3))
+    return idata
+
+
+if __name__ == "__main__":
+    main()

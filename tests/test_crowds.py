@@ -1,0 +1,163 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bayes_decontam.crowds import decontaminate_crowd
+from bayes_decontam.crowds.answers import read_answers
+from bayes_decontam.crowds.checks import identification_verdict, independence_verdict
+from bayes_decontam.simulation import plant_flips, simulate
+from bayes_decontam.verdicts import InputError
+from bayes_decontam.weak.posterior import thin
+
+THETA = np.array(
+    [
+        [[0.95, 0.05], [0.05, 0.95]],
+        [[0.9, 0.1], [0.4, 0.6]],
+        [[0.65, 0.35], [0.1, 0.9]],
+        [[0.8, 0.2], [0.2, 0.8]],
+        [[0.5, 0.5], [0.5, 0.5]],
+    ]
+)
+WIDE = pd.DataFrame({"ann": ["a", "b", None], "bob": ["a", "", "b"]}, index=["x", "y", "z"])
+LONG = pd.DataFrame(
+    {"row": list("zxyx"), "annotator": ["bob", "bob", "ann", "ann"], "answer": list("baba")}
+)
+
+
+@pytest.fixture(scope="module")
+def sim():
+    return simulate(2, 1500, random_seed=0)
+
+
+@pytest.fixture(scope="module")
+def answers(sim):
+    rng = np.random.default_rng(1)
+    return np.column_stack([plant_flips(sim.true, theta, rng) for theta in THETA])
+
+
+@pytest.fixture(scope="module")
+def overlapping(answers):
+    """No features, and one more annotator who gave two answers."""
+    newcomer = np.full(len(answers), np.nan)
+    newcomer[:2] = answers[:2, 0]
+    table = np.column_stack([answers, newcomer])
+    return table, decontaminate_crowd(table, random_seed=0, progressbar=False)
+
+
+@pytest.fixture(scope="module")
+def single(sim, answers):
+    """One answer a row in a long table, and none for the first 100 rows."""
+    rows = np.arange(100, len(answers))
+    worker = rows % len(THETA)
+    long = pd.DataFrame({"task": rows, "worker": worker, "label": answers[rows, worker]})
+    return decontaminate_crowd(long, features=sim.features, random_seed=0, progressbar=False)
+
+
+def assert_recovers_theta(fit, most_sd):
+    theta = fit.idata["posterior"]["theta"].isel(annotator=slice(len(THETA)))
+    sd = theta.std(("chain", "draw"))
+    assert (abs(theta.mean(("chain", "draw")) - THETA) < 3.5 * sd).all()
+    assert sd.max() < most_sd
+    assert fit.check().ok
+
+
+def test_overlap_alone_gives_the_noise_and_bayes_rule(sim, answers, overlapping):
+    _, fit = overlapping
+    assert_recovers_theta(fit, 0.02)
+    likelihoods = [theta.T[given] for theta, given in zip(THETA, answers.T, strict=True)]
+    exact = sim.prevalence * np.prod(likelihoods, axis=0)
+    exact /= exact.sum(axis=1, keepdims=True)
+    assert np.abs(fit.label_probabilities().to_numpy() - exact).mean() < 0.015
+
+
+def test_a_newcomer_is_pooled_with_the_crowd(overlapping):
+    newcomer = overlapping[1].summary().loc["accuracy[5]"]
+    assert 0.65 < newcomer["mean"] < 0.9
+    assert newcomer["upper"] - newcomer["lower"] > 0.15
+
+
+def test_features_make_one_answer_a_row_enough(sim, answers, single):
+    assert_recovers_theta(single, 0.05)
+    probabilities = single.label_probabilities()
+    right = probabilities.idxmax(axis=1).to_numpy() == sim.true
+    assert right[100:].mean() > 0.93
+    assert right[:100].mean() > 0.85
+    assert probabilities.max(axis=1).mean() == pytest.approx(right.mean(), abs=0.02)
+    noise_rate = single.summary().loc["noise_rate", "mean"]
+    assert noise_rate == pytest.approx(np.mean(answers != sim.true[:, None]), abs=0.03)
+
+
+def test_the_printout_names_the_worst_annotator(single):
+    assert "2,900 answers from 5 annotators on 3,000 rows" in repr(single)
+    assert "lowest first:\n  4: " in repr(single)
+
+
+def test_answers_that_copy_each_other_fail_a_check(overlapping):
+    table, fit = overlapping
+    copied = table.copy()
+    copied[:500, :5] = table[:500, :1]
+    posterior, rng = thin(fit.idata["posterior"].to_dataset()), np.random.default_rng(0)
+    assert not independence_verdict(posterior, read_answers(copied), None, rng).ok
+
+
+def test_too_little_overlap_without_scores_fails_a_check(answers):
+    assert not identification_verdict(read_answers(answers[:, :2]), None).ok
+    assert identification_verdict(read_answers(answers[:, :3]), None).ok
+
+
+@pytest.mark.parametrize(
+    ("table", "columns"),
+    [
+        (WIDE, None),
+        (WIDE.astype("category"), None),
+        (LONG, None),
+        (LONG.set_axis(["task", "worker", "label"], axis=1), None),
+        (LONG.set_axis(["id", "who", "said"], axis=1).assign(time=1.5), ("id", "who", "said")),
+        (np.array([[0, 0], [1, -1], [-1, 1]]), None),
+        ([[0, 0], [1, None], [np.nan, 1]], None),
+        (pd.DataFrame([[0, 0], [1, None], [None, 1]], dtype="Int64"), None),
+        (np.ma.masked_equal([[0, 0], [1, 9], [9, 1]], 9), None),
+        (np.array([[-1, -1], [1, np.nan], [np.nan, 1]]), None),
+    ],
+)
+def test_every_form_gives_the_same_answers(table, columns):
+    read = read_answers(table, columns=columns)
+    assert read.row.tolist() == [0, 0, 1, 2]
+    assert read.annotator.tolist() == [0, 1, 0, 1]
+    assert read.given.tolist() == [0, 0, 1, 1]
+
+
+def test_minus_one_is_a_class_when_listed():
+    table = np.array([[0, 0], [1, -1], [-1, 1]])
+    assert read_answers(table).findings[0].name == "gaps"
+    assert len(read_answers(table, classes=[-1, 0, 1]).row) == 6
+
+
+def test_a_long_table_follows_the_index_of_the_features():
+    features = pd.DataFrame({"size": range(4)}, index=list("zwyx"))
+    read = read_answers(LONG, others=(features,))
+    assert read.index.names.equals(features.index)
+    assert read.votes.tolist() == [[0, 1], [0, 0], [0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("table", "inputs", "message"),
+    [
+        (["a", "b"], {}, "use decontaminate"),
+        (pd.concat([LONG, LONG[:1]]), {}, "'bob' answered more than once for the rows 'z'"),
+        (LONG.assign(annotator=[None, "a", "b", "c"]), {}, "blank in lines 0"),
+        (LONG.assign(answer="a"), {}, "only one class"),
+        (LONG, {"columns": ("row", "worker", "answer")}, "columns must name"),
+        (LONG, {"features": np.eye(3)}, "features or scores lack: 'z'"),
+        (LONG, {"features": pd.DataFrame(np.eye(4), index=list("xyzz"))}, "duplicates"),
+        (WIDE, {"features": np.eye(4)}, "4 rows"),
+        (WIDE, {"estimator": object()}, "needs features"),
+        (WIDE.set_axis(["ann", "ann"], axis=1), {}, "Several annotators"),
+        (pd.DataFrame({"id": range(50), "who": 1, "said": [0, 1] * 25}), {}, "'id'.*row names"),
+        (np.full((3, 3), np.nan), {}, "no class at all"),
+        (np.arange(40_000).reshape(100, 400).T % 100, {}, "limit"),
+    ],
+)
+def test_bad_input_is_refused(table, inputs, message):
+    with pytest.raises(InputError, match=message):
+        decontaminate_crowd(table, **inputs)
