@@ -1,0 +1,1 @@
+"""Classes and topics from unlabelled samples that mix them in different shares."""

@@ -1,0 +1,190 @@
+"""Demixing samples of rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_decontam.arrays import FloatArray, IntArray, Seed
+from bayes_decontam.cells import rung_edges
+from bayes_decontam.data import Rows
+from bayes_decontam.demixing import checks, simplex
+from bayes_decontam.demixing.model import composition, sample_ladders
+from bayes_decontam.diagnostics import convergence_verdict
+from bayes_decontam.preparation import prepare
+from bayes_decontam.summary import interval, summarise
+from bayes_decontam.verdicts import Checks, warn_of_failures
+
+_CLUSTERS_PER_CLASS = 4
+_ROWS_PER_CLUSTER = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Demixing:
+    """The classes behind a set of unlabelled samples. ``print`` says it in words.
+
+    Classes are numbered from 0, in the order of the samples in which they stand out most. A
+    number means the same class in every chain and draw.
+
+    Attributes
+    ----------
+    idata : xarray.DataTree
+        For ArviZ. Its posterior holds ``pi[mixture, true]``, the share of each class in each
+        sample; ``theta[true, mixture]``, its reverse; and ``prevalence[true]`` over all rows.
+    """
+
+    idata: xr.DataTree
+    _checks: Checks
+    _rows: Rows
+    _cell: IntArray
+
+    def check(self) -> Checks:
+        """The verdict of each check by name, and ``.ok`` if none failed."""
+        return self._checks
+
+    def summary(self, ci_prob: float = 0.9) -> pd.DataFrame:
+        """Tabulate ``pi`` and ``prevalence``: mean, sd, lower, upper, ess_bulk and r_hat."""
+        return summarise(self.idata["posterior"].to_dataset()[["pi", "prevalence"]], ci_prob)
+
+    def class_probabilities(self) -> pd.DataFrame:
+        """P(class | the row's cell and sample), with a row for each row and a column a class."""
+        posterior = self.idata["posterior"].to_dataset()
+        n_classes = posterior.sizes["true"]
+        by_cell = composition(posterior).reshape(-1, posterior["impurity"][0, 0].size, n_classes)
+        theta = posterior["theta"].to_numpy().reshape(len(by_cell), n_classes, -1)
+        total = np.zeros((by_cell.shape[1], theta.shape[2], n_classes))
+        for mixed, profiles in zip(by_cell, theta, strict=True):
+            joint = mixed[:, None, :] * profiles.T
+            total += joint / joint.sum(axis=-1, keepdims=True)
+        return pd.DataFrame(
+            total[self._cell, self._rows.given] / len(theta),
+            index=self._rows.index.labelled_names,
+            columns=pd.RangeIndex(n_classes, name="true"),
+        )
+
+    def __repr__(self) -> str:
+        pi = self.idata["posterior"].to_dataset()["pi"]
+        mean, (lower, upper) = pi.mean(("chain", "draw")), interval(pi)
+        shares = [
+            [f"{m:.0%} ({a:.0%} to {b:.0%})" for m, a, b in zip(*row, strict=True)]
+            for row in zip(mean.to_numpy(), lower.to_numpy(), upper.to_numpy(), strict=True)
+        ]
+        columns = [f"class {k}" for k in range(pi.sizes["true"])]
+        table = pd.DataFrame(shares, index=pi["mixture"].to_numpy(), columns=columns)
+        return "\n".join(
+            [
+                f"{len(columns)} classes in {len(table)} samples, from {len(self._cell):,} rows. "
+                "Each sample's shares, with 90% intervals:",
+                table.to_string(max_rows=20, max_cols=6),
+                "This assumes that a class is the same in every sample and has rows of its own.",
+                *checks.doubts(self._checks),
+            ]
+        )
+
+
+def demix(
+    mixture_ids: Any,
+    *,
+    n_classes: int,
+    features: Any = None,
+    scores: Any = None,
+    estimator: Any = None,
+    groups: Any = None,
+    draws: int = 1000,
+    chains: int = 2,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+) -> Demixing:
+    """Recover the classes, up to order, from unlabelled samples that mix them differently.
+
+    No sample has to be nearly pure. Each class must be the same in every sample, and have a
+    region of the features to itself; the matrix of shares must have rank `n_classes`
+    (Katz-Samuels, Blanchard and Scott, 2019).
+
+    Parameters
+    ----------
+    mixture_ids : array of shape (rows,), or mapping
+        The sample that each row came from; or a mapping from a sample's name to its features.
+    n_classes : int
+        At least 2, and at most the number of samples.
+    features : array, sparse matrix or DataFrame of shape (rows, features), optional
+    scores : array or DataFrame of shape (rows, samples), optional
+        In place of features, out-of-sample probabilities of the sample. An array's columns are
+        in the sorted order of the samples' names; a DataFrame's match by name.
+    estimator : scikit-learn classifier, optional
+        Is cross-fitted to predict the sample from the features.
+    groups : array of shape (rows,), optional
+        Rows of one group, such as a subject, share a fold and count as dependent.
+    draws, chains : int
+    random_seed : int, Generator or RandomState, optional
+    progressbar : bool
+
+    Returns
+    -------
+    Demixing
+
+    Raises
+    ------
+    InputError
+        If there are more classes than samples, or the samples cannot be told apart.
+    """
+    rng = np.random.default_rng(random_seed)
+    data = prepare(
+        mixture_ids,
+        features=features,
+        scores=scores,
+        estimator=estimator,
+        groups=groups,
+        random_seed=rng,
+        progressbar=progressbar,
+    )
+    rows, n_samples = data.require_rows("demix"), len(data.classes)
+    n_classes = checks.read_class_count(n_classes, "n_classes", n_samples, "samples")
+
+    def tally(region: IntArray, n_regions: int) -> FloatArray:
+        flat = np.bincount(region * n_samples + rows.given, minlength=n_regions * n_samples)
+        return flat.reshape(n_regions, n_samples) / data.design_effect
+
+    # In this metric, distance is proportional to the evidence that two rows differ.
+    mean = rows.scores.mean(axis=0, dtype=float)
+    points = ((rows.scores - mean) / np.sqrt(mean)).astype(np.float32)
+    n_regions = min(_CLUSTERS_PER_CLASS * n_samples, len(points) // _ROWS_PER_CLUSTER)
+    regions = simplex.cluster_centres(points, max(n_regions, n_classes + 1), rng)
+    found = checks.distinct_mixtures(tally(simplex.nearest(points, regions), len(regions)))
+
+    edges = rung_edges(len(points) / n_classes)
+    cell = simplex.place(_class_coordinates(points, n_classes, rng), edges)
+    counts = tally(cell, n_classes * (len(edges) + 1)).reshape(n_classes, -1, n_samples)
+    verdicts = [
+        checks.mixtures_verdict(found, n_classes, "n_classes", "samples"),
+        checks.class_count_verdict(found, n_classes),
+    ]
+    idata = sample_ladders(
+        counts,
+        simplex.rung_scores(edges),
+        data.classes,
+        draws=draws,
+        chains=chains,
+        rng=rng,
+        progressbar=progressbar,
+    )
+    verdicts += [
+        convergence_verdict(idata, ["pi"]),
+        checks.irreducibility_verdict(idata["posterior"].to_dataset(), "class", "rows"),
+        *data.findings,
+    ]
+    warn_of_failures(verdicts)
+    return Demixing(idata, Checks(verdicts), rows, cell)
+
+
+def _class_coordinates(points: FloatArray, n_classes: int, rng: np.random.Generator) -> FloatArray:
+    """Each row's rough shares of the classes, from the corners of the scores' leading plane."""
+    axes = np.linalg.eigh(points.T @ points)[1][:, 1 - n_classes :]
+    flat = points @ axes
+    centres = simplex.cluster_centres(flat, _CLUSTERS_PER_CLASS * n_classes, rng)
+    corners = simplex.widest_corners(centres)
+    excess = corners @ axes.T
+    order = np.lexsort((-excess.max(axis=1), excess.argmax(axis=1)))
+    return simplex.barycentric(flat, corners[order])

@@ -1,0 +1,77 @@
+"""Ladders towards the corners of a cloud of points.
+
+P(sample | x) is a mixture of the classes' own distributions over the samples, so it lies in a
+simplex with one class at each corner. The corners found here only have to rank the rows: where
+they really are is left to the model.
+"""
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from bayes_decontam.arrays import FloatArray, IntArray, integer_seed
+
+_MOST_CLUSTERED_POINTS = 20_000
+_EXCHANGE_ROUNDS = 3
+
+
+def cluster_centres(
+    points: FloatArray, n_clusters: int, rng: np.random.Generator, weights: FloatArray | None = None
+) -> FloatArray:
+    """Sketch a noisy cloud by the centres of at most `n_clusters` clusters."""
+    from sklearn.cluster import KMeans
+
+    kept = rng.permutation(len(points))[:_MOST_CLUSTERED_POINTS]
+    n_distinct = len(np.unique(points[kept].round(5), axis=0))
+    means = KMeans(min(n_clusters, n_distinct), n_init=1, random_state=integer_seed(rng))
+    means.fit(points[kept], sample_weight=None if weights is None else weights[kept])
+    return np.asarray(means.cluster_centers_, dtype=float)
+
+
+def nearest(points: FloatArray, centres: FloatArray) -> IntArray:
+    """The position of each point's closest centre."""
+    return np.asarray(((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1))
+
+
+def widest_corners(centres: FloatArray) -> FloatArray:
+    """Choose the d + 1 points in d dimensions that span the largest simplex."""
+    from scipy.linalg import qr
+
+    n_corners = centres.shape[1] + 1
+    lifted = np.column_stack([centres, np.full(len(centres), centres.std() + 1e-12)])
+    # Pivoting picks the point farthest from the span of those before it.
+    chosen = np.resize(qr(lifted.T, pivoting=True)[-1], n_corners)
+    # Exchanging a corner for a point scales the volume by the point's coordinate on that corner.
+    for corner in list(range(n_corners)) * _EXCHANGE_ROUNDS:
+        chosen[corner] = np.abs(barycentric(centres, centres[chosen])[:, corner]).argmax()
+    return centres[chosen]
+
+
+def barycentric(points: FloatArray, corners: FloatArray) -> FloatArray:
+    """Write points as combinations of the corners, with weights that sum to 1."""
+    middle = corners.mean(axis=0)
+    return np.asarray(1 / len(corners) + (points - middle) @ np.linalg.pinv(corners - middle))
+
+
+def place(
+    coordinates: FloatArray, edges: FloatArray, weights: FloatArray | None = None
+) -> IntArray:
+    """Number each point's cell, ``ladder * n_rungs + rung``.
+
+    The ladder is its nearest corner, and the rung its rank there by closeness, cut at the normal
+    scores `edges`. Ties take their middle rank.
+    """
+    ladder, height = coordinates.argmax(axis=1), coordinates.max(axis=1)
+    cell = ladder * (len(edges) + 1)
+    for corner in np.unique(ladder):
+        here = ladder == corner
+        _, level = np.unique(height[here], return_inverse=True)
+        mass = np.bincount(level, None if weights is None else weights[here])
+        middle_rank = (mass.cumsum() - mass / 2) / max(mass.sum(), 1)
+        cell[here] += np.searchsorted(ndtr(edges), middle_rank)[level]
+    return np.asarray(cell)
+
+
+def rung_scores(edges: FloatArray) -> FloatArray:
+    """The normal score of each rung's middle row."""
+    shares = np.concatenate([[0], ndtr(edges), [1]])
+    return np.asarray(ndtri((shares[1:] + shares[:-1]) / 2))
