@@ -84,7 +84,7 @@ def _column_order(columns: Sequence[Any], classes: pd.Index) -> IntArray:
     Two classes may have a single column, which the result then gives for one class, with -1
     for the other.
     """
-    named = _named(columns, classes)
+    named = named_classes(columns, classes)
     if len(columns) == 1 and len(classes) == 2:
         return np.array([0, -1] if named[0] == 0 else [-1, 0])
     if not _is_numbering(columns) or (named >= 0).any():
@@ -112,7 +112,7 @@ def refuse_ambiguous_order(scores: Any, classes: pd.Index) -> None:
         columns = _parquet_columns(scores, classes)
     else:
         columns = list(getattr(scores, "columns", []))
-    if not (_named(columns, classes) >= 0).any():
+    if not (named_classes(columns, classes) >= 0).any():
         raise InputError(
             f"The labels are numbers stored as text, which sort as {listing(classes)} and not "
             "by value, so the order of the score columns is unclear. Pass classes in the order "
@@ -125,7 +125,7 @@ def _is_numbering(columns: Sequence[Any]) -> bool:
     return list(columns) == list(range(len(columns)))
 
 
-def _named(columns: Sequence[Any], classes: pd.Index) -> IntArray:
+def named_classes(columns: Sequence[Any], classes: pd.Index) -> IntArray:
     """The class that each column is named after, or a negative number."""
     if isinstance(columns, range) or (_is_numbering(columns) and set(columns) != set(classes)):
         return np.full(len(columns), -1)
@@ -213,13 +213,15 @@ def _parquet_columns(source: ParquetScores, classes: pd.Index) -> list[str]:
         return list(source.columns)
     stored_index = (schema.pandas_metadata or {}).get("index_columns", [])
     names = [name for name in schema.names if name not in stored_index]
-    matched = [name for name, at in zip(names, _named(names, classes), strict=True) if at >= 0]
+    matched = [
+        name for name, at in zip(names, named_classes(names, classes), strict=True) if at >= 0
+    ]
     return matched if len(matched) == len(classes) else names
 
 
 def _parquet_chunks(source: ParquetScores, classes: pd.Index) -> tuple[int, Iterator[FloatArray]]:
     columns = _parquet_columns(source, classes)
-    in_class_order = source.columns is not None and (_named(columns, classes) < 0).all()
+    in_class_order = source.columns is not None and (named_classes(columns, classes) < 0).all()
     order = _column_order(range(len(columns)) if in_class_order else columns, classes)
     file = _open_parquet(source)
 
