@@ -12,8 +12,9 @@ from bayes_decontam.checks import singularity_verdict
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.draws import Draws
 from bayes_decontam.truth import class_conditional
+from bayes_decontam.truth.guesses import row_guesses
 from bayes_decontam.truth.options import ASSUMPTIONS, Noise, require_one_of
-from bayes_decontam.truth.second_layer import SecondLayer, row_guesses
+from bayes_decontam.truth.second_layer import SecondLayer
 from bayes_decontam.truth.strata import group, summing
 from bayes_decontam.verdicts import Verdict, warn_of_failures
 

@@ -13,8 +13,9 @@ from bayes_decontam.arrays import FloatArray, IntArray, Seed
 from bayes_decontam.data import UNVERIFIED, Data, Rows
 from bayes_decontam.draws import Draws
 from bayes_decontam.truth import logit
+from bayes_decontam.truth.guesses import chance_wrong, row_guesses
 from bayes_decontam.truth.options import require_one_of
-from bayes_decontam.truth.second_layer import SecondLayer, chance_wrong, row_guesses
+from bayes_decontam.truth.second_layer import SCENARIOS, SecondLayer
 from bayes_decontam.verdicts import InputError, Verdict, warn_of_failures
 
 type Target = Literal["noise_rate", "compare"]
@@ -82,7 +83,7 @@ class _Planner:
         if target == "compare":
             self._contrasts, keys = list(combinations(strata.predictions, 2)), strata.predictions
 
-        self._coefficients, self._scales = layer.sample(PLANNING_DRAWS, rng)
+        self._coefficients, self._scenarios = layer.sample(PLANNING_DRAWS, rng)
         tables = layer.beliefs(self._coefficients).tabulate(keys, design_effect, rng)
         hits = np.trace(tables, axis1=2, axis2=3).T / self._n_rows
         values = [a - b for a, b in combinations(hits, 2)] if target == "compare" else hits
@@ -140,7 +141,7 @@ class _Planner:
         layer, strata = self.layer, self.layer.strata
         batch = layer.probabilities(self._coefficients[:, [draw]])
         probabilities = batch[..., 0]
-        precision = np.linalg.inv(layer.prior_covariance(self._scales[draw]))
+        precision = np.linalg.inv(layer.prior(SCENARIOS[self._scenarios[draw]])[1])
         precision += logit.information(layer.features, probabilities, strata.known.sum(axis=1))
         shares = strata.unverified * self._priority / (strata.unverified @ self._priority)
         gains, directions = linalg.eigh(
@@ -183,7 +184,7 @@ def _systematic_sample(
     order = order[chance[order] > 0]
     reached = np.cumsum(chance[order])
     marks = (rng.uniform(0.001, 0.999) + np.arange(n)) * reached[-1] / n
-    return order[np.searchsorted(reached, marks)]
+    return np.asarray(order[np.searchsorted(reached, marks)])
 
 
 def plan_audit(
@@ -233,7 +234,7 @@ def plan_audit(
     picked = np.array([], dtype=np.intp)
     if size:
         chance = planner.inclusion(size)[layer.strata.member] * (rows.verified == UNVERIFIED)
-        doubt = chance_wrong(guesses, rows.given)
+        doubt = chance_wrong(guesses.hard_cases, rows.given)
         by_pattern = predictions if target == "compare" else []
         order = np.lexsort((doubt, rows.given, *by_pattern, rows.given != rows.ladder))
         picked = rng.permutation(_systematic_sample(chance, order, size, rng))

@@ -24,7 +24,7 @@ def mean_mixture(draws: Draws) -> FloatArray:
     """The posterior mean of P(true class | cell), with shape (ladder, rung, true)."""
     spilled = draws.impurity.transpose(1, 2, 0) @ draws.spill.transpose(1, 0, 2) / len(draws)
     own_class = np.eye(len(draws.pure))[:, None, :]
-    return np.asarray((1 - draws.impurity.mean(axis=0))[..., None] * own_class + spilled)
+    return np.asarray((1 - draws.impurity.mean(axis=0))[..., None] * own_class + spilled + 1e-12)
 
 
 def mixtures(draws: Draws, at: slice, ladder: IntArray, rung: IntArray) -> FloatArray:
@@ -75,7 +75,8 @@ class _LabelFit:
         prior = logit.tilt(self.mixture, self.features, coefficients)
         residual = (given_label(prior, self.likelihood) - prior)[..., 0]
         scores = logit.unit_sums(self.features, residual)
-        return logit.gram(scores, self.weights[:, 0]) + np.diag(self.prior_sd[:, 0] ** -2.0)
+        precision = np.diag(self.prior_sd[:, 0] ** -2.0)
+        return np.asarray(logit.gram(scores, self.weights[:, 0]) + precision)
 
     def mode(self) -> FloatArray:
         return logit.find_mode(self, self.curvature, self.prior_mean)
@@ -110,7 +111,7 @@ class RowModel:
         self.rows: Rows = data.require_rows("Inference about single rows")
         self._draws, self._predictions = draws, predictions
         self._theta = draws.theta.mean(axis=0, keepdims=True)
-        self.mixture = mean_mixture(draws) + 1e-12
+        self.mixture = mean_mixture(draws)
 
         n_rows = len(self.rows.given)
         n_fitted = min(n_rows, MOST_FITTED_ENTRIES // len(data.classes))
@@ -159,7 +160,7 @@ def beliefs(
     against given labels. That keeps a classifier which knows more than the scorer covered.
     """
     n_classes = len(draws.pure)
-    mixture = mean_mixture(draws)[strata.ladder, strata.level] + 1e-12
+    mixture = mean_mixture(draws)[strata.ladder, strata.level]
     terms = _shared_terms(mixture, strata.ladder, strata.predictions)
     for predicted in strata.predictions:
         pair = logit.pair_terms(cross_table(predicted, strata.given, (n_classes, n_classes)))

@@ -14,8 +14,9 @@ from bayes_decontam.data import Data
 from bayes_decontam.draws import Draws
 from bayes_decontam.inputs.rows import encode_predictions, predictions_verdict
 from bayes_decontam.truth import class_conditional
+from bayes_decontam.truth.guesses import row_guesses
 from bayes_decontam.truth.options import ASSUMPTIONS, Noise, require_one_of
-from bayes_decontam.truth.second_layer import SecondLayer, row_guesses
+from bayes_decontam.truth.second_layer import SecondLayer
 from bayes_decontam.truth.strata import cross_table
 from bayes_decontam.verdicts import InputError, Verdict, warn_of_failures
 

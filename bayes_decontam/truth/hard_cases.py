@@ -8,7 +8,8 @@ from scipy import special
 from bayes_decontam.arrays import FloatArray, Seed
 from bayes_decontam.data import Data
 from bayes_decontam.draws import Draws
-from bayes_decontam.truth.second_layer import SecondLayer, row_guesses
+from bayes_decontam.truth.guesses import row_guesses
+from bayes_decontam.truth.second_layer import SecondLayer
 
 # A hundredth of a row follows the first layer, so that a label with no rows still has a mixture.
 PSEUDO_ROWS = 0.01

@@ -70,7 +70,7 @@ def unit_sums(features: Features, weights: FloatArray) -> Features:
     summing = sparse.csr_array(
         (weights.ravel(), np.arange(weights.size), starts), (len(weights), weights.size)
     )
-    return summing @ features
+    return sparse.csr_array(summing @ features)
 
 
 def gram(features: Features, weights: FloatArray) -> FloatArray:
