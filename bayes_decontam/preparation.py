@@ -25,7 +25,7 @@ from bayes_decontam.reduction import (
     sample_positions,
 )
 from bayes_decontam.scorer import cross_fit
-from bayes_decontam.scorer.columns import read_features
+from bayes_decontam.scorer.columns import columns_verdict, read_features
 from bayes_decontam.verdicts import InputError
 
 
@@ -118,6 +118,8 @@ def prepare(
         )
         checked = read_scores(out_of_fold, encoded.classes, index)
         data = replace(_reduce(encoded, index, checked, features, groups), scorer=scorer)
+        if scorer.encoder is not None and scorer.encoder.roles is not None:
+            data = replace(data, findings=(*data.findings, columns_verdict(scorer.encoder.roles)))
     if predictions is not None:
         data = _with_predictions(data, predictions)
     return data if verified is None else with_verified(data, verified)

@@ -42,10 +42,11 @@ def wide_sparse():
 
 FEATURES = {
     "ring": NOISE / np.linalg.norm(NOISE, axis=1, keepdims=True) * (1 + TRUE[:, None]),
+    "records": np.rec.fromarrays(POINTS.T, names="x,y"),
     "one column": POINTS[:, 0],
     "category": pd.DataFrame({"kind": pd.Categorical(np.array(["a", "b"])[TRUE])}),
     "missing": pd.DataFrame(
-        {"x": np.where(TRUE, np.nan, NOISE[:, 0]), "y": [np.inf, *NOISE[1:, 1]]}
+        {"x": np.where(TRUE, np.nan, NOISE[:, 0]), "y": [np.inf, 1e300, *NOISE[2:, 1]]}
     ),
     "strings": sentences(["awful", "lovely"], " "),
     "no spaces": sentences(["很糟糕", "非常好"], ""),
@@ -90,6 +91,16 @@ def test_column_roles():
     }
     frame = {(role, k): c for role, examples in columns.items() for k, c in enumerate(examples)}
     assert column_roles(pd.DataFrame(frame)) == {name: name[0] for name in frame}
+
+
+def test_dates_and_identifiers_are_left_out_by_name():
+    frame = pd.DataFrame(
+        {"x": POINTS[:, 0], "day": pd.date_range("2021", periods=N), "id": list(map(hex, range(N)))}
+    )
+    data = prepare(GIVEN, features=frame, random_seed=0)
+    assert data.scorer.encoder.transform(frame).shape == (N, 1)
+    message = Checks(data.findings)["feature_columns"].message
+    assert "'day' as dates and 'id' as identifiers" in message
 
 
 def test_folds_are_stratified_and_keep_duplicates_and_groups_together():

@@ -32,13 +32,15 @@ def as_container(values: Any, what: str) -> Any:
         return values
     if is_sparse(values):
         return values.tocsr()
-    if library_of(values) in ("polars", "pyarrow"):
+    if library_of(values) in ("polars", "pyarrow") and hasattr(values, "to_pandas"):
         return values.to_pandas()
     if library_of(values) == "dask":
         raise InputError(f"The {what} cannot be a Dask collection here. Call .compute() on them.")
+    if isinstance(values, np.ndarray) and values.dtype.names:
+        return pd.DataFrame(values)
     if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray | np.ma.MaskedArray):
         return pd.Series(values) if values.ndim == 1 else pd.DataFrame(values)
-    if isinstance(values, str | Mapping) or not hasattr(values, "__len__"):
+    if isinstance(values, str | set | Mapping) or not hasattr(values, "__len__"):
         raise InputError(
             f"The {what} must be an array, a list or a frame with one entry for each row, "
             f"not {type(values).__name__}."

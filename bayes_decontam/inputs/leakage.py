@@ -19,7 +19,9 @@ def leakage_verdict(features: Any, given: IntArray) -> Verdict:
     A copy of the label does that under any names, and so does a row number, an identifier or
     a time stamp of rows that were sorted by label.
     """
-    suspects = [] if features is None else _telling_columns(features, given)
+    if features is None:
+        return Verdict("leakage", "pass", "No features were passed, so none was checked.")
+    suspects = _telling_columns(features, given)
     if not suspects:
         return Verdict("leakage", "pass", "No single feature gives the label away.")
     return Verdict(

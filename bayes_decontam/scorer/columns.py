@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam.inputs.containers import as_container, is_sparse, listing
-from bayes_decontam.verdicts import InputError
+from bayes_decontam.verdicts import InputError, Verdict
 
 type Role = Literal["numeric", "categorical", "text", "date", "identifier", "constant"]
 
@@ -55,12 +55,29 @@ def column_roles(frame: Any) -> dict[Any, Role]:
     return {name: _role(column) for name, column in as_frame(read_features(frame)).items()}
 
 
+def columns_verdict(roles: dict[Any, Role]) -> Verdict:
+    """Name the columns that vary, but that the default scorer leaves out."""
+    by_role = {
+        role: [name for name in roles if roles[name] == role] for role in ("date", "identifier")
+    }
+    left_out = [f"{listing(names, 10)} as {role}s" for role, names in by_role.items() if names]
+    if not left_out:
+        return Verdict("feature_columns", "pass", "The scorer used every feature that varies.")
+    return Verdict(
+        "feature_columns",
+        "note",
+        f"The scorer left out {' and '.join(left_out)}.",
+        "To use such a column, convert it to numbers; one stray word keeps it from being numeric.",
+    )
+
+
 def as_numbers(column: pd.Series) -> pd.Series:
     """A column as floats, with NaN for anything that is not a finite number."""
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     numbers = pd.to_numeric(column, errors="coerce").astype(float)
-    return numbers.where(np.isfinite(numbers))
+    # Larger values, such as a sentinel for "no reading", would overflow when squared.
+    return numbers.where(np.isfinite(numbers)).clip(-1e100, 1e100)
 
 
 def _role(column: pd.Series) -> Role:

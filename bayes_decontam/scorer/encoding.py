@@ -28,7 +28,7 @@ class Encoder:
     Attributes
     ----------
     roles : dict or None
-        The columns in use; None for sparse features.
+        The role of each column; None for sparse features.
     transformer : scikit-learn transformer
     n_table_columns : int
         How many of the encoded columns, from the first, are numbers and categories.
@@ -49,10 +49,11 @@ class Encoder:
                 length = np.sqrt(np.sum(matrix.data**2) / matrix.shape[0]) or 1.0
                 encoder = cls(None, FunctionTransformer(_divided, kw_args={"by": length}), 0)
             return encoder, encoder.transform(matrix)
-        roles = {k: role for k, role in column_roles(features).items() if role not in LEFT_OUT}
-        if not roles:
+        roles = column_roles(features)
+        used = [role for role in roles.values() if role not in LEFT_OUT]
+        if not used:
             return cls(roles, FunctionTransformer(_zeros), 1), _zeros(features)
-        transformer = _column_transformer(list(roles.values()))
+        transformer = _column_transformer(used)
         matrix = _array(transformer.fit_transform(_typed(features, roles)))
         ends = [transformer.output_indices_[role].stop for role in ("numeric", "categorical")]
         return cls(roles, transformer, max(ends)), matrix
@@ -69,6 +70,7 @@ def _typed(features: Any, roles: dict[Any, Role]) -> pd.DataFrame:
     columns = (
         as_numbers(frame[name]) if role == "numeric" else _as_text(frame[name])
         for name, role in roles.items()
+        if role not in LEFT_OUT
     )
     return pd.DataFrame(dict(enumerate(columns)), index=frame.index)
 
