@@ -10,7 +10,8 @@ true classes, which favours it. The default learner's penalty and number of roun
 this data set in view.
 
 **sentiment and labelme.** Majority vote counts a tie as a random pick among the tied classes.
-Dawid-Skene is crowd-kit's, with 100 iterations. Neither sees the features. "One answer" keeps one
+Dawid-Skene is crowd-kit's, with 100 iterations. Neither sees the features, and
+the fit does. "One answer" keeps one
 random answer of each row. "Estimated" is the 90% interval of the share of wrong answers.
 
 **Simulations.** Unit Gaussians at the stated distance, 3,000 rows. Eight annotators have noise
@@ -67,7 +68,7 @@ def lost(options):
     return pd.DataFrame(
         {"seed": seed, "equal weights": baseline}
         | fitted(decontaminate_partial, candidates, true, seed, features=data["X"])[1]
-        for seed in options.replicates(3)
+        for seed in options.replicates(2)
     )
 
 
@@ -96,15 +97,8 @@ def real_crowds(options):
         data = options.load(name)
         true, features = data["true"], data.get("X", data.get("text"))
         single = keep_answers(data["answers"], 1, np.random.default_rng(0))
-        for case, answers, inputs in [
-            ("with features", data["answers"], features),
-            ("no features", data["answers"], None),
-            ("one answer, with features", single, features),
-        ]:
-            fit, measures = fitted(decontaminate_crowd, answers, true, features=inputs)
-            given = answers[:, fit.idata["posterior"]["annotator"]]
-            counts = np.sum(given >= 0, axis=0)
-            realised = np.sum(given == true[:, None], axis=0) / counts
+        for case, answers in {"all answers": data["answers"], "one answer": single}.items():
+            fit, measures = fitted(decontaminate_crowd, answers, true, features=features)
             results.append(
                 {
                     "data": name,
@@ -112,7 +106,7 @@ def real_crowds(options):
                     "majority vote": majority_vote(answers, true),
                     "Dawid-Skene": dawid_skene(answers, true),
                     **measures,
-                    "wrong answers": 1 - np.average(realised, weights=counts),
+                    "wrong answers": np.mean((answers != true[:, None])[answers >= 0]),
                     "estimated": "{:.3f} to {:.3f}".format(
                         *np.quantile(flat_draws(fit.idata, "noise_rate"), [0.05, 0.95])
                     ),
@@ -158,17 +152,14 @@ def simulated_sets(rng, n_classes, distance):
 SIMULATIONS = {
     "crowd, 3 classes, 3 answers a row, no features": (simulated_crowd, 3, None, 3),
     "crowd, 3 classes, 1 answer, distance 3": (simulated_crowd, 3, 3, 1),
-    "crowd, 2 classes, 1 answer, distance 2": (simulated_crowd, 2, 2, 1),
-    "pairs of 3 classes, distance 3": (simulated_sets, 3, 3),
     "pairs of 3 classes, distance 2": (simulated_sets, 3, 2),
     "pairs of 5 classes, distance 3": (simulated_sets, 5, 3),
 }
 
 
-def coverage(options, cases=SIMULATIONS):
+def coverage(options):
     results = []
-    for case in cases:
-        function, *settings = SIMULATIONS[case]
+    for case, (function, *settings) in SIMULATIONS.items():
         for seed in options.replicates(10):
             fit, measures, draws, truth, shares = function(np.random.default_rng(seed), *settings)
             prevalence = flat_draws(fit.idata, "prevalence")

@@ -71,7 +71,8 @@ def test_the_result_reads_well_and_cannot_be_changed(case):
     assert "pi[{ant, bee}, ant]" in fit.summary().index
     assert "pi[{ant, bee}, cat]" not in fit.summary().index
     assert "3,000 rows, 3 classes" in repr(fit)
-    fit.label_probabilities().iloc[:] = 0
+    probabilities = fit.label_probabilities()
+    probabilities.iloc[:] = 0
     np.testing.assert_allclose(fit.label_probabilities().sum(axis=1), 1)
     with pytest.raises(dataclasses.FrozenInstanceError):
         fit.idata = None

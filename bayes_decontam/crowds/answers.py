@@ -167,8 +167,9 @@ def _melt(wide: pd.DataFrame, classes: Any) -> tuple[pd.DataFrame, tuple[Verdict
     long = pd.DataFrame({"row": row, "annotator": wide.columns.to_flat_index()[column]})
     long["answer"] = answer
     if classes is None:
-        minus_one_is_gap = answer.dtype.kind == "i" and answer.min() == -1 and answer.max() > 0
-        minus_one_is_gap = minus_one_is_gap and answer.nunique() > 2
+        # -1 marks the gaps only if nothing else does, and if it leaves two classes.
+        unmarked = len(answer) == wide.size and answer.dtype.kind == "i"
+        minus_one_is_gap = unmarked and answer.min() == -1 and answer.nunique() > 2
     else:
         minus_one_is_gap = -1 not in list(classes)
     if not (minus_one_is_gap and (answer == -1).any()):

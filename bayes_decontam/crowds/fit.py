@@ -80,7 +80,7 @@ def decontaminate_crowd(
     ----------
     answers : DataFrame or array
         Wide: a row for each row and a column for each annotator, with gaps as NaN, None or empty
-        text, or as -1 beside two or more classes numbered from 0. Long: a line for each answer;
+        text, or else all as -1 beside two or more classes. Long: a line for each answer;
         see `columns`.
     features : array, sparse matrix or DataFrame, optional
         One row for each row. A long table names its rows by their pandas index, or else by

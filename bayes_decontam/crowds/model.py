@@ -3,8 +3,8 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
+from bayes_decontam.blocks import Tensor
 from bayes_decontam.crowds.answers import Answers
 from bayes_decontam.weak.blocks import class_given_cell, helmert, partly_pooled, sum_out_classes
 from bayes_decontam.weak.ladders import Ladders
@@ -13,7 +13,7 @@ from bayes_decontam.weak.ladders import Ladders
 INFORMATION_PER_ANSWER = 0.12
 
 
-def annotator_noise(answers: Answers) -> TensorVariable:
+def annotator_noise(answers: Answers) -> Tensor:
     """Add ``theta[annotator, true, given]`` to the current model, and return its logarithm.
 
     The log odds of each wrong answer against the right one vary about those of
@@ -30,10 +30,10 @@ def annotator_noise(answers: Answers) -> TensorVariable:
     off_diagonal = np.stack([np.delete(np.eye(n_classes), k, axis=0) for k in range(n_classes)])
     to_given = helmert(n_classes - 1) @ off_diagonal
 
-    def log_theta(coordinates: TensorVariable) -> TensorVariable:
+    def log_theta(coordinates: Tensor) -> Tensor:
         by_class = pt.matmul(helmert(n_classes).T, coordinates)
         log_odds = pt.sum(by_class[..., None] * to_given, axis=-2)
-        return pt.as_tensor(pt.special.log_softmax(log_odds, axis=-1))
+        return pt.special.log_softmax(log_odds, axis=-1)
 
     # The typical annotator is right about four times in five, whatever the number of classes.
     centre = np.where(level == 0, -1.5 - np.log(n_classes - 1), 0)

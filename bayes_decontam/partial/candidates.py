@@ -174,14 +174,12 @@ def _read_matrix(table: Any, classes: Any) -> tuple[pd.Index, BoolArray, tuple[V
             "A table of candidates must hold only True and False, or 1 and 0, with a column for "
             "each class. If it holds class names, pass a list of them for each row: .tolist()."
         )
-    if isinstance(table, pd.DataFrame):
-        columns = table.columns
-    else:
-        columns = pd.RangeIndex(n_classes) if classes is None else pd.Index(classes)
+    unnamed = range(n_classes) if classes is None else classes
+    columns = list(table.columns if isinstance(table, pd.DataFrame) else unnamed)
     names = encode_labels(columns, classes).classes
     if len(names) != n_classes or len(columns) != n_classes:
         raise InputError(
             f"The candidates have {n_classes} columns but the classes are {listing(names, 20)}. "
             "Give each column a name of its own."
         )
-    return names, values[:, np.argsort(match_classes(columns.tolist(), names))].astype(bool), ()
+    return names, values[:, np.argsort(match_classes(columns, names))].astype(bool), ()

@@ -16,7 +16,7 @@ from bayes_decontam.weak.posterior import class_probabilities, flat_draws, norma
 from bayes_decontam.weak.result import WeakFit, check_storage, estimate
 from bayes_decontam.weak.scoring import score_rows
 
-_ROUNDS = 10
+_ROUNDS = 20
 _SETS_PRINTED = 5
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
+from bayes_decontam.blocks import Tensor
 from bayes_decontam.partial.candidates import Candidates
 from bayes_decontam.weak.blocks import (
     RULED_OUT,
@@ -19,7 +19,7 @@ from bayes_decontam.weak.ladders import Ladders
 INFORMATION_PER_ROW = 0.12
 
 
-def set_preferences(candidates: Candidates) -> TensorVariable:
+def set_preferences(candidates: Candidates) -> Tensor:
     """Add ``preference[candidate_set, true]``, the logits of each group's mixture.
 
     They vary by ``spread`` about the classes' ``popularity``. A group of m classes has m - 1
@@ -45,7 +45,7 @@ def set_preferences(candidates: Candidates) -> TensorVariable:
     by_slot = pt.dot(padded.reshape((n_groups, widest - 1)), contrasts).ravel()
     slot = np.maximum(members.cumsum(axis=1) - 1, 0) + widest * np.arange(n_groups)[:, None]
     preference = by_slot[pm.Data("slot", slot)]
-    return pt.as_tensor(pm.Deterministic("preference", preference, dims=("candidate_set", "true")))
+    return pm.Deterministic("preference", preference, dims=("candidate_set", "true"))
 
 
 def build_partial_model(

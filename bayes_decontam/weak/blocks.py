@@ -3,16 +3,16 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
 from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam.blocks import Tensor
 from bayes_decontam.weak.ladders import N_RUNGS, RUNG_STEP, Ladders, tally
 
 # Added to a logit to rule its class out. Unlike -inf, it leaves the gradients finite.
 RULED_OUT = -1e4
 
 
-def class_given_cell(ladders: Ladders | None) -> TensorVariable:
+def class_given_cell(ladders: Ladders | None) -> Tensor:
     """Add the prior on P(true class | cell) to the current model, which has a ``true`` dimension.
 
     The log odds that a row belongs to its top class, ``purity[true, rung]``, rise with the rung
@@ -30,7 +30,7 @@ def class_given_cell(ladders: Ladders | None) -> TensorVariable:
     n_classes = len(model.coords["true"])
     bias = pm.ZeroSumNormal("class_bias", sigma=1.5, dims="true")
     if ladders is None:
-        return pt.as_tensor(pt.special.log_softmax(bias, axis=0)[None, :])
+        return pt.special.log_softmax(bias, axis=0)[None, :]
 
     model.add_coord("rung", np.arange(N_RUNGS))
     start = pm.Normal("start", 0, 1) + pm.Normal("start_by_ladder", 0, 0.6, dims="true")
@@ -55,12 +55,12 @@ def class_given_cell(ladders: Ladders | None) -> TensorVariable:
     offsets = bias + ladder_bias + RULED_OUT * np.eye(n_classes)
     others = pt.special.log_softmax(pt.dot(is_top, offsets) + sharpness * gaps, axis=1)
     top = purity.ravel()[place][:, None]
-    return pt.as_tensor(is_top * top + (1 - is_top) * others - pt.softplus(top))
+    return is_top * top + (1 - is_top) * others - pt.softplus(top)
 
 
 def sum_out_classes(
-    log_class: TensorVariable,
-    log_evidence: TensorVariable,
+    log_class: Tensor,
+    log_evidence: Tensor,
     ladders: Ladders | None,
     pattern: IntArray,
     *,
@@ -81,12 +81,10 @@ def sum_out_classes(
     cell, pattern, counts = tally(ladders, pattern)
     joint = log_class[pm.Data("pair_cell", cell)] + log_evidence[pm.Data("pair_pattern", pattern)]
     weights = pm.Data("pair_counts", counts / design_effect)
-    pm.Potential("likelihood", pt.sum(weights * pt.logsumexp(joint, axis=1)))
+    pm.Potential("likelihood", pt.sum(weights * pm.math.logsumexp(joint, axis=1, keepdims=False)))
 
 
-def partly_pooled(
-    name: str, mean: TensorVariable, spread: TensorVariable, information: FloatArray
-) -> TensorVariable:
+def partly_pooled(name: str, mean: Tensor, spread: Tensor, information: FloatArray) -> Tensor:
     """Add effects that are Normal(mean, spread), in the coordinates that sample best.
 
     ``information``, which has the effects' shape, is a guess at the ratio of each effect's
@@ -96,7 +94,7 @@ def partly_pooled(
     centring = pm.Data(f"{name}_centring", information / (1 + information))
     scale = pt.exp(centring * pt.log(spread))
     raw = pm.Normal(name, centring * mean, scale, shape=information.shape)
-    return pt.as_tensor(mean + spread / scale * (raw - centring * mean))
+    return mean + spread / scale * (raw - centring * mean)
 
 
 def helmert(size: int) -> FloatArray:

@@ -15,6 +15,8 @@ RUNG_STEP = float(RUNG_EDGES[1] - RUNG_EDGES[0])
 N_RUNGS = len(RUNG_EDGES) + 1
 # Below this a score says only that the scorer never met the class or rounded it away.
 SCORE_FLOOR = 1e-7
+# In units of the mean gap. An outlier could otherwise round a probability down to zero.
+_WIDEST_GAP = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +53,7 @@ class Ladders:
         gaps = others - others.max(axis=1, keepdims=True)
         gaps[np.arange(n_rows), top] = 0
         if gaps.any():
-            gaps /= -gaps[gaps < 0].mean()
+            gaps = np.maximum(gaps / -gaps[gaps < 0].mean(), -_WIDEST_GAP)
 
         code = (top * N_RUNGS + rung) * n_classes + others.argmax(axis=1)
         _, first, cell = np.unique(code, return_index=True, return_inverse=True)

@@ -51,7 +51,7 @@ def score_rows(
     random_seed: Seed,
     progressbar: bool,
 ) -> Scoring:
-    """Cross-fit a scorer in `rounds` rounds or read the user's scores, and place the rows."""
+    """Cross-fit a scorer in up to `rounds` rounds, or read the scores, and place the rows."""
     if features is not None and scores is not None:
         raise InputError("Pass either features or out-of-sample scores, and not both.")
     if estimator is not None and features is None:

@@ -26,6 +26,7 @@ from bayes_decontam.weak.ladders import SCORE_FLOOR
 from bayes_decontam.weak.posterior import normalise
 
 _LEAST_WEIGHT = 0.02
+_SETTLED = 0.002
 
 type Predictor = Callable[[Any], FloatArray]
 
@@ -41,7 +42,7 @@ def self_trained_scores(
     progressbar: bool = True,
 ) -> FloatArray:
     """Score each row with learners that saw no evidence on it, its duplicates or its group."""
-    rng = np.random.default_rng(random_seed)
+    rng = np.random.default_rng(integer_seed(random_seed))
     n_rows = features.shape[0]
     # Strata that ignore the evidence, so that not even a row's fold depends on it.
     folds = fold_numbers(features, np.arange(n_rows) % 2, groups=groups, random_seed=rng)
@@ -53,23 +54,25 @@ def self_trained_scores(
         estimator = users_learner(estimator, integer_seed(rng)).model
 
     parts = []
-    with progress(rounds * (int(folds.max()) + 1), "Scoring", progressbar) as bar:
-        for fold, fold_rng in enumerate(rng.spawn(int(folds.max()) + 1)):
+    n_folds = int(folds.max()) + 1
+    with progress(n_folds, "Scoring", progressbar) as bar:
+        for fold, fold_rng in enumerate(rng.spawn(n_folds)):
             rows = np.flatnonzero(folds != fold)
             train = take_rows(features, rows)
             held_out = take_rows(features, np.flatnonzero(folds == fold))
-            fitted = None
+            targets = evidence.resolve(rows, None)
             for _ in range(rounds):
-                targets = evidence.resolve(rows, fitted)
                 predict = _fit(estimator, train, targets, fold_rng)
-                fitted = predict(train)
-                bar.update()
+                previous, targets = targets, evidence.resolve(rows, predict(train))
+                if np.abs(targets - previous).sum(axis=1).mean() < _SETTLED:
+                    break
             scores = predict(held_out)
             if forest is not None:
                 # Shrinking the votes keeps a class that no tree chose from being vetoed.
                 votes = _fit(forest, train, targets, fold_rng)(held_out)
                 scores = normalise(scores * (votes + 0.1 / votes.shape[1]))
             parts.append(scores)
+            bar.update()
     return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
 
 
@@ -84,7 +87,8 @@ def _default_learners(matrix: Any, seed: int) -> tuple[Any, Any]:
     linear = LogisticRegression(alpha=penalty, max_iter=1000, tol=1e-3)
     if is_sparse(matrix):
         return linear, None
-    return linear, ExtraTreesClassifier(100, min_samples_leaf=10, random_state=seed)
+    leaf = max(10, matrix.shape[0] // 1000)
+    return linear, ExtraTreesClassifier(100, min_samples_leaf=leaf, random_state=seed)
 
 
 def _fit(estimator: Any, features: Any, targets: FloatArray, rng: np.random.Generator) -> Predictor:
