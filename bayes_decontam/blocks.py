@@ -113,7 +113,9 @@ def falling_impurity(z: Tensor, n_ladders: int, n_rungs: int) -> Tensor:
     shared = pm.Normal("impurity_shared", shape=n_rungs)
     own = pm.Normal("impurity_own", shape=(n_ladders, n_rungs))
     start = 0.8 * shared[0] + 0.8 * own[:, :1]
-    first_slope = np.log(1.3) + 0.45 * shared[1] + 0.3 * own[:, 1:2]
+    # The long left tail lets a weak scorer be just that, and not proof of heavy noise.
+    strength = 0.35 * shared[1] - 0.3 * pt.softplus(-2.5 * shared[1])
+    first_slope = np.log(1.6) + strength + 0.3 * own[:, 1:2]
     turns = 0.25 * pt.sqrt(step[1:]) * (shared[2:] + own[:, 2:])
     running_total = np.triu(np.ones((n_rungs - 1, n_rungs - 1)))
     slope = pt.exp(pt.concatenate([first_slope, turns], axis=1) @ running_total)

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, xlogy
 
 from bayes_decontam.arrays import FloatArray, IntArray
 from bayes_decontam.calibration import Calibration
+from bayes_decontam.ranking import Ranking
 
 _LOWEST_CUT = -2.25
 # Calibration has one parameter a class; more rows than this would only cost time.
 _CALIBRATION_ROWS_PER_CLASS = 1000
 _LEAST_CALIBRATION_ROWS = 10_000
+# Two classes have one ranking; beyond this many, its weights cost more time than they gain.
+_MOST_CORRECTED_CLASSES = 30
 
 
 def rung_edges(rows_per_ladder: float) -> FloatArray:
@@ -35,8 +38,9 @@ class Cells:
     ----------
     calibration : Calibration
         Turns raw scores into probabilities of the given label.
+    ranking : Ranking
+        Gives each row's top class, and its log odds.
     label_share : array of shape (given,)
-        Scores are divided by it, so that a rare class has a ladder too.
     edges : array of shape (rungs - 1,)
         The normal scores of the ranks at which rungs meet.
     cuts : array of shape (ladder, rungs - 1)
@@ -44,6 +48,7 @@ class Cells:
     """
 
     calibration: Calibration
+    ranking: Ranking
     label_share: FloatArray
     edges: FloatArray
     cuts: FloatArray
@@ -61,13 +66,25 @@ class Cells:
         calibration = Calibration.fit(scores[kept], given[kept])
         label_counts = np.bincount(given, minlength=n_classes) + 0.5
         label_share = label_counts / label_counts.sum()
-        ladder, height = _ladder_and_height(calibration(scores), label_share)
         edges = rung_edges((n_rows or n_seen) / n_classes)
-        cuts = np.full((n_classes, len(edges)), np.inf)
-        for top_class in np.unique(ladder):
-            heights = np.sort(height[ladder == top_class]).astype(np.float64)
-            cuts[top_class] = _cuts_between(heights, ndtr(edges))
-        return cls(calibration, label_share, edges, cuts)
+        calibrated = calibration(scores)
+
+        def cut(ranking: Ranking) -> tuple[Self, float]:
+            ladder, height = ranking(calibrated)
+            cuts = np.full((n_classes, len(edges)), np.inf)
+            for top_class in np.unique(ladder):
+                heights = np.sort(height[ladder == top_class]).astype(np.float64)
+                cuts[top_class] = _cuts_between(heights, ndtr(edges))
+            cells = cls(calibration, ranking, label_share, edges, cuts)
+            counts = cells.count(ladder, _rungs(ladder, height, cuts), given)
+            return cells, xlogy(counts, counts / np.maximum(counts.sum(-1, keepdims=True), 1)).sum()
+
+        plain, plain_fit = cut(Ranking.plain(label_share))
+        if n_classes == 2 or n_classes > _MOST_CORRECTED_CLASSES:
+            return plain
+        corrected, corrected_fit = cut(Ranking.noise_corrected(calibrated[kept], given[kept]))
+        # The cells must tell the labels apart better by more than the free weights would by luck.
+        return corrected if corrected_fit > plain_fit + n_classes**2 else plain
 
     @property
     def n_rungs(self) -> int:
@@ -91,11 +108,8 @@ class Cells:
 
     def place(self, calibrated: FloatArray) -> tuple[IntArray, IntArray]:
         """Each row's ladder and rung. The last rung is the purest."""
-        ladder, height = _ladder_and_height(calibrated, self.label_share)
-        rung = np.zeros(len(ladder), dtype=np.int8)
-        for cut in self.cuts.T:
-            rung += height > cut[ladder]
-        return ladder.astype(np.int16), rung
+        ladder, height = self.ranking(calibrated)
+        return ladder.astype(np.int16), _rungs(ladder, height, self.cuts)
 
     def count(self, ladder: IntArray, rung: IntArray, given: IntArray) -> IntArray:
         """The number of rows by (ladder, rung, given)."""
@@ -104,16 +118,11 @@ class Cells:
         return np.bincount(flat, minlength=np.prod(shape)).reshape(shape)
 
 
-def _ladder_and_height(
-    calibrated: FloatArray, label_share: FloatArray
-) -> tuple[IntArray, FloatArray]:
-    ratios = np.ascontiguousarray(calibrated.T) / label_share[:, None].astype(np.float32)
-    ladder = ratios.argmax(axis=0)
-    at_top = (ladder, np.arange(len(ladder)))
-    top = ratios[at_top]
-    # Summing the others, not subtracting from one, keeps near-certain rows apart.
-    ratios[at_top] = 0
-    return ladder, np.log(top) - np.log(ratios.sum(axis=0))
+def _rungs(ladder: IntArray, height: FloatArray, cuts: FloatArray) -> IntArray:
+    rung = np.zeros(len(ladder), dtype=np.int8)
+    for cut in cuts.T:
+        rung += height > cut[ladder]
+    return rung
 
 
 def _cuts_between(heights: FloatArray, shares: FloatArray) -> FloatArray:

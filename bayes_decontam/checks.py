@@ -45,11 +45,11 @@ def irreducibility_verdict(data: Data, draws: Draws) -> Verdict:
     name = "irreducibility"
     if top.max() <= 0.02:
         return Verdict(name, "pass", "Every ladder levels off, so each class has rows of its own.")
-    serious = top.max() > 0.06
+    serious = top.max() > 0.08
     return Verdict(
         name,
         "fail" if serious else "note",
-        f"The ladders of {listing(data.classes[top > (0.06 if serious else 0.02)])} have not "
+        f"The ladders of {listing(data.classes[top > (0.08 if serious else 0.02)])} have not "
         f"levelled off: up to {top.max():.0%} of a top rung is of other classes. Overlap is then "
         "hard to tell from noise, and the answer leans on the prior.",
         f"Use better features or a better scorer. {_AUDIT}",

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from bayes_decontam import assembly, storage
+from bayes_decontam import assembly, clean, storage
 from bayes_decontam.arrays import Seed
 from bayes_decontam.assumptions import Assumptions
 from bayes_decontam.data import Data
@@ -19,6 +20,7 @@ from bayes_decontam.draws import Draws
 from bayes_decontam.inference import Sampling, sample_built_in
 from bayes_decontam.inputs.containers import listing
 from bayes_decontam.inputs.rows import with_verified
+from bayes_decontam.quantification import quantify
 from bayes_decontam.quantities import as_draws
 from bayes_decontam.summary import interval, summarise
 from bayes_decontam.truth import audit, evaluation
@@ -266,6 +268,55 @@ class Fit:
         sampled = sample_built_in(data, self.assumptions, sampling, progressbar)
         return self.from_sampled(data, self.assumptions, sampling, sampled)
 
+    def clean_distribution(
+        self,
+        values: Any,
+        *,
+        quantiles: ArrayLike = clean.QUANTILES,
+        bins: int | ArrayLike = 30,
+        random_seed: Seed = None,
+    ) -> xr.DataTree:
+        """Infer how a feature is distributed within each true class.
+
+        Parameters
+        ----------
+        values : array-like of shape (rows,) or (rows, features)
+            Any numbers, whether or not the scorer saw them.
+        quantiles : array-like, optional
+        bins : int or array of edges, default 30
+        random_seed : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        xarray.DataTree
+            Its posterior holds ``mean``, ``quantile``, ``cdf`` and ``histogram`` by true class.
+        """
+        options = self._options(random_seed) | {"quantiles": quantiles, "bins": bins}
+        return clean.clean_distribution(self.data, self.draws, values, **options)
+
+    def clean_weights(self, draw: int) -> pd.DataFrame:
+        """Signed weights, rows by true class, that make the rows a sample of each class.
+
+        They are for one posterior draw, counting through the chains from 0.
+        """
+        return clean.clean_weights(self.data, self.draws, draw, noise=self.noise)
+
+    def quantify(
+        self,
+        *,
+        scores: Any = None,
+        features: Any = None,
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> xr.DataTree:
+        """Infer the true class shares, ``prevalence``, of new rows that have no labels.
+
+        Pass their `scores` from the scorer behind the fit, or their `features` if the fit made
+        its own scores and has not been through `save` and `load`.
+        """
+        options = self._options(random_seed) | {"progressbar": progressbar}
+        return quantify(self.data, self.draws, scores=scores, features=features, **options)
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, whole or not at all. `load` reads it back."""
         storage.write(path, self.idata, self.data, self.assumptions, self.sampling, self.verdicts)
@@ -279,6 +330,11 @@ class Fit:
         return describe(self)
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        from bayes_decontam.report.notebook import summary_html
+
+        return summary_html(self)
 
 
 def load(path: str | PathLike[str]) -> Fit:

@@ -18,6 +18,7 @@ from bayes_decontam.cells import Cells
 from bayes_decontam.data import Data, Rows
 from bayes_decontam.inference import Sampling
 from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.ranking import Ranking
 from bayes_decontam.verdicts import InputError, Verdict
 
 FORMAT_VERSION = 1
@@ -58,6 +59,8 @@ def write(
             "edges": ("cut", cells.edges),
             "label_share": ("given", cells.label_share),
             "bias": ("given", cells.calibration.bias),
+            "weights": (("ladder", "given"), cells.ranking.weights),
+            "offset": ("ladder", cells.ranking.offset),
             "pure": ("given", assumptions.pure),
             "beliefs": (("given", "true", "end"), assumptions.beliefs),
         }
@@ -109,10 +112,11 @@ def _unpack(tree: xr.DataTree) -> Parts:
     settings = json.loads(tree.attrs["bayes_decontam"])
     arrays = {name: a.to_numpy() for name, a in tree["cells"].to_dataset().items()}
     calibration = Calibration(bias=arrays["bias"], **settings["calibration"])
+    ranking = Ranking(arrays["weights"], arrays["offset"])
     rows = _unpack_rows(tree["rows"].to_dataset(), settings["rows"]) if "rows" in settings else None
     data = Data(
         classes=pd.Index(settings["classes"]),
-        cells=Cells(calibration, arrays["label_share"], arrays["edges"], arrays["cuts"]),
+        cells=Cells(calibration, ranking, arrays["label_share"], arrays["edges"], arrays["cuts"]),
         counts=arrays["counts"],
         rows=rows,
         design_effect=settings["design_effect"],
