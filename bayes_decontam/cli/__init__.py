@@ -1,0 +1,38 @@
+"""The ``bayes-decontam`` command."""
+
+import io
+import sys
+import warnings
+from collections.abc import Sequence
+
+from bayes_decontam.cli.arguments import build_parser
+from bayes_decontam.verdicts import DecontaminationWarning, InputError
+
+SUCCESS, BAD_INPUT, FAILED_CHECK, INTERRUPTED = 0, 2, 3, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A narrow console must not end a long fit over a Greek letter.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    options = build_parser().parse_args(argv)
+    try:
+        # Loaded only now, so that help comes at once.
+        from bayes_decontam.cli.commands import COMMANDS
+
+        with warnings.catch_warnings():
+            # The printout lists the failed checks.
+            warnings.simplefilter("ignore", DecontaminationWarning)
+            fit = COMMANDS[options.command](options)
+    except (InputError, OSError) as error:
+        print(f"bayes-decontam: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("bayes-decontam: interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    if options.strict and (failed := fit.check().failed):
+        names = ", ".join(verdict.name for verdict in failed)
+        print(f"bayes-decontam: failed checks: {names}.", file=sys.stderr)
+        return FAILED_CHECK
+    return SUCCESS

@@ -1,0 +1,244 @@
+"""The commands' flags. Nothing here loads more than the standard library."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+_EXIT_CODES = (
+    "Exit codes: 0 success, 2 bad input, 3 a failed check under --strict, 130 interrupted."
+)
+_SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+_COLUMNS = _SEVERAL | {"metavar": "COLUMN"}
+
+
+def build_parser() -> ArgumentParser:
+    """The parser of all the commands."""
+    parser = ArgumentParser(
+        prog="bayes-decontam",
+        description="Infer how wrong the labels in a table are, and how good classifiers really "
+        "are. Try: bayes-decontam demo",
+        epilog=_EXIT_CODES,
+    )
+    parser.add_argument(
+        "--version", action="version", version=f"%(prog)s {version('bayes-decontam')}"
+    )
+    parser.set_defaults(strict=False)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose, add_flags in [
+        ("fit", "fit the labels in a file, and write a report", _fit),
+        ("audit", "write a sheet of the rows most worth verifying", _audit),
+        ("update", "add verified rows to a saved fit, without scoring again", _update),
+        ("report", "rebuild the page, tables and JSON from a saved fit", _report),
+        ("demo", "plant wrong labels in real data, and find them again", _demo),
+    ]:
+        description = f"{purpose[0].upper()}{purpose[1:]}."
+        add_flags(
+            commands.add_parser(
+                name, help=purpose, description=description, epilog=_EXIT_CODES, allow_abbrev=False
+            )
+        )
+    return parser
+
+
+def _fit(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE --label COLUMN --out DIR [options]"
+    parser.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, Parquet or .xlsx")
+    _add_columns(parser.add_argument_group("columns").add_argument)
+    _add_output(parser, required=True)
+    _add_layout(parser.add_argument_group("file layout").add_argument)
+    _add_model(parser.add_argument_group("model").add_argument)
+    audits = parser.add_argument_group("audits")
+    _add_verified(audits.add_argument, required=False)
+    _add_audit(audits, "--audit", "--audit-", required=False)
+    audits.add_argument(
+        "--audit-columns", help="copy these to the sheet, for whoever checks it", **_COLUMNS
+    )
+
+
+def _audit(parser: ArgumentParser) -> None:
+    _add_saved_fit(parser)
+    _add_audit(parser, "--rows", "--", required=True)
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="the folder for the sheet (default: the fit's)"
+    )
+
+
+def _update(parser: ArgumentParser) -> None:
+    _add_saved_fit(parser)
+    _add_verified(parser.add_argument, required=True)
+    _add_output(parser, required=True)
+
+
+def _report(parser: ArgumentParser) -> None:
+    _add_saved_fit(parser)
+    _add_output(parser, required=False, default=" (default: the fit's)")
+
+
+def _demo(parser: ArgumentParser) -> None:
+    _add_seed(parser.add_argument)
+    _add_output(parser, required=False, default=" (default: write nothing)")
+
+
+def _add_saved_fit(parser: ArgumentParser) -> None:
+    parser.add_argument("fit", type=Path, metavar="FIT", help="a fit.nc, or the folder it is in")
+
+
+def _add_columns(add: Callable[..., Any]) -> None:
+    add("--label", required=True, metavar="COLUMN", help="the given labels")
+    add(
+        "--scores",
+        action="store_true",
+        help="the other columns are out-of-sample probabilities named after the classes, and "
+        "not features",
+    )
+    add("--columns", help="use only these as features or scores; * is a wildcard", **_COLUMNS)
+    add("--ignore", help="leave these out; * is a wildcard", **_COLUMNS)
+    add("--categorical", help="features that are categories, whatever they look like", **_COLUMNS)
+    add("--predictions", help="classifiers' out-of-sample predictions, to evaluate", **_COLUMNS)
+    add("--groups", metavar="COLUMN", help="the subject or other unit that each row comes from")
+    add("--id", metavar="COLUMN", help="names the rows (default: their position, from 0)")
+    add(
+        "--classes",
+        metavar="CLASS",
+        help="all the classes, in the order of score columns that are not named after them",
+        **_SEVERAL,
+    )
+
+
+def _add_layout(add: Callable[..., Any]) -> None:
+    add(
+        "--separator",
+        type=_character,
+        metavar="CHAR",
+        help="also 'tab' or 'space' (default: comma, semicolon, tab or |, as in the header)",
+    )
+    add("--decimal", choices=(".", ","), metavar="CHAR", help="the decimal mark (default: .)")
+    add("--thousands", type=_character, metavar="CHAR", help="the thousands mark (default: none)")
+    add("--missing", metavar="TEXT", help="more words for a missing feature", **_SEVERAL)
+    add("--header-row", type=_at_least(1), metavar="LINE", help="the header's line, from 1")
+    add(
+        "--skip-rows",
+        type=_at_least(1),
+        metavar="LINE",
+        help="lines to leave out, such as units or totals",
+        **_SEVERAL,
+    )
+    add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first)")
+    add(
+        "--encoding",
+        type=_encoding,
+        default="utf-8",
+        metavar="NAME",
+        help="such as cp1252 or utf-16 (default: utf-8)",
+    )
+
+
+def _add_model(add: Callable[..., Any]) -> None:
+    add(
+        "--support",
+        choices=("auto", "recoverable", "invertible"),
+        default="auto",
+        help="where the prior on the noise matrix lies (auto: recoverable, unless the data "
+        "reject that)",
+    )
+    add(
+        "--noise",
+        choices=("auto", "class-conditional", "hard-cases"),
+        default="auto",
+        help="whether hard rows may be wrong more often (auto: once rows are verified)",
+    )
+    add("--pure", metavar="LABEL", help="labels known to hold no wrong rows", **_SEVERAL)
+    add("--draws", type=_at_least(1), default=1000, metavar="N", help="a chain (default: 1000)")
+    add("--chains", type=_at_least(1), default=2, metavar="N", help="(default: 2)")
+    _add_seed(add)
+
+
+def _add_seed(add: Callable[..., Any]) -> None:
+    add("--seed", type=_at_least(0), default=0, metavar="N", help="(default: 0)")
+
+
+def _add_verified(add: Callable[..., Any], *, required: bool) -> None:
+    add(
+        "--verified",
+        type=Path,
+        required=required,
+        metavar="SHEET",
+        help="filled-in audit sheets, as CSV or .xlsx",
+        **_SEVERAL,
+    )
+    add(
+        "--verified-encoding",
+        type=_encoding,
+        default="utf-8",
+        metavar="NAME",
+        help="their encoding (default: utf-8)",
+    )
+
+
+def _add_audit(parser: Any, rows_flag: str, prefix: str, *, required: bool) -> None:
+    size = parser.add_mutually_exclusive_group(required=required)
+    size.add_argument(
+        rows_flag, dest="audit", type=_at_least(1), metavar="N", help="a sheet of N rows to verify"
+    )
+    size.add_argument(
+        f"{prefix}width",
+        dest="audit_width",
+        type=_share,
+        metavar="WIDTH",
+        help="a sheet of as many rows as a 90%% interval of this width takes, such as 0.05",
+    )
+    parser.add_argument(
+        f"{prefix}target",
+        dest="audit_target",
+        choices=("noise_rate", "compare"),
+        help="narrow the noise rate (the default), or the differences between the predictions",
+    )
+
+
+def _add_output(parser: ArgumentParser, *, required: bool, default: str = "") -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--out", type=Path, required=required, metavar="DIR", help=f"the results' folder{default}")
+    add("--overwrite", action="store_true", help="replace earlier results there")
+    add("--strict", action="store_true", help="exit with 3 if a check fails")
+    add(
+        "--most-rows",
+        type=_at_least(1),
+        default=100_000,
+        metavar="N",
+        help="the length of label_issues.csv (default: 100000)",
+    )
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
+        return int(text)
+
+    return whole_number
+
+
+def _share(text: str) -> float:
+    try:
+        if 0 < float(text) < 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text!r} is not a share between 0 and 1, such as 0.05")
+
+
+def _character(text: str) -> str:
+    character = {"tab": "\t", r"\t": "\t", "space": " "}.get(text, text)
+    if len(character) != 1 or character.isalnum() or character in '"\r\n':
+        raise ArgumentTypeError(f"{text!r} is not one punctuation mark, 'tab' or 'space'")
+    return character
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, UnicodeError) as error:
+        raise ArgumentTypeError(f"{name!r} is not an encoding that Python knows") from error
+    return name

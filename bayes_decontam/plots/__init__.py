@@ -1,0 +1,23 @@
+"""Pictures of a fit and of what its methods return.
+
+Each function returns its matplotlib figure. Intervals and bands are central 90% ones. Series
+differ in shape or line as well as in colour, and the colours are safe for colour-blind readers.
+"""
+
+from bayes_decontam.plots.curves import audit, clean_distribution
+from bayes_decontam.plots.heat_map import pi
+from bayes_decontam.plots.intervals import comparison, noise, risks
+from bayes_decontam.plots.model_checks import ladders, prior_posterior
+from bayes_decontam.plots.region import recoverable_region
+
+__all__ = [
+    "audit",
+    "clean_distribution",
+    "comparison",
+    "ladders",
+    "noise",
+    "pi",
+    "prior_posterior",
+    "recoverable_region",
+    "risks",
+]

@@ -1,0 +1,129 @@
+"""Pictures that say whether to trust the class-conditional model."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from arviz_plots import plot_prior_posterior
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from bayes_decontam.fit import Fit
+from bayes_decontam.plots import style
+from bayes_decontam.predictive import label_probabilities, replicated_draws
+from bayes_decontam.quantities import flat
+
+_MOST_PANELS = 12
+
+
+def ladders(fit: Fit, *, classes: Any = None) -> Figure:
+    """Draw each ladder against its posterior predictive band.
+
+    A ladder holds the rows whose scores favour one class, from the least sure to the surest. The
+    share of them that carry its label should level off, and what it then lacks of 100% is read
+    as noise. Dots outside the band are what the class-conditional model cannot explain.
+
+    Parameters
+    ----------
+    fit : Fit
+    classes : sequence, optional
+        The ladders to show; by default the twelve that fit worst.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    counts, own = fit.data.effective_counts, np.arange(len(fit.classes))
+    sizes = counts.sum(axis=-1)
+    chance = label_probabilities(replicated_draws(fit.data, fit.draws))
+    chance = np.diagonal(chance, axis1=1, axis2=3).transpose(0, 2, 1)
+    replicated = np.random.default_rng(fit.sampling.seed).binomial(sizes, chance)
+    observed = counts[own, :, own]
+    misfit = ((observed - replicated.mean(axis=0)) ** 2 / (replicated.var(axis=0) + 1)).sum(axis=1)
+    shown = style.choose(classes, fit.classes, misfit, _MOST_PANELS)
+    lower, upper = np.quantile(replicated, style.TAILS, axis=0)
+    plateau = np.median(fit.draws.theta[:, own, own], axis=0)
+
+    wrap = 3 if len(shown) <= 9 else 4
+    figure, axes = style.panels(len(shown), (2.6, 2.4), wrap=wrap, sharex=True, sharey=True)
+    band: dict[str, Any] = {"color": style.BLUE, "alpha": 0.3, "linewidth": 0}
+    dots: dict[str, Any] = {"color": style.INK, "marker": "o", "markersize": 4, "linestyle": "none"}
+    level: dict[str, Any] = {"color": style.ORANGE, "linestyle": "--"}
+    for ax, ladder in zip(axes, shown, strict=True):
+        rungs = np.flatnonzero(sizes[ladder])
+        at, size = (ladder, rungs), sizes[ladder, rungs]
+        ax.fill_between(rungs + 1, lower[at] / size, upper[at] / size, **band)
+        ax.axhline(plateau[ladder], **level)
+        ax.plot(rungs + 1, observed[at] / size, clip_on=False, **dots)
+        ax.set(title=style.as_label(fit.classes[ladder]), ylim=(0, 1))
+        ax.set_xticks([1.5, counts.shape[1] - 0.5], ["unsure", "surest"])
+        ax.yaxis.set_major_formatter(style.percent_ticks())
+    figure.supylabel("rows given the ladder's label", fontsize="medium")
+    legend = [
+        Line2D([], [], label="observed, by rung", **dots),
+        Patch(label="90% predictive band", **band),
+        Line2D([], [], label="level for a pure class", **level),
+    ]
+    title = "Ladders: agreement with the label as the scores get surer"
+    title += style.of_all(shown, fit.classes, classes, "that fit worst")
+    return style.finish(figure, title, legend)
+
+
+def prior_posterior(fit: Fit, *, classes: Any = None) -> Figure:
+    """Draw the class-conditional prior and posterior of the share of wrong labels.
+
+    The curves are cumulative, since the prior has a spike at no noise. Where they are close, the
+    data have said little. On the recoverable set the prior ends at the data's upper bound on κ.
+
+    Parameters
+    ----------
+    fit : Fit
+    classes : sequence, optional
+        The labels to show after the total; by default the eleven least certain.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    posterior = fit.posterior_under("class-conditional")
+    spread = flat(posterior["contamination"]).std(axis=0)
+    shown = style.choose(classes, fit.classes, spread, _MOST_PANELS - 1)
+    names = ["all labels", *fit.classes[shown]]
+
+    def shares(group: xr.Dataset) -> xr.Dataset:
+        draws = np.column_stack([flat(group["noise_rate"]), flat(group["contamination"])[:, shown]])
+        coords = {"chain": [0], "draw": np.arange(len(draws)), "panel": np.arange(len(names))}
+        return xr.Dataset({"share": (tuple(coords), draws[None])}, coords)
+
+    groups = {"prior": shares(fit.idata["prior"].to_dataset()), "posterior": shares(posterior)}
+    wrap = min(len(names), 4)
+    size = max(2.6 * wrap, 7.5), 2.2 * -(-len(names) // wrap) + 1.2
+    colours, lines = [style.GREY, style.BLUE], ["--", "-"]
+    collection = plot_prior_posterior(
+        xr.DataTree.from_dict(groups),
+        kind="ecdf",
+        backend="matplotlib",
+        col_wrap=wrap,
+        aes={"color": ["group"], "linestyle": ["group"]},
+        color=colours,
+        linestyle=lines,
+        visuals={"title": False, "remove_axis": False},
+        figure_kwargs={"figsize": size, "figsize_units": "inches", "sharey": True},
+    )
+    for panel, name in enumerate(names):
+        ax = collection.get_target("share", {"panel": panel})
+        ax.set(title=style.as_label(name), xlim=(0, None), xlabel="wrong labels")
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.xaxis.set_major_formatter(style.percent_ticks())
+    figure: Figure = collection.viz["figure"].item()
+    figure.legends.clear()  # ArviZ's own cannot be turned off, and covers a panel.
+    figure.set_layout_engine("constrained")
+    figure.supylabel("cumulative probability", fontsize="medium")
+    legend = [
+        Line2D([], [], label=group, color=colour, linestyle=line)
+        for group, colour, line in zip(groups, colours, lines, strict=True)
+    ]
+    title = "Prior and posterior under class-conditional noise"
+    title += style.of_all(shown, fit.classes, classes, "least certain labels")
+    return style.finish(figure, title, legend)

@@ -1,0 +1,83 @@
+"""What the pictures share: colours, panels, and the choice and spelling of classes."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+from numpy.typing import ArrayLike
+
+from bayes_decontam.arrays import IntArray
+from bayes_decontam.inputs.labels import class_position
+from bayes_decontam.verdicts import InputError
+
+# From Okabe and Ito's palette.
+BLUE, ORANGE, GREEN, INK, GREY = "#0072B2", "#E69F00", "#009E73", "#222222", "#777777"
+TAILS = (0.05, 0.95)
+
+_LONGEST_NAME = 24
+
+
+def as_label(name: Any) -> str:
+    """A user's name on one short line, which matplotlib will not read as mathematics."""
+    text = "".join(c if c.isprintable() else " " for c in str(name))
+    if len(text) > _LONGEST_NAME:
+        # The middle goes, since names with a common start differ at the end.
+        text = f"{text[: _LONGEST_NAME - 9]}…{text[-8:]}"
+    return text.replace("$", r"\$")
+
+
+def percent_ticks() -> FuncFormatter:
+    """Tick labels such as 2.5%, with no more digits than they need."""
+    return FuncFormatter(lambda share, _: f"{100 * round(share, 9) + 0:g}%".replace("-", "−"))
+
+
+def choose(classes: Any, among: pd.Index, priority: ArrayLike, most: int) -> IntArray:
+    """The positions of the classes asked for; by default all, or the `most` first in priority."""
+    if classes is None:
+        if len(among) <= most:
+            return np.arange(len(among))
+        return np.argsort(-np.asarray(priority), kind="stable")[:most]
+    names = list(classes) if pd.api.types.is_list_like(classes) else [classes]
+    if not names:
+        raise InputError("classes is empty. Name at least one class, or leave it out.")
+    return np.array([class_position(name, among, "classes") for name in names])
+
+
+def of_all(shown: IntArray, among: pd.Index, classes: Any, which: str) -> str:
+    """The end of a title that says so if `choose` left classes out unasked."""
+    cut = classes is None and len(shown) < len(among)
+    return f"\n(the {len(shown)} {which}, of {len(among)})" if cut else ""
+
+
+def panels(
+    count: int, size: tuple[float, float], *, wrap: int = 3, **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure with `count` panels of about this size in inches, `wrap` to a row."""
+    n_rows = -(-count // wrap)
+    n_columns = -(-count // n_rows)
+    figsize = max(size[0] * n_columns + 1, 7.5), size[1] * n_rows + 1.2
+    figure, grid = plt.subplots(
+        n_rows, n_columns, figsize=figsize, layout="constrained", squeeze=False, **shared
+    )
+    axes: list[Axes] = list(grid.flat)
+    for spare in range(count, len(axes)):
+        axes[spare].remove()
+        axes[spare - n_columns].tick_params(labelbottom=True)
+    for ax in axes[:count]:
+        ax.spines[["top", "right"]].set_visible(False)
+    return figure, axes[:count]
+
+
+def finish(figure: Figure, title: str, legend: Iterable[Artist] = ()) -> Figure:
+    """Add the title, and a legend below the panels."""
+    figure.suptitle(title)
+    handles: Sequence[Artist] = list(legend)
+    if handles:
+        figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
+    return figure

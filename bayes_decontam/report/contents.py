@@ -1,0 +1,130 @@
+"""What a report holds, as tables and as JSON."""
+
+import json
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from typing import Any, Self
+
+import pandas as pd
+import xarray as xr
+
+from bayes_decontam import wording
+from bayes_decontam.fit import Fit
+from bayes_decontam.quantities import DRAW_DIMS
+from bayes_decontam.report.markup import is_identified
+from bayes_decontam.summary import interval
+from bayes_decontam.truth.options import ASSUMPTIONS
+
+FORMAT_VERSION = 1
+# The command line keeps here, as JSON, which file and columns a fit was made from.
+SOURCE = "source"
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """A fit, with all that is computed from it for a report.
+
+    Attributes
+    ----------
+    tables : dict of DataFrame
+        By the name of their CSV file.
+    evaluation, comparison
+        The results of `Fit.evaluate` and `Fit.compare`, where the fit has the predictions.
+    """
+
+    fit: Fit
+    tables: dict[str, pd.DataFrame]
+    evaluation: xr.DataTree | None
+    comparison: pd.DataFrame | None
+
+    @classmethod
+    def of(cls, fit: Fit, most_rows: int) -> Self:
+        """Compute the tables, with the `most_rows` rows that are likeliest to be wrong."""
+        noise = fit.posterior_under(fit.noise), fit.posterior_under("hard-cases")
+        tables = {
+            "summary": _long(["noise_rate", "contamination", "prevalence"], *noise),
+            "pi": _intervals("pi", *noise),
+            "checks": pd.DataFrame(map(asdict, fit.check().values())),
+        }
+        evaluation = comparison = None
+        n_classifiers = len(fit.data.rows.predictions) if fit.data.rows else 0
+        if n_classifiers:
+            evaluation = fit.evaluate()
+            tables["risks"] = _measures(evaluation, fit)
+        if n_classifiers > 1:
+            comparison = fit.compare()
+            tables["comparison"] = comparison.reset_index()
+        if fit.data.rows and is_identified(fit):
+            tables["label_issues"] = _likeliest_wrong(fit, most_rows)
+        return cls(fit, tables, evaluation, comparison)
+
+    @property
+    def source(self) -> dict[str, Any] | None:
+        """The file, its columns by role and the reader's notes, for a fit made from a file."""
+        source: dict[str, Any] | None = json.loads(self.fit.idata.attrs.get(SOURCE, "null"))
+        return source
+
+    def to_json(self) -> str:
+        """Everything but the rows, for scripts."""
+        fit = self.fit
+        document = {
+            "format_version": FORMAT_VERSION,
+            "package_version": version("bayes-decontam"),
+            "ok": fit.check().ok,
+            "answer": wording.answer(fit),
+            "source": self.source,
+            "rows": int(fit.data.counts.sum()),
+            "verified_rows": fit.data.n_verified,
+            "classes": fit.classes.tolist(),
+            "noise": fit.noise,
+            "support": fit.support,
+            "assumptions": ASSUMPTIONS,
+            "ci_prob": 0.9,
+            "sampling": {"method": fit.idata.attrs["method"], **asdict(fit.sampling)},
+        }
+        for name in ("summary", "pi", "checks", "risks", "comparison"):
+            table = self.tables.get(name, pd.DataFrame()).astype(object)
+            document[name] = table.where(table.notna(), None).to_dict("records")
+        return json.dumps(document, ensure_ascii=False, allow_nan=False, indent=1) + "\n"
+
+
+def _intervals(
+    name: str, posterior: xr.Dataset, hard_cases: xr.Dataset, naive: xr.Dataset | None = None
+) -> pd.DataFrame:
+    """One line for each entry of a variable, with a column for each of its dimensions."""
+    draws = posterior[name]
+    columns = {"mean": draws.mean(DRAW_DIMS), "median": draws.median(DRAW_DIMS)}
+    columns["lower"], columns["upper"] = interval(draws)
+    columns["hard_cases_lower"], columns["hard_cases_upper"] = interval(hard_cases[name])
+    if naive is not None:
+        columns["naive"] = naive[name]
+    if not (dims := columns["mean"].dims):
+        return pd.DataFrame({column: [float(value)] for column, value in columns.items()})
+    table = xr.Dataset(columns).to_dataframe(dims).reset_index()
+    # As objects, or numbered classes would turn into floats beside a line that has no class.
+    return table.astype(dict.fromkeys(dims, object))
+
+
+def _long(names: list[str], *groups: xr.Dataset) -> pd.DataFrame:
+    """Several variables in one table, whose first columns are ``quantity`` and ``class``."""
+    one_name = dict.fromkeys(("given", "true", "predicted"), "class")
+    parts = [
+        _intervals(name, *groups).rename(columns=one_name).assign(quantity=name) for name in names
+    ]
+    table = pd.concat(parts, ignore_index=True)
+    return table[["quantity", "class", *table.columns.drop(["quantity", "class"])]]
+
+
+def _measures(evaluation: xr.DataTree, fit: Fit) -> pd.DataFrame:
+    hard_cases = "hard_cases" if "hard_cases" in evaluation.children else "posterior"
+    groups = [evaluation[name].to_dataset() for name in ("posterior", hard_cases, "observed_data")]
+    if "classifier" not in groups[0].dims:
+        names = list(fit.data.require_rows("Evaluating a classifier").predictions)
+        groups = [group.expand_dims(classifier=names) for group in groups]
+    table = _long(["accuracy", "risk", "precision", "recall", "f1"], *groups)
+    return table[["classifier", *table.columns.drop("classifier")]]
+
+
+def _likeliest_wrong(fit: Fit, most: int) -> pd.DataFrame:
+    issues = fit.label_issues().nlargest(most, "p_wrong")
+    return issues.set_axis(issues.index.to_flat_index()).reset_index(names="row")

@@ -1,0 +1,6 @@
+"""The files that people have, as typed columns: CSV, TSV, Excel and Parquet."""
+
+from bayes_decontam.tables.files import read_table
+from bayes_decontam.tables.table import Layout, Table
+
+__all__ = ["Layout", "Table", "read_table"]

@@ -1,0 +1,113 @@
+"""The sheet of an audit: written to be filled in, and read back after a spreadsheet saved it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayes_decontam.inputs.containers import listing
+from bayes_decontam.tables.files import read_table
+from bayes_decontam.tables.table import Layout, name_key
+from bayes_decontam.tables.values import as_text
+from bayes_decontam.tables.writing import write_csv
+from bayes_decontam.verdicts import InputError
+
+
+def write_sheet(sheet: pd.DataFrame, folder: Path) -> Path:
+    """Write a sheet under the next free number: an earlier one may hold somebody's work."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = (folder / f"audit-{number}.csv" for number in count(1))
+    path = next(path for path in paths if not path.exists())
+    write_csv(sheet, path, read_back=("row", "given"))
+    return path
+
+
+def read_sheets(
+    paths: Sequence[Path], labels: pd.Series, *, encoding: str = "utf-8"
+) -> tuple[pd.Series, list[str]]:
+    """Return the true class by row, and a line about each sheet.
+
+    `labels` holds the given label by row name. Lines whose ``true`` is empty are not yet checked.
+    """
+    classes = _Names(labels.dropna().unique())
+    found: dict[Any, Any] = {}
+    notes = []
+    for path in paths:
+        table = read_table(path, Layout(encoding=encoding), expected="true")
+        wanted = ["row", "true", *(["given"] if "given" in map(name_key, table.names) else [])]
+        cells = pd.DataFrame(
+            {name: as_text(table.load(table.find(name, "--verified"))) for name in wanted}
+        )
+        filled = cells.dropna(subset="true").fillna("")
+        if filled.empty:
+            raise InputError(f"The column 'true' of {path} is empty. Fill in the true classes.")
+        rows = _row_names(filled["row"], labels.index)
+        for line, cell in filled.to_dict("index").items():
+            where, row = f"Line {line} of {path}", rows.match(cell["row"])
+            true = classes.match(cell["true"])
+            if row is None:
+                raise InputError(
+                    f"{where} names the row {cell['row']!r}, which the data do not have. Use the "
+                    "file and the --id that the sheet was made from."
+                )
+            if true is None:
+                raise InputError(
+                    f"{where} gives {cell['true']!r} as the true class. Write one of "
+                    f"{listing(classes.exact.values(), 20)}, or leave the cell empty."
+                )
+            if cell.get("given") and _key(_unguarded(cell["given"])) != _key(labels.at[row]):
+                raise InputError(
+                    f"{where} says that row {cell['row']} has the label {cell['given']!r}, but "
+                    f"the data say {listing([labels.at[row]])}. Use the file that the sheet was "
+                    "made from, with its rows in the same order, and write only under 'true'."
+                )
+            if _key(found.setdefault(row, true)) != _key(true):
+                raise InputError(
+                    f"{where} gives {cell['true']!r} for row {cell['row']}, which an earlier "
+                    f"line or sheet gives as {listing([found[row]])}. Settle on one."
+                )
+        notes.append(f"{path}: {len(filled):,} of {len(cells):,} rows are verified.")
+    return pd.Series(list(found.values()), pd.Index(list(found)), dtype=object), notes
+
+
+class _Names:
+    """Finds a name again after a person typed it or a spreadsheet rewrote it."""
+
+    def __init__(self, names: Iterable[Any]) -> None:
+        self.exact = {str(name).strip(): name for name in names}
+        self._alike: dict[str, list[Any]] = {}
+        for name in self.exact.values():
+            self._alike.setdefault(_key(name), []).append(name)
+
+    def match(self, cell: str) -> Any:
+        """The name that the cell stands for, or None."""
+        for text in (_unguarded(cell), cell):
+            if text in self.exact:
+                return self.exact[text]
+        alike = self._alike.get(_key(_unguarded(cell)), [])
+        return alike[0] if len({name_key(str(name)) for name in alike}) == 1 else None
+
+
+def _row_names(cells: pd.Series, index: pd.Index) -> _Names:
+    if index.dtype.kind not in "iu":
+        return _Names(index)
+    # Looking numbers up spares a string for each of millions of rows.
+    keys = (_key(_unguarded(cell)) for cell in cells)
+    numbers = [int(key) for key in keys if re.fullmatch(r"-?[0-9]{1,18}", key)]
+    return _Names(number for number in numbers if number in index)
+
+
+def _unguarded(cell: str) -> str:
+    return cell.removeprefix("'")
+
+
+def _key(name: Any) -> str:
+    """Equal for "Cat" and "cat ", and for 1007, "01007", "1007.0" and "1,007"."""
+    text = name_key(str(name))
+    if re.fullmatch(r"[1-9][0-9]{0,2}(?:[,' ][0-9]{3})+", text):
+        return re.sub(r"\D", "", text)
+    whole = re.fullmatch(r"([-+]?[0-9]{1,30})(?:[.,]0{0,2})?", text)
+    return str(int(whole[1])) if whole else text

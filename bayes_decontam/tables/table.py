@@ -1,0 +1,82 @@
+"""A file's columns by name, and how the file is laid out."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from bayes_decontam.inputs.containers import listing
+from bayes_decontam.verdicts import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """The flags of the same names. None leaves a choice to the reader; lines count from 1."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    encoding: str = "utf-8"
+    header_row: int | None = None
+    skip_rows: Collection[int] = ()
+    sheet: str | None = None
+    missing: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.thousands == (self.decimal or "."):
+            raise InputError(
+                f"{self.thousands!r} cannot be both the decimal mark and the thousands mark. "
+                "Pass --decimal with the other one."
+            )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Table:
+    """A table whose columns are loaded on request.
+
+    Attributes
+    ----------
+    names : sequence of str
+        The columns, without surrounding spaces.
+    load : callable
+        Gives a column as it is stored: text, unless the file is Parquet. Its index holds the
+        line numbers.
+    row_names : collection of str
+        The columns that only name the rows, such as the index that pandas writes.
+    notes : sequence of str
+        What the reader decided or passed over.
+    streams : bool
+        Whether the file is Parquet, from which scores can be read in chunks.
+    """
+
+    path: Path
+    layout: Layout
+    names: Sequence[str]
+    n_rows: int
+    load: Callable[[str], pd.Series]
+    row_names: Collection[str] = ()
+    notes: Sequence[str] = ()
+    streams: bool = False
+
+    def find(self, wanted: str, flag: str) -> str:
+        """The column of this name, or else the only one that matches it in any letter case."""
+        if wanted in self.names:
+            return wanted
+        matches = [name for name in self.names if name_key(name) == name_key(wanted)]
+        if len(matches) > 1:
+            raise InputError(
+                f"{flag} {wanted} matches the columns {listing(matches)} of {self.path}. Spell "
+                "it exactly as one of them."
+            )
+        if not matches:
+            raise InputError(
+                f"{self.path} has no column {wanted!r} for {flag}. Its columns are "
+                f"{listing(self.names, 30)}."
+            )
+        return matches[0]
+
+
+def name_key(name: str) -> str:
+    """A name, regardless of letter case and spacing."""
+    return " ".join(name.split()).casefold()
