@@ -90,5 +90,5 @@ def irreducibility_verdict(posterior: xr.Dataset, kind: str, own: str) -> Verdic
 
 def doubts(verdicts: Checks) -> list[str]:
     """The closing lines of a printout."""
-    failures = [f"Failed check, {verdict}" for verdict in verdicts.failed]
-    return failures or ["No check failed; see check()."]
+    lines = [f"[{each.status}] {each}" for each in verdicts.values() if each.status != "pass"]
+    return lines or ["All checks passed."]

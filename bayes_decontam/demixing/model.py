@@ -31,12 +31,12 @@ def demixing_model(counts: IntArray, z: FloatArray) -> pm.Model:
         observed = pm.Data("counts", counts)
         impurity = blocks.falling_impurity(pm.Data("z", z), n_classes, n_rungs)
         spill = blocks.ladder_spill(n_classes)
-        theta = _flat_theta(observed, impurity, spill, n_classes)
+        theta = flat_theta(observed, impurity, spill, n_classes)
         blocks.observe_counts(observed, theta, impurity, spill)
     return model
 
 
-def _flat_theta(counts: Any, impurity: Any, spill: Any, n_classes: int) -> Any:
+def flat_theta(counts: Any, impurity: Any, spill: Any, n_classes: int) -> Any:
     """θ with a flat Dirichlet prior, sampled through what the data fix.
 
     The counts pin down each ladder's average over the samples, and leave θ and the impurity on a

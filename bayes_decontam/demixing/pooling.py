@@ -19,6 +19,8 @@ _LEAST_GROUPS = 24
 _CLUSTERS_PER_TOPIC = 8
 # The lower half of a ladder is common words, all equally mixed, so it makes a single rung.
 _LOWEST_EDGE = -0.5
+# Only about the top tenth of a ladder is near its corner.
+_CORNER_EDGE = 1.3
 # Added to each word's and document's total, so that the rarest do not decide the axes.
 _PSEUDOCOUNT = 10.0
 
@@ -64,10 +66,9 @@ def pool(counts: Any, n_topics: int, rng: np.random.Generator) -> Pools:
     words = _aligned([each.words for each in maps], frequency)
 
     used = frequency > 0
-    centres = simplex.cluster_centres(
-        words.mean(axis=0)[used], _CLUSTERS_PER_TOPIC * n_topics, rng, frequency[used]
+    corners = simplex.find_corners(
+        words.mean(axis=0)[used], _CLUSTERS_PER_TOPIC * n_topics, _CORNER_EDGE, rng, frequency[used]
     )
-    corners = simplex.widest_corners(centres)
     edges = rung_edges(used.sum() / n_topics)
     edges = edges[edges > _LOWEST_EDGE]
     n_cells, n_groups = n_topics * (len(edges) + 1), max(_LEAST_GROUPS, 3 * n_topics)

@@ -17,8 +17,8 @@ from bayes_decontam.preparation import prepare
 from bayes_decontam.summary import interval, summarise
 from bayes_decontam.verdicts import Checks, warn_of_failures
 
-_CLUSTERS_PER_CLASS = 4
-_ROWS_PER_CLUSTER = 100
+_REGIONS_PER_SAMPLE = 4
+_ROWS_PER_REGION = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -147,15 +147,13 @@ def demix(
         flat = np.bincount(region * n_samples + rows.given, minlength=n_regions * n_samples)
         return flat.reshape(n_regions, n_samples) / data.design_effect
 
-    # In this metric, distance is proportional to the evidence that two rows differ.
-    mean = rows.scores.mean(axis=0, dtype=float)
-    points = ((rows.scores - mean) / np.sqrt(mean)).astype(np.float32)
-    n_regions = min(_CLUSTERS_PER_CLASS * n_samples, len(points) // _ROWS_PER_CLUSTER)
+    points = simplex.as_points(rows.scores)
+    n_regions = min(_REGIONS_PER_SAMPLE * n_samples, len(points) // _ROWS_PER_REGION)
     regions = simplex.cluster_centres(points, max(n_regions, n_classes + 1), rng)
     found = checks.distinct_mixtures(tally(simplex.nearest(points, regions), len(regions)))
 
     edges = rung_edges(len(points) / n_classes)
-    cell = simplex.place(_class_coordinates(points, n_classes, rng), edges)
+    cell = simplex.place(simplex.class_coordinates(points, n_classes, rng), edges)
     counts = tally(cell, n_classes * (len(edges) + 1)).reshape(n_classes, -1, n_samples)
     verdicts = [
         checks.mixtures_verdict(found, n_classes, "n_classes", "samples"),
@@ -177,14 +175,3 @@ def demix(
     ]
     warn_of_failures(verdicts)
     return Demixing(idata, Checks(verdicts), rows, cell)
-
-
-def _class_coordinates(points: FloatArray, n_classes: int, rng: np.random.Generator) -> FloatArray:
-    """Each row's rough shares of the classes, from the corners of the scores' leading plane."""
-    axes = np.linalg.eigh(points.T @ points)[1][:, 1 - n_classes :]
-    flat = points @ axes
-    centres = simplex.cluster_centres(flat, _CLUSTERS_PER_CLASS * n_classes, rng)
-    corners = simplex.widest_corners(centres)
-    excess = corners @ axes.T
-    order = np.lexsort((-excess.max(axis=1), excess.argmax(axis=1)))
-    return simplex.barycentric(flat, corners[order])

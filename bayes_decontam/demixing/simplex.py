@@ -11,7 +11,42 @@ from scipy.special import ndtr, ndtri
 from bayes_decontam.arrays import FloatArray, IntArray, integer_seed
 
 _MOST_CLUSTERED_POINTS = 20_000
-_EXCHANGE_ROUNDS = 3
+_CLUSTERS_PER_CLASS = 4
+_ROUNDS = 3
+
+
+def as_points(scores: FloatArray) -> FloatArray:
+    """Centre scores, and scale them so that distance measures the evidence that two rows differ."""
+    mean = scores.mean(axis=0, dtype=float)
+    return np.asarray((scores - mean) / np.sqrt(mean), dtype=np.float32)
+
+
+def class_coordinates(points: FloatArray, n_classes: int, rng: np.random.Generator) -> FloatArray:
+    """Each row's rough shares of the classes, ordered by the sample where each stands out most."""
+    axes = np.linalg.eigh(points.T @ points)[1][:, 1 - n_classes :]
+    flat = points @ axes
+    corners = find_corners(flat, _CLUSTERS_PER_CLASS * n_classes, 0.0, rng)
+    excess = corners @ axes.T
+    return barycentric(flat, corners[np.lexsort((-excess.max(axis=1), excess.argmax(axis=1)))])
+
+
+def find_corners(
+    points: FloatArray,
+    n_clusters: int,
+    edge: float,
+    rng: np.random.Generator,
+    weights: FloatArray | None = None,
+) -> FloatArray:
+    """Find a noisy simplex's corners, as the means of its ladders above normal score `edge`."""
+    corners = _widest_corners(cluster_centres(points, n_clusters, rng, weights))
+    # The widest corners lie off the middle of their classes, which tilts the borders between them.
+    for _ in range(_ROUNDS):
+        cell = place(barycentric(points, corners), np.array([edge]), weights)
+        for top in np.unique(cell[cell % 2 == 1]):
+            here = cell == top
+            mass = None if weights is None else weights[here]
+            corners[top // 2] = np.average(points[here], axis=0, weights=mass)
+    return corners
 
 
 def cluster_centres(
@@ -32,7 +67,7 @@ def nearest(points: FloatArray, centres: FloatArray) -> IntArray:
     return np.asarray(((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1))
 
 
-def widest_corners(centres: FloatArray) -> FloatArray:
+def _widest_corners(centres: FloatArray) -> FloatArray:
     """Choose the d + 1 points in d dimensions that span the largest simplex."""
     from scipy.linalg import qr
 
@@ -41,7 +76,7 @@ def widest_corners(centres: FloatArray) -> FloatArray:
     # Pivoting picks the point farthest from the span of those before it.
     chosen = np.resize(qr(lifted.T, pivoting=True)[-1], n_corners)
     # Exchanging a corner for a point scales the volume by the point's coordinate on that corner.
-    for corner in list(range(n_corners)) * _EXCHANGE_ROUNDS:
+    for corner in list(range(n_corners)) * _ROUNDS:
         chosen[corner] = np.abs(barycentric(centres, centres[chosen])[:, corner]).argmax()
     return centres[chosen]
 

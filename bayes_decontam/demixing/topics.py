@@ -181,6 +181,7 @@ def topics(
     verdicts += [
         convergence_verdict(watched, ["prevalence", "shares", "topics"]),
         checks.irreducibility_verdict(ladders, "topic", "words"),
+        _topic_count_verdict(pools, n_topics),
         _empty_documents_verdict(corpus.documents[lengths == 0]),
     ]
     warn_of_failures(verdicts)
@@ -243,6 +244,19 @@ def _check_size(corpus: WordCounts, n_topics: int, n_draws: int) -> None:
             f"documents take {size:,} values, and the limit is {MAX_POSTERIOR_VALUES:,}. Drop "
             "rare words, as CountVectorizer's min_df does, or lower draws."
         )
+
+
+def _topic_count_verdict(pools: Pools, n_topics: int) -> Verdict:
+    """Real text always has finer topics, so finding them is a note and not a failure."""
+    if checks.distinct_mixtures(pools.by_document / pools.dispersion) <= n_topics:
+        return Verdict("topic_count", "pass", f"The documents show no more than {n_topics} topics.")
+    return Verdict(
+        "topic_count",
+        "note",
+        f"The documents differ in more ways than {n_topics} topics explain, so the intervals on "
+        "their shares are too narrow.",
+        "Try more topics.",
+    )
 
 
 def _empty_documents_verdict(empty: pd.Index) -> Verdict:

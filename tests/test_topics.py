@@ -1,0 +1,164 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy import sparse, stats
+from scipy.optimize import linear_sum_assignment
+
+from bayes_decontam.demixing.pooling import pool
+from bayes_decontam.demixing.shares import draw_shares
+from bayes_decontam.demixing.topics import topics
+from bayes_decontam.demixing.word_counts import read_word_counts
+from bayes_decontam.verdicts import DecontaminationWarning, InputError
+
+# Each topic has ten anchor words; the other sixty words are shared.
+TOPICS = np.hstack(
+    [
+        np.repeat(np.eye(3), 10, axis=1) * 0.025,
+        0.75 * np.random.default_rng(0).dirichlet(np.full(60, 2), size=3),
+    ]
+)
+WORDS = [f"anchor{w // 10}_{w}" if w < 30 else f"shared{w}" for w in range(90)]
+FEW = np.array([[0.6, 0.3, 0.1], [0.1, 0.6, 0.3], [0.3, 0.1, 0.6]])
+
+
+def corpus(shares, length):
+    return np.random.default_rng(1).multinomial(length, shares @ TOPICS)
+
+
+def order_of(result):
+    found = result.idata["posterior"]["topics"].mean(("chain", "draw")).to_numpy()[:, :90]
+    return linear_sum_assignment(np.abs(TOPICS[:, None] - found).sum(axis=2))[1]
+
+
+@pytest.fixture(scope="module")
+def many():
+    shares = np.random.default_rng(2).dirichlet(np.full(3, 2), size=150)
+    counts = pd.DataFrame(corpus(shares, 400), columns=WORDS).assign(unused=0)
+    counts.loc[150] = 0
+    return topics(counts, n_topics=3, draws=300, random_seed=0), shares
+
+
+@pytest.fixture(scope="module")
+def few():
+    counts = sparse.csr_matrix(corpus(FEW, 30_000))
+    return topics(counts, n_topics=3, vocabulary=WORDS, draws=300, random_seed=0), FEW
+
+
+@pytest.mark.parametrize("case", ["many", "few"])
+def test_each_chain_recovers_topics_and_shares_in_one_order(case, request):
+    result, shares = request.getfixturevalue(case)
+    posterior = result.idata["posterior"].to_dataset().isel(topic=order_of(result))
+    assert result.check().ok
+    assert result.check()["topic_count"].status == "pass"
+    np.testing.assert_allclose(posterior["topics"].sum("word"), 1, rtol=1e-4)
+    for chain in posterior["topics"].mean("draw").to_numpy():
+        assert np.abs(chain[:, :90] - TOPICS).sum(axis=1).max() / 2 < 0.07
+    lower, upper = posterior["shares"].quantile([0.05, 0.95], ("chain", "draw"))[:, : len(shares)]
+    assert np.mean((lower - 0.005 <= shares) & (shares <= upper + 0.005)) > 0.75
+    assert np.mean(upper - lower) < 0.18
+
+
+@pytest.mark.parametrize("case", ["many", "few"])
+def test_anchor_words_are_the_planted_ones(case, request):
+    result, _ = request.getfixturevalue(case)
+    anchors = result.anchor_words(6)
+    for true, found in enumerate(order_of(result)):
+        assert [word[:7] for word in anchors.loc[found].index] == [f"anchor{true}"] * 6
+        assert anchors.loc[found].index[0] in repr(result)
+    assert anchors["lower"].min() > 0.75
+
+
+def test_tables(few):
+    result, _ = few
+    top = result.top_words(3)
+    assert top.shape == (9, 3)
+    assert (top["lower"] < top["probability"]).all()
+    assert top["probability"].max() == pytest.approx(TOPICS.max(), abs=0.01)
+    assert {"prevalence[0]", "shares[2, 1]"} <= set(result.summary().index)
+
+
+def test_empty_documents_and_unused_words(many):
+    result, _ = many
+    posterior = result.idata["posterior"]
+    assert "150" in result.check()["empty_documents"].message
+    assert posterior["shares"].sel(document=150).std(("chain", "draw")).min() > 0.15
+    assert posterior["topics"].sel(word="unused").max() == 0
+
+
+def test_the_posterior_survives_saving(few, tmp_path):
+    few[0].idata.to_netcdf(tmp_path / "topics.nc")
+    xr.testing.assert_equal(xr.load_datatree(tmp_path / "topics.nc"), few[0].idata)
+
+
+def test_too_many_topics_are_named():
+    counts = corpus(np.linspace(FEW[0], FEW[1], 3), 10_000)
+    with pytest.warns(DecontaminationWarning):
+        result = topics(counts, n_topics=3, draws=20, chains=1, random_seed=0)
+    assert "only 2 distinct" in result.check()["distinct_mixtures"].message
+
+
+def test_identical_documents_are_refused():
+    alike = corpus(np.tile(FEW[0], (40, 1)), 500)
+    for counts in (alike, alike[:5], alike[[0] * 5], np.ones((4, 6), dtype=int)):
+        with pytest.raises(InputError, match="look identical"):
+            topics(counts, n_topics=3, random_seed=0)
+
+
+def test_bursts_of_words_count_as_fewer_words():
+    counts = corpus(np.random.default_rng(0).dirichlet(np.ones(3), size=50), 2000)
+    for burst in (1, 4):
+        pools = pool(sparse.csr_array(burst * counts), 3, np.random.default_rng(0))
+        assert pools.dispersion == pytest.approx(burst, rel=0.15)
+        assert pools.counts.sum() == burst * counts.sum()
+
+
+def test_share_sampler_is_calibrated_on_draws_from_its_prior():
+    rng = np.random.default_rng(0)
+    present = rng.random((3000, 3)) < [0.7, 0.5, 0.3]
+    weights = (present * rng.exponential(size=present.shape))[present.any(axis=1)]
+    truth = weights / weights.sum(axis=1, keepdims=True)
+    components = rng.dirichlet(np.full(10, 3), size=3)
+    counts = rng.multinomial(300, truth @ components)
+    draws = np.array(list(draw_shares(counts, np.tile(components, (100, 1, 1)), 1.0, rng)))
+    noise = 1e-9 * rng.standard_normal(draws.shape)
+    ranks = np.mean(draws + noise < truth.T + noise[0, :, ::-1], axis=0)
+    assert stats.kstest(ranks.ravel(), "uniform").statistic < 0.04
+    np.testing.assert_allclose((draws == 0).mean(axis=(0, 2)), (truth == 0).mean(axis=0), atol=0.04)
+
+
+def test_every_container_gives_the_same_counts():
+    counts = corpus(FEW, 100)
+    frame = pd.DataFrame(counts, columns=WORDS)
+    by_column = {word: column for column, word in reversed(list(enumerate(WORDS)))}
+    for values, vocabulary in [
+        (counts.tolist(), WORDS),
+        (counts.astype(float), np.array(WORDS)),
+        (sparse.coo_array(counts), by_column),
+        (frame, None),
+        (frame.astype(pd.SparseDtype(int, 0)), None),
+    ]:
+        read = read_word_counts(values, vocabulary)
+        np.testing.assert_array_equal(read.table.toarray(), counts)
+        assert read.words.tolist() == WORDS
+
+
+@pytest.mark.parametrize(
+    ("counts", "options", "cause"),
+    [
+        (["some text", "more text"], {}, "CountVectorizer"),
+        ([[1, 0.5], [1, 2]], {}, "TF-IDF"),
+        ([[1, -1], [1, 2]], {}, "whole numbers"),
+        ([[1, 1], [np.nan, 2]], {}, "documents 1 hold"),
+        (pd.DataFrame({"title": ["a", "b"], "n": [1, 2]}), {}, "must be numbers"),
+        (np.ones((3, 2)), {"vocabulary": ["a"]}, "1 words"),
+        (np.ones((3, 2)), {"vocabulary": ["a", "a"]}, "more than once"),
+        (np.ones((2, 9)), {"n_topics": 3}, "only 2 documents"),
+        (np.ones((9, 2)), {"n_topics": 3}, "only 2 words"),
+        (np.ones((40, 40)), {"n_topics": 31}, "limit is 30"),
+        (sparse.eye(100_000), {}, "min_df"),
+    ],
+)
+def test_bad_counts_are_refused_by_name(counts, options, cause):
+    with pytest.raises(InputError, match=cause):
+        topics(counts, **{"n_topics": 2} | options)
