@@ -12,6 +12,7 @@ from bayes_decontam.diagnostics import convergence_verdict
 from bayes_decontam.draws import Draws
 from bayes_decontam.predictive import predictive_groups
 from bayes_decontam.quantities import as_draws, ordered_by_trace, quantities, with_quantities
+from bayes_decontam.reversals import reversal_verdict
 from bayes_decontam.truth.hard_cases import joint_draws
 from bayes_decontam.truth.verified_check import verified_verdict
 from bayes_decontam.verdicts import Verdict
@@ -40,6 +41,7 @@ def first_layer(
     if data.informative:
         verdicts += [
             checks.predictive_verdict(data, draws, groups["posterior_predictive"]["labels"]),
+            reversal_verdict(data.independent_counts, data.classes),
             assumptions.support_verdict,
             checks.singularity_verdict(draws),
             checks.irreducibility_verdict(data, draws),

@@ -12,6 +12,7 @@ import pandas as pd
 
 from bayes_decontam.arrays import FloatArray, IntArray
 from bayes_decontam.kappa import point_estimate
+from bayes_decontam.reversals import without_reversals
 from bayes_decontam.verdicts import InputError, Verdict
 
 if TYPE_CHECKING:
@@ -86,7 +87,12 @@ class Data:
 
     @cached_property
     def effective_counts(self) -> IntArray:
-        """The counts that a model should see: scaled down to independent rows."""
+        """The counts that a model should see: `independent_counts`, with reversed rungs merged."""
+        return without_reversals(self.independent_counts)
+
+    @cached_property
+    def independent_counts(self) -> IntArray:
+        """The counts, scaled down to the number of independent rows that they are worth."""
         # Rounding the running total keeps rare labels, which rounding each count would erase.
         by_label = self.counts.transpose(0, 2, 1)
         running = np.round(np.cumsum(by_label) / self.design_effect).astype(np.int64)
@@ -110,7 +116,7 @@ class Data:
     @cached_property
     def point_estimate(self) -> xr.Dataset:
         """The consistent estimate: ``pi``, ``kappa``, ``nu`` and the bound ``kappa_upper``."""
-        return point_estimate(self.effective_counts, self.classes)
+        return point_estimate(self.independent_counts, self.classes)
 
     def require_rows(self, task: str) -> Rows:
         """Return the rows, or refuse a task that cannot do without them."""

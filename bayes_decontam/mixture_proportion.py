@@ -104,7 +104,7 @@ def estimate_kappa(
     )
     rows = data.require_rows("estimate_kappa")
     counts = _nested_counts(rows.scores / data.cells.label_share, rows.given)
-    _, nu, upper = decompose(replace(data, counts=counts).effective_counts, confidence=confidence)
+    _, nu, upper = decompose(replace(data, counts=counts).independent_counts, confidence=confidence)
     # Samples that are alike, or wholly apart, are answers here rather than faults.
     checks = Checks(found for found in data.findings if found.name in ("leakage", "class_sizes"))
     warn_of_failures(checks.values())

@@ -18,13 +18,16 @@ def rejects_recoverability(counts: IntArray) -> bool:
     θ's inverse has the signs of Π's. The statistic is the deviance from the θ that results from
     zeroing the inverse's wrong signs, and a parametric bootstrap from that θ calibrates it.
     """
-    top = counts[:, counts.shape[1] // 2 :].sum(axis=1)
+    running = counts.sum(axis=2).cumsum(axis=1)
+    top = (counts * (running > running[:, -1:] / 2)[..., None]).sum(axis=1)
     statistic, null_theta = _deviance(top)
     rng = np.random.default_rng(0)
     replicates = rng.multinomial(top.sum(axis=1), null_theta, (_REPLICATES, len(top)))
     null = _deviance(replicates)[0]
     # The floor is for small problems, whose null lies inside the set and so barely varies.
-    return bool(statistic > null.mean() + _THRESHOLD * max(null.std(), 2.0))
+    threshold = null.mean() + _THRESHOLD * max(null.std(), 2.0)
+    # Near a singular θ the bootstrap goes wild. A true deviance stays near one per free entry.
+    return bool(statistic > min(threshold, 20 + 3 * top.size))
 
 
 def _deviance(top: IntArray) -> tuple[FloatArray, FloatArray]:

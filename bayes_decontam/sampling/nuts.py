@@ -16,6 +16,7 @@ from bayes_decontam.arrays import FloatArray, Seed, integer_seed
 from bayes_decontam.progress import progress
 from bayes_decontam.sampling.program import BATCH, Arrays, Program, processor
 from bayes_decontam.sampling.settings import check_sizes
+from bayes_decontam.verdicts import InputError
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -126,6 +127,12 @@ class Sampler:
                 result = np.asarray(call(position, held_weight, constants))
             return result[-1], result[:-1]
 
+        # nutpie would fail with no word of the cause, and can crash the interpreter afterwards.
+        if not np.isfinite(density(self.start)[0]):
+            raise InputError(
+                "The model's density is zero or undefined where the chains start. Find the cause "
+                "with model.debug(), and mend the prior or its initial values."
+            )
         size = self.start.size
         compiled = from_pyfunc(
             size,

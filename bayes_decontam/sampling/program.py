@@ -32,9 +32,10 @@ class Executable:
         self._state = state
         # JAX links LAPACK when it first lowers a call to it; until then a loaded call crashes.
         jax.jit(jax.lax.linalg.lu).lower(np.eye(2, dtype=np.float32))
-        self.call = serialize_executable.deserialize_and_load(
-            *state, backend="cpu", execution_devices=[processor()]
-        )
+        with jax.enable_x64(True):
+            self.call = serialize_executable.deserialize_and_load(
+                *state, backend="cpu", execution_devices=[processor()]
+            )
 
 
 def processor() -> Any:
