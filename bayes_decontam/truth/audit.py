@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
-from bayes_decontam.arrays import FloatArray, IntArray, Seed
+from bayes_decontam.arrays import BoolArray, FloatArray, IntArray, Seed
 from bayes_decontam.data import UNVERIFIED, Data, Rows
 from bayes_decontam.draws import Draws
 from bayes_decontam.truth import logit
@@ -25,6 +25,11 @@ SUBJECTS = {"noise_rate": "the noise rate", "compare": "the least certain differ
 PLANNING_DRAWS = 600
 FORECAST_DRAWS = 9
 FORECAST_SIZES = 20
+# Rows that look safe still get their share, in case the scores have learnt the errors.
+SURPRISE_VARIANCE = 0.02
+# Rows on which all classifiers agree say nothing of their differences, but without a few of them
+# each one's own accuracy would rest on the prior.
+UNANIMOUS_SHARE = 0.15
 # Past this share of the rows that could be checked, an audit is a relabelling.
 LARGEST_SHARE = 0.9
 
@@ -96,12 +101,24 @@ class _Planner:
                 for batch in layer.beliefs(self._coefficients[:, : PLANNING_DRAWS // 3]).draws
             ]
         )
-        self._priority = np.sqrt(variances.mean(axis=1)) * (strata.unverified > 0)
+        variance = variances.mean(axis=1)
+        bears = (variance > 0) & (strata.unverified > 0)
+        self._priority = np.sqrt(variance + SURPRISE_VARIANCE) * bears
+        if target == "compare":
+            self._priority += self._unanimous_priority(~bears)
         self.n_candidates = int(strata.unverified[self._priority > 0].sum())
         # A few draws, spread from the easiest world to the hardest, stand for all of them.
         difficulty = np.argsort(strata.unverified @ variances)
         spread = (np.arange(FORECAST_DRAWS) + 0.5) / FORECAST_DRAWS
         self._typical_draws = difficulty[(spread * len(difficulty)).astype(int)]
+
+    def _unanimous_priority(self, unanimous: BoolArray) -> FloatArray:
+        """A share of the audit for the rows on which all classifiers agree."""
+        strata = self.layer.strata
+        _, variance = self._moments(self.layer.guess[..., None], strata.predictions[0], None)
+        priority = np.sqrt(variance[:, 0]) * unanimous * (strata.unverified > 0)
+        wanted = strata.unverified @ self._priority * UNANIMOUS_SHARE / (1 - UNANIMOUS_SHARE)
+        return np.asarray(priority * wanted / max(strata.unverified @ priority, 1e-12))
 
     @staticmethod
     def _moments(

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from bayes_decontam.arrays import FloatArray, IntArray
 from bayes_decontam.data import Data, Rows
@@ -16,7 +15,8 @@ from bayes_decontam.draws import Draws
 from bayes_decontam.truth import logit
 from bayes_decontam.truth.strata import Beliefs, Strata, cross_table
 
-MOST_FITTED_ENTRIES = 200_000
+# The few coefficients of the tilt by row need no more rows than this.
+MOST_FITTED_ROWS = 10_000
 SMALLEST_SHARE = 1e-6
 
 
@@ -89,7 +89,7 @@ def _shared_terms(
     n_units, n_classes = mixture.shape
     everywhere = np.zeros(n_units, dtype=np.intp)
     terms = [
-        (sparse.csr_array(np.log(mixture + SMALLEST_SHARE).reshape(-1, 1)), 0.3),
+        (logit.measurement(np.log(mixture + SMALLEST_SHARE)), 0.3),
         (logit.votes(ladder, everywhere, 1, n_classes), 1.0),
         (logit.indicators(np.tile(np.arange(n_classes), (n_units, 1)), n_classes), 0.5),
     ]
@@ -114,7 +114,7 @@ class RowModel:
         self.mixture = mean_mixture(draws)
 
         n_rows = len(self.rows.given)
-        n_fitted = min(n_rows, MOST_FITTED_ENTRIES // len(data.classes))
+        n_fitted = min(n_rows, MOST_FITTED_ROWS)
         # Evenly through the cells, so that the order of the input does not matter.
         order = np.lexsort((self.rows.scores[:, 0], self.rows.rung, self.rows.given))
         fitted = order[np.linspace(0, n_rows - 1, n_fitted).astype(int)]
@@ -129,7 +129,7 @@ class RowModel:
         mixture = self.mixture[ladder, self.rows.rung[at]]
         own_scores = np.log(self.rows.scores[at].astype(float) + SMALLEST_SHARE)
         terms = _shared_terms(mixture, ladder, [each[at] for each in self._predictions])
-        terms.append((sparse.csr_array(own_scores.reshape(-1, 1)), 1.0))
+        terms.append((logit.measurement(own_scores), 1.0))
         return mixture[..., None], *_stack(terms)
 
     def _likelihood(self, at: IntArray | slice) -> FloatArray:

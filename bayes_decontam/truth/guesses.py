@@ -11,11 +11,9 @@ from bayes_decontam.draws import Draws
 from bayes_decontam.truth import class_conditional, logit
 
 # The share of a labeller's perceptions that say no more than the scores do.
-GUESSED = 0.5
-# The labeller's errors blur the scores, so the true classes follow a power of them.
-SHARPNESS = 1.5
+GUESSED = 0.4
 # The share of labels that are wrong however easy the row looks, and of those right however odd.
-FLAT = 0.02
+FLAT = 0.01
 
 
 class Guesses(NamedTuple):
@@ -31,15 +29,12 @@ def chance_wrong(probabilities: FloatArray, given: IntArray) -> FloatArray:
     return np.asarray(np.minimum(probabilities.sum(axis=1, where=is_other, dtype=float), 1))
 
 
-def _normalised(weights: FloatArray) -> FloatArray:
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
-
-
 def _guess(before: FloatArray, after: FloatArray, given: IntArray, draws: Draws) -> Guesses:
     """From P(perceived class) before and after seeing the label."""
     is_given = np.eye(len(draws.pure), dtype=bool)[given]
-    by_row = (1 - GUESSED) * after + GUESSED * _normalised(before**SHARPNESS)
-    flat = is_given + _normalised(np.sqrt(before) * ~is_given)
+    by_row = (1 - GUESSED) * after + GUESSED * before
+    others = np.sqrt(before) * ~is_given
+    flat = is_given + others / others.sum(axis=1, keepdims=True)
     hard_cases = (1 - 2 * FLAT) * by_row + FLAT * flat
     return Guesses(after, np.where(draws.pure[given, None], is_given, hard_cases))
 

@@ -30,12 +30,30 @@ def _updated(data: Data, draws: Draws, rows: Rows, guesses: Guesses) -> FloatArr
     return probabilities
 
 
+def _reranked(rows: Rows, guesses: Guesses) -> FloatArray:
+    """The class-conditional probabilities of error, dealt out in the order of both models' sum.
+
+    On labels made by people, theta is tiny and mostly noise, and alone it ranks the rows badly.
+    Where the noise is class-conditional, the two orders hardly differ.
+    """
+    probabilities = guesses.class_conditional.copy()
+    wrong = chance_wrong(probabilities, rows.given)
+    doubt = wrong + chance_wrong(guesses.hard_cases, rows.given)
+    _, rank, ties = np.unique(doubt, return_inverse=True, return_counts=True)
+    dealt = (np.add.reduceat(np.sort(wrong), np.cumsum(ties) - ties) / ties)[rank] * (wrong > 0)
+    at_label = (np.arange(len(wrong)), rows.given)
+    probabilities[at_label] = 0
+    probabilities *= (dealt / np.maximum(wrong, logit.TINY))[:, None]
+    probabilities[at_label] = 1 - dealt
+    return probabilities
+
+
 def _by_noise(data: Data, draws: Draws, wanted: list[Noise]) -> list[FloatArray]:
     rows = data.require_rows("Finding wrong labels")
     guesses = row_guesses(data, draws, list(rows.predictions.values()))
     checked = np.flatnonzero(rows.verified != UNVERIFIED)
     results = [
-        _updated(data, draws, rows, guesses) if noise == "hard-cases" else guesses.class_conditional
+        _updated(data, draws, rows, guesses) if noise == "hard-cases" else _reranked(rows, guesses)
         for noise in wanted
     ]
     for probabilities in results:

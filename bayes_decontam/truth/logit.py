@@ -30,8 +30,15 @@ def batches(total: int, entries_each: int) -> Iterator[slice]:
 def indicators(term: IntArray, n_terms: int) -> Features:
     """Features that switch on the term that `term`, of shape (units, classes), names."""
     flat = term.ravel()
-    lines = np.flatnonzero(flat != ABSENT)
-    return sparse.csr_array((np.ones(len(lines)), (lines, flat[lines])), (len(flat), n_terms))
+    present = flat != ABSENT
+    starts = np.append(0, np.cumsum(present))
+    return sparse.csr_array((np.ones(starts[-1]), flat[present], starts), (len(flat), n_terms))
+
+
+def measurement(values: FloatArray) -> Features:
+    """One feature with these values, of shape (units, classes)."""
+    column, starts = np.zeros(values.size, dtype=np.intp), np.arange(values.size + 1)
+    return sparse.csr_array((values.ravel(), column, starts), (values.size, 1))
 
 
 def votes(voted: IntArray, term: IntArray, n_terms: int, n_classes: int) -> Features:
@@ -75,7 +82,10 @@ def unit_sums(features: Features, weights: FloatArray) -> Features:
 
 def gram(features: Features, weights: FloatArray) -> FloatArray:
     """``features.T @ diag(weights) @ features`` as a dense matrix."""
-    return np.asarray((features.T @ features.multiply(weights[:, None])).toarray())
+    if features.nnz < np.prod(features.shape) / 10:
+        return np.asarray((features.T @ features.multiply(weights[:, None])).toarray())
+    dense = features.toarray()
+    return np.asarray(dense.T @ (weights[:, None] * dense))
 
 
 def information(features: Features, probabilities: FloatArray, sizes: FloatArray) -> FloatArray:

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse, special
+from scipy import linalg, special
 
 from bayes_decontam.arrays import FloatArray, IntArray
 from bayes_decontam.data import UNVERIFIED, Data
@@ -26,8 +26,11 @@ DOUBT = np.linspace(-2.5, 2.5, 11)
 
 # Prior deviations on the logit scale.
 SLOPE_SD, WIGGLE_SD = 0.35, 0.4
-FLIPS_SD, LADDER_SD, CLASSIFIER_SD = 0.05, 0.7, 1.0
+FLIPS_SD, LADDER_SD, CLASSIFIER_SD = 0.05, 0.9, 1.0
 LABEL_SD, TRUE_CLASS_SD, PAIR_SD = 0.4, 0.3, 0.7
+# A labeller's errors blur the scores, so the ladder's class is true more often than they say,
+# unless a classifier dissents. This is the prior mean of both effects.
+LADDER_LIFT = 0.7
 
 
 class Scenario(NamedTuple):
@@ -36,31 +39,35 @@ class Scenario(NamedTuple):
     Attributes
     ----------
     weight : float
-    flips : float
-        1 centres it on class-conditional noise, and 0 on the guess for hard cases.
+    flips : (float, float)
+        For each side, 1 centres it on class-conditional noise and 0 on the guess for hard cases.
     shift : float
         The mean change in the odds of error among labels that agree with the scores.
     rate_sd : float
         How far the odds of error on each side may stray.
     class_scale : float
         How far the classes may differ from each other.
+    row_scale : float
+        How far doubt and predictions may move a row.
     """
 
     weight: float
-    flips: float
+    flips: tuple[float, float]
     shift: float
     rate_sd: float
     class_scale: float
+    row_scale: float = 1.0
 
 
 # The narrow components set the range. The wide ones let verified rows overrule it, down to zero.
 SCENARIOS = (
-    Scenario(0.10, 1, 0.0, 0.3, 0.3),
-    Scenario(0.30, 0, -0.2, 0.7, 0.3),
-    Scenario(0.30, 0, -0.3, 0.7, 0.7),
-    Scenario(0.17, 0, -0.8, 0.7, 1.5),
-    Scenario(0.08, 0, -2.0, 2.5, 0.7),
-    Scenario(0.05, 0, -2.0, 1.5, 3.0),
+    Scenario(0.09, (1, 1), 0.0, 0.3, 0.3, row_scale=0.3),
+    Scenario(0.06, (0, 1), -2.0, 1.3, 0.3),
+    Scenario(0.27, (0, 0), -0.55, 0.7, 0.3),
+    Scenario(0.29, (0, 0), -0.65, 0.7, 0.7),
+    Scenario(0.17, (0, 0), -1.1, 0.7, 1.5),
+    Scenario(0.07, (0, 0), -2.0, 2.5, 0.7),
+    Scenario(0.05, (0, 0), -1.5, 1.5, 3.0),
 )
 
 
@@ -154,11 +161,14 @@ class SecondLayer:
         n_classes = self.guess.shape[1]
         disagrees = (given != ladder).astype(np.intp)
         towards_flips = np.log((self.flips + 1e-6) / (self.guess + 1e-6))
+        contested = np.any([ladder != each for each in self.strata.predictions], axis=0)
         blocks = [
             # Lowering the given class raises the odds that the label is wrong.
             -logit.votes(given, level, 2 * len(DOUBT), n_classes),
-            sparse.csr_array(towards_flips.reshape(-1, 1)),
+            logit.measurement(towards_flips * (1 - disagrees[:, None])),
+            logit.measurement(towards_flips * disagrees[:, None]),
             logit.votes(ladder, np.where(disagrees, 0, logit.ABSENT), 1, n_classes),
+            logit.votes(ladder, np.where(contested, disagrees, logit.ABSENT), 2, n_classes),
             logit.votes(given, disagrees * n_classes + given, 2 * n_classes, n_classes),
             logit.indicators(np.tile(np.arange(n_classes), (len(given), 1)), n_classes),
             logit.indicators(self._pairs[given], self._pairs.max() + 1),
@@ -178,14 +188,15 @@ class SecondLayer:
         n_classes, n_levels = self.guess.shape[1], len(DOUBT)
         by_doubt = SLOPE_SD**2 * np.outer(DOUBT, DOUBT)
         by_doubt += WIGGLE_SD**2 * np.exp(-np.abs(DOUBT[:, None] - DOUBT) / 1.5)
-        by_doubt += scenario.rate_sd**2
+        by_doubt = scenario.row_scale**2 * by_doubt + scenario.rate_sd**2
         by_label = (scenario.class_scale * LABEL_SD) ** 2 * np.eye(n_classes)
-        by_classifier = [CLASSIFIER_SD**2 * (1 + np.eye(size)) / 2 for size in (3, 2)]
+        classifier_sd = scenario.row_scale * CLASSIFIER_SD
+        by_classifier = [classifier_sd**2 * (1 + np.eye(size)) / 2 for size in (3, 2)]
         covariance = linalg.block_diag(
             by_doubt,
             by_doubt,
-            FLIPS_SD**2,
-            LADDER_SD**2,
+            FLIPS_SD**2 * np.eye(2),
+            (scenario.row_scale * LADDER_SD) ** 2 * np.eye(3),
             np.kron(np.ones((2, 2)), self._first_layer_covariance + by_label)
             + np.kron(np.eye(2), by_label),
             (scenario.class_scale * TRUE_CLASS_SD) ** 2 * np.eye(n_classes),
@@ -193,7 +204,9 @@ class SecondLayer:
             *by_classifier * len(self.strata.predictions),
         )
         mean = np.zeros((len(covariance), 1))
-        mean[:n_levels], mean[2 * n_levels] = scenario.shift, scenario.flips
+        lift = LADDER_LIFT * (1 - scenario.flips[1])
+        leading = [*np.repeat([scenario.shift, 0], n_levels), *scenario.flips, lift, -lift, -lift]
+        mean[: len(leading), 0] = leading
         return mean, covariance
 
     def probabilities(self, coefficients: FloatArray) -> FloatArray:
