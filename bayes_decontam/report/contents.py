@@ -12,6 +12,7 @@ from bayes_decontam import wording
 from bayes_decontam.fit import Fit
 from bayes_decontam.quantities import DRAW_DIMS
 from bayes_decontam.report.markup import is_identified
+from bayes_decontam.report.suspects import likeliest_wrong
 from bayes_decontam.summary import interval
 from bayes_decontam.truth.options import ASSUMPTIONS
 
@@ -55,7 +56,7 @@ class Contents:
             comparison = fit.compare()
             tables["comparison"] = comparison.reset_index()
         if fit.data.rows and is_identified(fit):
-            tables["label_issues"] = _likeliest_wrong(fit, most_rows)
+            tables["label_issues"] = likeliest_wrong(fit, most_rows)
         return cls(fit, tables, evaluation, comparison)
 
     @property
@@ -123,8 +124,3 @@ def _measures(evaluation: xr.DataTree, fit: Fit) -> pd.DataFrame:
         groups = [group.expand_dims(classifier=names) for group in groups]
     table = _long(["accuracy", "risk", "precision", "recall", "f1"], *groups)
     return table[["classifier", *table.columns.drop("classifier")]]
-
-
-def _likeliest_wrong(fit: Fit, most: int) -> pd.DataFrame:
-    issues = fit.label_issues().nlargest(most, "p_wrong")
-    return issues.set_axis(issues.index.to_flat_index()).reset_index(names="row")

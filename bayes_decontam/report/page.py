@@ -15,7 +15,7 @@ from bayes_decontam.report.markup import is_identified, render
 from bayes_decontam.truth.audit import AuditPlan
 
 _MOST_LABELS = 25
-_MOST_ROWS = 50
+_MOST_ROWS = 25
 _MOST_CLASSIFIERS_DRAWN = 3
 _MOST_CLASSES_IN_A_REGION = 3
 

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bayes_decontam.inputs.containers import listing
-from bayes_decontam.tables.files import read_table
+from bayes_decontam.tables.files import TitleError, read_table
 from bayes_decontam.tables.table import Layout, name_key
 from bayes_decontam.tables.values import as_text
 from bayes_decontam.tables.writing import write_csv
@@ -36,11 +36,7 @@ def read_sheets(
     found: dict[Any, Any] = {}
     notes = []
     for path in paths:
-        table = read_table(path, Layout(encoding=encoding), expected="true")
-        wanted = ["row", "true", *(["given"] if "given" in map(name_key, table.names) else [])]
-        cells = pd.DataFrame(
-            {name: as_text(table.load(table.find(name, "--verified"))) for name in wanted}
-        )
+        cells = _cells(path, encoding)
         filled = cells.dropna(subset="true").fillna("")
         if filled.empty:
             raise InputError(f"The column 'true' of {path} is empty. Fill in the true classes.")
@@ -71,6 +67,17 @@ def read_sheets(
                 )
         notes.append(f"{path}: {len(filled):,} of {len(cells):,} rows are verified.")
     return pd.Series(list(found.values()), pd.Index(list(found)), dtype=object), notes
+
+
+def _cells(path: Path, encoding: str) -> pd.DataFrame:
+    try:
+        table = read_table(path, Layout(encoding=encoding), expected="true")
+    except TitleError as title:
+        # A sheet's columns are known, so instructions above them leave nothing in doubt.
+        layout = Layout(encoding=encoding, header_row=title.header_row)
+        table = read_table(path, layout, expected="true")
+    wanted = ["row", "true", *(["given"] if "given" in map(name_key, table.names) else [])]
+    return pd.DataFrame({c: as_text(table.load(table.find(c, "--verified"))) for c in wanted})
 
 
 class _Names:
@@ -107,7 +114,7 @@ def _unguarded(cell: str) -> str:
 def _key(name: Any) -> str:
     """Equal for "Cat" and "cat ", and for 1007, "01007", "1007.0" and "1,007"."""
     text = name_key(str(name))
-    if re.fullmatch(r"[1-9][0-9]{0,2}(?:[,' ][0-9]{3})+", text):
+    if re.fullmatch(r"[1-9][0-9]{0,2}(?:[,.' ][0-9]{3})+", text):
         return re.sub(r"\D", "", text)
     whole = re.fullmatch(r"([-+]?[0-9]{1,30})(?:[.,]0{0,2})?", text)
     return str(int(whole[1])) if whole else text

@@ -24,6 +24,17 @@ _PREVIEW_LINES = 100
 _LONGEST_CELL = 10_000_000
 
 
+class TitleError(InputError):
+    """The refusal of a file whose header lies lower than stated."""
+
+    def __init__(self, path: Path, header_row: int) -> None:
+        super().__init__(
+            f"The header of {path} seems to be on line {header_row}, below a title or comments. "
+            f"Pass --header-row {header_row}."
+        )
+        self.header_row = header_row
+
+
 def read_table(path: Path, layout: Layout, *, expected: str) -> Table:
     """Read a file in the format of its extension; by default as delimited text.
 
@@ -173,10 +184,7 @@ def _header(path: Path, records: Iterator[Record], expected: str, advice: str) -
         return header
     for line, cells in islice(records, _PREVIEW_LINES):
         if _holds(cells, expected):
-            raise InputError(
-                f"The header of {path} seems to be on line {line}, below a title or comments. "
-                f"Pass --header-row {line}."
-            )
+            raise TitleError(path, line)
     raise InputError(
         f"{path} has no column {expected!r}. Line {first[0]} names "
         f"{listing((name[:60] for name in header), 30)}. {advice}".strip()

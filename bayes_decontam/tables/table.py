@@ -1,5 +1,6 @@
 """A file's columns by name, and how the file is laid out."""
 
+import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,5 +79,5 @@ class Table:
 
 
 def name_key(name: str) -> str:
-    """A name, regardless of letter case and spacing."""
-    return " ".join(name.split()).casefold()
+    """A name, regardless of letter case, spacing and how its accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()

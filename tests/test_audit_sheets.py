@@ -1,0 +1,87 @@
+"""An audit sheet comes back whole, whatever a spreadsheet and its user did to it."""
+
+import pandas as pd
+import pytest
+
+from bayes_decontam import InputError
+from bayes_decontam.tables.audit_sheet import read_sheets, write_sheet
+
+LABELS = pd.Series(["cat", "café"] * 1000)
+SHEET = "row,given,true\n1200,cat,café\n3,café,café\n8,cat,\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*contents, labels=LABELS, encoding="utf-8"):
+        paths = [tmp_path / f"{number}.csv" for number in range(len(contents))]
+        for path, content in zip(paths, contents, strict=True):
+            path.write_bytes(content.encode(encoding))
+        return read_sheets(paths, labels, encoding=encoding)[0].to_dict()
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SHEET,
+        "\ufeff" + SHEET.replace(",", ";").replace("\n", ";;\r\n"),
+        SHEET.upper(),
+        SHEET.replace("1200", '"1,200"').replace("3,", "3.00,"),
+        SHEET.replace("café\n", " cafe\u0301 \n"),
+        "Please fill in by Friday\n\n" + SHEET,
+        "true,remark,row\ncafé,sure,3\ncafé,,1200\n",
+    ],
+)
+def test_saved_forms_give_the_same_rows(read, content):
+    assert read(content) == {1200: "café", 3: "café"}
+
+
+def test_other_encodings_and_workbooks(read, tmp_path):
+    assert read(SHEET, encoding="cp1252") == {1200: "café", 3: "café"}
+    pd.DataFrame({"row": [2, 4], "true": [1.0, None]}).to_excel(tmp_path / "a.xlsx", index=False)
+    verified, (note,) = read_sheets([tmp_path / "a.xlsx"], pd.Series([0, 1, 0, 1, 1]))
+    assert verified.to_dict() == {2: 1}
+    assert "1 of 2 rows" in note
+
+
+def test_names_that_a_spreadsheet_would_rewrite_are_guarded_and_come_back(tmp_path):
+    rows = ["007", "7", "1-2", "12345678901234567890", "=A1", "'quoted", "-x"]
+    labels = pd.Series(["=1+1", "01", "@home", "01", "=1+1", "@home", "01"], rows)
+    path = write_sheet(pd.DataFrame({"row": rows, "given": labels.array, "true": None}), tmp_path)
+    written = pd.read_csv(path, dtype=str)
+    assert written["row"].str.startswith("'").tolist() == [row != "7" for row in rows]
+    assert written["given"].str.startswith("'").all()
+
+    # Typed as 01, a class is saved as 1.
+    written.assign(true=["1", "'=1+1", "@home"] + [None] * 3 + ["01"]).to_csv(path, index=False)
+    verified, _ = read_sheets([path], labels)
+    assert verified.to_dict() == {"007": "01", "7": "=1+1", "1-2": "@home", "-x": "01"}
+
+
+def test_a_new_sheet_never_replaces_an_earlier_one(tmp_path):
+    (tmp_path / "audit-1.csv").write_text(SHEET, encoding="utf-8")
+    sheet = pd.DataFrame({"row": [5], "given": ["cat"], "true": None})
+    assert write_sheet(sheet, tmp_path).name == "audit-2.csv"
+    assert (tmp_path / "audit-1.csv").read_text(encoding="utf-8") == SHEET
+
+
+def test_sheets_add_up_unless_they_disagree(read):
+    assert read(SHEET, "row,true\n3,café\n8,cat\n") == {1200: "café", 3: "café", 8: "cat"}
+    with pytest.raises(InputError, match=r"Line 2 .* 'cat' for row 3.*'café'"):
+        read(SHEET, "row,true\n3,cat\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (SHEET.replace("1200", "2000"), "Line 2 .* the row '2000'"),
+        (SHEET.replace("1200", "1201"), "row 1201 has the label 'cat', but the data say 'café'"),
+        (SHEET.replace("8,cat,", "8,cat,ok"), "Line 4 .* 'ok' as the true class"),
+        ("row,given,true\n8,cat,\n", "'true' .* is empty"),
+        ("given,true\ncat,cat\n", "no column 'row'"),
+    ],
+)
+def test_sheets_that_do_not_fit_the_data_are_refused(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
