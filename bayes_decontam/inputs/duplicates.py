@@ -20,6 +20,8 @@ def row_keys(values: Any) -> IntArray:
         entries *= _multipliers(values.shape[1])[values.indices]
         running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(entries)])
         return pd.util.hash_array(np.diff(running[values.indptr]))
+    if isinstance(values, pd.DataFrame) and {t.name for t in values.dtypes} <= {"float64", "int64"}:
+        values = values.to_numpy()  # so that a frame of numbers gets the folds of its array
     if isinstance(values, pd.Series | pd.DataFrame) or values.dtype.kind not in "biuf":
         frame = pd.DataFrame(values)
         # Objects may be lists or dicts, which have no hash.
