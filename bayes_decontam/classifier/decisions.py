@@ -16,8 +16,11 @@ from bayes_decontam.inputs.containers import listing
 from bayes_decontam.quantities import flat
 from bayes_decontam.verdicts import InputError, Verdict
 
+# Held-out predictions to the posterior of their risks.
+type Evaluate = Callable[[IntArray], xr.DataTree]
+
 _SWEEPS = 15
-_ROUNDS = 8
+_MINMAX_ROUNDS, _LIMIT_ROUNDS = 3, 8
 # The search stops once every limit is met with no more than this share of it to spare.
 _CLOSE_ENOUGH = 0.03
 _USELESS_RISK = 0.95
@@ -50,7 +53,7 @@ class HeldOut:
         """Each class's risk under these class weights."""
         predicted = decide(self.probabilities, costs_of(weights))
         hits = self._shares[np.arange(len(predicted)), predicted]
-        return np.maximum(1 - np.bincount(predicted, hits, len(weights)), 0)
+        return np.asarray(np.maximum(1 - np.bincount(predicted, hits, len(weights)), 0))
 
     def evened(self, scale: FloatArray) -> FloatArray:
         """The weights that minimise the largest ratio of a class's risk to its `scale`."""
@@ -86,6 +89,25 @@ class HeldOut:
         return np.asarray(np.maximum(np.exp(offsets - offsets.max()), _SMALLEST))
 
 
+def _risk_draws(posterior: xr.DataTree) -> FloatArray:
+    return flat(posterior["posterior"].to_dataset()["risk"])
+
+
+def minmax(held_out: HeldOut, evaluate: Evaluate) -> tuple[FloatArray, xr.DataTree]:
+    """The class weights with the least expected worst risk, and their risks' posterior.
+
+    The quick estimate is smooth but biased, so the posterior corrects its scale class by class.
+    """
+    scale, tried = np.ones(held_out.probabilities.shape[1]), []
+    for _ in range(_MINMAX_ROUNDS):
+        weights = held_out.evened(scale)
+        posterior = evaluate(decide(held_out.probabilities, costs_of(weights)))
+        risks = _risk_draws(posterior)
+        tried.append((risks.max(axis=1).mean(), weights, posterior))
+        scale = (held_out.risks(weights) + 0.005) / (risks.mean(axis=0) + 0.005)
+    return min(tried, key=lambda entry: entry[0])[1:]
+
+
 @dataclass(frozen=True, eq=False)
 class RiskLimits:
     """Limits on the risks, NaN for none, and the probability with which all must hold."""
@@ -95,10 +117,7 @@ class RiskLimits:
     classes: pd.Index
 
     def meet(
-        self,
-        held_out: HeldOut,
-        class_sizes: FloatArray,
-        evaluate: Callable[[IntArray], xr.DataTree],
+        self, held_out: HeldOut, class_sizes: FloatArray, evaluate: Evaluate
     ) -> tuple[FloatArray, xr.DataTree, Verdict]:
         """The class weights that use up the limits, their risks' posterior, and the verdict.
 
@@ -111,10 +130,10 @@ class RiskLimits:
         allowed = self.limits - 1 / class_sizes
         level = 1 - (1 - self.confidence) / named.sum()
         targets, tried = 0.7 * allowed, []
-        for attempt in range(_ROUNDS):
+        for attempt in range(_LIMIT_ROUNDS):
             weights = held_out.limited(targets)
             posterior = evaluate(decide(held_out.probabilities, costs_of(weights)))
-            risks = flat(posterior["posterior"].to_dataset()["risk"])
+            risks = _risk_draws(posterior)
             used = np.quantile(risks, level, axis=0, method="higher") / allowed
             met = used[named].max() <= 1
             merit = used[named].mean() if met else -used[named].max()
@@ -129,7 +148,8 @@ class RiskLimits:
 
     def _refuse_too_few_rows(self, class_sizes: FloatArray) -> None:
         needed = np.maximum(np.log1p(-self.confidence) / np.log1p(-self.limits), 2 / self.limits)
-        for true in np.flatnonzero(class_sizes < needed):
+        if (class_sizes < needed).any():
+            true = int(np.argmax(class_sizes < needed))
             raise InputError(
                 f"The risk limit of {self.limits[true]:g} on {listing([self.classes[true]])} "
                 f"cannot be met with probability {self.confidence:.0%}: that takes at least "

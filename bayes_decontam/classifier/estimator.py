@@ -1,11 +1,11 @@
 """The scikit-learn estimator."""
 
 import warnings
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
@@ -18,10 +18,17 @@ from sklearn.utils.validation import (
 )
 
 from bayes_decontam.api import decontaminate
-from bayes_decontam.arrays import FloatArray, Seed, integer_seed
+from bayes_decontam.arrays import FloatArray, IntArray, Seed, integer_seed
 from bayes_decontam.classifier import options
-from bayes_decontam.classifier.decisions import HeldOut, RiskLimits, costs_of, decide
-from bayes_decontam.classifier.training import SoftLabels, calibrated, weight_parameter
+from bayes_decontam.classifier.decisions import HeldOut, RiskLimits, costs_of, decide, minmax
+from bayes_decontam.classifier.revision import revised_membership
+from bayes_decontam.classifier.training import (
+    SoftLabels,
+    calibrated,
+    fit_calibration,
+    weight_parameter,
+)
+from bayes_decontam.fit import Fit
 from bayes_decontam.inputs.containers import as_container
 from bayes_decontam.priors import Prior
 from bayes_decontam.scorer.folds import fold_numbers
@@ -161,7 +168,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         prevalence = options.read_prevalence(self.prevalence, classes)
         groups = None if groups is None else np.asarray(groups)
 
-        self.decontamination_ = check_memory(self.memory).cache(decontaminate)(
+        self.decontamination_: Fit = check_memory(self.memory).cache(decontaminate)(
             y,
             features=X,
             estimator=self.scorer,
@@ -189,8 +196,9 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         rng = np.random.default_rng(seed)
         folds = fold_numbers(X, given, groups=groups, random_seed=seed)
         scores = labels.held_out_scores(estimator, folds, rng)
-        self._calibration = labels.calibration(scores, rng)
         self.estimator_ = labels.train(estimator, np.arange(len(y)), rng).model
+        membership = revised_membership(self.decontamination_, scores, rng)
+        self._calibration = fit_calibration(scores, membership, rng)
         held_out = HeldOut(calibrated(scores, self._calibration, self._shift), membership)
         class_sizes = len(y) * trained_shares / self.decontamination_.data.design_effect
         self._set_rule(held_out, costs, limits, class_sizes)
@@ -199,17 +207,20 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         self, held_out: HeldOut, costs: FloatArray, limits: FloatArray, class_sizes: FloatArray
     ) -> None:
         fit = self.decontamination_
-        evaluate = partial(fit.evaluate, scope="population")
+
+        def evaluate(predicted: IntArray) -> xr.DataTree:
+            return fit.evaluate(self.classes_[predicted], scope="population")
+
         verdicts = []
         if self.objective == "neyman-pearson":
-            weights, self.risks_, verdict = RiskLimits(limits, self.confidence, fit.classes).meet(
-                held_out, class_sizes, lambda predicted: evaluate(self.classes_[predicted])
-            )
+            rule = RiskLimits(limits, self.confidence, fit.classes)
+            weights, self.risks_, verdict = rule.meet(held_out, class_sizes, evaluate)
             costs, verdicts = costs_of(weights), [verdict]
+        elif self.objective == "minmax":
+            weights, self.risks_ = minmax(held_out, evaluate)
+            costs = costs_of(weights)
         else:
-            if self.objective == "minmax":
-                costs = costs_of(held_out.evened(np.ones(len(costs))))
-            self.risks_ = evaluate(self.classes_[decide(held_out.probabilities, costs)])
+            self.risks_ = evaluate(decide(held_out.probabilities, costs))
         self.decision_costs_ = costs
         self.checks_ = Checks([*fit.verdicts, *verdicts])
 

@@ -65,14 +65,15 @@ class SoftLabels:
             scores[held_out] = learner.probabilities(self.features, held_out, scores.shape[1])
         return scores
 
-    def calibration(self, held_out: FloatArray, rng: np.random.Generator) -> Calibration:
-        """The map from scores to probabilities of the true classes. It undoes the class weights."""
-        # Few rows are imputed many times over, so that the imputation adds no noise to speak of.
-        rows = np.resize(rng.permutation(len(held_out)), max(_CALIBRATION_ROWS, len(held_out)))
-        cumulative = np.cumsum(self.probabilities[rows, :-1], axis=1)
-        return Calibration.fit(
-            held_out[rows], (cumulative < rng.random((len(rows), 1))).sum(axis=1)
-        )
+
+def fit_calibration(
+    held_out: FloatArray, membership: FloatArray, rng: np.random.Generator
+) -> Calibration:
+    """The map from scores to probabilities of the true classes. It undoes the class weights."""
+    # Few rows are imputed many times over, so that the imputation adds no noise to speak of.
+    rows = np.resize(rng.permutation(len(held_out)), max(_CALIBRATION_ROWS, len(held_out)))
+    cumulative = np.cumsum(membership[rows, :-1], axis=1)
+    return Calibration.fit(held_out[rows], (cumulative < rng.random((len(rows), 1))).sum(axis=1))
 
 
 def calibrated(scores: FloatArray, calibration: Calibration, shift: FloatArray) -> FloatArray:

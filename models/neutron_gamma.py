@@ -1,0 +1,48 @@
+"""A gamma source and a neutron source, neither pure, with what a physicist knows as the prior."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import bayes_decontam as bd
+from bayes_decontam import blocks
+from bayes_decontam.pulses import simulate_pulses
+from bayes_decontam.summary import summarise
+
+
+def two_source_model(data):
+    """For the labels ("gamma", "neutron"), in that order."""
+    with pm.Model(coords=blocks.coordinates(data)) as model:
+        # Only background neutrons reach the gamma run, but a neutron source emits gammas too.
+        neutron_fraction = pm.Beta("neutron_fraction", [1, 4], [15, 2], dims="given")
+        rows = pt.stack([1 - neutron_fraction, neutron_fraction], axis=1)
+        pi = pm.Deterministic("pi", rows, dims=("given", "true"))
+        theta = blocks.theta_from(pi, data.label_counts / data.label_counts.sum())
+        impurity = blocks.falling_impurity(data.cells.z, 2, data.cells.n_rungs)
+        blocks.observe_counts(data.effective_counts, theta, impurity, blocks.ladder_spill(2))
+    return model
+
+
+def main():
+    rng = np.random.default_rng(0)
+    pulses = simulate_pulses({"gamma": 0.04, "neutron": 0.7}, random_seed=rng)
+    scorer = make_pipeline(StandardScaler(), LogisticRegression())
+    data = bd.prepare(pulses.labels, features=pulses.features, estimator=scorer, random_seed=rng)
+    fit = bd.sample(two_source_model(data), data, draws=500, random_seed=rng)
+    print(fit.summary(var_names="neutron_fraction").assign(actual=[0.04, 0.7]).round(3))
+
+    tail = pulses.features["tail_fraction"]
+    clean = fit.clean_distribution(tail)["posterior"].to_dataset()[["mean"]]
+    print(summarise(clean).assign(actual=tail.groupby(pulses.true).mean().to_numpy()).round(3))
+
+    run = simulate_pulses({"run": 0.15}, 5000, random_seed=rng)
+    shares = fit.quantify(features=run.features)["posterior"].to_dataset()
+    print(summarise(shares).assign(actual=[0.85, 0.15]).round(3))
+    return fit
+
+
+if __name__ == "__main__":
+    main()
