@@ -1,0 +1,173 @@
+"""The commands from end to end."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayes_decontam as bd
+from bayes_decontam.cli import commands, main
+
+NAMES = np.array(["NA", "cat", "dog"])
+
+
+def run(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def results(folder):
+    return json.loads((folder / "results.json").read_text(encoding="utf-8"))
+
+
+def width(folder):
+    rate = results(folder)["summary"][0]
+    return rate["hard_cases_upper"] - rate["hard_cases_lower"]
+
+
+@pytest.fixture(scope="module")
+def table(sim):
+    columns = {"key": [f"{n:05}" for n in range(len(sim.labels))], "Label": NAMES[sim.labels]}
+    columns |= {f"p_{name}": scores for name, scores in zip(NAMES, sim.scores.T, strict=True)}
+    for name, rate in (("good", 0.15), ("weak", 0.3)):
+        columns[name] = NAMES[bd.plant_flips(sim.true, rate, random_seed=len(columns))]
+    return pd.DataFrame(columns)
+
+
+@pytest.fixture(scope="module")
+def fit_command(table, tmp_path_factory):
+    path = tmp_path_factory.mktemp("input") / "scores.csv"
+    table.to_csv(path, index=False)
+    return ["fit", path, "--label", "label", "--id", "key", "--scores", "--columns", "p_*"]
+
+
+@pytest.fixture(scope="module")
+def out(fit_command, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("out")
+    more = ["--predictions", "good", "weak", "--audit", 150, "--audit-columns", "good"]
+    assert run(*fit_command, *more, "--draws", 400, "--out", folder) == 0
+    return folder
+
+
+@pytest.fixture
+def filled_sheet(out, sim, tmp_path):
+    """The sheet as a spreadsheet in a German locale would save it."""
+    sheet = pd.read_csv(out / "audit-1.csv", dtype=str, keep_default_na=False)
+    sheet["true"] = NAMES[sim.true[sheet["row"].str.lstrip("'").astype(int)]]
+    sheet.sort_values("true").to_csv(tmp_path / "filled.csv", sep=";", index=False)
+    return tmp_path / "filled.csv"
+
+
+@pytest.mark.parametrize("flags", [["--help"], ["--version"], ["fit", "--help"]])
+def test_help_loads_nothing_heavy(flags):
+    command = [sys.executable, "-X", "importtime", "-m", "bayes_decontam", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "bayes-decontam" in done.stdout
+    loaded = set(re.findall(r"\| +(\w+)", done.stderr))
+    assert "argparse" in loaded
+    assert not loaded & {"pymc", "arviz", "jax", "numpy", "pandas", "matplotlib", "sklearn"}
+
+
+def test_features_in_a_csv_become_a_posterior_that_recovers_the_flips(sim, tmp_path, capsys):
+    table = pd.DataFrame(sim.features).add_prefix("x").assign(label=sim.labels + 1)
+    table["day"] = pd.date_range("2024-01-01", periods=len(table))
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    assert run("fit", tmp_path / "rows.csv", "--label", "label", "--out", tmp_path / "a/b") == 0
+    printed = capsys.readouterr()
+    assert "numeric features: 'x0', 'x1', 'x2'" in printed.out
+    assert "left out as dates: 'day'" in printed.out
+    assert printed.err == ""
+    fit = bd.load(tmp_path / "a/b/fit.nc")
+    assert list(fit.classes) == [1, 2, 3]
+    np.testing.assert_allclose(fit.draws.pi.mean(axis=0), sim.pi, atol=0.08)
+    assert [line["class"] for line in results(tmp_path / "a/b")["summary"][:4]] == [None, 1, 2, 3]
+
+
+def test_predictions_are_evaluated_and_compared(out):
+    best, other = results(out)["comparison"]
+    assert (best["classifier"], other["classifier"]) == ("good", "weak")
+    assert best["mean"] == pytest.approx(0.85, abs=0.04)
+    assert best["naive"] < 0.78
+
+
+def test_report_rebuilds_the_same_files_from_the_saved_fit(out, tmp_path):
+    assert run("report", out) == 2
+    assert run("report", out / "fit.nc", "--out", tmp_path) == 0
+    for name in ("results.json", "risks.csv", "comparison.csv", "label_issues.csv"):
+        assert (tmp_path / name).read_bytes() == (out / name).read_bytes()
+    assert results(tmp_path)["source"]["columns"]["row id"] == ["key"]
+
+
+def test_fit_reads_back_its_sheet(fit_command, out, filled_sheet, sim, tmp_path):
+    assert run(*fit_command, "--verified", filled_sheet, "--draws", 400, "--out", tmp_path) == 0
+    after = results(tmp_path)
+    assert (after["noise"], after["verified_rows"]) == ("hard-cases", 150)
+    assert width(tmp_path) < width(out) / 2
+    assert after["summary"][0]["mean"] == pytest.approx(np.mean(sim.labels != sim.true), abs=0.05)
+
+
+def test_audits_can_be_repeated_from_a_saved_fit(out, filled_sheet, tmp_path, capsys):
+    assert run("update", out, "--verified", filled_sheet, "--out", tmp_path) == 0
+    assert results(tmp_path)["verified_rows"] == 150
+    assert run("audit", tmp_path, "--width", 0.9) == 0
+    assert "already met" in capsys.readouterr().out
+    assert run("audit", tmp_path, "--rows", 40, "--target", "compare") == 0
+    first, second = (pd.read_csv(f / "audit-1.csv", dtype=str)["row"] for f in (out, tmp_path))
+    assert len(second) == 40
+    assert not second.isin(first).any()
+
+
+def test_failed_check_changes_the_exit_code_only_under_strict(table, tmp_path, capsys):
+    swapped = table.rename(columns={"p_cat": "p_dog", "p_dog": "p_cat"})
+    swapped.to_parquet(tmp_path / "scores.parquet")
+    flags = ["--label", "label", "--scores", "--columns", "p_*", "--draws", 200]
+    assert run("fit", tmp_path / "scores.parquet", *flags, "--out", tmp_path, "--strict") == 3
+    assert "score_order" in capsys.readouterr().err
+    assert not results(tmp_path)["ok"]
+    assert "Doubt this answer" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert not (tmp_path / "label_issues.csv").exists()
+    assert run("report", tmp_path, "--overwrite") == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--label", "colour"], "no column 'colour'"),
+        (["--pure", "bird"], "'bird' in --pure"),
+        (["--audit", "9", "--audit-target", "compare"], "two or more columns"),
+        (["--audit-target", "compare"], "--audit or --audit-width"),
+        (["--verified", "absent.csv"], "no file absent.csv"),
+        (["--thousands", "."], "both the decimal mark and"),
+    ],
+)
+def test_bad_input_is_refused_before_the_work(
+    fit_command, flags, message, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.delattr(commands, "decontaminate")
+    assert run(*fit_command, *flags, "--out", tmp_path / "new") == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "new").exists()
+
+
+def test_earlier_results_outlast_a_refusal_and_ctrl_c(fit_command, out, tmp_path, monkeypatch):
+    def interrupted_after_saving(*_, **__):
+        raise KeyboardInterrupt
+
+    copy = shutil.copytree(out, tmp_path / "copy")
+    monkeypatch.setattr(commands.files, "write_report", interrupted_after_saving)
+    assert run(*fit_command, "--out", copy) == 2
+    assert run(*fit_command, "--out", copy, "--draws", 100, "--overwrite") == 130
+    assert {p.name: p.read_bytes() for p in copy.iterdir()} == {
+        p.name: p.read_bytes() for p in out.iterdir()
+    }
+
+
+def test_demo_finds_the_planted_noise(capsys):
+    assert run("demo") == 0
+    planted, inferred = re.search(r"all +([\d.]+)% +([\d.]+)%", capsys.readouterr().out).groups()
+    assert float(planted) > 10
+    assert float(inferred) == pytest.approx(float(planted), abs=3)
