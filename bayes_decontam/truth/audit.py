@@ -22,7 +22,9 @@ type Target = Literal["noise_rate", "compare"]
 type Status = Literal["planned", "met", "out-of-reach"]
 
 SUBJECTS = {"noise_rate": "the noise rate", "compare": "the least certain difference in accuracy"}
-PLANNING_DRAWS = 600
+# Draws are thinned to this many probabilities in all, within the bounds on their number.
+MOST_ENTRIES = 40_000_000
+FEWEST_DRAWS, MOST_DRAWS = 200, 600
 FORECAST_DRAWS = 9
 FORECAST_SIZES = 20
 # Rows that look safe still get their share, in case the scores have learnt the errors.
@@ -88,7 +90,8 @@ class _Planner:
         if target == "compare":
             self._contrasts, keys = list(combinations(strata.predictions, 2)), strata.predictions
 
-        self._coefficients, self._scenarios = layer.sample(PLANNING_DRAWS, rng)
+        n_draws = int(np.clip(MOST_ENTRIES // layer.guess.size, FEWEST_DRAWS, MOST_DRAWS))
+        self._coefficients, self._scenarios = layer.sample(n_draws, rng)
         tables = layer.beliefs(self._coefficients).tabulate(keys, design_effect, rng)
         hits = np.trace(tables, axis1=2, axis2=3).T / self._n_rows
         values = [a - b for a, b in combinations(hits, 2)] if target == "compare" else hits
@@ -98,7 +101,7 @@ class _Planner:
         variances = np.hstack(
             [
                 sum(self._moments(batch, *contrast)[1] for contrast in self._contrasts)
-                for batch in layer.beliefs(self._coefficients[:, : PLANNING_DRAWS // 3]).draws
+                for batch in layer.beliefs(self._coefficients[:, : n_draws // 3]).draws
             ]
         )
         variance = variances.mean(axis=1)
