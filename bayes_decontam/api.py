@@ -12,6 +12,7 @@ from bayes_decontam.fit import Fit
 from bayes_decontam.inference import Sampling, sample_built_in, sample_own
 from bayes_decontam.preparation import prepare
 from bayes_decontam.priors import Prior
+from bayes_decontam.sampling.settings import DRAWS
 from bayes_decontam.verdicts import Verdict
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def decontaminate(
     verified: Any = None,
     pure: Any = None,
     prior: Prior | None = None,
-    draws: int = 750,
+    draws: int = DRAWS,
     chains: int = 2,
     random_seed: Seed = None,
     progressbar: bool = True,
@@ -117,7 +118,7 @@ def sample(
     data: Data,
     *,
     noise: Noise | None = None,
-    draws: int = 750,
+    draws: int = DRAWS,
     chains: int = 2,
     random_seed: Seed = None,
     progressbar: bool = True,
@@ -150,4 +151,6 @@ def sample(
     if noise is not None:
         check_options("auto", noise, None)
         assumptions = replace(assumptions, noise=noise)
-    return Fit.from_sampled(data, assumptions, sampling, sample_own(model, data, sampling, progressbar))
+    return Fit.from_sampled(
+        data, assumptions, sampling, sample_own(model, data, sampling, progressbar)
+    )

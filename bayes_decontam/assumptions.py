@@ -10,6 +10,7 @@ from bayes_decontam.arrays import BoolArray, FloatArray
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.inputs.containers import listing
 from bayes_decontam.inputs.labels import class_position
+from bayes_decontam.limits import MANY_CLASSES
 from bayes_decontam.priors import Prior
 from bayes_decontam.recoverability import rejects_recoverability
 from bayes_decontam.truth.options import ASSUMPTIONS, require_one_of
@@ -105,6 +106,12 @@ class Assumptions:
 
 def _choose_support(data: Data, asked: Support) -> tuple[str, Verdict]:
     name = "recoverability"
+    if asked == "auto" and len(data.classes) > MANY_CLASSES:
+        message = (
+            f"With more than {MANY_CLASSES} classes the test of recoverability has little power, "
+            "and sparse noise is seldom recoverable, so Π may be any invertible matrix."
+        )
+        return "invertible", Verdict(name, "note", message)
     if not rejects_recoverability(data.effective_counts):
         if asked == "invertible":
             return asked, Verdict(name, "pass", "Π may be any invertible matrix, as asked.")
@@ -114,5 +121,7 @@ def _choose_support(data: Data, asked: Support) -> tuple[str, Verdict]:
     if asked == "recoverable":
         remedy = "Use support='invertible' or 'auto', with the general prior."
         return asked, Verdict(name, "fail", f"{found}, yet the prior insists on it.", remedy)
-    message = f"{found}, so Π may be any invertible matrix, its classes ordered to maximise the trace."
+    message = (
+        f"{found}, so Π may be any invertible matrix, its classes ordered to maximise the trace."
+    )
     return "invertible", Verdict(name, "note", message)

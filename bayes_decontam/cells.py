@@ -9,14 +9,13 @@ from scipy.special import ndtr, ndtri, xlogy
 
 from bayes_decontam.arrays import FloatArray, IntArray
 from bayes_decontam.calibration import Calibration
+from bayes_decontam.limits import MANY_CLASSES
 from bayes_decontam.ranking import Ranking
 
 _LOWEST_CUT = -2.25
 # Calibration has one parameter a class; more rows than this would only cost time.
 _CALIBRATION_ROWS_PER_CLASS = 1000
 _LEAST_CALIBRATION_ROWS = 10_000
-# Two classes have one ranking; beyond this many, its weights cost more time than they gain.
-_MOST_CORRECTED_CLASSES = 30
 
 
 def rung_edges(rows_per_ladder: float) -> FloatArray:
@@ -80,7 +79,8 @@ class Cells:
             return cells, xlogy(counts, counts / np.maximum(counts.sum(-1, keepdims=True), 1)).sum()
 
         plain, plain_fit = cut(Ranking.plain(label_share))
-        if n_classes == 2 or n_classes > _MOST_CORRECTED_CLASSES:
+        # Two classes have only one ranking, and many have too many weights to learn.
+        if n_classes == 2 or n_classes > MANY_CLASSES:
             return plain
         corrected, corrected_fit = cut(Ranking.noise_corrected(calibrated[kept], given[kept]))
         # The cells must tell the labels apart better by more than the free weights would by luck.

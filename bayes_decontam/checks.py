@@ -16,7 +16,9 @@ _AUDIT = "Verify a few hundred rows: see plan_audit."
 def predictive_verdict(data: Data, draws: Draws, replicated: xr.DataArray) -> Verdict:
     """Compare the deviance of the counts with that of their posterior predictive replicates."""
     counts = data.effective_counts
-    expected = counts.sum(axis=-1, keepdims=True) * label_probabilities(replicated_draws(data, draws))
+    expected = counts.sum(axis=-1, keepdims=True) * label_probabilities(
+        replicated_draws(data, draws)
+    )
     replicates = replicated.to_numpy().reshape(expected.shape)
     cells = (1, 2, 3)
     floored = np.maximum(expected, 1e-12)
@@ -26,7 +28,9 @@ def predictive_verdict(data: Data, draws: Draws, replicated: xr.DataArray) -> Ve
     misplaced = gaps.sum(axis=cells).mean() / (2 * counts.sum())
     name = "predictive_fit"
     if p_value >= 0.005:
-        return Verdict(name, "pass", f"The model reproduces the labels by cell (p = {p_value:.2f}).")
+        return Verdict(
+            name, "pass", f"The model reproduces the labels by cell (p = {p_value:.2f})."
+        )
     found = f"The model misplaces {misplaced:.1%} of the labels beyond chance (p < 0.005)"
     # With enough rows every model is rejected, so the size of the misfit decides.
     if misplaced < 0.01:

@@ -248,7 +248,9 @@ class Fit:
             With ``rows`` and ``expected_width``. Pass what you find to `update`.
         """
         seed = self._options(random_seed)["random_seed"]
-        return audit.plan_audit(self.data, self.draws, n, width=width, target=target, random_seed=seed)
+        return audit.plan_audit(
+            self.data, self.draws, n, width=width, target=target, random_seed=seed
+        )
 
     def update(self, verified: Any, *, random_seed: Seed = None, progressbar: bool = True) -> Fit:
         """Return a new fit on the same cells, with these verified rows added to any before."""

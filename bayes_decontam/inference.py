@@ -25,6 +25,11 @@ if TYPE_CHECKING:
 
 REQUIRED = {"pi": ("given", "true"), "impurity": ("ladder", "rung"), "spill": ("ladder", "true")}
 _PRIOR_DRAWS = 300
+_STARTED = {
+    "recoverable": ("kappa_log_log", "nu_logit"),
+    "invertible": ("contamination_log_log", "wrong_logit"),
+    "common-background": ("gamma_log_log",),
+}
 
 
 @dataclass(frozen=True)
@@ -52,10 +57,9 @@ def sample_built_in(
     from bayes_decontam.sampling.program import describe
 
     inputs = model_inputs(data, assumptions)
-    noise_share = "kappa" if assumptions.support == "recoverable" else "contamination"
-    if assumptions.structure == "common-background":
-        noise_share = "gamma"
-    starts = {name: starting_values(data)[name] for name in [f"{noise_share}_log_log"]}
+    general = assumptions.structure == "general"
+    started = _STARTED[assumptions.support if general else assumptions.structure]
+    starts = {k: a for k, a in starting_values(data).items() if k in (*started, "spill_logit")}
 
     def compile_model() -> Program:
         from bayes_decontam.model import model_for
@@ -117,4 +121,6 @@ def _run(
 def _source() -> str:
     """The code that a compiled model was made from, so that an edit to it misses the cache."""
     files = ["blocks", "model", "sampling/program", "sampling/to_jax", "sampling/translate"]
-    return "".join((Path(__file__).parent / f"{name}.py").read_text(encoding="utf-8") for name in files)
+    return "".join(
+        (Path(__file__).parent / f"{name}.py").read_text(encoding="utf-8") for name in files
+    )

@@ -5,6 +5,8 @@ from bayes_decontam.verdicts import InputError
 MAX_CLASSES = 200
 MAX_SCORES = 500_000_000
 """The most rows times classes that one process holds: 2 GB in single precision."""
+MANY_CLASSES = 30
+"""Beyond this, defaults trade a little precision for time."""
 
 
 def check_classes(n_classes: int) -> None:

@@ -39,13 +39,29 @@ def starting_values(data: Data) -> dict[str, NDArray[np.float64]]:
     upper = _kappa_upper(data)
     kappa = np.minimum(np.clip(estimate["kappa"].to_numpy(), 0.005, 0.9), 0.9 * upper)
     pi = 0.995 * estimate["pi"].to_numpy() + 0.005 / len(kappa)
-    return {
+    starts = {
         "pi": pi,
         "kappa": kappa,
         "kappa_log_log": -np.log(-np.log(kappa)),
         "gamma_log_log": -np.log(-np.log(kappa)),
         "contamination_log_log": -np.log(-np.log(1 - np.diag(pi))),
     }
+    if len(kappa) == 2:
+        return starts
+    # The lower rungs' labels stand in for the spill, of which the estimate says nothing.
+    lower_rungs = data.effective_counts[:, : data.cells.n_rungs // 2].sum(axis=1)
+    return starts | {
+        "nu_logit": _off_diagonal_logits(estimate["nu"].to_numpy()),
+        "wrong_logit": _off_diagonal_logits(pi),
+        "spill_logit": _off_diagonal_logits(lower_rungs),
+    }
+
+
+def _off_diagonal_logits(matrix: NDArray[Any]) -> NDArray[np.float64]:
+    size = len(matrix)
+    others = matrix[~np.eye(size, dtype=bool)].reshape(size, size - 1)
+    logits = np.log(others + 0.1 * others.mean(axis=1, keepdims=True) + 1e-9)
+    return np.asarray(logits - logits.mean(axis=1, keepdims=True))
 
 
 def _kappa_upper(data: Data) -> NDArray[np.float64]:

@@ -82,6 +82,9 @@ def logit_normal(intervals: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The centre and precision on the logit scale of each 90% interval; zeros for NaN."""
     low, high = intervals[..., 0], intervals[..., 1]
     # An end at 0 or 1 has no logit: stop a thirtieth of the way short of it.
-    low, high = logit(np.where(low == 0, high / 30, low)), logit(np.minimum(high, 29 / 30 + low / 30))
+    low, high = (
+        logit(np.where(low == 0, high / 30, low)),
+        logit(np.minimum(high, 29 / 30 + low / 30)),
+    )
     deviation = (high - low) / (2 * ndtri(0.95))
     return np.nan_to_num((low + high) / 2), np.nan_to_num(deviation**-2)

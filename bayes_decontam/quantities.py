@@ -68,4 +68,6 @@ def ordered_by_trace(sampled: xr.Dataset) -> xr.Dataset:
         impurity[draw] = others.sum(axis=-1)
         spill[draw] = others.sum(axis=1) / others.sum(axis=(1, 2))[:, None]
     arrays = {"pi": pi, "impurity": impurity, "spill": spill}
-    return sampled.assign({k: sampled[k].copy(data=a.reshape(sampled[k].shape)) for k, a in arrays.items()})
+    return sampled.assign(
+        {k: sampled[k].copy(data=a.reshape(sampled[k].shape)) for k, a in arrays.items()}
+    )

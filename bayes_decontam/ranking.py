@@ -67,7 +67,9 @@ class Ranking:
             for _ in range(2):
                 loss(flat)
                 theta = (joint + 0.5 * shares) / (joint + 0.5 * shares).sum(axis=1, keepdims=True)
-            flat = minimize(loss, flat, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS_PER_ROUND}).x
+            flat = minimize(
+                loss, flat, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS_PER_ROUND}
+            ).x
         prevalence = joint.sum(axis=1) + 0.5
         fitted = flat.reshape(first.shape)
         weights = fitted[:, :-1] / scale

@@ -159,7 +159,11 @@ def _pack_rows(rows: Rows) -> tuple[xr.Dataset, dict[str, Any]]:
 def _as_parquet(names: pd.Index) -> bytes:
     """Parquet keeps what netCDF loses of an index: levels, categories and time zones."""
     try:
-        return names.set_names([f"level {n}" for n in range(names.nlevels)]).to_frame(index=False).to_parquet()
+        return (
+            names.set_names([f"level {n}" for n in range(names.nlevels)])
+            .to_frame(index=False)
+            .to_parquet()
+        )
     except (TypeError, ValueError) as error:
         raise InputError(
             f"The rows' index cannot be saved ({error}). Give it one type, for instance with "
@@ -175,7 +179,11 @@ def _unpack_rows(stored: xr.Dataset, settings: dict[str, Any]) -> Rows:
     else:
         levels = pd.read_parquet(io.BytesIO(arrays["index_parquet"].tobytes()))
         names = levels.set_index(list(levels.columns)).index
-    index = RowIndex(names.set_names(settings["levels"]), arrays.get("labelled"), settings["by_label"])
-    predictions = {name: arrays[f"predictions_{n}"] for n, name in enumerate(settings["classifiers"])}
+    index = RowIndex(
+        names.set_names(settings["levels"]), arrays.get("labelled"), settings["by_label"]
+    )
+    predictions = {
+        name: arrays[f"predictions_{n}"] for n, name in enumerate(settings["classifiers"])
+    }
     columns = {name: arrays[name] for name in (*_ROW_COLUMNS, "scores")}
     return Rows(index=index, predictions=predictions, **columns)

@@ -15,14 +15,12 @@ from nutpie.compiled_pyfunc import from_pyfunc
 from bayes_decontam.arrays import FloatArray, Seed, integer_seed
 from bayes_decontam.progress import progress
 from bayes_decontam.sampling.program import BATCH, Arrays, Program, processor
-from bayes_decontam.sampling.settings import check_sizes
+from bayes_decontam.sampling.settings import DRAWS, PRIOR_SETTINGS, check_sizes, nuts_settings
 from bayes_decontam.verdicts import InputError
 
 if TYPE_CHECKING:
     import pymc as pm
 
-# Learning correlations pays for itself until there are far more parameters than tuning draws.
-_MOST_LOW_RANK_PARAMETERS = 600
 _START_JITTER = 0.2
 _STATISTICS = {
     "diverging": "diverging",
@@ -34,14 +32,12 @@ _STATISTICS = {
     "step_size": "step_size",
     "mean_tree_accept": "acceptance_rate",
 }
-import os
-KN = dict(tune=int(os.environ.get("TUNE",300)), ta=float(os.environ.get("TA",.9)), cut=float(os.environ.get("CUT",2)), gamma=float(os.environ.get("GAM",1e-5)), adapt=os.environ.get("ADAPT"), cores=int(os.environ.get("CORES",0)) or None, md=int(os.environ.get("MD",8)))
 
 
 def sample_model(
     model: pm.Model,
     *,
-    draws: int = 1000,
+    draws: int = DRAWS,
     chains: int = 2,
     random_seed: Seed = None,
     progressbar: bool = True,
@@ -88,9 +84,7 @@ class Sampler:
     ) -> dict[str, xr.Dataset]:
         """The groups posterior, sample_stats and log_prior. `weight` tempers the likelihood."""
         check_sizes(draws, chains)
-        settings: dict[str, Any] = {"tune": KN["tune"], "target_accept": KN["ta"], "maxdepth": KN["md"], "cores": KN["cores"]}
-        if self.start.size <= _MOST_LOW_RANK_PARAMETERS and KN["adapt"] != "diag":
-            settings |= {"adaptation": "low_rank", "mass_matrix_eigval_cutoff": KN["cut"], "mass_matrix_gamma": KN["gamma"]}
+        settings = nuts_settings(self.start.size)
         trace = self._trace(weight, int(draws), int(chains), rng, progressbar, settings)
         posterior, log_prior = self._expand(trace["posterior"]["position"].to_numpy(), coords)
         statistics = trace["sample_stats"].to_dataset()[list(_STATISTICS)].rename(_STATISTICS)
@@ -101,7 +95,7 @@ class Sampler:
         self, coords: Mapping[str, Any], *, draws: int, rng: np.random.Generator
     ) -> xr.Dataset:
         """One chain with the likelihood switched off."""
-        trace = self._trace(0.0, draws, 1, rng, False, {"tune": 100, "maxdepth": 4})
+        trace = self._trace(0.0, draws, 1, rng, False, PRIOR_SETTINGS)
         return self._expand(trace["posterior"]["position"].to_numpy(), coords)[0]
 
     def first_position(self, seed: int) -> FloatArray:
@@ -174,7 +168,9 @@ class Sampler:
         with jax.enable_x64(True):
             batches = [self.program.expand.call(batch, self.constants) for batch in padded]
         values, log_prior = jax.tree.map(
-            lambda *parts: np.concatenate(parts)[:count].reshape(chains, draws, *parts[0].shape[1:]),
+            lambda *parts: np.concatenate(parts)[:count].reshape(
+                chains, draws, *parts[0].shape[1:]
+            ),
             *batches,
         )
         index = {"chain": np.arange(chains), "draw": np.arange(draws)}

@@ -1,8 +1,24 @@
 """The sampler's settings."""
 
 from numbers import Integral
+from typing import Any
 
 from bayes_decontam.verdicts import InputError
+
+DRAWS = 750
+PRIOR_SETTINGS = {"tune": 60, "maxdepth": 4}
+
+
+def nuts_settings(n_parameters: int) -> dict[str, Any]:
+    """nutpie's options for a model of this size."""
+    # A gradient takes milliseconds here, so trajectories are cut short.
+    if n_parameters > 5000:
+        return {"tune": 200, "target_accept": 0.8, "maxdepth": 5}
+    settings = {"tune": 300, "target_accept": 0.9, "maxdepth": 8}
+    # Learning correlations halves the steps, until there are far more parameters than draws.
+    if n_parameters > 600:
+        return settings
+    return settings | {"adaptation": "low_rank", "mass_matrix_eigval_cutoff": 2.0}
 
 
 def check_sizes(draws: int, chains: int) -> None:

@@ -49,7 +49,11 @@ def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None
         if var_names is None or variable.name in var_names
     ]
     log_prior, log_likelihood, *variables = on_inputs(
-        [model.varlogp + model.potentiallogp, model.observedlogp, *model.replace_rvs_by_values(kept)]
+        [
+            model.varlogp + model.potentiallogp,
+            model.observedlogp,
+            *model.replace_rvs_by_values(kept),
+        ]
     )
     fixed = _costly_constants(log_likelihood, model.value_vars)
     fixed_inputs = [constant.type() for constant in fixed]
@@ -59,9 +63,7 @@ def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None
         [_unconstrained(model, model[name], value) for name, value in start_inputs.items()]
     )
     inputs = [*model.value_vars, *data_inputs.values()]
-    setup_graph = to_jax(
-        [*inputs, *start_inputs.values()], [*on_inputs(moved_starts), *fixed]
-    )
+    setup_graph = to_jax([*inputs, *start_inputs.values()], [*on_inputs(moved_starts), *fixed])
     density_graph = to_jax([*inputs, *fixed_inputs], [log_prior, log_likelihood])
     plain_prior = on_inputs([model.varlogp_nojac + model.potentiallogp])
     expand_graph = to_jax([*inputs, *fixed_inputs], [*variables, *plain_prior])
@@ -136,4 +138,7 @@ def _dims(model: pm.Model, variable: Any) -> tuple[str, ...]:
 def _compiled(function: Callable[..., Any], *examples: Any) -> Executable:
     lowered = jax.jit(function).lower(*examples)
     text = lowered.as_text() + str(lowered.in_tree) + str(lowered.out_tree)
-    return cached(hashlib.sha256(text.encode()).hexdigest(), lambda: Executable(lowered.compile(COMPILER_OPTIONS)))
+    return cached(
+        hashlib.sha256(text.encode()).hexdigest(),
+        lambda: Executable(lowered.compile(COMPILER_OPTIONS)),
+    )

@@ -1,0 +1,33 @@
+# Every target sets up what it needs: uv, Python 3.12 or later, and the locked packages.
+
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint docs notebooks benchmarks
+
+demo: $(READY)
+	$(BIN)/bayes-decontam demo
+
+test: $(READY)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: $(READY)
+	$(BIN)/mkdocs build --strict
+
+# Runs the notebooks, and stores their outputs in them.
+notebooks: $(READY)
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter-execute --inplace --timeout 900 notebooks/*.ipynb
+
+# make benchmarks DATA=folder [TOPICS="speed accuracy"]
+benchmarks:
+	scripts/install --group benchmark
+	$(BIN)/python -m benchmarks $(TOPICS) --data "$(DATA)"
+
+$(READY): pyproject.toml uv.lock
+	scripts/install
+	touch $@
