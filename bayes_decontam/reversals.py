@@ -55,6 +55,6 @@ def reversal_verdict(counts: IntArray, classes: pd.Index) -> Verdict:
         "ladder_order",
         "fail",
         f"For {listing(classes[ladders])}, surer scores go with fewer agreeing labels, so wrong "
-        "labels depend on the scores, or the scorer is fooled by outliers. Those rungs were merged.",
+        "labels depend on the scores, or outliers fool the scorer. Those rungs were merged.",
         "Shuffle the folds, or use a more flexible scorer. Rely on the hard-cases range.",
     )

@@ -1,0 +1,1 @@
+"""Whole processes for the speed benchmark to time. Each reads labels and scores from a file."""

@@ -1,0 +1,56 @@
+site_name: bayes-decontam
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            heading_level: 3
+nav:
+  - Quick start: index.md
+  - Reading a result: results.md
+  - Questions:
+      - risks.md
+      - audits.md
+      - clean-classes.md
+      - classifier.md
+      - positive-unlabelled.md
+      - demixing.md
+      - partial-labels.md
+      - crowds.md
+  - Background:
+      - model.md
+      - identifiability.md
+      - own-models.md
+      - cleanlab.md
+      - architecture.md
+  - Reference:
+      - inputs.md
+      - scores.md
+      - plots.md
+      - command-line.md
+      - api.md
+  - Benchmarks:
+      - benchmarks/index.md
+      - benchmarks/accuracy.md
+      - benchmarks/planted_flips.md
+      - benchmarks/calibration.md
+      - benchmarks/kappa.md
+      - benchmarks/scorer.md
+      - benchmarks/risks.md
+      - benchmarks/human_labels.md
+      - benchmarks/clean_classes.md
+      - benchmarks/classifier.md
+      - benchmarks/demixing.md
+      - benchmarks/weak_labels.md
+      - benchmarks/speed.md
