@@ -10,7 +10,7 @@ _EXIT_CODES = (
     "Exit codes: 0 success, 2 bad input, 3 a failed check under --strict, 130 interrupted."
 )
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-_COLUMNS = _SEVERAL | {"metavar": "COLUMN"}
+_COLUMNS: dict[str, Any] = _SEVERAL | {"metavar": "COLUMN"}
 
 
 def build_parser() -> ArgumentParser:

@@ -18,7 +18,7 @@ from bayes_decontam.report import files
 from bayes_decontam.report.contents import SOURCE
 from bayes_decontam.report.markup import is_identified
 from bayes_decontam.tables.audit_sheet import read_sheets, write_sheet
-from bayes_decontam.truth.audit import AuditPlan
+from bayes_decontam.truth.audit import AuditPlan, Target
 from bayes_decontam.verdicts import InputError
 
 _SAVED = "fit.nc"
@@ -157,7 +157,7 @@ def _verified(options: Namespace, labels: pd.Series) -> pd.Series:
 
 
 def _plan(fit: Fit, options: Namespace) -> AuditPlan:
-    target = options.audit_target or "noise_rate"
+    target: Target = options.audit_target or "noise_rate"
     return fit.plan_audit(options.audit, width=options.audit_width, target=target)
 
 

@@ -4,34 +4,39 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam.api import decontaminate
+from bayes_decontam.arrays import BoolArray, IntArray
 from bayes_decontam.fit import Fit
 from bayes_decontam.simulation import plant_flips
 
-# Each digit's chance of being labelled as another; look-alikes take most of it.
-_STRAY = 0.05
-_LOOK_ALIKES = {(1, 7): 0.15, (7, 1): 0.1, (3, 8): 0.2, (8, 3): 0.05, (4, 9): 0.25, (5, 6): 0.1}
+_DIGITS = np.array([1, 3, 7, 8, 9])
+# P(given label | true digit): most slips are between digits that look alike.
+_THETA = [
+    [0.82, 0.01, 0.15, 0.01, 0.01],
+    [0.01, 0.75, 0.01, 0.20, 0.03],
+    [0.08, 0.01, 0.88, 0.01, 0.02],
+    [0.02, 0.05, 0.01, 0.87, 0.05],
+    [0.01, 0.02, 0.01, 0.02, 0.94],
+]
 
 
 def run(seed: int) -> Fit:
     """Plant flips in scikit-learn's digits, fit them, and print the posterior beside the truth."""
     from sklearn.datasets import load_digits
 
-    features, true = load_digits(return_X_y=True)
-    theta = np.full((10, 10), _STRAY / 10)
-    for pair, chance in _LOOK_ALIKES.items():
-        theta[pair] += chance
-    theta += np.diag(1 - theta.sum(axis=1))
-    given = plant_flips(true, theta, random_seed=seed)
+    pixels, digits = load_digits(return_X_y=True)
+    kept = np.isin(digits, _DIGITS)
+    true = np.searchsorted(_DIGITS, digits[kept])
+    given = plant_flips(true, _THETA, random_seed=seed)
     print(
-        f"Planted wrong labels in scikit-learn's {len(true):,} handwritten digits, mostly between "
-        "look-alikes.\nThe fit sees the pixels and those labels, and never a true class.\n"
+        f"Planted wrong labels in {len(true):,} of scikit-learn's handwritten digits, mostly "
+        "between look-alikes.\nThe fit sees the pixels and those labels, and never a true class.\n"
     )
-    fit = decontaminate(given, features=features, random_seed=seed)
+    fit = decontaminate(_DIGITS[given], features=pixels[kept], random_seed=seed)
     print(f"{fit}\n\n{_beside_the_truth(fit, given, given != true)}")
     return fit
 
 
-def _beside_the_truth(fit: Fit, given: np.ndarray, wrong: np.ndarray) -> str:
+def _beside_the_truth(fit: Fit, given: IntArray, wrong: BoolArray) -> str:
     summary = fit.summary(var_names=["noise_rate", "contamination"])
     planted = np.append(wrong.mean(), np.bincount(given, wrong) / np.bincount(given))
     inside = (summary["lower"] <= planted) & (planted <= summary["upper"])

@@ -141,7 +141,8 @@ class Selection:
                 f"lines {listing(ids.index[unusable])}. For several rows of one subject, pass "
                 f"--groups {shlex.quote(name)} in place of --id."
             )
-        return pd.Index(ids)
+        names: pd.Index = pd.Index(ids)
+        return names
 
     def _classes(self, name: str) -> pd.Series:
         return as_classes(self.table.load(name), self.table.layout).set_axis(self._index)

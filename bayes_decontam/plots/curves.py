@@ -34,8 +34,7 @@ def clean_distribution(result: xr.DataTree, *, feature: Any = None, classes: Any
     -------
     matplotlib.figure.Figure
     """
-    if not (isinstance(result, xr.DataTree) and "histogram" in result.get("posterior", ())):
-        raise InputError("Pass the result of fit.clean_distribution(values).")
+    style.require_result(result, "histogram", "fit.clean_distribution(values)")
     clean, given, edges = (
         result[group].to_dataset()[name]
         for group, name in [

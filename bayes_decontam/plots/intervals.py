@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_plots import PlotCollection, plot_forest
+from arviz_plots import plot_forest
+from arviz_plots.plot_collection import PlotCollection
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -15,6 +16,7 @@ from bayes_decontam.arrays import FloatArray
 from bayes_decontam.fit import Fit
 from bayes_decontam.plots import style
 from bayes_decontam.quantities import flat
+from bayes_decontam.truth.options import Noise
 from bayes_decontam.verdicts import InputError
 
 _MOST_LINES = 25
@@ -30,7 +32,7 @@ def noise(fit: Fit, *, classes: Any = None) -> Figure:
     """Draw the share of wrong labels, in all and by label, under both noise models.
 
     The naive value is the share of rows whose scores favour another class, which counts overlap
-    as noise. Once there are verified rows, only the noise model in use is drawn.
+    as noise. A fit that uses hard cases is drawn under those alone.
 
     Parameters
     ----------
@@ -42,9 +44,10 @@ def noise(fit: Fit, *, classes: Any = None) -> Figure:
     -------
     matplotlib.figure.Figure
     """
-    by_model = {}
-    for model in _LOOKS if fit.noise == "class-conditional" else [fit.noise]:
-        posterior = fit.posterior_under(model)  # type: ignore[arg-type]
+    by_model: dict[str, FloatArray] = {}
+    models: list[Noise] = [fit.noise, "hard-cases"]
+    for model in dict.fromkeys(models):
+        posterior = fit.posterior_under(model)
         by_model[model] = np.column_stack(
             [flat(posterior["noise_rate"]), flat(posterior["contamination"])]
         )
@@ -77,8 +80,7 @@ def risks(evaluation: xr.DataTree, *, classes: Any = None) -> Figure:
     -------
     matplotlib.figure.Figure
     """
-    if not (isinstance(evaluation, xr.DataTree) and "risk" in evaluation.get("posterior", ())):
-        raise InputError("Pass the result of fit.evaluate(predictions).")
+    style.require_result(evaluation, "risk", "fit.evaluate(predictions)")
 
     def risk(group: str) -> xr.DataArray:
         values = evaluation[group].to_dataset()["risk"]
@@ -149,7 +151,7 @@ def comparison(table: pd.DataFrame) -> Figure:
 def _heights(n_lines: int, models: Mapping[str, Any]) -> FloatArray:
     """Where each model's intervals lie, with shape (models, lines)."""
     offsets = np.array([-0.18, 0.18] if len(models) > 1 else [0.0])
-    return offsets[:, None] + np.arange(n_lines)
+    return np.asarray(offsets[:, None] + np.arange(n_lines))
 
 
 def _forest(ax: Axes, by_model: Mapping[str, FloatArray]) -> None:
@@ -161,7 +163,7 @@ def _forest(ax: Axes, by_model: Mapping[str, FloatArray]) -> None:
         dataset = xr.Dataset({"share": (("draw", "line"), draws)}, {"line": np.arange(n_lines)})
         colour = {"color": _LOOKS[model]["color"]}
         plot_forest(
-            dataset,
+            xr.DataTree.from_dict({"posterior": dataset}),
             sample_dims=["draw"],
             ci_kind="eti",
             ci_probs=(0.5, 0.9),

@@ -99,7 +99,8 @@ def prior_posterior(fit: Fit, *, classes: Any = None) -> Figure:
     groups = {"prior": shares(fit.idata["prior"].to_dataset()), "posterior": shares(posterior)}
     wrap = min(len(names), 4)
     size = max(2.6 * wrap, 7.5), 2.2 * -(-len(names) // wrap) + 1.2
-    colours, lines = [style.GREY, style.BLUE], ["--", "-"]
+    colours = [style.GREY, style.BLUE]
+    lines: list[Any] = ["--", "-"]
     collection = plot_prior_posterior(
         xr.DataTree.from_dict(groups),
         kind="ecdf",

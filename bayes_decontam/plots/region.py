@@ -19,7 +19,12 @@ from bayes_decontam.verdicts import InputError
 _CORNERS = np.array([[0.5, np.sqrt(0.75)], [0, 0], [1, 0]])
 _REGION: dict[str, Any] = {"facecolor": "#FBE9C0", "edgecolor": style.ORANGE}
 _DRAWS: dict[str, Any] = {"color": style.BLUE, "marker": ".", "linestyle": "none"}
-_CLOUD = _DRAWS | {"markersize": 3, "markeredgewidth": 0, "alpha": 0.4, "rasterized": True}
+_CLOUD: dict[str, Any] = _DRAWS | {
+    "markersize": 3,
+    "markeredgewidth": 0,
+    "alpha": 0.4,
+    "rasterized": True,
+}
 _HELD: dict[str, Any] = {"color": style.INK, "marker": "x", "linestyle": "none"}
 
 
@@ -72,7 +77,7 @@ def _two_classes(axes: list[Axes], draws: FloatArray, classes: pd.Index) -> None
         ax.xaxis.set_major_formatter(style.percent_ticks())
         ax.yaxis.set_major_formatter(style.percent_ticks())
         ax.locator_params(nbins=5)
-    reach = min(1.2 * max(first.max(), second.max(), 0.01), 1)
+    reach = float(np.clip(1.2 * np.max([first, second]), 0.01, 1))
     axes[0].set(xlim=(0, 1), ylim=(0, 1), aspect=1, title="every Π")
     axes[1].set(xlim=(0, reach), ylim=(0, reach), aspect=1, title="closer")
 
@@ -101,7 +106,8 @@ def _recoverable_polygon(pi: FloatArray, label: int) -> FloatArray:
     def margins(row: FloatArray) -> FloatArray:
         trial = np.where(np.arange(3)[:, None] == label, row, pi)
         cofactors = np.cross(np.roll(trial, -1, axis=0), np.roll(trial, -2, axis=0))
-        return np.append(np.linalg.det(trial), cofactors * (2 * np.eye(3) - 1)) + 1e-9
+        signed = np.append(np.linalg.det(trial), cofactors * (2 * np.eye(3) - 1))
+        return np.asarray(signed + 1e-9)
 
     polygon = list(np.eye(3))
     for condition in np.transpose([margins(corner) for corner in polygon]):

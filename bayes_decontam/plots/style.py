@@ -6,6 +6,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -35,6 +36,13 @@ def as_label(name: Any) -> str:
 def percent_ticks() -> FuncFormatter:
     """Tick labels such as 2.5%, with no more digits than they need."""
     return FuncFormatter(lambda share, _: f"{100 * round(share, 9) + 0:g}%".replace("-", "−"))
+
+
+def require_result(result: Any, variable: str, call: str) -> None:
+    """Refuse anything but a DataTree whose posterior holds this variable."""
+    groups = result.children if isinstance(result, xr.DataTree) else {}
+    if "posterior" not in groups or variable not in groups["posterior"]:
+        raise InputError(f"Pass the result of {call}.")
 
 
 def choose(classes: Any, among: pd.Index, priority: ArrayLike, most: int) -> IntArray:

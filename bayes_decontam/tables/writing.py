@@ -20,7 +20,7 @@ def write_csv(table: pd.DataFrame, path: Path, *, read_back: Collection[str] = (
     The columns in `read_back` are also kept from being taken for numbers or dates.
     """
     columns = [
-        _guarded(column.astype(str), f"{_FORMULA}|{_REWRITTEN}")
+        _guarded(column.map(str), f"{_FORMULA}|{_REWRITTEN}")
         if name in read_back
         else _guarded(column, _FORMULA)
         for name, column in table.items()
