@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -147,7 +148,8 @@ def _fit_folds(
     jobs = (delayed(_fit_fold)(learners, matrix, given, mask, n_classes) for mask in masks)
     folds = []
     each = np.empty((len(learners), len(given), n_classes))
-    with progress(len(masks), "Scoring", progressbar) as bar:
+    # scikit-learn swaps the warning filters, which threads share, and may leave them empty.
+    with warnings.catch_warnings(), progress(len(masks), "Scoring", progressbar) as bar:
         # Threads, as processes would need a __main__ guard and a copy of the features each.
         results = Parallel(n_jobs=-1, prefer="threads", return_as="generator")(jobs)
         for mask, (fitted, scores) in zip(masks, results, strict=True):
