@@ -1,5 +1,6 @@
 """The entry point for partial labels, and its result."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -138,9 +139,11 @@ def decontaminate_partial(
         progressbar=progressbar,
     )
     posterior = idata["posterior"].to_dataset()
-    pi = posterior["pi"].to_numpy()
-    set_shares = rng.dirichlet(sets.group_counts / scoring.design_effect, size=pi.shape[:2])
-    prevalence = np.einsum("cds,cdst->cdt", set_shares, pi)
+    counts = sets.set_counts / scoring.design_effect
+    prevalence = np.reshape(
+        [rng.dirichlet(counts) @ pi for pi in _mixtures(posterior, sets)],
+        posterior["class_bias"].shape,
+    )
     idata["posterior"] = posterior.assign(prevalence=(("chain", "draw", "true"), prevalence))
     idata["constant_data"] = xr.Dataset(
         {
@@ -164,18 +167,24 @@ def decontaminate_partial(
     return PartialFit(idata, checks, pd.DataFrame(probabilities, sets.index.names, sets.classes))
 
 
+def _mixtures(posterior: xr.Dataset, sets: Candidates) -> Iterator[FloatArray]:
+    """Yield pi for each draw, with a row for every distinct set, pooled or not."""
+    for preference in flat_draws(posterior, "preference"):
+        yield softmax(np.where(sets.sets, preference[sets.group], -np.inf), axis=1)
+
+
 def _label_probabilities(
     posterior: xr.Dataset, sets: Candidates, ladders: Ladders | None
 ) -> FloatArray:
     """Average P(true | set, scores), which is in proportion to pi times P(scores | true)."""
-    preferences = flat_draws(posterior, "preference")
     total = np.zeros((len(sets.row_set), len(sets.classes)))
-    for preference, by_scores in zip(
-        preferences, class_probabilities(posterior, ladders, by_row=True), strict=True
+    for pi, by_scores in zip(
+        _mixtures(posterior, sets),
+        class_probabilities(posterior, ladders, by_row=True),
+        strict=True,
     ):
-        pi = softmax(np.where(sets.sets, preference[sets.group], -np.inf), axis=1)
         total += normalise(pi[sets.row_set] * by_scores / by_scores.mean(axis=0))
-    return total / len(preferences)
+    return normalise(total)
 
 
 def _identification_verdict(sets: Candidates, ladders: Ladders | None) -> Verdict:
