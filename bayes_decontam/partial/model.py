@@ -38,7 +38,8 @@ def set_preferences(candidates: Candidates) -> Tensor:
     own = partly_pooled(
         "own_contrasts",
         expected[free],
-        pm.Gamma("spread", 2, 2.5),
+        # Kept off zero, where sets that are all alike would make a funnel.
+        pm.LogNormal("spread", np.log(0.7), 0.5),
         INFORMATION_PER_ROW * (candidates.group_counts / sizes)[group],
     )
     padded = pt.inc_subtensor(pt.zeros(n_groups * (widest - 1))[free], own)
