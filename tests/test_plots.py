@@ -27,8 +27,7 @@ PICTURES = {
 
 
 @pytest.fixture(autouse=True)
-def _no_windows():
-    plt.switch_backend("agg")
+def _close_figures():
     yield
     plt.close("all")
 

@@ -43,7 +43,6 @@ PROBE = """<!DOCTYPE html><meta charset="utf-8"><pre id="found"></pre>
 
 @pytest.fixture(scope="module")
 def folder(awkward_fit, tmp_path_factory):
-    plt.switch_backend("agg")
     plan = awkward_fit.plan_audit(100)
     folder = tmp_path_factory.mktemp("report")
     return bd.write_report(awkward_fit, folder, plan=plan, most_rows=500).parent
