@@ -47,6 +47,8 @@ def first_layer(
             checks.irreducibility_verdict(data, draws),
             checks.sensitivity_verdict(idata),
         ]
+    if not np.isnan(assumptions.beliefs).all():
+        verdicts.append(checks.beliefs_verdict(data, draws, assumptions.beliefs))
     return groups, [*verdicts, *data.findings]
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import xlogy
 
+from bayes_decontam.arrays import FloatArray
 from bayes_decontam.data import Data
 from bayes_decontam.draws import Draws
 from bayes_decontam.inputs.containers import listing
@@ -72,6 +73,22 @@ def singularity_verdict(draws: Draws) -> Verdict:
         f"{found}: Π is nearly singular, so some labels hold nearly the same mixture, and which "
         "class is which is in doubt.",
         f"Merge the labels that cannot be told apart. {_AUDIT}",
+    )
+
+
+def beliefs_verdict(data: Data, draws: Draws, beliefs: FloatArray) -> Verdict:
+    """Whether the posterior has left a range that the user stated; see `Prior.intervals`."""
+    believed = np.where(np.eye(len(beliefs)), 1 - draws.pi, draws.pi)
+    lower, upper = np.quantile(believed, [0.05, 0.95], axis=0)
+    missed = ((upper < beliefs[..., 0]) | (lower > beliefs[..., 1])).any(axis=1)
+    if not missed.any():
+        return Verdict("beliefs", "pass", "The posterior overlaps every stated range.")
+    return Verdict(
+        "beliefs",
+        "fail",
+        f"The data contradict the stated belief about {listing(data.classes[missed])}, and the "
+        "posterior is a compromise between the two.",
+        "Fit without that belief to see what the data say.",
     )
 
 

@@ -51,7 +51,7 @@ def test_arviz_works_unaided(fit):
     assert np.isfinite(loo.elpd)
     assert float(loo.pareto_k.max()) < 0.7
     assert az.psense_summary(fit.idata, var_names="noise_rate").shape[0] == 1
-    for plot in (az.plot_forest(fit.idata, var_names="pi"), az.plot_ppc_dist(fit.idata)):
+    for plot in (az.plot_forest(fit.idata, var_names="pi"), az.plot_ppc_dist(fit.idata, kind="ecdf")):
         assert plot.viz["figure"].item().axes
     plt.close("all")
 
@@ -126,16 +126,22 @@ def test_too_few_draws_fail_convergence(sim):
 def test_predictive_check_fails_on_counts_that_the_model_cannot_make(fit):
     assert fit.check()["predictive_fit"].ok
     counts = fit.data.counts.copy()
-    counts[0, 3:6:2] = counts[0, 3:6:2, [0, 2, 1]]
+    counts[0, 3:6:2] = counts[0, 3:6:2, ::-1]
     replicated = fit.idata["posterior_predictive"]["labels"]
     assert not checks.predictive_verdict(replace(fit.data, counts=counts), fit.draws, replicated).ok
 
 
-def test_belief_that_fights_the_data_fails_the_check_of_sensitivity():
+def test_beliefs_that_pull_against_the_data_are_noticed(fit):
     sim = bd.simulate(n_classes=2, pi=[[0.7, 0.3], [0.1, 0.9]], distance=4, random_seed=0)
-    prior = bd.Prior(contamination={0: (0.05, 0.08)})
-    with pytest.warns(bd.DecontaminationWarning, match="prior_sensitivity"):
-        bd.decontaminate(sim.labels, scores=sim.scores, prior=prior, draws=400, random_seed=0)
+
+    def checks_under(belief):
+        prior = bd.Prior(contamination={0: belief})
+        return bd.decontaminate(sim.labels, scores=sim.scores, prior=prior, random_seed=0).check()
+
+    assert fit.check()["prior_sensitivity"].status == "pass"
+    assert checks_under((0.1, 0.2))["prior_sensitivity"].status != "pass"
+    with pytest.warns(bd.DecontaminationWarning, match="contradict the stated belief about 0"):
+        checks_under((0.5, 0.6))
 
 
 def test_loaded_fit_does_what_a_fresh_one_does(named_fit, tmp_path):

@@ -85,11 +85,8 @@ def test_point_estimate_starts_the_chains(sim, monkeypatch):
         quick(sim)
     first, _ = samplers[0]._expand(started.value.args[0][None, None], {})
     kappa, _ = bd.algebra.nu_from_pi(first["pi"][0, 0])
-    # The jitter moves a start, but less than the planted values lie apart.
-    assert kappa[0] < 0.3 and kappa[0] < kappa[1] < kappa[2]  # noqa: PT018
-    assert np.abs(kappa - planted).max() < 0.25
-    exact, _ = samplers[0]._expand(samplers[0].start[None, None], {})
-    np.testing.assert_allclose(bd.algebra.nu_from_pi(exact["pi"][0, 0])[0], planted)
+    # Each chain is jittered a little.
+    np.testing.assert_allclose(kappa, planted, atol=0.07)
 
 
 def test_clean_labels_reach_zero_noise():

@@ -21,7 +21,7 @@ from bayes_decontam.verdicts import InputError
 if TYPE_CHECKING:
     import pymc as pm
 
-_START_JITTER = 0.2
+_START_JITTER = 0.03
 _STATISTICS = {
     "diverging": "diverging",
     "energy": "energy",

@@ -16,7 +16,7 @@ def nuts_settings(n_parameters: int) -> dict[str, Any]:
         return {"tune": 200, "target_accept": 0.8, "maxdepth": 5}
     settings = {"tune": 300, "target_accept": 0.9, "maxdepth": 8}
     # Learning correlations halves the steps, until there are far more parameters than draws.
-    if n_parameters > 600:
+    if n_parameters > 400:
         return settings
     return settings | {"adaptation": "low_rank", "mass_matrix_eigval_cutoff": 2.0}
 
