@@ -9,8 +9,8 @@ For topics, each document joins AG News articles, drawn with replacement from th
 Dirichlet(α) shares: α = 0.3 gives many nearly pure documents, and α = 4 none. The vocabulary is
 the 3,000 commonest words after English stop words. A true topic is a class's word frequencies over
 all 7,600 articles, and the error is the mean total variation after matching. The target is to be
-closer than scikit-learn's LDA (batch, up to 100 iterations) and NMF (with either loss). Coverage and
-width are those of the 90% intervals on the documents' shares of words.
+closer than scikit-learn's LDA (batch, up to 100 iterations) and NMF (with either loss). Coverage
+and width are those of the 90% intervals on the documents' shares of words.
 """
 
 import warnings

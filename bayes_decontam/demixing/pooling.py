@@ -49,7 +49,7 @@ class Pools:
     @property
     def grouped(self) -> bool:
         """False while documents are so few that each is a group of its own."""
-        return self.by_word.shape[1] < len(self.by_document)
+        return bool(self.by_word.shape[1] < len(self.by_document))
 
 
 def pool(counts: Any, n_topics: int, rng: np.random.Generator) -> Pools:

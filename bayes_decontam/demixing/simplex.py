@@ -101,7 +101,7 @@ def place(
         here = ladder == corner
         _, level = np.unique(height[here], return_inverse=True)
         mass = np.bincount(level, None if weights is None else weights[here])
-        middle_rank = (mass.cumsum() - mass / 2) / max(mass.sum(), 1)
+        middle_rank = (mass.cumsum() - mass / 2) / max(float(mass.sum()), 1.0)
         cell[here] += np.searchsorted(ndtr(edges), middle_rank)[level]
     return np.asarray(cell)
 

@@ -60,7 +60,7 @@ class Topics:
         pandas.DataFrame
             By (topic, word): the ``probability`` of the word in the topic, ``lower`` and ``upper``.
         """
-        tables = {}
+        tables: dict[int, pd.DataFrame] = {}
         for topic, draws in enumerate(self._topics.transpose("topic", ...)):
             mean = draws.mean(("chain", "draw")).to_series().nlargest(n)
             lower, upper = (
@@ -84,7 +84,7 @@ class Topics:
         prevalence = self.idata["posterior"].to_dataset()["prevalence"].astype(np.float32)
         count = self.idata["observed_data"].to_dataset()["word_count"].to_series()
         frequency = xr.dot(self._topics, prevalence, dim="topic").clip(min=1e-30)
-        tables = {}
+        tables: dict[int, pd.DataFrame] = {}
         for topic, draws in enumerate(self._topics.transpose("topic", ...)):
             purity = draws * prevalence.isel(topic=topic) / frequency
             lower, upper = (end.to_series() for end in interval(purity, ci_prob))
@@ -109,7 +109,10 @@ class Topics:
             lines.append(
                 f"  topic {topic}: {row.mean:.0%} ({row.lower:.0%} to {row.upper:.0%}); {words}"
             )
-        lines.append("This assumes that each topic has words that no other topic uses.")
+        lines.append(
+            "This assumes that each topic has words that no other topic uses, and is the same in "
+            "every document. Real text only roughly obeys that, so its intervals are too narrow."
+        )
         return "\n".join([*lines, *checks.doubts(self._checks)])
 
 
@@ -152,7 +155,7 @@ def topics(
     corpus = read_word_counts(counts, vocabulary)
     lengths, frequency = corpus.table.sum(axis=1), corpus.table.sum(axis=0)
     for totals, what in ((lengths, "documents with words"), (frequency, "words in use")):
-        n_topics = checks.read_class_count(n_topics, "n_topics", np.count_nonzero(totals), what)
+        n_topics = checks.read_class_count(n_topics, "n_topics", int(np.sum(totals > 0)), what)
     _check_size(corpus, n_topics, chains * draws)
     rng = np.random.default_rng(random_seed)
     pools = pool(corpus.table, n_topics, rng)

@@ -30,9 +30,8 @@ def read_word_counts(counts: Any, vocabulary: Any) -> WordCounts:
             "The counts must be a table with a row for each document and a column for each word. "
             "For raw text, pass the output of scikit-learn's CountVectorizer."
         )
-    documents, words = (pd.RangeIndex(size) for size in values.shape)
-    if isinstance(values, pd.DataFrame):
-        documents, words = values.axes
+    numbered: list[pd.Index] = [pd.RangeIndex(size) for size in values.shape]
+    documents, words = values.axes if isinstance(values, pd.DataFrame) else numbered
     if vocabulary is not None:
         words = _listed_words(vocabulary)
         if len(words) != values.shape[1]:
@@ -61,17 +60,18 @@ def read_word_counts(counts: Any, vocabulary: Any) -> WordCounts:
 def _numbers(values: Any) -> Any:
     if is_sparse(values):
         return values
-    if isinstance(values, pd.DataFrame) and hasattr(values, "sparse"):
+    if hasattr(values, "sparse"):
         return values.sparse.to_coo()
     return np.asarray(values, dtype=float)
 
 
 def _listed_words(vocabulary: Any) -> pd.Index:
-    if not isinstance(vocabulary, Mapping):
-        return pd.Index(as_column(vocabulary, "vocabulary"))
-    if set(vocabulary.values()) != set(range(len(vocabulary))):
-        raise InputError("A vocabulary that is a mapping must give each word's column, from 0 up.")
-    return pd.Index(sorted(vocabulary, key=vocabulary.__getitem__))
+    if isinstance(vocabulary, Mapping):
+        if set(vocabulary.values()) != set(range(len(vocabulary))):
+            raise InputError("A mapping as vocabulary must give each word's column, from 0 up.")
+        vocabulary = sorted(vocabulary, key=vocabulary.__getitem__)
+    words: pd.Index = pd.Index(as_column(vocabulary, "vocabulary"))
+    return words
 
 
 def _plain_names(names: pd.Index, what: str) -> pd.Index:
