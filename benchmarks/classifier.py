@@ -1,5 +1,6 @@
-"""`DecontaminatedClassifier` against the same learner trained on noisy and on clean labels.
+"""Classifiers of the true classes.
 
+`DecontaminatedClassifier` is set against the same learner trained on noisy and on clean labels.
 Every figure is measured on clean test rows. Fits use 2 chains of 300 draws. To save time the
 learners are cheap, and on simulations the scorer is a logistic regression too.
 

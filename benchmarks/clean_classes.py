@@ -1,4 +1,4 @@
-"""Clean distributions, the class shares of new rows, and the class prior of unlabelled data.
+"""Clean distributions, class shares and class priors.
 
 Intervals are central 90% ones, and fits use 2 chains of 300 draws.
 
@@ -8,9 +8,11 @@ regression. The "seen" feature is one of its inputs. The "unseen" one is twice t
 plus standard normal noise, and never reaches the scorer. "Naive" takes the labels at their word.
 `quantify` gets 2,000 new rows, whose class shares are drawn from a flat Dirichlet.
 
-**Class prior.** Each data set gives a pure sample of 500 positives (1,000 for magic_gamma), and
-an unlabelled sample of 2,000 other rows, of which 20% or 50% are positive. Each class takes its
-turn as the positive one, and the scorer is the default. The estimate is the posterior median.
+**Class prior.** Each class of each data set takes its turn as the positive one. The scorer is the
+default, and the estimate is the posterior median. In a single sample of at most 6,000 rows, half
+of the positives are labelled, and the prior is their share of all rows. Case-control data are
+smaller: 500 positives (1,000 for magic_gamma), and about 2,000 other rows of which 20% or 50% are
+positive, which is the prior.
 """
 
 import numpy as np
@@ -24,7 +26,7 @@ from benchmarks.common import Options, covers, flat_draws, width
 QUICK = {"draws": 300, "progressbar": False}
 PROBABILITY, EDGE = 0.9, 1.0
 POSITIVES = {"magic_gamma": 1000, "spambase": 500, "phoneme": 500}
-UNLABELLED = 2000
+UNLABELLED, MOST_ROWS = 2000, 6000
 
 
 def judged(draws, naive, truth):
@@ -67,7 +69,7 @@ def simulated_replicate(seed):
 
 
 def simulated(options):
-    replicates = options.replicates(30)
+    replicates = options.replicates(40)
     lines = pd.DataFrame(line for seed in replicates for line in simulated_replicate(seed))
     by_quantity = lines.groupby("quantity", sort=False)
     table = by_quantity.mean().assign(replicates=len(replicates))
@@ -75,22 +77,11 @@ def simulated(options):
     return table
 
 
-def prior_replicate(arrays, n_positives, positive, prior, seed):
-    rng = np.random.default_rng(seed)
-    is_positive = arrays["true"] == positive
-    positives, negatives = (rng.permutation(np.flatnonzero(m)) for m in (is_positive, ~is_positive))
-    n_hidden = round(prior * UNLABELLED)
-    # The smaller class cannot always fill its part, so the sample shrinks at the same prior.
-    size = min(1, len(negatives) / (UNLABELLED - n_hidden))
-    hidden = positives[n_positives:][: round(size * n_hidden)]
-    unlabelled = np.append(hidden, negatives[: round(size * (UNLABELLED - n_hidden))])
-    samples = {
-        "positive": arrays["X"][positives[:n_positives]],
-        "unlabelled": arrays["X"][unlabelled],
-    }
-    fit = decontaminate(samples, pure="positive", random_seed=seed, **QUICK)
-    draws = fit.idata["posterior"]["contamination"].sel(given="unlabelled").to_numpy().ravel()
-    truth = is_positive[unlabelled].mean()
+def judged_prior(X, labelled, truth, variable, seed):
+    labels = np.where(labelled, "positive", "negative")
+    fit = decontaminate(labels, features=X, pure="positive", random_seed=seed, **QUICK)
+    posterior = fit.idata["posterior"].to_dataset().sel(given="negative", true="positive")
+    draws = posterior[variable].to_numpy().ravel()
     error = np.median(draws) - truth
     return {
         "error": abs(error),
@@ -100,26 +91,40 @@ def prior_replicate(arrays, n_positives, positive, prior, seed):
     }
 
 
-def class_prior(options):
+def single_sample(name, X, is_positive, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(len(X))[:MOST_ROWS]
+    labelled = is_positive[rows] & (rng.random(len(rows)) < 0.5)
+    yield judged_prior(X[rows], labelled, is_positive[rows].mean(), "prevalence", seed)
+
+
+def case_control(name, X, is_positive, seed):
+    rng, n_labelled = np.random.default_rng(seed), POSITIVES[name]
+    positives, negatives = (rng.permutation(np.flatnonzero(m)) for m in (is_positive, ~is_positive))
+    for prior in (0.2, 0.5):
+        size = min(UNLABELLED, len(negatives) / (1 - prior))
+        kept = positives[: n_labelled + round(prior * size)]
+        rows = np.append(kept, negatives[: round((1 - prior) * size)])
+        labelled = np.arange(len(rows)) < n_labelled
+        yield judged_prior(X[rows], labelled, is_positive[rows[~labelled]].mean(), "pi", seed)
+
+
+def class_prior(options, sampling):
     lines = []
-    for name, n_positives in POSITIVES.items():
+    for name in POSITIVES:
         arrays = options.load(name)
         for positive in (0, 1):
-            case = f"{name}, {arrays['classes'][positive]} positive"
-            lines += [
-                {"case": case, **prior_replicate(arrays, n_positives, positive, prior, seed)}
-                for prior in (0.2, 0.5)
-                for seed in options.replicates(2)
-            ]
+            for seed in options.replicates(2):
+                results = sampling(name, arrays["X"], arrays["true"] == positive, seed)
+                lines += [{"data": name, **result} for result in results]
     frame = pd.DataFrame(lines)
-    by_case = pd.concat([frame, frame.assign(case="all")]).groupby("case", sort=False)
-    return by_case.mean().assign(replicates=by_case.size())
+    by_data = pd.concat([frame, frame.assign(data="all")]).groupby("data", sort=False)
+    return by_data.mean().assign(fits=by_data.size())
 
 
 def run(options: Options) -> dict[str, pd.DataFrame]:
     return {
-        "Clean distributions and shares (target: coverage 0.85, shares within 0.03)": simulated(
-            options
-        ),
-        "Class prior (target: a mean error of at most 0.03)": class_prior(options),
+        "Simulations (targets: coverage of 0.85, shares within 0.03)": simulated(options),
+        "Class prior, single sample (target: error of 0.03)": class_prior(options, single_sample),
+        "Class prior, case-control (target: error of 0.03)": class_prior(options, case_control),
     }
