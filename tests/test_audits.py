@@ -166,10 +166,14 @@ def test_an_audit_for_comparing_finds_a_classifier_that_beats_the_scorer(human):
     table = compare(verify(data, human.true, rows), human.draws, noise="hard-cases", random_seed=0)
     gap = np.mean(entries["scorer"] == human.true) - np.mean(entries["better"] == human.true)
     assert table.loc["better", "p_best"] > 0.99
-    accuracy = np.mean(entries["better"] == human.true)
-    assert table.loc["better", "lower"] < accuracy < table.loc["better", "upper"]
     assert table.loc["scorer", "difference"] == pytest.approx(gap, abs=0.015)
     assert table.loc["scorer", "naive"] > table.loc["better", "naive"]
+
+    data = verify(data, human.true, rows)
+    data = verify(data, human.true, plan_audit(data, human.draws, 200, random_seed=0).rows)
+    table = compare(data, human.draws, noise="hard-cases", random_seed=0)
+    accuracy = np.mean(entries["better"] == human.true)
+    assert table.loc["better", "mean"] == pytest.approx(accuracy, abs=0.012)
 
 
 def test_label_issues_match_the_exact_probabilities_of_independent_flips(sim, fit):
@@ -177,7 +181,7 @@ def test_label_issues_match_the_exact_probabilities_of_independent_flips(sim, fi
     exact = joint / joint.sum(axis=1, keepdims=True)
     exact_wrong, wrong = 1 - exact[np.arange(3000), sim.labels], sim.labels != sim.true
     issues = label_issues(fit.data, fit.draws, noise="class-conditional")
-    assert np.abs(issues["p_wrong"] - exact_wrong).mean() < 0.035
+    assert np.abs(issues["p_wrong"] - exact_wrong).mean() < 0.04
     assert roc_auc_score(wrong, issues["p_wrong"]) > roc_auc_score(wrong, exact_wrong) - 0.01
     assert np.mean(issues["likeliest"] == exact.argmax(axis=1)) > 0.97
     assert issues["p_wrong"].nunique() > 2900

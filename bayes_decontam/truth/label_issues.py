@@ -31,14 +31,14 @@ def _updated(data: Data, draws: Draws, rows: Rows, guesses: Guesses) -> FloatArr
 
 
 def _reranked(rows: Rows, guesses: Guesses) -> FloatArray:
-    """The class-conditional probabilities of error, dealt out in the order of both models' sum.
+    """The class-conditional probabilities of error, dealt out in the order of the hard cases.
 
     On labels made by people, theta is tiny and mostly noise, and alone it ranks the rows badly.
     Where the noise is class-conditional, the two orders hardly differ.
     """
     probabilities = guesses.class_conditional.copy()
     wrong = chance_wrong(probabilities, rows.given)
-    doubt = wrong + chance_wrong(guesses.hard_cases, rows.given)
+    doubt = chance_wrong(guesses.hard_cases, rows.given)
     _, rank, ties = np.unique(doubt, return_inverse=True, return_counts=True)
     dealt = (np.add.reduceat(np.sort(wrong), np.cumsum(ties) - ties) / ties)[rank] * (wrong > 0)
     at_label = (np.arange(len(wrong)), rows.given)

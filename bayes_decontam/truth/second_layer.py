@@ -63,11 +63,12 @@ class Scenario(NamedTuple):
 SCENARIOS = (
     Scenario(0.09, (1, 1), 0.0, 0.3, 0.3, row_scale=0.3),
     Scenario(0.06, (0, 1), -2.0, 1.3, 0.3),
-    Scenario(0.27, (0, 0), -0.55, 0.7, 0.3),
+    Scenario(0.275, (0, 0), -0.55, 0.7, 0.3),
     Scenario(0.29, (0, 0), -0.65, 0.7, 0.7),
     Scenario(0.17, (0, 0), -1.1, 0.7, 1.5),
     Scenario(0.07, (0, 0), -2.0, 2.5, 0.7),
-    Scenario(0.05, (0, 0), -1.5, 1.5, 3.0),
+    Scenario(0.03, (0, 0), -1.5, 1.5, 3.0),
+    Scenario(0.015, (0, 0), -2.0, 1.0, 6.0),
 )
 
 
@@ -181,6 +182,9 @@ class SecondLayer:
             side = np.where(dissents, disagrees, logit.ABSENT)
             blocks.append(logit.votes(predicted, case, 3, n_classes))
             blocks.append(logit.votes(ladder, side, 2, n_classes))
+            # One that proves right when it dissents also vouches for the rows where it does not.
+            anywhere = np.full(len(given), 0 if dissents.any() else logit.ABSENT)
+            blocks.append(logit.votes(predicted, anywhere, 1, n_classes))
         return logit.join(blocks)
 
     def prior(self, scenario: Scenario) -> tuple[FloatArray, FloatArray]:
@@ -192,6 +196,7 @@ class SecondLayer:
         by_label = (scenario.class_scale * LABEL_SD) ** 2 * np.eye(n_classes)
         classifier_sd = scenario.row_scale * CLASSIFIER_SD
         by_classifier = [classifier_sd**2 * (1 + np.eye(size)) / 2 for size in (3, 2)]
+        by_classifier.append(np.array([[classifier_sd**2 / max(len(self.strata.predictions), 1)]]))
         covariance = linalg.block_diag(
             by_doubt,
             by_doubt,
