@@ -136,7 +136,8 @@ def observe_counts(counts: Tensor, theta: Tensor, impurity: Tensor, spill: Tenso
     pm.Multinomial(
         "labels",
         n=counts.sum(axis=-1),
-        p=probability + _TINY,
+        # Off both 0 and 1: past either, by rounding, the density is zero and chains diverge.
+        p=(1 - 1000 * _TINY) * probability + _TINY,
         observed=counts,
         dims=("ladder", "rung", "given"),
     )

@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri, xlogy
@@ -53,7 +52,7 @@ class Cells:
     cuts: FloatArray
 
     @classmethod
-    def fit(cls, scores: FloatArray, given: IntArray, n_rows: int | None = None) -> Self:
+    def fit(cls, scores: FloatArray, given: IntArray, n_rows: int | None = None) -> "Cells":
         """Cut the ladders, from all rows or from a random sample of `n_rows` rows."""
         n_seen, n_classes = scores.shape
         wanted = max(_LEAST_CALIBRATION_ROWS, _CALIBRATION_ROWS_PER_CLASS * n_classes)
@@ -68,7 +67,7 @@ class Cells:
         edges = rung_edges((n_rows or n_seen) / n_classes)
         calibrated = calibration(scores)
 
-        def cut(ranking: Ranking) -> tuple[Self, float]:
+        def cut(ranking: Ranking) -> tuple["Cells", float]:
             ladder, height = ranking(calibrated)
             cuts = np.full((n_classes, len(edges)), np.inf)
             for top_class in np.unique(ladder):
@@ -76,7 +75,8 @@ class Cells:
                 cuts[top_class] = _cuts_between(heights, ndtr(edges))
             cells = cls(calibration, ranking, label_share, edges, cuts)
             counts = cells.count(ladder, _rungs(ladder, height, cuts), given)
-            return cells, xlogy(counts, counts / np.maximum(counts.sum(-1, keepdims=True), 1)).sum()
+            shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+            return cells, float(xlogy(counts, shares).sum())
 
         plain, plain_fit = cut(Ranking.plain(label_share))
         # Two classes have only one ranking, and many have too many weights to learn.

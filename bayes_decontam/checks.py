@@ -11,7 +11,7 @@ from bayes_decontam.inputs.containers import listing
 from bayes_decontam.predictive import label_probabilities, replicated_draws
 from bayes_decontam.verdicts import Verdict
 
-_AUDIT = "Verify a few hundred rows: see plan_audit."
+_AUDIT = "Or plan an audit, and verify a few hundred rows."
 
 
 def predictive_verdict(data: Data, draws: Draws, replicated: xr.DataArray) -> Verdict:

@@ -209,7 +209,7 @@ class Fit:
         Returns a DataFrame by name, with the probability ``p_best`` and the paired difference
         from the best. The other arguments are as for `evaluate` and `summary`.
         """
-        options = self._options(random_seed) | {"metric": metric, "ci_prob": ci_prob}
+        options = self._options(random_seed, metric=metric, ci_prob=ci_prob)
         return evaluation.compare(self.data, self.draws, predictions, scope=scope, **options)
 
     def label_issues(self) -> pd.DataFrame:
@@ -247,7 +247,7 @@ class Fit:
         AuditPlan
             With ``rows`` and ``expected_width``. Pass what you find to `update`.
         """
-        seed = self._options(random_seed)["random_seed"]
+        seed = self.sampling.reseeded(random_seed).seed
         return audit.plan_audit(
             self.data, self.draws, n, width=width, target=target, random_seed=seed
         )
@@ -293,7 +293,7 @@ class Fit:
         xarray.DataTree
             Its posterior holds ``mean``, ``quantile``, ``cdf`` and ``histogram`` by true class.
         """
-        options = self._options(random_seed) | {"quantiles": quantiles, "bins": bins}
+        options = self._options(random_seed, quantiles=quantiles, bins=bins)
         return clean.clean_distribution(self.data, self.draws, values, **options)
 
     def clean_weights(self, draw: int) -> pd.DataFrame:
@@ -316,15 +316,16 @@ class Fit:
         Pass their `scores` from the scorer behind the fit, or their `features` if the fit made
         its own scores and has not been through `save` and `load`.
         """
-        options = self._options(random_seed) | {"progressbar": progressbar}
+        options = self._options(random_seed, progressbar=progressbar)
         return quantify(self.data, self.draws, scores=scores, features=features, **options)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, whole or not at all. `load` reads it back."""
         storage.write(path, self.idata, self.data, self.assumptions, self.sampling, self.verdicts)
 
-    def _options(self, random_seed: Seed) -> dict[str, Any]:
-        return {"noise": self.noise, "random_seed": self.sampling.reseeded(random_seed).seed}
+    def _options(self, random_seed: Seed, **others: Any) -> dict[str, Any]:
+        seed = self.sampling.reseeded(random_seed).seed
+        return {"noise": self.noise, "random_seed": seed, **others}
 
     def __str__(self) -> str:
         from bayes_decontam.wording import describe

@@ -25,9 +25,9 @@ def rejects_recoverability(counts: IntArray) -> bool:
     replicates = rng.multinomial(top.sum(axis=1), null_theta, (_REPLICATES, len(top)))
     null = _deviance(replicates)[0]
     # The floor is for small problems, whose null lies inside the set and so barely varies.
-    threshold = null.mean() + _THRESHOLD * max(null.std(), 2.0)
+    threshold = null.mean() + _THRESHOLD * max(float(null.std()), 2.0)
     # Near a singular θ the bootstrap goes wild. A true deviance stays near one per free entry.
-    return bool(statistic > min(threshold, 20 + 3 * top.size))
+    return bool(statistic > min(float(threshold), 20 + 3 * top.size))
 
 
 def _deviance(top: IntArray) -> tuple[FloatArray, FloatArray]:

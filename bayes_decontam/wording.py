@@ -47,8 +47,8 @@ def answer(fit: Fit) -> list[str]:
         )
     else:
         if_wide += (
-            f"the range is {percent_range(wide)}. Only verified rows can tell which holds: see "
-            "plan_audit."
+            f"the range is {percent_range(wide)}. Only verified rows can tell which holds: plan "
+            "an audit."
         )
     if fit.noise == "class-conditional":
         return [if_narrow, if_wide]
@@ -76,7 +76,7 @@ def label_lines(fit: Fit) -> list[str]:
     hard_cases = fit.posterior_under("hard-cases")["contamination"]
     lines = []
     for label in np.argsort(-medians, kind="stable")[:_MOST_LABELS]:
-        name = fit.classes[label]
+        name = fit.classes[int(label)]
         if fit.assumptions.pure[label]:
             lines.append(f"{name}: pure, as stated")
             continue

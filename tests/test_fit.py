@@ -51,7 +51,10 @@ def test_arviz_works_unaided(fit):
     assert np.isfinite(loo.elpd)
     assert float(loo.pareto_k.max()) < 0.7
     assert az.psense_summary(fit.idata, var_names="noise_rate").shape[0] == 1
-    for plot in (az.plot_forest(fit.idata, var_names="pi"), az.plot_ppc_dist(fit.idata, kind="ecdf")):
+    for plot in (
+        az.plot_forest(fit.idata, var_names="pi"),
+        az.plot_ppc_dist(fit.idata, kind="ecdf"),
+    ):
         assert plot.viz["figure"].item().axes
     plt.close("all")
 

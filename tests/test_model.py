@@ -128,6 +128,7 @@ def test_pure_label_has_no_contamination():
     fit = quick(sim, pure=0)
     for group in ("posterior", "hard_cases"):
         assert draws_of(fit, "contamination", group)[:, 0].max() < 1e-9
+    assert not fit.idata["sample_stats"]["diverging"].any()
     assert draws_of(fit, "contamination")[:, 1].mean() == pytest.approx(0.2, abs=0.05)
     with pytest.raises(bd.InputError, match="pure"):
         fit.update({int(np.argmax(sim.labels == 0)): 1})

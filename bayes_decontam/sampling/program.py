@@ -29,12 +29,12 @@ class Executable:
         return self._state
 
     def __setstate__(self, state: Any) -> None:
-        self._state = state
+        self._state = code, inputs, outputs = state
         # JAX links LAPACK when it first lowers a call to it; until then a loaded call crashes.
         jax.jit(jax.lax.linalg.lu).lower(np.eye(2, dtype=np.float32))
         with jax.enable_x64(True):
             self.call = serialize_executable.deserialize_and_load(
-                *state, backend="cpu", execution_devices=[processor()]
+                code, inputs, outputs, backend="cpu", execution_devices=[processor()]
             )
 
 

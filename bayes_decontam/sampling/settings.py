@@ -14,7 +14,8 @@ def nuts_settings(n_parameters: int) -> dict[str, Any]:
     # A gradient takes milliseconds here, so trajectories are cut short.
     if n_parameters > 5000:
         return {"tune": 200, "target_accept": 0.8, "maxdepth": 5}
-    settings = {"tune": 300, "target_accept": 0.9, "maxdepth": 8}
+    # Small models take 15 steps a draw either way, so their smaller steps are free.
+    settings = {"tune": 300, "target_accept": 0.95 if n_parameters < 100 else 0.9, "maxdepth": 8}
     # Learning correlations halves the steps, until there are far more parameters than draws.
     if n_parameters > 400:
         return settings

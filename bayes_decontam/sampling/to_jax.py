@@ -40,8 +40,9 @@ def to_jax(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., Any]:
     graph = FunctionGraph(list(inputs), frozen, clone=True)
     # JAX cannot raise, so a parameter out of its range gives a density of zero.
     JAX.including("local_check_parameter_to_ninf_switch").optimizer.rewrite(graph)
+    replacements: dict[type, Any] = {Dot: _product, MatrixInverse: _inverse}
     for node in graph.toposort():
-        if spelled_out := {Dot: _product, MatrixInverse: _inverse}.get(type(node.op)):
+        if spelled_out := replacements.get(type(node.op)):
             (result,) = node.outputs
             graph.replace(result, Apply(_InJax(spelled_out), node.inputs, [result.type()]).out)
     with warnings.catch_warnings():
