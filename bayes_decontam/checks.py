@@ -11,7 +11,7 @@ from bayes_decontam.inputs.containers import listing
 from bayes_decontam.predictive import label_probabilities, replicated_draws
 from bayes_decontam.verdicts import Verdict
 
-_AUDIT = "Or plan an audit, and verify a few hundred rows."
+_VERIFY = "Verified rows make this matter less."
 
 
 def predictive_verdict(data: Data, draws: Draws, replicated: xr.DataArray) -> Verdict:
@@ -40,7 +40,7 @@ def predictive_verdict(data: Data, draws: Draws, replicated: xr.DataArray) -> Ve
         name,
         "fail",
         f"{found}, so wrong labels probably depend on the features.",
-        f"Rely on the hard-cases range, not on the class-conditional interval. {_AUDIT}",
+        f"Rely on the hard-cases range, not on the class-conditional interval. {_VERIFY}",
     )
 
 
@@ -57,7 +57,7 @@ def irreducibility_verdict(data: Data, draws: Draws) -> Verdict:
         f"The ladders of {listing(data.classes[top > (0.08 if serious else 0.02)])} have not "
         f"levelled off: up to {top.max():.0%} of a top rung is of other classes. Overlap is then "
         "hard to tell from noise, and the answer leans on the prior.",
-        f"Use better features or a better scorer. {_AUDIT}",
+        f"Use better features or a better scorer. {_VERIFY}",
     )
 
 
@@ -72,7 +72,7 @@ def singularity_verdict(draws: Draws) -> Verdict:
         "fail",
         f"{found}: Π is nearly singular, so some labels hold nearly the same mixture, and which "
         "class is which is in doubt.",
-        f"Merge the labels that cannot be told apart. {_AUDIT}",
+        f"Merge the labels that cannot be told apart. {_VERIFY}",
     )
 
 
@@ -121,5 +121,5 @@ def sensitivity_verdict(idata: xr.DataTree) -> Verdict:
         name,
         "fail" if prior > 0.6 else "note",
         f"{found}: the prior has a say in the answer.",
-        f"Check any beliefs passed as prior, or add rows. {_AUDIT}",
+        f"Check any beliefs passed as prior, or add rows. {_VERIFY}",
     )

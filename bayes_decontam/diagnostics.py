@@ -38,6 +38,9 @@ def convergence_verdict(idata: xr.DataTree, var_names: Iterable[str]) -> Verdict
         f"least {ess:.0f}, and {diverging.sum()} of {diverging.size} draws diverged."
     )
     remedy = "Sample again with more draws, and at least two chains."
+    if diverging.any():
+        remedy = "Divergences mean that part of the posterior was missed; more draws do not help."
+        remedy += " Try another seed, and trust the answer only if the two agree."
     if rhat > 1.05 or ess < 100 or diverging.mean() > 0.01:
         return Verdict("convergence", "fail", f"The chains have not converged. {message}", remedy)
     if rhat > 1.01 or ess < 400 or diverging.any():

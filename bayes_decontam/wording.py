@@ -47,8 +47,8 @@ def answer(fit: Fit) -> list[str]:
         )
     else:
         if_wide += (
-            f"the range is {percent_range(wide)}. Only verified rows can tell which holds: plan "
-            "an audit."
+            f"the range is {percent_range(wide)}. Even that misses a mistake so regular that the "
+            "scorer learns it too. Only verified rows can tell: plan an audit."
         )
     if fit.noise == "class-conditional":
         return [if_narrow, if_wide]
@@ -100,7 +100,9 @@ def describe(fit: Fit) -> str:
     if fit.data.informative or fit.data.n_verified:
         paragraphs.append("\n  ".join(["By label:", *label_lines(fit)]))
     state = "No check failed." if checks.ok else "Doubt this answer. Failed checks come first:"
-    notes = [v for v in checks.values() if v.status == "note" and v.name != "verified_rows"]
+    # With nothing verified, the answer has already said what that check would.
+    said = () if fit.data.n_verified else ("verified_rows",)
+    notes = [v for v in checks.values() if v.status == "note" and v.name not in said]
     shown = [
         textwrap.fill(f"[{v.status}] {v}", 96, initial_indent="  ", subsequent_indent="    ")
         for v in [*checks.failed, *notes]
