@@ -21,6 +21,7 @@ from bayes_decontam.draws import Draws
 from bayes_decontam.inputs.containers import is_sparse, listing
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.membership import Membership, checked_tree, separation_verdict
+from bayes_decontam.progress import progress
 from bayes_decontam.truth import logit
 from bayes_decontam.truth.options import Noise
 from bayes_decontam.truth.strata import summing
@@ -83,6 +84,7 @@ def clean_distribution(
     quantiles: ArrayLike = QUANTILES,
     bins: int | ArrayLike = 30,
     random_seed: Seed = None,
+    progressbar: bool = True,
 ) -> xr.DataTree:
     """The posterior of a feature's distribution within each true class of the population.
 
@@ -101,6 +103,7 @@ def clean_distribution(
     bins : int or increasing sequence of edges, default 30
         A number cuts each feature's range into equal bins. A bin holds its upper edge.
     random_seed : int or Generator, optional
+    progressbar : bool
 
     Returns
     -------
@@ -128,12 +131,14 @@ def clean_distribution(
     members = Membership(data, draws, noise, rng)
     by_group = summing(members.of_row, len(members.sizes))
     batches = []
-    for at in logit.batches(len(draws), len(table) * n_classes // 4):
-        # A Bayesian bootstrap adds the chance in which rows were collected.
-        resampled = rng.gamma(1 / data.design_effect, size=(len(table), at.stop - at.start))
-        weights = _group_weights(members, draws, at, by_group @ resampled)[members.of_row]
-        weights *= resampled[:, None]
-        batches.append(_describe(features, weights.transpose(0, 2, 1).reshape(len(table), -1)))
+    with progress(len(draws), "Weighting rows", progressbar) as bar:
+        for at in logit.batches(len(draws), len(table) * n_classes // 4):
+            # A Bayesian bootstrap adds the chance in which rows were collected.
+            resampled = rng.gamma(1 / data.design_effect, size=(len(table), at.stop - at.start))
+            weights = _group_weights(members, draws, at, by_group @ resampled)[members.of_row]
+            weights *= resampled[:, None]
+            batches.append(_describe(features, weights.transpose(0, 2, 1).reshape(len(table), -1)))
+            bar.update(at.stop - at.start)
     naive = _describe(features, np.eye(n_classes)[rows.given] / data.label_counts)
 
     coords: dict[str, Any] = {"probability": probabilities}

@@ -174,6 +174,7 @@ class Fit:
         *,
         scope: Literal["rows", "population"] = "rows",
         random_seed: Seed = None,
+        progressbar: bool = True,
     ) -> xr.DataTree:
         """Infer how good a classifier is against the true classes.
 
@@ -183,7 +184,8 @@ class Fit:
             Predictions that never saw their own row's label; by default those given to the fit.
         scope : {"rows", "population"}, default "rows"
             Whether to describe these rows, or the population that they came from.
-        random_seed : int or numpy.random.Generator, optional
+        random_seed, progressbar
+            As for `decontaminate`.
 
         Returns
         -------
@@ -192,7 +194,11 @@ class Fit:
             ``precision``, ``recall`` and ``f1``.
         """
         return evaluation.evaluate(
-            self.data, self.draws, predictions, scope=scope, **self._options(random_seed)
+            self.data,
+            self.draws,
+            predictions,
+            scope=scope,
+            **self._options(random_seed, progressbar),
         )
 
     def compare(
@@ -203,13 +209,14 @@ class Fit:
         scope: Literal["rows", "population"] = "rows",
         ci_prob: float = 0.9,
         random_seed: Seed = None,
+        progressbar: bool = True,
     ) -> pd.DataFrame:
         """Rank classifiers, given as a mapping of name to predictions, by a true metric.
 
         Returns a DataFrame by name, with the probability ``p_best`` and the paired difference
         from the best. The other arguments are as for `evaluate` and `summary`.
         """
-        options = self._options(random_seed, metric=metric, ci_prob=ci_prob)
+        options = self._options(random_seed, progressbar, metric=metric, ci_prob=ci_prob)
         return evaluation.compare(self.data, self.draws, predictions, scope=scope, **options)
 
     def label_issues(self) -> pd.DataFrame:
@@ -229,6 +236,7 @@ class Fit:
         width: float | None = None,
         target: Literal["noise_rate", "compare"] = "noise_rate",
         random_seed: Seed = None,
+        progressbar: bool = True,
     ) -> AuditPlan:
         """Pick the rows whose true classes would narrow the answer most.
 
@@ -240,7 +248,8 @@ class Fit:
             In place of `n`, the width that the 90% interval should have.
         target : {"noise_rate", "compare"}, default "noise_rate"
             What to narrow: the noise rate, or the differences between the fit's `predictions`.
-        random_seed : int or numpy.random.Generator, optional
+        random_seed, progressbar
+            As for `decontaminate`.
 
         Returns
         -------
@@ -249,7 +258,13 @@ class Fit:
         """
         seed = self.sampling.reseeded(random_seed).seed
         return audit.plan_audit(
-            self.data, self.draws, n, width=width, target=target, random_seed=seed
+            self.data,
+            self.draws,
+            n,
+            width=width,
+            target=target,
+            random_seed=seed,
+            progressbar=progressbar,
         )
 
     def update(self, verified: Any, *, random_seed: Seed = None, progressbar: bool = True) -> Fit:
@@ -277,6 +292,7 @@ class Fit:
         quantiles: ArrayLike = clean.QUANTILES,
         bins: int | ArrayLike = 30,
         random_seed: Seed = None,
+        progressbar: bool = True,
     ) -> xr.DataTree:
         """Infer how a feature is distributed within each true class.
 
@@ -286,14 +302,15 @@ class Fit:
             Any numbers, whether or not the scorer saw them.
         quantiles : array-like, optional
         bins : int or array of edges, default 30
-        random_seed : int or numpy.random.Generator, optional
+        random_seed, progressbar
+            As for `decontaminate`.
 
         Returns
         -------
         xarray.DataTree
             Its posterior holds ``mean``, ``quantile``, ``cdf`` and ``histogram`` by true class.
         """
-        options = self._options(random_seed, quantiles=quantiles, bins=bins)
+        options = self._options(random_seed, progressbar, quantiles=quantiles, bins=bins)
         return clean.clean_distribution(self.data, self.draws, values, **options)
 
     def clean_weights(self, draw: int) -> pd.DataFrame:
@@ -316,16 +333,16 @@ class Fit:
         Pass their `scores` from the scorer behind the fit, or their `features` if the fit made
         its own scores and has not been through `save` and `load`.
         """
-        options = self._options(random_seed, progressbar=progressbar)
+        options = self._options(random_seed, progressbar)
         return quantify(self.data, self.draws, scores=scores, features=features, **options)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, whole or not at all. `load` reads it back."""
         storage.write(path, self.idata, self.data, self.assumptions, self.sampling, self.verdicts)
 
-    def _options(self, random_seed: Seed, **others: Any) -> dict[str, Any]:
+    def _options(self, random_seed: Seed, progressbar: bool, **others: Any) -> dict[str, Any]:
         seed = self.sampling.reseeded(random_seed).seed
-        return {"noise": self.noise, "random_seed": seed, **others}
+        return {"noise": self.noise, "random_seed": seed, "progressbar": progressbar, **others}
 
     def __str__(self) -> str:
         from bayes_decontam.wording import describe

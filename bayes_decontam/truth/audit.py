@@ -12,6 +12,7 @@ from scipy import linalg, special
 from bayes_decontam.arrays import BoolArray, FloatArray, IntArray, Seed
 from bayes_decontam.data import UNVERIFIED, Data, Rows
 from bayes_decontam.draws import Draws
+from bayes_decontam.progress import progress
 from bayes_decontam.truth import logit
 from bayes_decontam.truth.guesses import chance_wrong, row_guesses
 from bayes_decontam.truth.options import require_one_of
@@ -148,11 +149,15 @@ class _Planner:
             free &= chance < 1
         return chance
 
-    def widths(self, audit_sizes: IntArray) -> FloatArray:
+    def widths(self, audit_sizes: IntArray, progressbar: bool) -> FloatArray:
         """The forecast width after audits of these sizes, which rise."""
         strata = self.layer.strata
         left = strata.unverified * (1 - np.array([self.inclusion(n) for n in audit_sizes]))
-        variances = [self._variances(draw, audit_sizes, left) for draw in self._typical_draws]
+        variances = []
+        with progress(FORECAST_DRAWS, "Forecasting", progressbar) as bar:
+            for draw in self._typical_draws:
+                variances.append(self._variances(draw, audit_sizes, left))
+                bar.update()
         widths = 2 * special.ndtri(0.95) * np.sqrt(variances).mean(axis=0).max(axis=1)
         return np.minimum.accumulate(np.minimum(widths / self._n_rows, self.current_width))
 
@@ -215,6 +220,7 @@ def plan_audit(
     width: float | None = None,
     target: Target = "noise_rate",
     random_seed: Seed = None,
+    progressbar: bool = True,
 ) -> AuditPlan:
     """Pick the rows whose true classes would narrow the answer most.
 
@@ -233,6 +239,7 @@ def plan_audit(
         What to narrow: the noise rate, and with it Π, or the differences in accuracy between the
         classifiers in the fit.
     random_seed : int or Generator, optional
+    progressbar : bool
     """
     rows, rng = data.require_rows("Planning an audit"), np.random.default_rng(random_seed)
     _check_request(rows, n, width, target)
@@ -246,7 +253,8 @@ def plan_audit(
     if most:
         grid = [*np.geomspace(min(5, most), most, FORECAST_SIZES), LARGEST_SHARE * most, n or most]
         audit_sizes = np.unique(np.clip(np.round(grid), 1, most).astype(int))
-        sizes, widths = np.append(0, audit_sizes), np.append(current, planner.widths(audit_sizes))
+        sizes = np.append(0, audit_sizes)
+        widths = np.append(current, planner.widths(audit_sizes, progressbar))
     # Between the sizes of the grid, the square of the width is close to linear.
     curve = np.sqrt(np.interp(np.arange(most + 1), sizes, widths**2))
     status, size, message = _decide(curve, n, width, SUBJECTS[target])

@@ -13,6 +13,7 @@ from bayes_decontam.arrays import FloatArray, IntArray, Seed
 from bayes_decontam.data import Data
 from bayes_decontam.draws import Draws
 from bayes_decontam.inputs.rows import encode_predictions, predictions_verdict
+from bayes_decontam.progress import progress
 from bayes_decontam.truth import class_conditional
 from bayes_decontam.truth.guesses import row_guesses
 from bayes_decontam.truth.options import ASSUMPTIONS, Noise, require_one_of
@@ -91,6 +92,7 @@ def _impute(
     noise: Noise,
     scope: Scope,
     random_seed: Seed,
+    progressbar: bool,
 ) -> _Tables:
     require_one_of("noise", noise, ASSUMPTIONS)
     require_one_of("scope", scope, ("rows", "population"))
@@ -120,15 +122,17 @@ def _impute(
         strata = class_conditional.stratify(data, distinct)
         first_layer = class_conditional.beliefs(strata, draws, data.design_effect, rng)
         beliefs = {"posterior": first_layer, "hard_cases": hard_cases}
-    groups = {
-        group: belief.tabulate(
-            [belief.strata.predictions[each] for each in asked],
-            data.design_effect,
-            rng,
-            population=scope == "population",
-        )
-        for group, belief in beliefs.items()
-    }
+    with progress(len(beliefs) * len(draws), "Imputing true classes", progressbar) as bar:
+        groups = {
+            group: belief.tabulate(
+                [belief.strata.predictions[each] for each in asked],
+                data.design_effect,
+                rng,
+                population=scope == "population",
+                advance=bar.update,
+            )
+            for group, belief in beliefs.items()
+        }
     shape = (len(data.classes),) * 2
     naive = np.stack([cross_table(each, rows.given, shape) for each in predictions.values()])
     return _Tables(list(predictions), groups, naive, verdict)
@@ -142,6 +146,7 @@ def evaluate(
     noise: Noise,
     scope: Scope = "rows",
     random_seed: Seed = None,
+    progressbar: bool = True,
 ) -> xr.DataTree:
     """The posterior of a classifier's performance against the true classes.
 
@@ -157,6 +162,7 @@ def evaluate(
     scope : {"rows", "population"}
         Whether to describe these rows or the population that they came from.
     random_seed : int or Generator, optional
+    progressbar : bool
 
     Returns
     -------
@@ -168,7 +174,7 @@ def evaluate(
         class-conditional noise, ``hard_cases`` holds their draws under hard cases.
     """
     encoded = _resolve(data, predictions)
-    tables = _impute(data, draws, encoded, noise, scope, random_seed)
+    tables = _impute(data, draws, encoded, noise, scope, random_seed, progressbar)
     named = isinstance(predictions, Mapping) or hasattr(predictions, "columns") or len(encoded) > 1
     classes = data.classes.to_numpy()
 
@@ -240,12 +246,13 @@ def compare(
     scope: Scope = "rows",
     ci_prob: float = 0.9,
     random_seed: Seed = None,
+    progressbar: bool = True,
 ) -> pd.DataFrame:
     """Rank classifiers against the true classes, with paired differences.
 
     Parameters
     ----------
-    data, draws, noise, scope, random_seed
+    data, draws, noise, scope, random_seed, progressbar
         As in `evaluate`.
     predictions : mapping or DataFrame by name, optional
         Two or more classifiers; by default those in the fit.
@@ -272,7 +279,7 @@ def compare(
             'compare needs two or more classifiers by name, as in {"a": a, "b": b}. '
             "Use evaluate for one."
         )
-    tables = _impute(data, draws, encoded, noise, scope, random_seed)
+    tables = _impute(data, draws, encoded, noise, scope, random_seed, progressbar)
     sign = -1 if metric.endswith("risk") else 1
     values = _metric(tables.groups["posterior"], metric)
     order = np.argsort(-sign * values.mean(axis=0), kind="stable")

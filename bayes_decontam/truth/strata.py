@@ -1,6 +1,6 @@
 """Rows that a model cannot tell apart, and the imputation of their true classes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -114,12 +114,14 @@ class Beliefs:
         rng: np.random.Generator,
         *,
         population: bool = False,
+        advance: Callable[[int], object] = lambda _: None,
     ) -> FloatArray:
         """Impute the true classes and count them against each key, a class for each stratum.
 
         Returns an array of shape (draws, keys, key's class, true). All keys share each
         imputation, so differences between them are paired. With `population`, a Bayesian
-        bootstrap adds the chance in which rows were collected.
+        bootstrap adds the chance in which rows were collected. `advance` is told of the draws
+        as they are done.
         """
         n_classes = self.typical.shape[1]
         # Strata that lean to the same class are imputed together, which adds little variance.
@@ -141,4 +143,5 @@ class Beliefs:
                 counts = rng.gamma(counts / design_effect, design_effect)
             table = by_key @ counts.reshape(len(first), -1)
             tables.append(table.reshape(len(keys), n_classes, -1, n_classes).transpose(2, 0, 1, 3))
+            advance(len(tables[-1]))
         return np.concatenate(tables)
