@@ -146,10 +146,10 @@ def test_a_frame_with_text_reaches_a_pipeline(skewed, clean, template):
 
 
 def test_a_grid_search_ranks_by_the_true_classes():
-    # Nearly half the rows of class 0 are labelled 1, so agreeing with the labels moves the border.
-    sim = bd.simulate(2, [3000, 7000], distance=3, pi=[[1, 0], [0.35, 0.65]], random_seed=0)
+    # Most rows of class 0 are labelled 1, so agreeing with the labels means missing that class.
+    sim = bd.simulate(2, [2000, 8000], distance=3, pi=[[1, 0], [0.35, 0.65]], random_seed=0)
     fit = bd.decontaminate(sim.labels, scores=sim.scores, draws=300, random_seed=0)
-    grid = {"class_weight": [None, {0: 2.6, 1: 1}]}
+    grid = {"class_weight": [None, {0: 4, 1: 1}]}
     naive, ours = (
         GridSearchCV(LogisticRegression(), grid, scoring=scoring).fit(sim.features, sim.labels)
         for scoring in (None, pickle.loads(pickle.dumps(decontaminated_scorer(fit))))
