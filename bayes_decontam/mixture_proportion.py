@@ -9,7 +9,7 @@ import numpy as np
 from bayes_decontam.arrays import FloatArray, IntArray, Seed
 from bayes_decontam.kappa import decompose
 from bayes_decontam.preparation import prepare
-from bayes_decontam.verdicts import Checks, InputError, warn_of_failures
+from bayes_decontam.verdicts import Checks, InputError, Verdict, warn_of_failures
 
 # The nested sets grow by a fixed factor from a fixed number of rows, so that with more rows they
 # reach ever further into the purest region.
@@ -31,15 +31,17 @@ class KappaEstimate:
         An upper confidence bound on that share.
     confidence : float
         The level of the bound.
-    checks : Checks
-        What was noticed about the input.
     """
 
     kappa: float
     nu: FloatArray
     upper: float
     confidence: float
-    checks: Checks
+    verdicts: tuple[Verdict, ...]
+
+    def check(self) -> Checks:
+        """What was noticed about the input, by name. ``.ok`` is true if no check failed."""
+        return Checks(self.verdicts)
 
     def __repr__(self) -> str:
         weights = ", ".join(f"{weight:.3f}" for weight in self.nu)
@@ -47,7 +49,7 @@ class KappaEstimate:
             f"kappa = {self.kappa:.3f}, at most {self.upper:.3f} with "
             f"{100 * self.confidence:g}% confidence; nu = [{weights}]"
         )
-        return "\n".join([estimate, *map(str, self.checks.failed)])
+        return "\n".join([estimate, *map(str, self.check().failed)])
 
 
 def estimate_kappa(
@@ -106,10 +108,10 @@ def estimate_kappa(
     counts = _nested_counts(rows.scores / data.cells.label_share, rows.given)
     _, nu, upper = decompose(replace(data, counts=counts).independent_counts, confidence=confidence)
     # Samples that are alike, or wholly apart, are answers here rather than faults.
-    checks = Checks(found for found in data.findings if found.name in ("leakage", "class_sizes"))
-    warn_of_failures(checks.values())
+    verdicts = tuple(each for each in data.findings if each.name in ("leakage", "class_sizes"))
+    warn_of_failures(verdicts)
     kappa = min(nu[0].sum(), upper[0])
-    return KappaEstimate(float(kappa), nu[0, 1:], float(upper[0]), confidence, checks)
+    return KappaEstimate(float(kappa), nu[0, 1:], float(upper[0]), confidence, verdicts)
 
 
 def _nested_counts(ratios: FloatArray, given: IntArray) -> IntArray:

@@ -41,7 +41,7 @@ def overlapping(answers):
     newcomer = np.full(len(answers), np.nan)
     newcomer[:2] = answers[:2, 0]
     table = np.column_stack([answers, newcomer])
-    return table, decontaminate_crowd(table, random_seed=0, progressbar=False)
+    return table, decontaminate_crowd(table, draws=250, random_seed=0)
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +50,7 @@ def single(sim, answers):
     rows = np.arange(100, len(answers))
     worker = rows % len(THETA)
     long = pd.DataFrame({"task": rows, "worker": worker, "label": answers[rows, worker]})
-    return decontaminate_crowd(long, features=sim.features, random_seed=0, progressbar=False)
+    return decontaminate_crowd(long, features=sim.features, draws=250, random_seed=0)
 
 
 def assert_recovers_theta(fit, most_sd):
@@ -90,6 +90,11 @@ def test_features_make_one_answer_a_row_enough(sim, answers, single):
 def test_the_printout_names_the_worst_annotator(single):
     assert "2,900 answers from 5 annotators on 3,000 rows" in repr(single)
     assert "lowest first:\n  4: " in repr(single)
+
+
+def test_the_result_owns_up_to_errors_that_annotators_share(single):
+    assert single.check()["shared_errors"].status == "note"
+    assert "[note] shared_errors: " in repr(single)
 
 
 def test_answers_that_copy_each_other_fail_a_check(overlapping):

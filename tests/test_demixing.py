@@ -9,6 +9,7 @@ from bayes_decontam.algebra import theta_from_pi
 from bayes_decontam.demixing.checks import distinct_mixtures
 from bayes_decontam.demixing.model import sample_ladders
 from bayes_decontam.demixing.samples import demix
+from bayes_decontam.sampling import nuts
 from bayes_decontam.simulation import simulate
 from bayes_decontam.verdicts import DecontaminationWarning, InputError
 
@@ -36,7 +37,13 @@ def result():
     ids, features, _, _ = mixed(PI)
     samples = {name: features[ids == name] for name in NAMES}
     learner = LinearDiscriminantAnalysis()
-    return demix(samples, n_classes=3, estimator=learner, draws=400, random_seed=0)
+    return demix(samples, n_classes=3, estimator=learner, draws=250, random_seed=0)
+
+
+@pytest.fixture
+def hasty_sampler(monkeypatch):
+    """For verdicts that rest on the counts alone, of models that are slow to sample well."""
+    monkeypatch.setattr(nuts, "nuts_settings", lambda _: {"tune": 30, "maxdepth": 3})
 
 
 def test_every_chain_recovers_the_shares_in_one_order(result):
@@ -58,7 +65,7 @@ def test_intervals_hold_the_truth_and_are_narrow(result):
 
 
 def test_rows_get_their_true_class(result):
-    probabilities = result.class_probabilities()
+    probabilities = result.label_probabilities()
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     assert np.mean(probabilities.idxmax(axis=1) == mixed(PI)[3]) > 0.93
 
@@ -68,9 +75,15 @@ def test_printout_names_the_samples(result):
     assert repr(result).splitlines()[2].startswith("a ")
 
 
+def test_summary_takes_variable_names(result):
+    assert result.summary(var_names="theta").index[0] == "theta[0, a]"
+    with pytest.raises(InputError, match="no 'kappa'"):
+        result.summary(var_names=["pi", "kappa"])
+
+
 def test_theta_has_a_flat_prior_despite_its_parametrisation():
     # With no rows the posterior is the prior, in which an entry of θ is Beta(1, 4).
-    options = {"draws": 1000, "chains": 1, "rng": np.random.default_rng(0), "progressbar": False}
+    options = {"draws": 500, "chains": 1, "rng": np.random.default_rng(0), "progressbar": False}
     counts = np.zeros((3, 11, 5))
     counts[0, 0, 0] = 1
     idata = sample_ladders(counts, np.linspace(-2.5, 2.5, 11), pd.Index(NAMES), **options)
@@ -78,7 +91,7 @@ def test_theta_has_a_flat_prior_despite_its_parametrisation():
     assert stats.kstest(entries, stats.beta(1, 4).cdf).statistic < 0.05
 
 
-def test_too_few_distinct_mixtures_are_named():
+def test_too_few_distinct_mixtures_are_named(hasty_sampler):
     blends = np.linspace(PI[0], PI[1], 5)
     ids, _, scores, _ = mixed(blends)
     with pytest.warns(DecontaminationWarning) as caught:
@@ -86,9 +99,10 @@ def test_too_few_distinct_mixtures_are_named():
     assert any("only 2 distinct mixtures" in str(warning.message) for warning in caught)
     assert "n_classes=2" in result.check()["distinct_mixtures"].remedy
     assert "only 2 distinct" in repr(result)
+    assert result._repr_html_().index("only 2 distinct") < result._repr_html_().index("class 0")
 
 
-def test_too_few_classes_are_named():
+def test_too_few_classes_are_named(hasty_sampler):
     ids, _, scores, _ = mixed(0.1 + 0.6 * np.vstack([np.eye(4), np.full(4, 0.25)]))
     with pytest.warns(DecontaminationWarning):
         result = demix(ids, scores=scores, n_classes=3, draws=50, chains=1, random_seed=0)

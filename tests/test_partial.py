@@ -7,7 +7,7 @@ from scipy import sparse
 
 from bayes_decontam.partial import decontaminate_partial
 from bayes_decontam.partial.candidates import read_candidates
-from bayes_decontam.partial.fit import _identification_verdict
+from bayes_decontam.partial.fit import _coverage_verdict, _identification_verdict
 from bayes_decontam.simulation import plant_flips, simulate
 from bayes_decontam.verdicts import InputError
 from bayes_decontam.weak.ladders import Ladders
@@ -28,7 +28,7 @@ def case():
     names = pd.Index([f"row{i}" for i in range(len(sets))])
     features = pd.DataFrame(sim.features, index=names).sample(frac=1, random_state=0)
     candidates = pd.Series(sets, index=names)
-    fit = decontaminate_partial(candidates, features=features, random_seed=0, progressbar=False)
+    fit = decontaminate_partial(candidates, features=features, draws=250, random_seed=0)
     return sim, candidates, fit
 
 
@@ -64,6 +64,23 @@ def test_rare_sets_are_pooled_and_keep_their_rows(case):
     assert fit.idata["constant_data"]["rows"].sel(candidate_set="rare sets") == 5
     assert fit.check()["rare_sets"].status == "note"
     assert (fit.label_probabilities().iloc[:2].max(axis=1) == 1).all()
+
+
+def test_sets_that_are_never_one_class_are_noted(case):
+    _, _, fit = case
+    assert fit.check()["coverage"].status == "note"
+    assert "[note] coverage: " in repr(fit)
+    assert "rows have 'ant', 'bee' as" in _coverage_verdict(read_candidates(SETS * 5)).message
+    assert _coverage_verdict(read_candidates([*SETS, {"ant"}, {"bee"}] * 5)).status == "pass"
+
+
+def test_the_notebook_summary_keeps_names_as_text(case):
+    idata = case[2].idata.copy()
+    idata["posterior"] = idata["posterior"].to_dataset().assign_coords(true=["<u>", "b", "c"])
+    summary = dataclasses.replace(case[2], idata=idata)._repr_html_()
+    assert "&lt;u&gt;" in summary
+    assert "<u>" not in summary
+    assert "note: coverage" in summary
 
 
 def test_the_result_reads_well_and_cannot_be_changed(case):

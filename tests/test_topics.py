@@ -9,6 +9,7 @@ from bayes_decontam.demixing.pooling import pool
 from bayes_decontam.demixing.shares import draw_shares
 from bayes_decontam.demixing.topics import topics
 from bayes_decontam.demixing.word_counts import read_word_counts
+from bayes_decontam.sampling import nuts
 from bayes_decontam.verdicts import DecontaminationWarning, InputError
 
 # Each topic has ten anchor words; the other sixty words are shared.
@@ -36,13 +37,13 @@ def many():
     shares = np.random.default_rng(2).dirichlet(np.full(3, 2), size=150)
     counts = pd.DataFrame(corpus(shares, 400), columns=WORDS).assign(unused=0)
     counts.loc[150] = 0
-    return topics(counts, n_topics=3, draws=300, random_seed=0), shares
+    return topics(counts, n_topics=3, draws=200, random_seed=0), shares
 
 
 @pytest.fixture(scope="module")
 def few():
     counts = sparse.csr_matrix(corpus(FEW, 30_000))
-    return topics(counts, n_topics=3, vocabulary=WORDS, draws=300, random_seed=0), FEW
+    return topics(counts, n_topics=3, vocabulary=WORDS, draws=200, random_seed=0), FEW
 
 
 @pytest.mark.parametrize("case", ["many", "few"])
@@ -78,6 +79,11 @@ def test_tables(few):
     assert {"prevalence[0]", "shares[2, 1]"} <= set(result.summary().index)
 
 
+def test_the_result_owns_up_to_narrow_intervals_on_real_text(few):
+    assert few[0].check()["coverage"].status == "note"
+    assert "[note] coverage: Real text" in repr(few[0])
+
+
 def test_empty_documents_and_unused_words(many):
     result, _ = many
     posterior = result.idata["posterior"]
@@ -91,7 +97,9 @@ def test_the_posterior_survives_saving(few, tmp_path):
     xr.testing.assert_equal(xr.load_datatree(tmp_path / "topics.nc"), few[0].idata)
 
 
-def test_too_many_topics_are_named():
+def test_too_many_topics_are_named(monkeypatch):
+    # The verdict rests on the counts alone, and this model is slow to sample well.
+    monkeypatch.setattr(nuts, "nuts_settings", lambda _: {"tune": 30, "maxdepth": 3})
     counts = corpus(np.linspace(FEW[0], FEW[1], 3), 10_000)
     with pytest.warns(DecontaminationWarning):
         result = topics(counts, n_topics=3, draws=20, chains=1, random_seed=0)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import softmax
 
 from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam.calibration import softmax
 from bayes_decontam.inputs.containers import as_container, is_sparse, listing
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import encode_labels

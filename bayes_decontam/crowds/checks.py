@@ -5,13 +5,23 @@ import xarray as xr
 from scipy import sparse
 
 from bayes_decontam.crowds.answers import Answers
+from bayes_decontam.quantities import flat
 from bayes_decontam.verdicts import Verdict
 from bayes_decontam.weak.ladders import Ladders
-from bayes_decontam.weak.posterior import class_probabilities, flat_draws
+from bayes_decontam.weak.posterior import class_probabilities
 
 _LEAST_OVERLAPPING_ROWS = 30
 _CLEAR = 3.5
 _LEAST_GAP = 0.02
+
+# No check can rule this out, so every result carries it.
+SHARED_ERRORS = Verdict(
+    "shared_errors",
+    "note",
+    "A mistake that the annotators share passes for the truth. On real crowds the noise is "
+    "understated and the rows' probabilities are too confident, most of all with one answer a row.",
+    "To measure the errors that remain, pass the likeliest classes to decontaminate and audit.",
+)
 
 
 def identification_verdict(answers: Answers, ladders: Ladders | None) -> Verdict:
@@ -52,7 +62,7 @@ def independence_verdict(
     ]
     replicated = []
     for theta, prior in zip(
-        flat_draws(posterior, "theta"),
+        flat(posterior["theta"]),
         class_probabilities(posterior, ladders, by_row=False),
         strict=True,
     ):

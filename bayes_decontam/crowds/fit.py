@@ -6,15 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import softmax
 
 from bayes_decontam.arrays import FloatArray, Seed
+from bayes_decontam.calibration import softmax
 from bayes_decontam.crowds.answers import Answers, log_evidence, read_answers
-from bayes_decontam.crowds.checks import identification_verdict, independence_verdict
-from bayes_decontam.verdicts import Checks, warn_of_failures
+from bayes_decontam.crowds.checks import SHARED_ERRORS, identification_verdict, independence_verdict
+from bayes_decontam.diagnostics import convergence_verdict
+from bayes_decontam.quantities import flat
+from bayes_decontam.result import share_in_words
+from bayes_decontam.summary import summarise
+from bayes_decontam.verdicts import warn_of_failures
 from bayes_decontam.weak.ladders import Ladders
-from bayes_decontam.weak.posterior import class_probabilities, flat_draws, thin
-from bayes_decontam.weak.result import WeakFit, check_storage, estimate, listed_estimates
+from bayes_decontam.weak.posterior import class_probabilities, thin
+from bayes_decontam.weak.result import WeakFit, check_storage, listed_estimates
 from bayes_decontam.weak.scoring import Scoring, score_rows
 
 _ROUNDS = 3
@@ -23,6 +27,8 @@ _ANNOTATORS_PRINTED = 5
 
 class CrowdFit(WeakFit):
     """The result of `decontaminate_crowd`.
+
+    `summary` lists ``noise_rate``, ``prevalence``, ``typical_theta`` and each ``accuracy``.
 
     Attributes
     ----------
@@ -34,10 +40,7 @@ class CrowdFit(WeakFit):
         ``constant_data`` holds each annotator's number of ``answers``.
     """
 
-    def summary(self, ci_prob: float = 0.9) -> pd.DataFrame:
-        """Tabulate ``noise_rate``, ``prevalence``, ``typical_theta`` and each ``accuracy``."""
-        from bayes_decontam.summary import summarise
-
+    def _main_summary(self, ci_prob: float) -> pd.DataFrame:
         names = ["noise_rate", "prevalence", "typical_theta", "accuracy"]
         return summarise(self._posterior[names], ci_prob)
 
@@ -49,10 +52,11 @@ class CrowdFit(WeakFit):
         return [
             f"Crowd: {counts.sum():,} answers from {len(counts):,} annotators on {n_rows:,} rows, "
             f"{n_classes} classes.",
-            f"Wrong answers: {estimate(self._posterior['noise_rate'])}. A mistake that the "
-            "annotators share passes for the truth, so with people read this as a lower bound.",
+            f"Wrong answers: {share_in_words(self._posterior['noise_rate'])}. With people, read "
+            "this as a lower bound.",
             "Accuracy of the annotators, lowest first:",
             *listed_estimates(accuracy, worst_first, _ANNOTATORS_PRINTED),
+            *self._class_lines(),
         ]
 
 
@@ -134,7 +138,6 @@ def decontaminate_crowd(
     )
 
     from bayes_decontam.crowds.model import build_crowd_model
-    from bayes_decontam.diagnostics import convergence_verdict
     from bayes_decontam.sampling.nuts import sample_model
 
     idata = sample_model(
@@ -151,18 +154,17 @@ def decontaminate_crowd(
     )
 
     few = thin(posterior)
-    checks = Checks(
-        [
-            convergence_verdict(idata, ["noise_rate", "prevalence", "accuracy"]),
-            identification_verdict(table, scoring.ladders),
-            independence_verdict(few, table, scoring.ladders, rng),
-            *scoring.findings,
-            *table.findings,
-        ]
+    verdicts = (
+        convergence_verdict(idata, ["noise_rate", "prevalence", "accuracy"]),
+        identification_verdict(table, scoring.ladders),
+        independence_verdict(few, table, scoring.ladders, rng),
+        SHARED_ERRORS,
+        *scoring.findings,
+        *table.findings,
     )
-    warn_of_failures(checks.values())
+    warn_of_failures(verdicts)
     probabilities = _label_probabilities(few, table, scoring.ladders)
-    return CrowdFit(idata, checks, pd.DataFrame(probabilities, table.index.names, table.classes))
+    return CrowdFit(idata, verdicts, pd.DataFrame(probabilities, table.index.names, table.classes))
 
 
 def _with_shares(
@@ -188,7 +190,7 @@ def _with_shares(
 def _label_probabilities(
     posterior: xr.Dataset, answers: Answers, ladders: Ladders | None
 ) -> FloatArray:
-    thetas = flat_draws(posterior, "theta")
+    thetas = flat(posterior["theta"])
     total = np.zeros_like(answers.votes)
     for theta, prior in zip(
         thetas, class_probabilities(posterior, ladders, by_row=True), strict=True

@@ -6,7 +6,7 @@ from scipy.special import chdtrc
 
 from bayes_decontam.arrays import FloatArray
 from bayes_decontam.inputs.containers import listing
-from bayes_decontam.verdicts import Checks, InputError, Verdict
+from bayes_decontam.verdicts import InputError, Verdict
 
 # Cross-fitting makes the folds depend on each other, which fattens the statistic's tail.
 _SIGNIFICANCE = 1e-4
@@ -86,9 +86,3 @@ def irreducibility_verdict(posterior: xr.Dataset, kind: str, own: str) -> Verdic
         f"up to {top.max():.0%} mixed, so the answer leans on the prior.",
         "More data, or mixtures that differ more, would help.",
     )
-
-
-def doubts(verdicts: Checks) -> list[str]:
-    """The closing lines of a printout."""
-    lines = [f"[{each.status}] {each}" for each in verdicts.values() if each.status != "pass"]
-    return lines or ["All checks passed."]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayes_decontam.arrays import FloatArray, IntArray, Seed
 from bayes_decontam.cells import rung_edges
@@ -14,19 +13,24 @@ from bayes_decontam.demixing import checks, simplex
 from bayes_decontam.demixing.model import composition, sample_ladders
 from bayes_decontam.diagnostics import convergence_verdict
 from bayes_decontam.preparation import prepare
-from bayes_decontam.summary import interval, summarise
-from bayes_decontam.verdicts import Checks, warn_of_failures
+from bayes_decontam.quantities import flat
+from bayes_decontam.result import Result, share_in_words
+from bayes_decontam.sampling.settings import check_sizes
+from bayes_decontam.summary import summarise
+from bayes_decontam.verdicts import warn_of_failures
 
 _REGIONS_PER_SAMPLE = 4
 _ROWS_PER_REGION = 100
+_SAMPLES_PRINTED = 20
+_CLASSES_PRINTED = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Demixing:
+class Demixing(Result):
     """The classes behind a set of unlabelled samples. ``print`` says it in words.
 
     Classes are numbered from 0, in the order of the samples in which they stand out most. A
-    number means the same class in every chain and draw.
+    number means the same class in every chain and draw. `summary` lists ``pi`` and ``prevalence``.
 
     Attributes
     ----------
@@ -35,25 +39,15 @@ class Demixing:
         sample; ``theta[true, mixture]``, its reverse; and ``prevalence[true]`` over all rows.
     """
 
-    idata: xr.DataTree
-    _checks: Checks
     _rows: Rows
     _cell: IntArray
 
-    def check(self) -> Checks:
-        """The verdict of each check by name, and ``.ok`` if none failed."""
-        return self._checks
-
-    def summary(self, ci_prob: float = 0.9) -> pd.DataFrame:
-        """Tabulate ``pi`` and ``prevalence``: mean, sd, lower, upper, ess_bulk and r_hat."""
-        return summarise(self.idata["posterior"].to_dataset()[["pi", "prevalence"]], ci_prob)
-
-    def class_probabilities(self) -> pd.DataFrame:
+    def label_probabilities(self) -> pd.DataFrame:
         """P(class | the row's cell and sample), with a row for each row and a column a class."""
-        posterior = self.idata["posterior"].to_dataset()
+        posterior = self._posterior
         n_classes = posterior.sizes["true"]
         by_cell = composition(posterior).reshape(-1, posterior["impurity"][0, 0].size, n_classes)
-        theta = posterior["theta"].to_numpy().reshape(len(by_cell), n_classes, -1)
+        theta = flat(posterior["theta"])
         total = np.zeros((by_cell.shape[1], theta.shape[2], n_classes))
         for mixed, profiles in zip(by_cell, theta, strict=True):
             joint = mixed[:, None, :] * profiles.T
@@ -64,24 +58,23 @@ class Demixing:
             columns=pd.RangeIndex(n_classes, name="true"),
         )
 
-    def __repr__(self) -> str:
-        pi = self.idata["posterior"].to_dataset()["pi"]
-        mean, (lower, upper) = pi.mean(("chain", "draw")), interval(pi)
-        shares = [
-            [f"{m:.0%} ({a:.0%} to {b:.0%})" for m, a, b in zip(*row, strict=True)]
-            for row in zip(mean.to_numpy(), lower.to_numpy(), upper.to_numpy(), strict=True)
-        ]
-        columns = [f"class {k}" for k in range(pi.sizes["true"])]
-        table = pd.DataFrame(shares, index=pi["mixture"].to_numpy(), columns=columns)
-        return "\n".join(
-            [
-                f"{len(columns)} classes in {len(table)} samples, from {len(self._cell):,} rows. "
-                "Each sample's shares, with 90% intervals:",
-                table.to_string(max_rows=20, max_cols=6),
-                "This assumes that a class is the same in every sample and has rows of its own.",
-                *checks.doubts(self._checks),
-            ]
+    def _main_summary(self, ci_prob: float) -> pd.DataFrame:
+        return summarise(self._posterior[["pi", "prevalence"]], ci_prob)
+
+    def _describe(self) -> list[str]:
+        pi = self._posterior["pi"]
+        shown = pi.head(mixture=_SAMPLES_PRINTED, true=_CLASSES_PRINTED)
+        table = pd.DataFrame(
+            [list(map(share_in_words, row)) for row in shown.transpose("mixture", "true", ...)],
+            index=shown["mixture"].to_numpy(),
         )
+        return [
+            f"{pi.sizes['true']} classes in {pi.sizes['mixture']} samples, from "
+            f"{len(self._cell):,} rows. Each sample's shares, with 90% intervals:",
+            table.add_prefix("class ").to_string(),
+            *(["The rest are in summary()."] if shown.size < pi.size else []),
+            "This assumes that a class is the same in every sample and has rows of its own.",
+        ]
 
 
 def demix(
@@ -130,6 +123,7 @@ def demix(
     InputError
         If there are more classes than samples, or the samples cannot be told apart.
     """
+    check_sizes(draws, chains)
     rng = np.random.default_rng(random_seed)
     data = prepare(
         mixture_ids,
@@ -144,8 +138,8 @@ def demix(
     n_classes = checks.read_class_count(n_classes, "n_classes", n_samples, "samples")
 
     def tally(region: IntArray, n_regions: int) -> FloatArray:
-        flat = np.bincount(region * n_samples + rows.given, minlength=n_regions * n_samples)
-        return flat.reshape(n_regions, n_samples) / data.design_effect
+        counts = np.bincount(region * n_samples + rows.given, minlength=n_regions * n_samples)
+        return counts.reshape(n_regions, n_samples) / data.design_effect
 
     points = simplex.as_points(rows.scores)
     n_regions = min(_REGIONS_PER_SAMPLE * n_samples, len(points) // _ROWS_PER_REGION)
@@ -174,4 +168,4 @@ def demix(
         *data.findings,
     ]
     warn_of_failures(verdicts)
-    return Demixing(idata, Checks(verdicts), rows, cell)
+    return Demixing(idata, tuple(verdicts), rows, cell)

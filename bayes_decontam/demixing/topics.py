@@ -16,20 +16,30 @@ from bayes_decontam.demixing.word_counts import WordCounts, read_word_counts
 from bayes_decontam.diagnostics import convergence_verdict
 from bayes_decontam.inputs.containers import listing
 from bayes_decontam.progress import progress
+from bayes_decontam.result import Result, share_in_words
+from bayes_decontam.sampling.settings import check_sizes
 from bayes_decontam.summary import interval, summarise
-from bayes_decontam.verdicts import Checks, InputError, Verdict, warn_of_failures
+from bayes_decontam.verdicts import InputError, Verdict, warn_of_failures
 
 MAX_TOPICS = 30
 MAX_POSTERIOR_VALUES = 250_000_000
 _MOST_DOCUMENTS_IN_SUMMARY = 24
 _WORDS_CHECKED = 20
+# No check can rule this out, so every result carries it.
+_COVERAGE = Verdict(
+    "coverage",
+    "note",
+    "Real text obeys the model only roughly, so on it the intervals on the shares are too narrow, "
+    "even when no check fails.",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Topics:
+class Topics(Result):
     """The topics behind a table of word counts. ``print`` says it in words.
 
-    Topics are numbered from 0. A number means the same topic in every chain and draw.
+    Topics are numbered from 0. A number means the same topic in every chain and draw. `summary`
+    lists ``prevalence`` and, up to 24 documents, ``shares``.
 
     Attributes
     ----------
@@ -38,19 +48,6 @@ class Topics:
         ``shares[document, topic]``, the share of a document's words from each topic; and
         ``prevalence[topic]``, the same for all documents together.
     """
-
-    idata: xr.DataTree
-    _checks: Checks
-
-    def check(self) -> Checks:
-        """The verdict of each check by name, and ``.ok`` if none failed."""
-        return self._checks
-
-    def summary(self, ci_prob: float = 0.9) -> pd.DataFrame:
-        """Tabulate ``prevalence`` and, up to 24 documents, ``shares``."""
-        posterior = self.idata["posterior"].to_dataset()
-        few = posterior.sizes["document"] <= _MOST_DOCUMENTS_IN_SUMMARY
-        return summarise(posterior[["prevalence", "shares"] if few else ["prevalence"]], ci_prob)
 
     def top_words(self, n: int = 10, *, ci_prob: float = 0.9) -> pd.DataFrame:
         """Each topic's `n` likeliest words.
@@ -81,7 +78,7 @@ class Topics:
             By (topic, word): ``purity``, which is P(topic | word), its ``lower`` and ``upper``
             ends, and the word's ``count`` in all documents.
         """
-        prevalence = self.idata["posterior"].to_dataset()["prevalence"].astype(np.float32)
+        prevalence = self._posterior["prevalence"].astype(np.float32)
         count = self.idata["observed_data"].to_dataset()["word_count"].to_series()
         frequency = xr.dot(self._topics, prevalence, dim="topic").clip(min=1e-30)
         tables: dict[int, pd.DataFrame] = {}
@@ -95,25 +92,24 @@ class Topics:
 
     @property
     def _topics(self) -> xr.DataArray:
-        return self.idata["posterior"].to_dataset()["topics"]
+        return self._posterior["topics"]
 
-    def __repr__(self) -> str:
-        posterior = self.idata["posterior"].to_dataset()
+    def _main_summary(self, ci_prob: float) -> pd.DataFrame:
+        posterior = self._posterior
+        few = posterior.sizes["document"] <= _MOST_DOCUMENTS_IN_SUMMARY
+        return summarise(posterior[["prevalence", "shares"] if few else ["prevalence"]], ci_prob)
+
+    def _describe(self) -> list[str]:
+        posterior = self._posterior
         sizes, anchors = posterior.sizes, self.anchor_words(6).reset_index()
         lines = [
             f"{sizes['topic']} topics in {sizes['document']:,} documents, over {sizes['word']:,} "
             "words. Each topic's share of the text, with a 90% interval, and its anchor words:"
         ]
-        for topic, row in enumerate(summarise(posterior[["prevalence"]]).itertuples()):
+        for topic, share in enumerate(posterior["prevalence"].transpose("topic", ...)):
             words = ", ".join(map(str, anchors.loc[anchors["topic"] == topic, "word"])) or "none"
-            lines.append(
-                f"  topic {topic}: {row.mean:.0%} ({row.lower:.0%} to {row.upper:.0%}); {words}"
-            )
-        lines.append(
-            "This assumes that each topic has words that no other topic uses, and is the same in "
-            "every document. Real text only roughly obeys that, so its intervals are too narrow."
-        )
-        return "\n".join([*lines, *checks.doubts(self._checks)])
+            lines.append(f"  topic {topic}: {share_in_words(share)}; {words}")
+        return [*lines, "This assumes that a topic never varies and has words of its own."]
 
 
 def topics(
@@ -156,6 +152,7 @@ def topics(
     lengths, frequency = corpus.table.sum(axis=1), corpus.table.sum(axis=0)
     for totals, what in ((lengths, "documents with words"), (frequency, "words in use")):
         n_topics = checks.read_class_count(n_topics, "n_topics", int(np.sum(totals > 0)), what)
+    check_sizes(draws, chains)
     _check_size(corpus, n_topics, chains * draws)
     rng = np.random.default_rng(random_seed)
     pools = pool(corpus.table, n_topics, rng)
@@ -185,10 +182,11 @@ def topics(
         convergence_verdict(watched, ["prevalence", "shares", "topics"]),
         checks.irreducibility_verdict(ladders, "topic", "words"),
         _topic_count_verdict(pools, n_topics),
+        _COVERAGE,
         _empty_documents_verdict(corpus.documents[lengths == 0]),
     ]
     warn_of_failures(verdicts)
-    return Topics(idata, Checks(verdicts))
+    return Topics(idata, tuple(verdicts))
 
 
 def _posterior(

@@ -6,15 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import softmax
 
 from bayes_decontam.arrays import FloatArray, Seed
+from bayes_decontam.calibration import softmax
+from bayes_decontam.diagnostics import convergence_verdict
 from bayes_decontam.inputs.containers import listing
-from bayes_decontam.partial.candidates import RARE_SETS, Candidates, read_candidates
-from bayes_decontam.verdicts import Checks, InputError, Verdict, warn_of_failures
+from bayes_decontam.partial.candidates import (
+    LEAST_ROWS_PER_SET,
+    RARE_SETS,
+    Candidates,
+    read_candidates,
+)
+from bayes_decontam.quantities import flat
+from bayes_decontam.result import share_in_words
+from bayes_decontam.summary import summarise
+from bayes_decontam.verdicts import InputError, Verdict, warn_of_failures
 from bayes_decontam.weak.ladders import Ladders
-from bayes_decontam.weak.posterior import class_probabilities, flat_draws, normalise, thin
-from bayes_decontam.weak.result import WeakFit, check_storage, estimate
+from bayes_decontam.weak.posterior import class_probabilities, normalise, thin
+from bayes_decontam.weak.result import WeakFit, check_storage
 from bayes_decontam.weak.scoring import score_rows
 
 _ROUNDS = 20
@@ -23,6 +32,8 @@ _SETS_PRINTED = 5
 
 class PartialFit(WeakFit):
     """The result of `decontaminate_partial`.
+
+    `summary` lists ``prevalence``, and the entries of ``pi`` that are not known to be 0 or 1.
 
     Attributes
     ----------
@@ -33,10 +44,7 @@ class PartialFit(WeakFit):
         ``constant_data`` holds each set's ``rows`` and ``members``.
     """
 
-    def summary(self, ci_prob: float = 0.9) -> pd.DataFrame:
-        """Tabulate ``prevalence``, and the entries of ``pi`` that are not known to be 0 or 1."""
-        from bayes_decontam.summary import summarise
-
+    def _main_summary(self, ci_prob: float) -> pd.DataFrame:
         members = self.idata["constant_data"].to_dataset()["members"].to_numpy()
         table = summarise(self._posterior[["prevalence", "pi"]], ci_prob)
         unknown = members & (members.sum(axis=1, keepdims=True) > 1)
@@ -53,8 +61,8 @@ class PartialFit(WeakFit):
             mixture = self._posterior["pi"].isel(candidate_set=at)
             top = mixture.isel(true=int(mixture.mean(("chain", "draw")).to_numpy().argmax()))
             name, top_name = top["candidate_set"].item(), top["true"].item()
-            lines.append(f"  {name}, {rows[at]:,} rows: {top_name} at {estimate(top)}")
-        return lines
+            lines.append(f"  {name}, {rows[at]:,} rows: {top_name} at {share_in_words(top)}")
+        return [*lines, *self._class_lines()]
 
 
 def decontaminate_partial(
@@ -127,7 +135,6 @@ def decontaminate_partial(
         progressbar=progressbar,
     )
 
-    from bayes_decontam.diagnostics import convergence_verdict
     from bayes_decontam.partial.model import build_partial_model
     from bayes_decontam.sampling.nuts import sample_model
 
@@ -153,23 +160,22 @@ def decontaminate_partial(
         coords=posterior["pi"].isel(chain=0, draw=0, drop=True).coords,
     )
 
-    checks = Checks(
-        [
-            convergence_verdict(idata, ["pi", "prevalence"]),
-            _identification_verdict(sets, scoring.ladders),
-            _pooling_verdict(sets),
-            *scoring.findings,
-            *sets.findings,
-        ]
+    verdicts = (
+        convergence_verdict(idata, ["pi", "prevalence"]),
+        _identification_verdict(sets, scoring.ladders),
+        _coverage_verdict(sets),
+        _pooling_verdict(sets),
+        *scoring.findings,
+        *sets.findings,
     )
-    warn_of_failures(checks.values())
+    warn_of_failures(verdicts)
     probabilities = _label_probabilities(thin(posterior), sets, scoring.ladders)
-    return PartialFit(idata, checks, pd.DataFrame(probabilities, sets.index.names, sets.classes))
+    return PartialFit(idata, verdicts, pd.DataFrame(probabilities, sets.index.names, sets.classes))
 
 
 def _mixtures(posterior: xr.Dataset, sets: Candidates) -> Iterator[FloatArray]:
     """Yield pi for each draw, with a row for every distinct set, pooled or not."""
-    for preference in flat_draws(posterior, "preference"):
+    for preference in flat(posterior["preference"]):
         yield softmax(np.where(sets.sets, preference[sets.group], -np.inf), axis=1)
 
 
@@ -207,6 +213,21 @@ def _identification_verdict(sets: Candidates, ladders: Ladders | None) -> Verdic
             "Merge them, or add rows whose sets hold one and not the other.",
         )
     return Verdict("identification", "pass", "The candidate sets tell every two classes apart.")
+
+
+def _coverage_verdict(sets: Candidates) -> Verdict:
+    """Rows with one candidate show what a pure class looks like; without them the prior must."""
+    single = (sets.sets.sum(axis=1) == 1) & (sets.set_counts >= LEAST_ROWS_PER_SET)
+    never_alone = sets.classes[sets.sets.any(axis=0) & ~sets.sets[single].any(axis=0)]
+    if not len(never_alone):
+        return Verdict("coverage", "pass", "Each class is the only candidate of some rows.")
+    return Verdict(
+        "coverage",
+        "note",
+        f"Fewer than {LEAST_ROWS_PER_SET} rows have {listing(never_alone)} as their only "
+        "candidate. Where no set is a single class, the intervals are too narrow in simulations.",
+        "Verify some rows of each class, and give them that one candidate.",
+    )
 
 
 def _pooling_verdict(sets: Candidates) -> Verdict:

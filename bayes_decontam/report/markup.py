@@ -10,6 +10,7 @@ from bayes_decontam import wording
 from bayes_decontam.fit import Fit
 from bayes_decontam.quantities import DRAW_DIMS
 from bayes_decontam.summary import interval
+from bayes_decontam.verdicts import Checks
 
 _WORST_FIRST = ("fail", "note", "pass")
 
@@ -38,23 +39,26 @@ def _chance(probability: float) -> str:
     return "under 1%" if probability < 0.01 else "over 99%"
 
 
+def fill(template: str, checks: Checks, **values: Any) -> str:
+    """Fill in a template with the verdicts, worst first, and other values, all escaped."""
+    verdicts = sorted(checks.values(), key=lambda verdict: _WORST_FIRST.index(verdict.status))
+    form = _environment().get_template(template)
+    return form.render(verdicts=verdicts, failed=checks.failed, **values)
+
+
 def render(template: str, fit: Fit, *, most_labels: int, **more: Any) -> str:
-    """Fill in a template with the answer, the noisiest labels and the verdicts, all escaped."""
+    """Fill in a template with a fit's answer, its noisiest labels and its verdicts."""
     labels = _labels(fit)
-    return (
-        _environment()
-        .get_template(template)
-        .render(
-            heading=wording.heading(fit),
-            answer=wording.answer(fit),
-            noise=fit.noise,
-            identified=is_identified(fit),
-            labels=labels.head(most_labels).to_dict("records"),
-            n_labels=len(labels),
-            verdicts=sorted(fit.check().values(), key=lambda v: _WORST_FIRST.index(v.status)),
-            failed=fit.check().failed,
-            **more,
-        )
+    return fill(
+        template,
+        fit.check(),
+        heading=wording.heading(fit),
+        answer=wording.answer(fit),
+        noise=fit.noise,
+        identified=is_identified(fit),
+        labels=labels.head(most_labels).to_dict("records"),
+        n_labels=len(labels),
+        **more,
     )
 
 

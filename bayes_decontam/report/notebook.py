@@ -1,9 +1,17 @@
-"""How a fit shows itself in a notebook."""
+"""How results show themselves in a notebook."""
+
+from collections.abc import Sequence
 
 from bayes_decontam.fit import Fit
-from bayes_decontam.report.markup import render
+from bayes_decontam.report.markup import fill, render
+from bayes_decontam.verdicts import Checks
 
 
 def summary_html(fit: Fit) -> str:
     """The answer, the noisiest labels and the verdicts, as a compact piece of HTML."""
     return render("notebook.html", fit, most_labels=8)
+
+
+def printout_html(lines: Sequence[str], checks: Checks) -> str:
+    """The same frame around a printout, whose first line is its heading."""
+    return fill("result.html", checks, heading=lines[0], answer=lines[1:])

@@ -4,18 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 import xarray as xr
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam.calibration import softmax
+from bayes_decontam.quantities import flat
 from bayes_decontam.weak.ladders import Ladders
 
 DRAWS_PER_ROW = 200
-
-
-def flat_draws(posterior: xr.Dataset, name: str) -> FloatArray:
-    """One variable, with chains and draws merged into the first axis."""
-    values = posterior[name].to_numpy()
-    return values.reshape(-1, *values.shape[2:])
 
 
 def thin(posterior: xr.Dataset) -> xr.Dataset:
@@ -31,7 +27,7 @@ def class_probabilities(
 
     Without ladders, each result is the single row of class shares.
     """
-    biases = flat_draws(posterior, "class_bias")
+    biases = flat(posterior["class_bias"])
     if ladders is None:
         yield from softmax(biases, axis=1)[:, None, :]
         return
@@ -39,9 +35,9 @@ def class_probabilities(
     gaps = ladders.row_gaps if by_row else ladders.cell_gaps
     ladder, rung = ladders.ladder[cell], ladders.rung[cell]
     is_top = ladder[:, None] == np.arange(biases.shape[1])
-    offsets = biases[:, None, :] + flat_draws(posterior, "ladder_bias")
+    offsets = biases[:, None, :] + flat(posterior["ladder_bias"])
     for offset, sharpness, purity in zip(
-        offsets, flat_draws(posterior, "sharpness"), flat_draws(posterior, "purity"), strict=True
+        offsets, flat(posterior["sharpness"]), flat(posterior["purity"]), strict=True
     ):
         others = softmax(np.where(is_top, -np.inf, offset[ladder] + sharpness * gaps), axis=1)
         top = purity[ladder, rung][:, None]
