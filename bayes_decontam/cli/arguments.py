@@ -6,6 +6,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from bayes_decontam.sampling.settings import DRAWS
+
 _EXIT_CODES = (
     "Exit codes: 0 success, 2 bad input, 3 a failed check under --strict, 130 interrupted."
 )
@@ -150,7 +152,9 @@ def _add_model(add: Callable[..., Any]) -> None:
         help="whether hard rows may be wrong more often (auto: once rows are verified)",
     )
     add("--pure", metavar="LABEL", help="labels known to hold no wrong rows", **_SEVERAL)
-    add("--draws", type=_at_least(1), default=1000, metavar="N", help="a chain (default: 1000)")
+    add(
+        "--draws", type=_at_least(1), default=DRAWS, metavar="N", help=f"a chain (default: {DRAWS})"
+    )
     add("--chains", type=_at_least(1), default=2, metavar="N", help="(default: 2)")
     _add_seed(add)
 
