@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from bayes_decontam.algebra import nu_from_pi, pi_from_nu, theta_from_pi
 from bayes_decontam.arrays import FloatArray, IntArray, Seed
+from bayes_decontam.calibration import softmax
+from bayes_decontam.limits import MAX_SCORES
 from bayes_decontam.verdicts import InputError
 
 T_DEGREES_OF_FREEDOM = 4
-MAX_VALUES = 500_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,8 +65,7 @@ class Population:
             squared = power * np.log1p(squared / T_DEGREES_OF_FREEDOM)
         with np.errstate(divide="ignore"):
             log_joint = np.log(prevalence) - n_features * np.log(self.spreads) - squared / 2
-        joint = np.exp(log_joint - log_joint.max(axis=1, keepdims=True))
-        return np.asarray(joint / joint.sum(axis=1, keepdims=True))
+        return softmax(log_joint)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -296,8 +296,8 @@ def _positive_per_class(values: ArrayLike, n_classes: int, name: str) -> FloatAr
 
 
 def _refuse_too_many(n_rows: int, n_classes: int) -> None:
-    if n_rows * n_classes > MAX_VALUES:
+    if n_rows * n_classes > MAX_SCORES:
         raise InputError(
-            f"{n_rows:,} rows by {n_classes:,} classes is over the limit of {MAX_VALUES:,} "
+            f"{n_rows:,} rows by {n_classes:,} classes is over the limit of {MAX_SCORES:,} "
             "simulated values. Ask for fewer rows or classes."
         )

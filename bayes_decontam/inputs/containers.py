@@ -83,6 +83,13 @@ def as_column(values: Any, what: str) -> pd.Series:
     return pd.Series(flat.astype(np.float32) if flat.dtype == np.float16 else flat, copy=False)
 
 
+def as_frame(features: Any) -> pd.DataFrame:
+    """Dense features as a frame; images and the like are flattened."""
+    if isinstance(features, np.ndarray):
+        features = features.reshape(len(features), -1)
+    return pd.DataFrame(features, copy=False).infer_objects()
+
+
 def take_rows(values: Any, positions: IntArray | slice) -> Any:
     """Select rows by position from anything that `as_container` returns."""
     if isinstance(values, pd.Series | pd.DataFrame):

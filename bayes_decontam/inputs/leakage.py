@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam.arrays import IntArray
-from bayes_decontam.inputs.containers import is_sparse, listing, take_rows
+from bayes_decontam.inputs.containers import as_frame, is_sparse, listing, take_rows
 from bayes_decontam.verdicts import Verdict
 
 _CHECKED_ROWS = 5000
@@ -59,9 +59,7 @@ def _columns(features: Any, label_counts: IntArray) -> pd.DataFrame:
         dense = np.flatnonzero(filled >= 0.9 * (label_counts.sum() - label_counts.max()))
         dense = dense[: _CHECKED_VALUES // features.shape[0]]
         return pd.DataFrame(features[:, dense].toarray(), columns=dense)
-    if isinstance(features, np.ndarray):
-        features = features.reshape(len(features), -1)
-    return pd.DataFrame(features, copy=False).infer_objects()
+    return as_frame(features)
 
 
 def _sorting(column: pd.Series) -> IntArray:

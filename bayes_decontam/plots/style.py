@@ -18,7 +18,7 @@ from bayes_decontam.inputs.labels import class_position
 from bayes_decontam.verdicts import InputError
 
 # From Okabe and Ito's palette.
-BLUE, ORANGE, GREEN, INK, GREY = "#0072B2", "#E69F00", "#009E73", "#222222", "#777777"
+BLUE, ORANGE, INK, GREY = "#0072B2", "#E69F00", "#222222", "#777777"
 TAILS = (0.05, 0.95)
 
 _LONGEST_NAME = 24

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.inputs.containers import as_container, is_sparse, listing
+from bayes_decontam.inputs.containers import as_container, as_frame, is_sparse, listing
 from bayes_decontam.verdicts import InputError, Verdict
 
 type Role = Literal["numeric", "categorical", "text", "date", "identifier", "constant"]
@@ -34,13 +34,6 @@ def read_features(features: Any) -> Any:
     if features.ndim == 1 and not is_sparse(features) and features.dtype.kind in "biuf":
         return features.to_frame() if isinstance(features, pd.Series) else features[:, None]
     return features
-
-
-def as_frame(features: Any) -> pd.DataFrame:
-    """Dense features as a frame; images and the like are flattened."""
-    if isinstance(features, np.ndarray):
-        features = features.reshape(len(features), -1)
-    return pd.DataFrame(features, copy=False).infer_objects()
 
 
 def column_roles(frame: Any) -> dict[Any, Role]:
