@@ -5,6 +5,8 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,12 +14,19 @@ import pytest
 
 import bayes_decontam as bd
 from bayes_decontam.cli import commands, main
+from bayes_decontam.report import page
 
 NAMES = np.array(["NA", "cat", "dog"])
 
 
 def run(*arguments):
     return main([str(argument) for argument in arguments])
+
+
+def run_without_pictures(*arguments):
+    """Drawing is most of a report's cost, so each kind of fit is drawn only once."""
+    with mock.patch.object(page, "_figures", return_value=()):
+        return run(*arguments)
 
 
 def results(folder):
@@ -49,7 +58,7 @@ def fit_command(table, tmp_path_factory):
 def out(fit_command, tmp_path_factory):
     folder = tmp_path_factory.mktemp("out")
     more = ["--predictions", "good", "weak", "--audit", 150, "--audit-columns", "good"]
-    assert run(*fit_command, *more, "--draws", 400, "--out", folder) == 0
+    assert run_without_pictures(*fit_command, *more, "--draws", 200, "--out", folder) == 0
     return folder
 
 
@@ -76,7 +85,8 @@ def test_features_in_a_csv_become_a_posterior_that_recovers_the_flips(sim, tmp_p
     table = pd.DataFrame(sim.features).add_prefix("x").assign(label=sim.labels + 1)
     table["day"] = pd.date_range("2024-01-01", periods=len(table))
     table.to_csv(tmp_path / "rows.csv", index=False)
-    assert run("fit", tmp_path / "rows.csv", "--label", "label", "--out", tmp_path / "a/b") == 0
+    flags = ["--label", "label", "--draws", 200, "--out", tmp_path / "a/b"]
+    assert run("fit", tmp_path / "rows.csv", *flags) == 0
     printed = capsys.readouterr()
     assert "numeric features: 'x0', 'x1', 'x2'" in printed.out
     assert "left out as dates: 'day'" in printed.out
@@ -96,14 +106,15 @@ def test_predictions_are_evaluated_and_compared(out):
 
 def test_report_rebuilds_the_same_files_from_the_saved_fit(out, tmp_path):
     assert run("report", out) == 2
-    assert run("report", out / "fit.nc", "--out", tmp_path) == 0
+    assert run_without_pictures("report", out / "fit.nc", "--out", tmp_path) == 0
     for name in ("results.json", "risks.csv", "comparison.csv", "label_issues.csv"):
         assert (tmp_path / name).read_bytes() == (out / name).read_bytes()
     assert results(tmp_path)["source"]["columns"]["row id"] == ["key"]
 
 
 def test_fit_reads_back_its_sheet(fit_command, out, filled_sheet, sim, tmp_path):
-    assert run(*fit_command, "--verified", filled_sheet, "--draws", 400, "--out", tmp_path) == 0
+    flags = ["--verified", filled_sheet, "--draws", 200, "--out", tmp_path]
+    assert run_without_pictures(*fit_command, *flags) == 0
     after = results(tmp_path)
     assert (after["noise"], after["verified_rows"]) == ("hard-cases", 150)
     assert width(tmp_path) < width(out) / 2
@@ -124,13 +135,13 @@ def test_audits_can_be_repeated_from_a_saved_fit(out, filled_sheet, tmp_path, ca
 def test_failed_check_changes_the_exit_code_only_under_strict(table, tmp_path, capsys):
     swapped = table.rename(columns={"p_cat": "p_dog", "p_dog": "p_cat"})
     swapped.to_parquet(tmp_path / "scores.parquet")
-    flags = ["--label", "label", "--scores", "--columns", "p_*", "--draws", 200]
+    flags = ["--label", "label", "--scores", "--columns", "p_*", "--draws", 50]
     assert run("fit", tmp_path / "scores.parquet", *flags, "--out", tmp_path, "--strict") == 3
     assert "score_order" in capsys.readouterr().err
     assert not results(tmp_path)["ok"]
     assert "Doubt this answer" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert not (tmp_path / "label_issues.csv").exists()
-    assert run("report", tmp_path, "--overwrite") == 0
+    assert run_without_pictures("report", tmp_path, "--overwrite") == 0
 
 
 @pytest.mark.parametrize(
@@ -153,14 +164,16 @@ def test_bad_input_is_refused_before_the_work(
     assert not (tmp_path / "new").exists()
 
 
-def test_earlier_results_outlast_a_refusal_and_ctrl_c(fit_command, out, tmp_path, monkeypatch):
+def test_earlier_results_outlast_a_refusal_and_ctrl_c(fit_command, fit, out, tmp_path, monkeypatch):
     def interrupted_after_saving(*_, **__):
         raise KeyboardInterrupt
 
+    copy_of_fit = replace(fit, idata=fit.idata.copy())
     copy = shutil.copytree(out, tmp_path / "copy")
+    monkeypatch.setattr(commands, "decontaminate", lambda *_, **__: copy_of_fit)
     monkeypatch.setattr(commands.files, "write_report", interrupted_after_saving)
     assert run(*fit_command, "--out", copy) == 2
-    assert run(*fit_command, "--out", copy, "--draws", 100, "--overwrite") == 130
+    assert run(*fit_command, "--out", copy, "--overwrite") == 130
     assert {p.name: p.read_bytes() for p in copy.iterdir()} == {
         p.name: p.read_bytes() for p in out.iterdir()
     }

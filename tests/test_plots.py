@@ -96,7 +96,7 @@ def test_shaded_region_is_where_pi_is_recoverable(label):
 
 def test_two_classes_with_a_pure_label():
     sim = bd.simulate(2, pi=[[1, 0], [0.2, 0.8]], random_seed=0)
-    fit = bd.decontaminate(sim.labels, scores=sim.scores, pure=0, draws=300, random_seed=0)
+    fit = bd.decontaminate(sim.labels, scores=sim.scores, pure=0, draws=150, random_seed=0)
     for draw in (plots.pi, plots.noise, plots.prior_posterior):
         assert {"0", "1"} <= drawn_text(draw(fit))
     cloud = marked(plots.recoverable_region(fit).axes[0], ".").get_xydata()

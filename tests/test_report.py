@@ -116,6 +116,7 @@ def test_earlier_report_survives_a_refusal_and_an_interruption(fit, folder, tmp_
     }
 
     monkeypatch.undo()
+    monkeypatch.setattr(page, "_figures", lambda *_: ())
     bd.write_report(fit, copy, overwrite=True)
     assert not (copy / "comparison.csv").exists()
 
