@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from bayes_decontam.arrays import Seed, integer_seed
 from bayes_decontam.assumptions import Assumptions, Noise, Support, check_options
 from bayes_decontam.data import Data
@@ -12,8 +14,9 @@ from bayes_decontam.fit import Fit
 from bayes_decontam.inference import Sampling, sample_built_in, sample_own
 from bayes_decontam.preparation import prepare
 from bayes_decontam.priors import Prior
+from bayes_decontam.quantities import flat
 from bayes_decontam.sampling.settings import DRAWS
-from bayes_decontam.verdicts import Verdict
+from bayes_decontam.verdicts import InputError, Verdict
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -140,7 +143,7 @@ def sample(
     Returns
     -------
     Fit
-        Its posterior also holds the model's other variables.
+        Its class-conditional posterior also holds the model's other variables.
     """
     sampling = Sampling(draws, chains, integer_seed(random_seed), own_model=True)
     assumptions = getattr(model, "assumptions", None) or replace(
@@ -151,6 +154,15 @@ def sample(
     if noise is not None:
         check_options("auto", noise, None)
         assumptions = replace(assumptions, noise=noise)
-    return Fit.from_sampled(
-        data, assumptions, sampling, sample_own(model, data, sampling, progressbar)
-    )
+    in_likelihood = bool(data.n_verified) and assumptions.noise_for(data) == "class-conditional"
+    if in_likelihood != ("verified" in model.named_vars):
+        raise InputError(
+            "Verified rows belong in the model's likelihood under noise='class-conditional', and "
+            "only then. Give build_model the same noise, or use blocks.observe_verified."
+        )
+    sampled = sample_own(model, data, sampling, progressbar)
+    # The draws show which labels a model holds to be pure, however it was written.
+    pure = np.diagonal(flat(sampled["prior"]["pi"]), axis1=1, axis2=2).min(axis=0) > 1 - 1e-12
+    assumptions = replace(assumptions, pure=pure)
+    assumptions.check_verified(data)
+    return Fit.from_sampled(data, assumptions, sampling, sampled)

@@ -1,6 +1,6 @@
 """From the sampler's output to the groups and verdicts of a result."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import xarray as xr
@@ -11,7 +11,7 @@ from bayes_decontam.data import Data
 from bayes_decontam.diagnostics import convergence_verdict
 from bayes_decontam.draws import Draws
 from bayes_decontam.predictive import predictive_groups
-from bayes_decontam.quantities import as_draws, ordered_by_trace, quantities, with_quantities
+from bayes_decontam.quantities import as_draws, flat, ordered_by_trace, quantities, with_quantities
 from bayes_decontam.reversals import reversal_verdict
 from bayes_decontam.truth.hard_cases import joint_draws
 from bayes_decontam.truth.verified_check import verified_verdict
@@ -22,6 +22,10 @@ type Groups = dict[str, xr.Dataset]
 # The second layer's cost grows with draws times the square of the classes.
 _SECOND_LAYER_BUDGET = 400_000
 _LEAST_SECOND_LAYER_DRAWS = 200
+# Doubts about the class-conditional model, which this many verified rows can overrule.
+_OVERRULED = ("predictive_fit", "ladder_order", "irreducibility", "prior_sensitivity")
+_ENOUGH_VERIFIED = 100
+_ALLOWED_FOR = "This fit allows for that, through its verified rows."
 
 
 def first_layer(
@@ -37,33 +41,40 @@ def first_layer(
     draws = as_draws(groups["posterior"], assumptions.pure)
     groups |= predictive_groups(data, draws, np.random.default_rng(seed))
     idata = xr.DataTree.from_dict(groups)
-    verdicts = [convergence_verdict(idata, ["contamination", "noise_rate"])]
+    verdicts = [
+        convergence_verdict(idata, ["contamination", "noise_rate"]),
+        assumptions.support_verdict,
+    ]
     if data.informative:
         verdicts += [
             checks.predictive_verdict(data, draws, groups["posterior_predictive"]["labels"]),
             reversal_verdict(data.independent_counts, data.classes),
-            assumptions.support_verdict,
-            checks.singularity_verdict(draws),
+            checks.singularity_verdict(data, draws),
             checks.irreducibility_verdict(data, draws),
             checks.sensitivity_verdict(idata),
         ]
-    if not np.isnan(assumptions.beliefs).all():
-        verdicts.append(checks.beliefs_verdict(data, draws, assumptions.beliefs))
     return groups, [*verdicts, *data.findings]
 
 
 def second_layer(
-    data: Data, assumptions: Assumptions, first: Groups, seed: int
-) -> tuple[Groups, Verdict]:
+    data: Data, assumptions: Assumptions, first: Groups, earlier: Iterable[Verdict], seed: int
+) -> tuple[Groups, tuple[Verdict, ...]]:
     """Add the hard cases. The noise model in use becomes the posterior, beside the other."""
     draws = as_draws(first["posterior"], assumptions.pure)
     hard_cases = _hard_cases(data, assumptions, draws, seed)
-    verdict = verified_verdict(data, draws)
+    verdicts = {verdict.name: verdict for verdict in [*earlier, verified_verdict(data, draws)]}
     if assumptions.noise_for(data) == "class-conditional":
-        return first | {"hard_cases": hard_cases}, verdict
-    if not verdict.ok:
-        verdict = Verdict(verdict.name, "note", f"{verdict.message} This fit allows for that.")
-    return first | {"posterior": hard_cases, "class_conditional": first["posterior"]}, verdict
+        groups = first | {"hard_cases": hard_cases}
+    else:
+        groups = first | {"posterior": hard_cases, "class_conditional": first["posterior"]}
+        allowed = ["verified_rows", *(_OVERRULED if data.n_verified >= _ENOUGH_VERIFIED else ())]
+        for name in verdicts.keys() & allowed:
+            if verdicts[name].status != "pass" and data.n_verified:
+                verdicts[name] = Verdict(name, "note", verdicts[name].message, _ALLOWED_FOR)
+    if not np.isnan(assumptions.beliefs).all():
+        pi = flat(groups["posterior"]["pi"])
+        verdicts["beliefs"] = checks.beliefs_verdict(data, pi, assumptions.beliefs)
+    return groups, tuple(verdicts.values())
 
 
 def _hard_cases(data: Data, assumptions: Assumptions, draws: Draws, seed: int) -> xr.Dataset:

@@ -86,7 +86,8 @@ class Assumptions:
 
     def noise_for(self, data: Data) -> Literal["class-conditional", "hard-cases"]:
         """The noise model that is used for these data."""
-        if self.noise == "auto":
+        # Without usable scores the PyMC model has no likelihood for verified rows to join.
+        if self.noise == "auto" or (data.n_verified and not data.informative):
             return "hard-cases" if data.n_verified else "class-conditional"
         return self.noise
 

@@ -38,8 +38,8 @@ def pooled_shares(name: str, *, upper: Tensor = 1.0, stated: Tensor | None = Non
     upper : array of shape (given,), optional
         Where the prior is truncated.
     stated : array of shape (given,), optional
-        A share that the user expects, or 0. Such a label is not pooled: it gets a broad prior
-        around that share, which `stated_beliefs` then narrows.
+        A share to expect, or 0. Such a label is not pooled: it gets a broad prior
+        around that share, which `stated_beliefs` may then narrow.
     """
     level = pm.Normal(f"{name}_level", -0.6, 0.75)
     spread = pm.LogNormal(f"{name}_spread", np.log(0.2), 0.4)
@@ -102,17 +102,27 @@ def theta_from(pi: Tensor, label_share: Tensor) -> Tensor:
     return joint / joint.sum(axis=1, keepdims=True)
 
 
-def falling_impurity(z: Tensor, n_ladders: int, n_rungs: int) -> Tensor:
+def falling_impurity(
+    z: Tensor, n_ladders: int, n_rungs: int, *, prevalence: Tensor | None = None
+) -> Tensor:
     """The share of other classes in each cell, with shape (ladder, rung).
 
     This is joint irreducibility as a prior. The logit falls with the rung's normal score `z`,
     and the logarithm of its slope takes a random walk that the ladders partly share. Where the
     labels level off, the impurity must have run out; where they do not, the posterior is wide.
+
+    Pass the true class shares as `prevalence` unless they are known to be similar. A rare class's
+    ladder is mostly of other classes, which would otherwise pass for wrong labels.
     """
     step = z[1:] - z[:-1]
     shared = pm.Normal("impurity_shared", shape=n_rungs)
     own = pm.Normal("impurity_own", shape=(n_ladders, n_rungs))
     start = 0.8 * shared[0] + 0.8 * own[:, :1]
+    if prevalence is not None:
+        # A ladder begins where the odds of its class are those in the population. The spread of
+        # the start already allows for odds of about three to one.
+        rarity = pt.log((1 - prevalence + _TINY) / ((n_ladders - 1) * prevalence + _TINY))
+        start += 1.2 * (rarity - pt.clip(rarity, -1, 1))[:, None]
     # The long left tail lets a weak scorer be just that, and not proof of heavy noise.
     strength = 0.35 * shared[1] - 0.3 * pt.softplus(-2.5 * shared[1])
     first_slope = np.log(1.6) + strength + 0.3 * own[:, 1:2]

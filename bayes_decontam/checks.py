@@ -61,24 +61,25 @@ def irreducibility_verdict(data: Data, draws: Draws) -> Verdict:
     )
 
 
-def singularity_verdict(draws: Draws) -> Verdict:
+def singularity_verdict(data: Data, draws: Draws) -> Verdict:
     """Whether Π is so near to singular that two labels are nearly the same mixture."""
     smallest = np.median(np.linalg.svd(draws.thinned(100).pi, compute_uv=False)[:, -1])
     found = f"Π's smallest singular value is {smallest:.2f}"
     if smallest >= 0.12:
         return Verdict("singularity", "pass", f"{found}, well clear of 0.")
+    weights = np.abs(np.linalg.svd(draws.pi.mean(axis=0))[0][:, -1])
     return Verdict(
         "singularity",
         "fail",
-        f"{found}: Π is nearly singular, so some labels hold nearly the same mixture, and which "
-        "class is which is in doubt.",
-        f"Merge the labels that cannot be told apart. {_VERIFY}",
+        f"{found}: Π is nearly singular. {listing(data.classes[weights > 0.7 * weights.max()])} "
+        "can hardly be told from a blend of the other labels, which puts every label in doubt.",
+        "Merge labels that mean the same, and blank those that were given at random.",
     )
 
 
-def beliefs_verdict(data: Data, draws: Draws, beliefs: FloatArray) -> Verdict:
+def beliefs_verdict(data: Data, pi: FloatArray, beliefs: FloatArray) -> Verdict:
     """Whether the posterior has left a range that the user stated; see `Prior.intervals`."""
-    believed = np.where(np.eye(len(beliefs)), 1 - draws.pi, draws.pi)
+    believed = np.where(np.eye(len(beliefs)), 1 - pi, pi)
     lower, upper = np.quantile(believed, [0.05, 0.95], axis=0)
     missed = ((upper < beliefs[..., 0]) | (lower > beliefs[..., 1])).any(axis=1)
     if not missed.any():

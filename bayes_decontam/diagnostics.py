@@ -43,6 +43,6 @@ def convergence_verdict(idata: xr.DataTree, var_names: Iterable[str]) -> Verdict
         remedy += " Try another seed, and trust the answer only if the two agree."
     if rhat > 1.05 or ess < 100 or diverging.mean() > 0.01:
         return Verdict("convergence", "fail", f"The chains have not converged. {message}", remedy)
-    if rhat > 1.01 or ess < 400 or diverging.any():
+    if not rhat <= 1.01 or ess < 400 or diverging.any():
         return Verdict("convergence", "note", message, remedy)
     return Verdict("convergence", "pass", message)

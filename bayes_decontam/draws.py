@@ -1,4 +1,4 @@
-"""Posterior draws of the slides' model as plain arrays, for everything computed from them."""
+"""Posterior draws of the class-conditional model as plain arrays, for everything computed from them."""
 
 from dataclasses import dataclass
 
@@ -33,12 +33,6 @@ class Draws:
 
     def __len__(self) -> int:
         return len(self.pi)
-
-    def cell_mixture(self, draw: int) -> FloatArray:
-        """P(true class | cell) in one draw, with shape (ladder, rung, true)."""
-        impurity = self.impurity[draw][..., None]
-        own_class = np.eye(len(self.pure))[:, None, :]
-        return np.asarray((1 - impurity) * own_class + impurity * self.spill[draw][:, None, :])
 
     def thinned(self, most: int) -> "Draws":
         """Keep at most about `most` evenly spaced draws, as many from each chain."""

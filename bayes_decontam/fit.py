@@ -8,6 +8,7 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -18,14 +19,13 @@ from bayes_decontam.assumptions import Assumptions
 from bayes_decontam.data import Data
 from bayes_decontam.draws import Draws
 from bayes_decontam.inference import Sampling, sample_built_in
-from bayes_decontam.inputs.containers import listing
 from bayes_decontam.inputs.rows import with_verified
 from bayes_decontam.quantification import quantify
 from bayes_decontam.quantities import as_draws
-from bayes_decontam.summary import interval, summarise
+from bayes_decontam.summary import interval, select, summarise
 from bayes_decontam.truth import audit, evaluation
 from bayes_decontam.truth.label_issues import class_probabilities, label_issues
-from bayes_decontam.truth.options import ASSUMPTIONS, Noise
+from bayes_decontam.truth.options import ASSUMPTIONS, Noise, require_one_of
 from bayes_decontam.verdicts import Checks, InputError, Verdict, warn_of_failures
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class Fit:
         first: assembly.Groups,
         verdicts: Iterable[Verdict],
     ) -> Fit:
-        groups, verified = assembly.second_layer(data, assumptions, first, sampling.seed)
+        groups, verdicts = assembly.second_layer(data, assumptions, first, verdicts, sampling.seed)
         idata = xr.DataTree.from_dict(groups)
         idata.attrs = {
             "support": assumptions.support,
@@ -86,9 +86,8 @@ class Fit:
             "method": "NUTS",
             "cells": data.cells.fingerprint,
         }
-        fit = cls(idata, data, assumptions, sampling, tuple(Checks([*verdicts, verified]).values()))
-        warn_of_failures(fit.verdicts)
-        return fit
+        warn_of_failures(verdicts)
+        return cls(idata, data, assumptions, sampling, verdicts)
 
     @property
     def classes(self) -> pd.Index:
@@ -112,6 +111,7 @@ class Fit:
 
     def posterior_under(self, noise: Noise) -> xr.Dataset:
         """The posterior under either noise model."""
+        require_one_of("noise", noise, ASSUMPTIONS)
         group = "posterior" if noise == self.noise else noise.replace("-", "_")
         return self.idata[group].to_dataset()
 
@@ -144,20 +144,16 @@ class Fit:
             var_names = ["noise_rate", "contamination", "prevalence"]
             if len(self.classes) <= _MOST_CLASSES_WITH_PI_IN_SUMMARY:
                 var_names.append("pi")
-        names = [var_names] if isinstance(var_names, str) else list(var_names)
-        if unknown := [name for name in names if name not in posterior]:
-            raise InputError(
-                f"The posterior has no {listing(unknown)}. Choose from {listing(posterior, 20)}."
-            )
-        table = summarise(posterior[names], ci_prob)
-        for at, end in enumerate(("lower", "upper")):
-            ends = [
-                interval(hard_cases[name], ci_prob)[at].to_numpy().ravel().tolist()
-                if name in hard_cases
-                else [float("nan")] * posterior[name][0, 0].size
-                for name in names
-            ]
-            table.insert(4 + at, f"hard_cases_{end}", [x for part in ends for x in part])
+        posterior = select(posterior, var_names)
+        table = summarise(posterior, ci_prob)
+        # A variable that hard cases do not define, such as the impurity, has no range.
+        ranges = [
+            np.reshape(interval(hard_cases.get(name, np.nan * variable), ci_prob), (2, -1))
+            for name, variable in posterior.items()
+        ]
+        lower, upper = np.hstack(ranges)
+        table.insert(4, "hard_cases_lower", lower)
+        table.insert(5, "hard_cases_upper", upper)
         table.attrs["assumptions"] = {
             "lower, upper": ASSUMPTIONS[self.noise],
             "hard_cases_lower, hard_cases_upper": ASSUMPTIONS["hard-cases"],
@@ -193,6 +189,7 @@ class Fit:
             Its posterior holds ``risk``, ``confusion`` (true, predicted), ``accuracy``,
             ``precision``, ``recall`` and ``f1``.
         """
+        self._warn_if_unidentified()
         return evaluation.evaluate(
             self.data,
             self.draws,
@@ -216,15 +213,18 @@ class Fit:
         Returns a DataFrame by name, with the probability ``p_best`` and the paired difference
         from the best. The other arguments are as for `evaluate` and `summary`.
         """
+        self._warn_if_unidentified()
         options = self._options(random_seed, progressbar, metric=metric, ci_prob=ci_prob)
         return evaluation.compare(self.data, self.draws, predictions, scope=scope, **options)
 
     def label_issues(self) -> pd.DataFrame:
         """By row: ``p_wrong``, the probability that its label is wrong, and its likeliest class."""
+        self._warn_if_unidentified()
         return label_issues(self.data, self.draws, noise=self.noise)
 
     def label_probabilities(self) -> pd.DataFrame:
         """By row: the probability of each true class, given the row's scores and label."""
+        self._warn_if_unidentified()
         probabilities = class_probabilities(self.data, self.draws, noise=self.noise)
         names = self.data.require_rows("Finding wrong labels").index.labelled_names
         return pd.DataFrame(probabilities, index=names, columns=self.classes)
@@ -272,7 +272,7 @@ class Fit:
         data = with_verified(self.data, verified)
         self.assumptions.check_verified(data)
         sampling = self.sampling.reseeded(random_seed)
-        if self.assumptions.noise != "class-conditional":
+        if self.assumptions.noise_for(data) == "hard-cases":
             first = {name: node.to_dataset() for name, node in self.idata.children.items()}
             first.pop("hard_cases", None)
             first["posterior"] = first.pop("class_conditional", first["posterior"])
@@ -339,6 +339,14 @@ class Fit:
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, whole or not at all. `load` reads it back."""
         storage.write(path, self.idata, self.data, self.assumptions, self.sampling, self.verdicts)
+
+    def _warn_if_unidentified(self) -> None:
+        """Repeat the fit's warning where a table would otherwise look like a finding."""
+        if not self.data.informative and not self.data.n_verified:
+            message = "The scores are unusable (see check), so this rests on the prior alone."
+            warn_of_failures(
+                [Verdict("signal", "fail", message, "Mend the scores, or verify rows.")]
+            )
 
     def _options(self, random_seed: Seed, progressbar: bool, **others: Any) -> dict[str, Any]:
         seed = self.sampling.reseeded(random_seed).seed

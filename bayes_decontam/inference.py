@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -90,6 +91,10 @@ def sample_own(
             "The model's classes or rungs are not those of these data. Build it from the same "
             "data, with coords=bayes_decontam.blocks.coordinates(data)."
         )
+    if "labels" in model.named_vars:
+        observed = model.rvs_to_values[model["labels"]].eval(mode="FAST_COMPILE")
+        if not any(np.array_equal(observed, n) for n in (data.effective_counts, data.counts)):
+            raise InputError("The model observes other counts than these data's. Build it again.")
     shapes = {rv.name: tuple(rv.shape.eval(mode="FAST_COMPILE")) for rv in model.free_RVs}
     starts = {k: a for k, a in starting_values(data).items() if shapes.get(k) == a.shape}
     sampler = Sampler(translate(model, starts), model_data(model), starts)
@@ -118,6 +123,7 @@ def _run(
     return groups | {"prior": sampler.run_prior(coords, draws=_PRIOR_DRAWS, rng=rng)}
 
 
+@cache
 def _source() -> str:
     """The code that a compiled model was made from, so that an edit to it misses the cache."""
     files = ["blocks", "model", "sampling/program", "sampling/to_jax", "sampling/translate"]

@@ -54,13 +54,15 @@ def model_for(data: Data, assumptions: Assumptions) -> pm.Model:
             pi = blocks.recoverable_pi(noise_shares("kappa", inputs["kappa_upper"]), n_classes)
         else:
             pi = blocks.invertible_pi(noise_shares("contamination"), n_classes)
-        if "stated" in inputs:
+        if "belief_centre" in inputs:
             believed = pm.math.where(np.eye(n_classes), 1 - pi, pi)
             centre, precision = inputs["belief_centre"], inputs["belief_precision"]
             blocks.stated_beliefs("beliefs", believed, centre, precision)
 
         theta = blocks.theta_from(pi, inputs["label_share"])
-        impurity = blocks.falling_impurity(inputs["z"], n_classes, data.cells.n_rungs)
+        impurity = blocks.falling_impurity(
+            inputs["z"], n_classes, data.cells.n_rungs, prevalence=inputs["label_share"] @ pi
+        )
         spill = blocks.ladder_spill(n_classes)
         blocks.observe_counts(inputs["counts"], theta, impurity, spill)
         if "verified_true" in inputs:

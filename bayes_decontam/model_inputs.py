@@ -8,7 +8,10 @@ from scipy.special import expit
 
 from bayes_decontam.assumptions import Assumptions
 from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.inputs.score_checks import FEWEST_ROWS
 from bayes_decontam.priors import logit_normal
+
+_UNKNOWN_SHARE = 0.2
 
 
 def model_inputs(data: Data, assumptions: Assumptions) -> dict[str, NDArray[Any]]:
@@ -21,12 +24,17 @@ def model_inputs(data: Data, assumptions: Assumptions) -> dict[str, NDArray[Any]
     }
     if assumptions.support == "recoverable":
         inputs["kappa_upper"] = _kappa_upper(data)
-    if not np.isnan(assumptions.beliefs).all():
-        centre, precision = logit_normal(assumptions.beliefs)
-        believed = np.where(precision > 0, expit(centre), 0)
-        stated = np.where(np.diag(believed) > 0, np.diag(believed), believed.sum(axis=1))
-        inputs |= {"belief_centre": centre, "belief_precision": precision, "stated": stated}
-    if assumptions.noise == "class-conditional" and data.n_verified:
+    centre, precision = logit_normal(assumptions.beliefs)
+    if precision.any():
+        inputs |= {"belief_centre": centre, "belief_precision": precision}
+    believed = np.where(precision > 0, expit(centre), 0)
+    stated = np.where(np.diag(believed) > 0, np.diag(believed), believed.sum(axis=1))
+    # Pooling would lend a label of a few rows the others' certainty.
+    few_rows = data.label_counts < FEWEST_ROWS * data.design_effect
+    stated = np.where(few_rows & (stated == 0), _UNKNOWN_SHARE, stated)
+    if stated.any():
+        inputs["stated"] = stated
+    if assumptions.noise_for(data) == "class-conditional" and data.n_verified:
         inputs |= _verified_inputs(data)
     # The types that pm.Data gives its values.
     return {k: a.astype(np.float64 if a.dtype.kind == "f" else np.int32) for k, a in inputs.items()}

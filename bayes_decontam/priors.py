@@ -26,7 +26,8 @@ class Prior:
     contamination : mapping of label to (low, high), optional
         The share of that label's rows that are wrong. A `low` of 0 means "at most `high`".
     pi : mapping of (given label, true class) to (low, high), optional
-        The share of that label's rows that belong to that class.
+        The share of that label's rows that belong to that class. Off the diagonal, it informs
+        the class-conditional model only.
     structure : {"general", "common-background"}, default "general"
         With a common background, every label is contaminated by the same mixture of classes,
         each to its own degree. The posterior then also holds ``background`` and ``gamma``.
@@ -49,7 +50,9 @@ class Prior:
             for key, interval in beliefs.items():
                 if argument == "pi" and not (isinstance(key, tuple) and len(key) == 2):
                     raise InputError(f"A key of pi is (given label, true class), not {key!r}.")
-                if np.shape(interval) != (2,) or not 0 <= interval[0] < interval[1] <= 1:
+                ends = np.asarray(interval)
+                numeric = ends.shape == (2,) and ends.dtype.kind in "fiu"
+                if not (numeric and 0 <= ends[0] < ends[1] <= 1):
                     raise InputError(
                         f"The belief about {key!r} is {interval!r}. Give two shares with "
                         "0 <= low < high <= 1, such as (0.05, 0.2). For no contamination at all, "

@@ -48,7 +48,7 @@ def quantify(
     scores : array or frame of shape (new rows, classes), optional
         From the model that gave the fit's scores.
     features : array, sparse matrix or frame, optional
-        In place of `scores`, if the fit was made from features in this session.
+        In place of `scores`, if the fit was made from features and not loaded from a file.
     random_seed : int or Generator, optional
     progressbar : bool, default True
 

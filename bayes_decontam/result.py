@@ -1,6 +1,5 @@
 """What the results of demixing, topics, partial labels and crowds have in common."""
 
-import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +7,9 @@ from dataclasses import dataclass
 import pandas as pd
 import xarray as xr
 
-from bayes_decontam.inputs.containers import listing
-from bayes_decontam.summary import summarise
-from bayes_decontam.verdicts import Checks, InputError, Verdict
-from bayes_decontam.wording import percent_range
+from bayes_decontam.summary import select, summarise
+from bayes_decontam.verdicts import Checks, Verdict
+from bayes_decontam.wording import percent_range, verdict_lines
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,13 +42,7 @@ class Result(ABC):
         """
         if var_names is None:
             return self._main_summary(ci_prob)
-        posterior = self._posterior
-        names = [var_names] if isinstance(var_names, str) else list(var_names)
-        if unknown := [name for name in names if name not in posterior.data_vars]:
-            raise InputError(
-                f"The posterior has no {listing(unknown)}. Choose from {listing(posterior, 20)}."
-            )
-        return summarise(posterior[names], ci_prob)
+        return summarise(select(self._posterior, var_names), ci_prob)
 
     @abstractmethod
     def _main_summary(self, ci_prob: float) -> pd.DataFrame:
@@ -76,13 +68,3 @@ class Result(ABC):
 def share_in_words(draws: xr.DataArray) -> str:
     """The mean and 90% interval of one share, as "13.6% (12.3% to 15.0%)"."""
     return f"{float(draws.mean()):.1%} ({percent_range(draws)})"
-
-
-def verdict_lines(checks: Checks) -> list[str]:
-    """The end of a printout: whether any check failed, then the failures and the notes."""
-    state = "No check failed." if checks.ok else "Doubt this answer. Failed checks come first:"
-    notes = [verdict for verdict in checks.values() if verdict.status == "note"]
-    return [state] + [
-        textwrap.fill(f"[{v.status}] {v}", 96, initial_indent="  ", subsequent_indent="    ")
-        for v in [*checks.failed, *notes]
-    ]

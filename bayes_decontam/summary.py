@@ -1,5 +1,6 @@
 """Posterior draws as a table."""
 
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from bayes_decontam.diagnostics import ess_and_rhat
+from bayes_decontam.inputs.containers import listing
 from bayes_decontam.verdicts import InputError
 
 
@@ -17,6 +19,16 @@ def interval(variable: xr.DataArray, ci_prob: float = 0.9) -> tuple[xr.DataArray
     tails = [(1 - ci_prob) / 2, (1 + ci_prob) / 2]
     lower, upper = variable.quantile(tails, dim=("chain", "draw"), skipna=False)
     return lower.drop_vars("quantile"), upper.drop_vars("quantile")
+
+
+def select(posterior: xr.Dataset, var_names: Sequence[str] | str) -> xr.Dataset:
+    """The variables that the user named."""
+    names = [var_names] if isinstance(var_names, str) else list(var_names)
+    if unknown := [name for name in names if name not in posterior.data_vars]:
+        raise InputError(
+            f"The posterior has no {listing(unknown)}. Choose from {listing(posterior, 20)}."
+        )
+    return posterior[names]
 
 
 def summarise(posterior: xr.Dataset, ci_prob: float = 0.9) -> pd.DataFrame:

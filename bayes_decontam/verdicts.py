@@ -24,7 +24,7 @@ class Verdict:
     name : str
         The check, as a stable identifier such as ``"convergence"``.
     status : {"pass", "note", "fail"}
-        A note is worth knowing but casts no doubt on the answer.
+        A note is a limit worth knowing, which issues no warning.
     message : str
         What was found.
     remedy : str

@@ -10,6 +10,7 @@ import xarray as xr
 
 from bayes_decontam.summary import interval
 from bayes_decontam.truth.options import ASSUMPTIONS
+from bayes_decontam.verdicts import Checks
 
 if TYPE_CHECKING:
     from bayes_decontam.fit import Fit
@@ -56,7 +57,8 @@ def answer(fit: Fit) -> list[str]:
 
 
 def _why_hard_cases(fit: Fit) -> str:
-    return ", since it has verified rows." if fit.assumptions.noise == "auto" else ", as asked."
+    asked = fit.assumptions.noise == "hard-cases"
+    return ", as asked." if asked else ", since it has verified rows."
 
 
 def heading(fit: Fit) -> str:
@@ -86,7 +88,7 @@ def label_lines(fit: Fit) -> list[str]:
         line = f"{name}: {medians[label]:.1%} wrong ({spans})"
         others = np.where(np.arange(len(pi)) == label, 0, pi[label])
         if len(pi) > 2 and medians[label] > 0.01 and others.max() > 0.6 * others.sum():
-            line += f", mostly {fit.classes[others.argmax()]}"
+            line += f", mostly {fit.classes[int(others.argmax())]}"
         lines.append(line)
     if len(pi) > _MOST_LABELS:
         lines.append(f"and {len(pi) - _MOST_LABELS} labels with less noise: see summary()")
@@ -95,16 +97,20 @@ def label_lines(fit: Fit) -> list[str]:
 
 def describe(fit: Fit) -> str:
     """The printout of a fit."""
-    checks = fit.check()
     paragraphs = [textwrap.fill(text, 96) for text in [heading(fit), *answer(fit)]]
     if fit.data.informative or fit.data.n_verified:
         paragraphs.append("\n  ".join(["By label:", *label_lines(fit)]))
-    state = "No check failed." if checks.ok else "Doubt this answer. Failed checks come first:"
     # With nothing verified, the answer has already said what that check would.
     said = () if fit.data.n_verified else ("verified_rows",)
-    notes = [v for v in checks.values() if v.status == "note" and v.name not in said]
-    shown = [
+    checks = Checks(verdict for verdict in fit.verdicts if verdict.name not in said)
+    return "\n\n".join([*paragraphs, "\n".join(verdict_lines(checks))])
+
+
+def verdict_lines(checks: Checks) -> list[str]:
+    """The end of a printout: whether any check failed, then the failures and the notes."""
+    state = "No check failed." if checks.ok else "Doubt this answer. Failed checks come first:"
+    notes = [verdict for verdict in checks.values() if verdict.status == "note"]
+    return [state] + [
         textwrap.fill(f"[{v.status}] {v}", 96, initial_indent="  ", subsequent_indent="    ")
         for v in [*checks.failed, *notes]
     ]
-    return "\n\n".join([*paragraphs, "\n".join([state, *shown])])

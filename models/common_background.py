@@ -13,8 +13,11 @@ def build(data: bd.Data) -> pm.Model:
     n_classes = len(data.classes)
     with pm.Model(coords=blocks.coordinates(data)) as model:
         pi = blocks.common_background_pi(blocks.pooled_shares("gamma"), n_classes)
-        theta = blocks.theta_from(pi, data.label_counts / data.label_counts.sum())
-        impurity = blocks.falling_impurity(data.cells.z, n_classes, data.cells.n_rungs)
+        label_share = data.label_counts / data.label_counts.sum()
+        theta = blocks.theta_from(pi, label_share)
+        impurity = blocks.falling_impurity(
+            data.cells.z, n_classes, data.cells.n_rungs, prevalence=label_share @ pi
+        )
         spill = blocks.ladder_spill(n_classes)
         blocks.observe_counts(data.effective_counts, theta, impurity, spill)
     return model

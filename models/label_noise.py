@@ -16,7 +16,9 @@ def build(data: bd.Data) -> pm.Model:
 
         kappa = blocks.pooled_shares("kappa", upper=kappa_upper)
         pi = blocks.recoverable_pi(kappa, n_classes)
-        impurity = blocks.falling_impurity(data.cells.z, n_classes, n_rungs)
+        impurity = blocks.falling_impurity(
+            data.cells.z, n_classes, n_rungs, prevalence=label_share @ pi
+        )
         spill = blocks.ladder_spill(n_classes)
         blocks.observe_counts(counts, blocks.theta_from(pi, label_share), impurity, spill)
     return model

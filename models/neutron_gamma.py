@@ -20,8 +20,11 @@ def two_source_model(data):
         neutron_fraction = pm.Beta("neutron_fraction", [1, 4], [15, 2], dims="given")
         rows = pt.stack([1 - neutron_fraction, neutron_fraction], axis=1)
         pi = pm.Deterministic("pi", rows, dims=("given", "true"))
-        theta = blocks.theta_from(pi, data.label_counts / data.label_counts.sum())
-        impurity = blocks.falling_impurity(data.cells.z, 2, data.cells.n_rungs)
+        label_share = data.label_counts / data.label_counts.sum()
+        theta = blocks.theta_from(pi, label_share)
+        impurity = blocks.falling_impurity(
+            data.cells.z, 2, data.cells.n_rungs, prevalence=label_share @ pi
+        )
         blocks.observe_counts(data.effective_counts, theta, impurity, blocks.ladder_spill(2))
     return model
 

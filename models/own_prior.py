@@ -11,8 +11,11 @@ def build(data: bd.Data) -> pm.Model:
         # A free variable named kappa starts at the point estimate.
         kappa = pm.Beta("kappa", alpha=2, beta=8, dims="given")
         pi = blocks.recoverable_pi(kappa, n_classes=2)
-        theta = blocks.theta_from(pi, data.label_counts / data.label_counts.sum())
-        impurity = blocks.falling_impurity(data.cells.z, 2, data.cells.n_rungs)
+        label_share = data.label_counts / data.label_counts.sum()
+        theta = blocks.theta_from(pi, label_share)
+        impurity = blocks.falling_impurity(
+            data.cells.z, 2, data.cells.n_rungs, prevalence=label_share @ pi
+        )
         blocks.observe_counts(data.effective_counts, theta, impurity, blocks.ladder_spill(2))
     return model
 

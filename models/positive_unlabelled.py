@@ -17,8 +17,11 @@ def positive_unlabelled_model(data):
         class_prior = pm.Beta("class_prior", 1, 2)
         rows = pt.stack([pt.as_tensor([1.0, 0.0]), pt.stack([class_prior, 1 - class_prior])])
         pi = pm.Deterministic("pi", rows, dims=("given", "true"))
-        theta = blocks.theta_from(pi, data.label_counts / data.label_counts.sum())
-        impurity = blocks.falling_impurity(data.cells.z, 2, data.cells.n_rungs)
+        label_share = data.label_counts / data.label_counts.sum()
+        theta = blocks.theta_from(pi, label_share)
+        impurity = blocks.falling_impurity(
+            data.cells.z, 2, data.cells.n_rungs, prevalence=label_share @ pi
+        )
         blocks.observe_counts(data.effective_counts, theta, impurity, blocks.ladder_spill(2))
     return model
 

@@ -106,13 +106,38 @@ def test_useless_scores_give_no_confident_answer(sim, scores):
     assert "do not identify the noise" in str(fit)
 
 
-def test_rare_class_gets_a_wide_finite_answer():
-    sim = bd.simulate(n_classes=2, rows_per_label=[2994, 6], distance=2, random_seed=0)
+def test_label_with_one_row_gets_a_wide_answer_among_clean_ones():
+    sim = bd.simulate(rows_per_label=[1000, 1000, 1], pi=np.eye(3), random_seed=0)
     with pytest.warns(bd.DecontaminationWarning):
-        fit = bd.decontaminate(sim.labels, scores=sim.scores, draws=400, random_seed=0)
+        fit = bd.decontaminate(sim.labels, scores=sim.scores, draws=300, random_seed=0)
     table = fit.summary()
     assert np.isfinite(table[["lower", "upper"]]).all(axis=None)
-    assert table.loc["contamination[1]", "upper"] - table.loc["contamination[1]", "lower"] > 0.2
+    assert table.loc["contamination[2]", "upper"] - table.loc["contamination[2]", "lower"] > 0.3
+
+
+def test_rare_clean_positives_do_not_pass_for_noise():
+    sim = bd.simulate(2, [19960, 40], distance=2, pi=np.eye(2), random_seed=0)
+    with pytest.warns(bd.DecontaminationWarning, match="levelled off"):
+        fit = bd.decontaminate(sim.labels, scores=sim.scores, draws=400, random_seed=0)
+    assert fit.summary().loc["noise_rate", "lower"] < 0.001
+
+
+def test_verified_rows_count_even_when_the_scores_are_useless(sim):
+    with pytest.warns(bd.DecontaminationWarning):
+        fit = bd.decontaminate(
+            sim.labels,
+            scores=sim.scores[:, [1, 2, 0]],
+            noise="class-conditional",
+            draws=200,
+            random_seed=0,
+        )
+    with pytest.warns(bd.DecontaminationWarning, match="prior alone"):
+        fit.label_issues()
+    with pytest.warns(bd.DecontaminationWarning):
+        checked = fit.update({row: sim.true[row] for row in range(300)}, random_seed=0)
+    rate = checked.summary().loc["noise_rate"]
+    assert rate["upper"] - rate["lower"] < 0.1
+    assert rate["mean"] == pytest.approx(sim.noise_rate, abs=0.05)
 
 
 def test_weak_scores_fail_the_check_of_irreducibility():

@@ -160,7 +160,7 @@ def test_bad_options_are_refused(sim, options, message):
         bd.decontaminate(sim.labels, scores=sim.scores, **options)
 
 
-@pytest.mark.parametrize("belief", [(0.2, 0.1), (5, 20), 0.1])
+@pytest.mark.parametrize("belief", [(0.2, 0.1), (5, 20), 0.1, ("5%", "20%")])
 def test_belief_must_be_a_range_of_shares(belief):
     with pytest.raises(bd.InputError, match="two shares"):
         bd.Prior(contamination={0: belief})
@@ -191,7 +191,9 @@ def test_log_likelihood_matches_scipy(fit):
     draws, counts = fit.draws, fit.data.effective_counts
 
     def reference(draw):
-        probability = draws.cell_mixture(draw) @ draws.theta[draw]
+        stray = draws.impurity[draw][..., None]
+        mixture = (1 - stray) * np.eye(3)[:, None] + stray * draws.spill[draw][:, None]
+        probability = mixture @ draws.theta[draw]
         return multinomial.logpmf(counts, counts.sum(axis=-1), probability).sum()
 
     total = flat(fit.idata["log_likelihood"]["labels"]).sum(axis=1)
@@ -203,3 +205,16 @@ def test_own_model_must_define_the_three_variables(fit):
         pm.Dirichlet("pi", np.ones((3, 3)), dims=("given", "true"))
     with pytest.raises(bd.InputError, match="'impurity'"):
         bd.sample(model, fit.data)
+
+
+def test_model_of_other_data_is_refused(fit):
+    other = bd.simulate(random_seed=1)
+    with pytest.raises(bd.InputError, match="other counts"):
+        bd.sample(bd.build_model(fit.data), bd.prepare(other.labels, scores=other.scores))
+
+
+def test_verified_rows_are_neither_dropped_nor_counted_twice(sim):
+    data = bd.prepare(sim.labels, scores=sim.scores, verified={0: sim.true[0]})
+    for built, sampled in [("hard-cases", "class-conditional"), ("class-conditional", "auto")]:
+        with pytest.raises(bd.InputError, match="same noise"):
+            bd.sample(bd.build_model(data, noise=built), data, noise=sampled)

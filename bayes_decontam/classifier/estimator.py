@@ -209,7 +209,8 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         fit = self.decontamination_
 
         def evaluate(predicted: IntArray) -> xr.DataTree:
-            return fit.evaluate(self.classes_[predicted], scope="population")
+            names = self.classes_[predicted]
+            return fit.evaluate(names, scope="population", progressbar=self.progressbar)
 
         verdicts = []
         if self.objective == "neyman-pearson":

@@ -132,8 +132,9 @@ def comparison(table: pd.DataFrame) -> Figure:
         for ax, centre, ends in ((level, "mean", ""), (paired, "difference", "difference_")):
             lower, upper = table[f"{prefix}{ends}lower"], table[f"{prefix}{ends}upper"]
             ax.hlines(y, lower, upper, color=look["color"], linewidth=2)
-            if not prefix:
-                ax.plot(table[centre], y, linestyle="none", markerfacecolor="white", **look)
+            # The table has no centre for the range, so its markers go on the ends.
+            for x in (lower, upper) if prefix else (table[centre],):
+                ax.plot(x, y, linestyle="none", markerfacecolor="white", **look)
         for height, chance in zip(y, table[f"{prefix}p_best"], strict=True):
             where = paired.get_yaxis_transform()
             paired.text(1.03, height, f"{chance:.0%}", transform=where, va="center", fontsize=9)
