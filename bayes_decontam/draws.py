@@ -1,4 +1,4 @@
-"""Posterior draws of the class-conditional model as plain arrays, for everything computed from them."""
+"""Posterior draws of the class-conditional model as plain arrays."""
 
 from dataclasses import dataclass
 

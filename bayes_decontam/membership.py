@@ -90,7 +90,7 @@ def _second_layer(data: Data, draws: Draws) -> SecondLayer:
 def separation_verdict(data: Data, draws: Draws) -> Verdict:
     """Whether the fit tells the classes apart well enough to unmix them."""
     if data.informative:
-        return singularity_verdict(draws)
+        return singularity_verdict(data, draws)
     return Verdict(
         "signal",
         "fail",
