@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from pathlib import Path
 
 import arviz as az
 import h5py
@@ -190,6 +191,15 @@ def test_loaded_fit_does_what_a_fresh_one_does(named_fit, tmp_path):
     np.testing.assert_array_equal(
         loaded.data.cells.place(scores), named_fit.data.cells.place(scores)
     )
+
+
+def test_file_of_format_1_opens_whole():
+    fit = bd.load(Path(__file__).parent / "saved" / "format-1.nc")
+    assert list(fit.classes) == ["gamma", "neutron"]
+    assert fit.summary().loc["noise_rate", "mean"] == pytest.approx(0.166245, abs=1e-6)
+    np.testing.assert_allclose(fit.point_estimate["kappa"], [0.280992, 0.101124], atol=1e-6)
+    assert list(fit.label_issues().query("verified").index) == [f"pulse {n}" for n in range(20)]
+    assert float(fit.evaluate("cut")["posterior"]["accuracy"].mean()) > 0.8
 
 
 def test_newer_file_is_refused_by_name(fit, tmp_path):
