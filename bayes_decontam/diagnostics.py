@@ -8,6 +8,8 @@ import xarray as xr
 from bayes_decontam.arrays import FloatArray
 from bayes_decontam.verdicts import Verdict
 
+GOOD_ESS, GOOD_RHAT = 400, 1.01
+
 
 def ess_and_rhat(variable: xr.DataArray) -> tuple[FloatArray, FloatArray]:
     """Bulk ESS and R-hat of each entry, flattened; NaN for constants, and R-hat for one chain."""
@@ -43,6 +45,6 @@ def convergence_verdict(idata: xr.DataTree, var_names: Iterable[str]) -> Verdict
         remedy += " Try another seed, and trust the answer only if the two agree."
     if rhat > 1.05 or ess < 100 or diverging.mean() > 0.01:
         return Verdict("convergence", "fail", f"The chains have not converged. {message}", remedy)
-    if not rhat <= 1.01 or ess < 400 or diverging.any():
+    if not rhat <= GOOD_RHAT or ess < GOOD_ESS or diverging.any():
         return Verdict("convergence", "note", message, remedy)
     return Verdict("convergence", "pass", message)

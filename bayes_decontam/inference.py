@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,8 @@ import xarray as xr
 from bayes_decontam.arrays import Seed, integer_seed
 from bayes_decontam.assumptions import Assumptions
 from bayes_decontam.data import Data
+from bayes_decontam.diagnostics import GOOD_ESS, GOOD_RHAT, ess_and_rhat
+from bayes_decontam.limits import MANY_CLASSES
 from bayes_decontam.model_inputs import model_inputs, starting_values
 from bayes_decontam.sampling.cache import cached
 from bayes_decontam.sampling.settings import check_sizes
@@ -111,7 +113,8 @@ def _run(
     coords = coords | {dim: list(data.classes) for dim in ("given", "true", "ladder")}
     coords["rung"] = list(range(data.cells.n_rungs))
     rng = np.random.default_rng(sampling.seed)
-    groups = sampler.run(
+    run = partial(
+        sampler.run,
         coords,
         draws=sampling.draws,
         chains=sampling.chains,
@@ -120,7 +123,23 @@ def _run(
         # Useless scores would pass for heavy noise, so then the answer is the prior.
         weight=float(data.informative),
     )
+    groups = run()
+    if _worth_a_second_run(groups["posterior"]["pi"]):
+        groups = run(extra_doublings=2)
     return groups | {"prior": sampler.run_prior(coords, draws=_PRIOR_DRAWS, rng=rng)}
+
+
+def _worth_a_second_run(pi: xr.DataArray) -> bool:
+    """Whether chains that are long enough mixed slowly.
+
+    Noise and overlap trade off along one long ridge, and NUTS turns back before it has crossed
+    that, since all other directions are short. Longer trajectories cost too much to use always.
+    """
+    if pi.sizes["chain"] * pi.sizes["draw"] < 3 * GOOD_ESS or pi.sizes["true"] > MANY_CLASSES:
+        return False
+    own = xr.DataArray(np.arange(pi.sizes["true"]), dims="label")
+    ess, rhat = ess_and_rhat(pi.isel(given=own, true=own))
+    return bool((ess < GOOD_ESS).any() or (rhat > GOOD_RHAT).any())
 
 
 @cache

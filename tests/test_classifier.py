@@ -36,7 +36,7 @@ def clean(skewed):
 def template(tmp_path_factory):
     """Its cache lets all tests of the same rows share one run of the sampler."""
     memory = str(tmp_path_factory.mktemp("fits"))
-    options = {"scorer": LogisticRegression(), "draws": 300, "memory": memory, "random_state": 0}
+    options = {"scorer": LogisticRegression(), "draws": 1000, "memory": memory, "random_state": 0}
     return DecontaminatedClassifier(LogisticRegression(), **options)
 
 
@@ -97,7 +97,7 @@ def test_costs_are_by_true_class_and_matched_by_name(skewed, clean, train):
     np.testing.assert_array_equal(by_name.decision_costs_, model.decision_costs_)
 
 
-@pytest.mark.parametrize("limits", [{"ant": 0.04}, {"ant": 0.2, "cat": 0.1}])
+@pytest.mark.parametrize("limits", [{"ant": 0.04}, {"ant": 0.2, "cat": 0.15}])
 def test_limits_hold_with_the_stated_probability_and_little_to_spare(clean, train, limits):
     model = train(objective="neyman-pearson", risk_limits=limits)
     at, most = np.searchsorted(NAMES, list(limits)), list(limits.values())

@@ -10,6 +10,7 @@ import pymc as pm
 import pytest
 
 import bayes_decontam as bd
+from bayes_decontam.inference import _worth_a_second_run
 from bayes_decontam.sampling import cache, translate
 from bayes_decontam.sampling.nuts import Sampler, sample_model
 from bayes_decontam.sampling.to_jax import _inverse
@@ -145,3 +146,11 @@ def test_entry_written_by_another_process_meanwhile_is_replaced_whole(empty_cach
     cache._in_memory.clear()
     assert cache.cached("model", lambda: "again") == "ours"
     assert len(os.listdir(empty_cache)) == 1
+
+
+def test_only_long_chains_that_mixed_slowly_are_run_again(fit):
+    pi = fit.idata["posterior"]["pi"]
+    sticky = pi.copy(data=np.repeat(pi.to_numpy()[:, ::25], 25, axis=1))
+    assert not _worth_a_second_run(pi)
+    assert _worth_a_second_run(sticky)
+    assert not _worth_a_second_run(sticky.isel(draw=slice(200)))

@@ -81,10 +81,14 @@ class Sampler:
         rng: np.random.Generator,
         progressbar: bool,
         weight: float = 1.0,
+        extra_doublings: int = 0,
     ) -> dict[str, xr.Dataset]:
-        """The groups posterior, sample_stats and log_prior. `weight` tempers the likelihood."""
+        """The groups posterior, sample_stats and log_prior.
+
+        `weight` tempers the likelihood, and `extra_doublings` lengthens the trajectories.
+        """
         check_sizes(draws, chains)
-        settings = nuts_settings(self.start.size)
+        settings = nuts_settings(self.start.size) | {"extra_doublings": extra_doublings}
         trace = self._trace(weight, int(draws), int(chains), rng, progressbar, settings)
         posterior, log_prior = self._expand(trace["posterior"]["position"].to_numpy(), coords)
         statistics = trace["sample_stats"].to_dataset()[list(_STATISTICS)].rename(_STATISTICS)
