@@ -155,7 +155,7 @@ def test_too_few_draws_fail_convergence(sim):
 def test_predictive_check_fails_on_counts_that_the_model_cannot_make(fit):
     assert fit.check()["predictive_fit"].ok
     counts = fit.data.counts.copy()
-    counts[0, 3:6:2] = counts[0, 3:6:2, ::-1]
+    counts[2, ::2] = counts[2, ::2][:, [1, 0, 2]]
     replicated = fit.idata["posterior_predictive"]["labels"]
     assert not checks.predictive_verdict(replace(fit.data, counts=counts), fit.draws, replicated).ok
 

@@ -83,10 +83,11 @@ def test_point_estimate_starts_the_chains(sim, monkeypatch):
     )
     with pytest.raises(Started) as started:
         quick(sim)
-    first, _ = samplers[0]._expand(started.value.args[0][None, None], {})
-    kappa, _ = bd.algebra.nu_from_pi(first["pi"][0, 0])
-    # Each chain is jittered a little.
-    np.testing.assert_allclose(kappa, planted, atol=0.07)
+    (sampler,) = samplers
+    # Each chain is jittered a little around the start.
+    np.testing.assert_allclose(started.value.args[0], sampler.start, atol=0.03)
+    first, _ = sampler._expand(sampler.start[None, None], {})
+    np.testing.assert_allclose(bd.algebra.nu_from_pi(first["pi"][0, 0])[0], planted)
 
 
 def test_clean_labels_reach_zero_noise():

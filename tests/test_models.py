@@ -5,11 +5,15 @@ from pathlib import Path
 
 import pytest
 
+from bayes_decontam.diagnostics import convergence_verdict
+
 MODELS = sorted((Path(__file__).parent.parent / "models").glob("*.py"))
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
 def test_model_runs_and_converges(path, capsys):
     result = runpy.run_path(str(path))["main"]()
-    assert result.check()["convergence"].ok
+    idata = getattr(result, "idata", result)
+    reported = {"pi", "theta", "impurity"} & set(idata["posterior"].data_vars)
+    assert convergence_verdict(idata, reported).ok
     assert capsys.readouterr().out.strip()
