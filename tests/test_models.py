@@ -14,6 +14,6 @@ MODELS = sorted((Path(__file__).parent.parent / "models").glob("*.py"))
 def test_model_runs_and_converges(path, capsys):
     result = runpy.run_path(str(path))["main"]()
     idata = getattr(result, "idata", result)
-    reported = {"pi", "theta", "impurity"} & set(idata["posterior"].data_vars)
+    reported = {"pi", "accuracy", "impurity"} & set(idata["posterior"].data_vars)
     assert convergence_verdict(idata, reported).ok
     assert capsys.readouterr().out.strip()
