@@ -12,5 +12,5 @@ type Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 def integer_seed(seed: Seed) -> int:
-    """Turn any kind of seed into the integer that NumPy, scikit-learn and nutpie all accept."""
+    """Turn any kind of seed into the integer that NumPy, scikit-learn and JAX all accept."""
     return int(np.random.default_rng(seed).integers(2**31 - 1))

@@ -9,6 +9,7 @@ from bayes_decontam.arrays import FloatArray
 from bayes_decontam.verdicts import Verdict
 
 GOOD_ESS, GOOD_RHAT = 400, 1.01
+LEAST_ESS, MOST_RHAT = 100, 1.05
 
 
 def ess_and_rhat(variable: xr.DataArray) -> tuple[FloatArray, FloatArray]:
@@ -43,7 +44,7 @@ def convergence_verdict(idata: xr.DataTree, var_names: Iterable[str]) -> Verdict
     if diverging.any():
         remedy = "Divergences mean that part of the posterior was missed; more draws do not help."
         remedy += " Try another seed, and trust the answer only if the two agree."
-    if rhat > 1.05 or ess < 100 or diverging.mean() > 0.01:
+    if rhat > MOST_RHAT or ess < LEAST_ESS or diverging.mean() > 0.01:
         return Verdict("convergence", "fail", f"The chains have not converged. {message}", remedy)
     if not rhat <= GOOD_RHAT or ess < GOOD_ESS or diverging.any():
         return Verdict("convergence", "note", message, remedy)

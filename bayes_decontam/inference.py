@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ import xarray as xr
 from bayes_decontam.arrays import Seed, integer_seed
 from bayes_decontam.assumptions import Assumptions
 from bayes_decontam.data import Data
-from bayes_decontam.diagnostics import GOOD_ESS, GOOD_RHAT, ess_and_rhat
+from bayes_decontam.diagnostics import GOOD_ESS, GOOD_RHAT, LEAST_ESS, MOST_RHAT, ess_and_rhat
 from bayes_decontam.limits import MANY_CLASSES
 from bayes_decontam.model_inputs import model_inputs, starting_values
 from bayes_decontam.sampling.cache import cached
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from bayes_decontam.sampling.program import Program
 
 REQUIRED = {"pi": ("given", "true"), "impurity": ("ladder", "rung"), "spill": ("ladder", "true")}
-_PRIOR_DRAWS = 300
 _STARTED = {
     "recoverable": ("kappa_log_log", "nu_logit"),
     "invertible": ("contamination_log_log", "wrong_logit"),
@@ -113,8 +112,7 @@ def _run(
     coords = coords | {dim: list(data.classes) for dim in ("given", "true", "ladder")}
     coords["rung"] = list(range(data.cells.n_rungs))
     rng = np.random.default_rng(sampling.seed)
-    run = partial(
-        sampler.run,
+    groups = sampler.run(
         coords,
         draws=sampling.draws,
         chains=sampling.chains,
@@ -122,30 +120,29 @@ def _run(
         progressbar=progressbar,
         # Useless scores would pass for heavy noise, so then the answer is the prior.
         weight=float(data.informative),
+        too_slow=_mixed_slowly,
     )
-    groups = run()
-    if _worth_a_second_run(groups["posterior"]["pi"]):
-        groups = run(extra_doublings=2)
-    return groups | {"prior": sampler.run_prior(coords, draws=_PRIOR_DRAWS, rng=rng)}
+    prior_draws = 100 if len(data.classes) > MANY_CLASSES else 300
+    return groups | {"prior": sampler.run_prior(coords, draws=prior_draws, rng=rng)}
 
 
-def _worth_a_second_run(pi: xr.DataArray) -> bool:
-    """Whether chains that are long enough mixed slowly.
-
-    Noise and overlap trade off along one long ridge, and NUTS turns back before it has crossed
-    that, since all other directions are short. Longer trajectories cost too much to use always.
-    """
-    if pi.sizes["chain"] * pi.sizes["draw"] < 3 * GOOD_ESS or pi.sizes["true"] > MANY_CLASSES:
+def _mixed_slowly(posterior: xr.Dataset) -> bool:
+    """Whether Π's diagonal needs longer chains, as noise and overlap trade off along a ridge."""
+    pi = posterior["pi"]
+    # Whoever asks for so few draws wants a quick answer.
+    if pi.sizes["chain"] * pi.sizes["draw"] < 3 * GOOD_ESS:
         return False
     own = xr.DataArray(np.arange(pi.sizes["true"]), dims="label")
     ess, rhat = ess_and_rhat(pi.isel(given=own, true=own))
-    return bool((ess < GOOD_ESS).any() or (rhat > GOOD_RHAT).any())
+    # With many classes a run takes minutes, which only a failed check is worth.
+    many = pi.sizes["true"] > MANY_CLASSES
+    least_ess, most_rhat = (LEAST_ESS, MOST_RHAT) if many else (GOOD_ESS, GOOD_RHAT)
+    return bool((ess < least_ess).any() or (rhat > most_rhat).any())
 
 
 @cache
 def _source() -> str:
     """The code that a compiled model was made from, so that an edit to it misses the cache."""
-    files = ["blocks", "model", "sampling/program", "sampling/to_jax", "sampling/translate"]
-    return "".join(
-        (Path(__file__).parent / f"{name}.py").read_text(encoding="utf-8") for name in files
-    )
+    package = Path(__file__).parent
+    files = [package / "blocks.py", package / "model.py", *sorted(package.glob("sampling/*.py"))]
+    return "".join(file.read_text(encoding="utf-8") for file in files)

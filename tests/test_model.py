@@ -66,8 +66,8 @@ def test_point_estimate_starts_the_chains(sim, monkeypatch):
     class Started(Exception):
         pass
 
-    def stop_at_start(compiled, **_):
-        raise Started(compiled._make_initial_points(0))
+    def stop_at_start(program, arguments, starts, *_):
+        raise Started(starts[0])
 
     def remember(self, *arguments):
         samplers.append(self)
@@ -75,7 +75,7 @@ def test_point_estimate_starts_the_chains(sim, monkeypatch):
 
     samplers, set_up = [], Sampler.__init__
     monkeypatch.setattr(Sampler, "__init__", remember)
-    monkeypatch.setattr("nutpie.sample", stop_at_start)
+    monkeypatch.setattr("bayes_decontam.sampling.nuts.Chains", stop_at_start)
     planted = np.array([0.02, 0.3, 0.7])
     monkeypatch.setattr(
         "bayes_decontam.api.prepare",

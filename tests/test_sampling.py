@@ -1,19 +1,23 @@
 """The compiled sampler and its cache."""
 
 import os
+import signal
 import subprocess
 import sys
+import threading
 
 import jax
 import numpy as np
 import pymc as pm
 import pytest
+from scipy.linalg import block_diag
 
 import bayes_decontam as bd
-from bayes_decontam.inference import _worth_a_second_run
-from bayes_decontam.sampling import cache, translate
+from bayes_decontam.inference import _mixed_slowly
+from bayes_decontam.sampling import cache, chains, translate
 from bayes_decontam.sampling.nuts import Sampler, sample_model
 from bayes_decontam.sampling.to_jax import _inverse
+from bayes_decontam.sampling.whitening import Whitening
 
 
 def normal_mean(values):
@@ -46,7 +50,7 @@ def test_compiled_density_is_the_pymc_models(fit):
     model = bd.build_model(fit.data)
     sampler = Sampler(translate.translate(model, {}), translate.model_data(model), {})
     position = sampler.first_position(0)
-    shapes = model.initial_point()
+    shapes = dict(sorted(model.initial_point().items(), key=lambda item: item[1].size))
     parts = np.split(position, np.cumsum([value.size for value in shapes.values()])[:-1])
     point = {
         name: part.reshape(shapes[name].shape) for name, part in zip(shapes, parts, strict=True)
@@ -73,13 +77,68 @@ def test_same_seed_gives_the_same_draws(sim, fit):
     assert again.idata["posterior"].equals(fit.idata["posterior"])
 
 
-def test_interrupt_gives_no_result(sim, fit, monkeypatch):
-    def interrupted(self, **_):
-        raise KeyboardInterrupt
+def test_draws_do_not_depend_on_the_cores(sim, fit, monkeypatch):
+    monkeypatch.setattr(chains, "cpu_count", lambda: 1)
+    again = bd.decontaminate(sim.labels, scores=sim.scores, random_seed=0)
+    assert again.idata["posterior"].equals(fit.idata["posterior"])
 
-    monkeypatch.setattr(sys.modules["nutpie.sample"]._BackgroundSampler, "wait", interrupted)
+
+def test_chains_run_at_the_same_time(monkeypatch):
+    def meet_first(self, *arguments):
+        both.wait(timeout=60)
+        return advance(self, *arguments)
+
+    both, advance = threading.Barrier(2), chains.Chains._advance
+    monkeypatch.setattr(chains, "cpu_count", lambda: 2)
+    monkeypatch.setattr(chains.Chains, "_advance", meet_first)
+    assert sample_model(normal_mean(np.zeros(8)), draws=13)["posterior"]["mean"].shape == (2, 13)
+
+
+def test_interrupt_stops_the_chains_and_gives_no_result(sim, fit, monkeypatch):
+    def interrupt_while_drawing(self, *arguments):
+        monkeypatch.setattr(self, "_on_draws", lambda _: next(once, None) and interrupt())
+        return draw(self, *arguments)
+
+    def interrupt():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    once, draw, threads = iter([True]), chains.Chains.draw, threading.active_count()
+    monkeypatch.setattr(chains.Chains, "draw", interrupt_while_drawing)
     with pytest.raises(KeyboardInterrupt):
-        bd.decontaminate(sim.labels, scores=sim.scores)
+        bd.decontaminate(sim.labels, scores=sim.scores, draws=10**8)
+    assert threading.active_count() <= threads
+
+
+def test_correlated_and_unequal_scales_are_recovered():
+    deviations = np.logspace(-3, 2, 600)
+    with pm.Model() as model:
+        first = pm.Normal("first", 5, 10)
+        pm.Normal("second", first, 0.01, initval=5)
+        pm.Normal("many", 0, deviations)
+    idata = sample_model(model, random_seed=0)
+    posterior = idata["posterior"].to_dataset()
+    assert float(posterior["first"].std()) == pytest.approx(10, rel=0.1)
+    assert float((posterior["second"] - posterior["first"]).std()) == pytest.approx(0.01, rel=0.1)
+    np.testing.assert_allclose(posterior["many"].std(("chain", "draw")), deviations, rtol=0.15)
+    # Without the whitening, trajectories would need a thousand steps.
+    assert idata["sample_stats"]["n_steps"].mean() < 40
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_whitening_of_a_normal_is_its_covariance(seed):
+    rng = np.random.default_rng(seed)
+    root = np.eye(6) + 0.3 * rng.normal(size=(6, 6))
+    covariance = block_diag(root.T @ root, [[1e-2]], [[1e2]])
+    offsets = rng.multivariate_normal(np.zeros(8), covariance, 2000)
+    whitening = Whitening.fit(offsets, -offsets @ np.linalg.inv(covariance), n_coupled=6)
+    np.testing.assert_allclose(whitening.matrix.T @ whitening.matrix, root.T @ root, atol=0.02)
+    np.testing.assert_allclose(whitening.scale, [0.1, 10], rtol=0.01)
+
+
+def test_funnel_shows_divergences():
+    with pm.Model() as model:
+        pm.Normal("narrow", 0, pm.math.exp(pm.Normal("log_scale", 0, 5)), shape=2)
+    assert sample_model(model, random_seed=0)["sample_stats"]["diverging"].any()
 
 
 def test_discrete_variable_is_refused():
@@ -148,9 +207,33 @@ def test_entry_written_by_another_process_meanwhile_is_replaced_whole(empty_cach
     assert len(os.listdir(empty_cache)) == 1
 
 
-def test_only_long_chains_that_mixed_slowly_are_run_again(fit):
-    pi = fit.idata["posterior"]["pi"]
-    sticky = pi.copy(data=np.repeat(pi.to_numpy()[:, ::25], 25, axis=1))
-    assert not _worth_a_second_run(pi)
-    assert _worth_a_second_run(sticky)
-    assert not _worth_a_second_run(sticky.isel(draw=slice(200)))
+def test_only_long_chains_that_mixed_slowly_run_longer(fit):
+    posterior = fit.idata["posterior"].to_dataset()
+    sticky = posterior.isel(draw=np.arange(750) // 25)
+    assert not _mixed_slowly(posterior)
+    assert _mixed_slowly(sticky)
+    assert not _mixed_slowly(sticky.isel(draw=slice(200)))
+
+
+@pytest.mark.parametrize(("slow_runs", "thinning"), [(0, 3), (1, 6), (99, 24)])
+def test_slow_chains_double_up_to_a_limit(slow_runs, thinning):
+    model, slow = normal_mean(np.full(8, 3.0)), iter([True] * slow_runs)
+    groups = Sampler(translate.translate(model, {}), translate.model_data(model), {}).run(
+        {},
+        draws=501,
+        chains=2,
+        rng=np.random.default_rng(0),
+        progressbar=False,
+        too_slow=lambda _: next(slow, False),
+    )
+    assert groups["sample_stats"].attrs["thinning"] == thinning
+    assert groups["posterior"]["mean"].shape == (2, 501)
+    assert float(groups["posterior"]["mean"].mean()) == pytest.approx(24 / 9, abs=0.05)
+
+
+def test_thinning_keeps_every_divergence():
+    earlier = {"position": np.array([[0, 1, 2]]), "diverging": np.array([[True, False, False]])}
+    later = {"position": np.array([[3, 4, 5]]), "diverging": np.array([[False, False, True]])}
+    thinned = chains.thinned_together(earlier, later)
+    assert thinned["position"].tolist() == [[1, 3, 5]]
+    assert thinned["diverging"].tolist() == [[True, False, True]]

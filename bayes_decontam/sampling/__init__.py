@@ -1,1 +1,1 @@
-"""Quick sampling of any continuous PyMC model: nutpie on a density that JAX compiles once."""
+"""Quick sampling of any continuous PyMC model: JAX compiles its density and NUTS as one program."""

@@ -27,7 +27,7 @@ def cache_folder() -> Path:
 @cache
 def _environment() -> str:
     """All that a compiled model depends on besides its description."""
-    parts = [version(name) for name in ("jax", "jaxlib", "pymc", "pytensor")]
+    parts = [version(name) for name in ("blackjax", "jax", "jaxlib", "pymc", "pytensor")]
     # Machine code must not travel to another processor through a shared home folder.
     parts += [platform.node(), platform.machine(), platform.python_version()]
     return "\n".join([*parts, os.environ.get("XLA_FLAGS", "")])

@@ -2,36 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
-import nutpie
 import xarray as xr
 from numpy.typing import ArrayLike
-from nutpie.compiled_pyfunc import from_pyfunc
 
-from bayes_decontam.arrays import FloatArray, Seed, integer_seed
+from bayes_decontam.arrays import FloatArray, Seed
 from bayes_decontam.progress import progress
-from bayes_decontam.sampling.program import BATCH, Arrays, Program, processor
-from bayes_decontam.sampling.settings import DRAWS, PRIOR_SETTINGS, check_sizes, nuts_settings
-from bayes_decontam.verdicts import InputError
+from bayes_decontam.sampling.chains import Chains, thinned_together
+from bayes_decontam.sampling.program import BATCH, Arrays, Program
+from bayes_decontam.sampling.settings import DRAWS, Settings, check_sizes, nuts_settings
 
 if TYPE_CHECKING:
     import pymc as pm
 
 _START_JITTER = 0.03
-_STATISTICS = {
-    "diverging": "diverging",
-    "energy": "energy",
-    "logp": "lp",
-    "depth": "tree_depth",
-    "maxdepth_reached": "reached_max_treedepth",
-    "n_steps": "n_steps",
-    "step_size": "step_size",
-    "mean_tree_accept": "acceptance_rate",
-}
 
 
 def sample_model(
@@ -81,87 +69,60 @@ class Sampler:
         rng: np.random.Generator,
         progressbar: bool,
         weight: float = 1.0,
-        extra_doublings: int = 0,
+        too_slow: Callable[[xr.Dataset], bool] = lambda _: False,
     ) -> dict[str, xr.Dataset]:
         """The groups posterior, sample_stats and log_prior.
 
-        `weight` tempers the likelihood, and `extra_doublings` lengthens the trajectories.
+        `weight` tempers the likelihood. While `too_slow` holds of the posterior, the chains run
+        as long again and keep every second draw, as often as the settings allow.
         """
         check_sizes(draws, chains)
-        settings = nuts_settings(self.start.size) | {"extra_doublings": extra_doublings}
-        trace = self._trace(weight, int(draws), int(chains), rng, progressbar, settings)
-        posterior, log_prior = self._expand(trace["posterior"]["position"].to_numpy(), coords)
-        statistics = trace["sample_stats"].to_dataset()[list(_STATISTICS)].rename(_STATISTICS)
-        statistics.attrs = {"inference_library": "nutpie", "tuning_steps": settings["tune"]}
+        settings = nuts_settings(self.start.size)
+        tune, stride = sum(settings.windows), settings.stride
+        with progress(chains * (tune + draws), "Sampling", progressbar) as bar:
+            running = self._warm_chains(weight, chains, settings, rng, bar.update)
+            trace = running.draw(draws, stride)
+            posterior, log_prior = self._expand(trace["position"], coords)
+            while stride < settings.stride * 2**settings.extensions and too_slow(posterior):
+                bar.reset(chains * draws)
+                trace = thinned_together(trace, running.draw(draws, stride))
+                posterior, log_prior = self._expand(trace["position"], coords)
+                stride *= 2
+        statistics = xr.Dataset(
+            {name: (("chain", "draw"), a) for name, a in trace.items() if name != "position"},
+            coords=log_prior.coords,
+            attrs={"inference_library": "blackjax", "tuning_steps": tune, "thinning": stride},
+        )
         return {"posterior": posterior, "sample_stats": statistics, "log_prior": log_prior}
 
     def run_prior(
         self, coords: Mapping[str, Any], *, draws: int, rng: np.random.Generator
     ) -> xr.Dataset:
         """One chain with the likelihood switched off."""
-        trace = self._trace(0.0, draws, 1, rng, False, PRIOR_SETTINGS)
-        return self._expand(trace["posterior"]["position"].to_numpy(), coords)[0]
+        settings = nuts_settings(self.start.size).for_prior()
+        trace = self._warm_chains(0.0, 1, settings, rng, lambda _: None).draw(
+            draws, settings.stride
+        )
+        return self._expand(trace["position"], coords)[0]
 
-    def first_position(self, seed: int) -> FloatArray:
+    def first_position(self, seed: Seed) -> FloatArray:
         """Where a chain starts: chains differ a little, so that R-hat can tell them apart."""
         jitter = np.random.default_rng(seed).uniform(-1, 1, self.start.shape)
         return np.asarray(self.start + _START_JITTER * jitter)
 
-    def _trace(
+    def _warm_chains(
         self,
         weight: float,
-        draws: int,
-        chains: int,
+        count: int,
+        settings: Settings,
         rng: np.random.Generator,
-        progressbar: bool,
-        settings: Mapping[str, Any],
-    ) -> Any:
-        call, constants = self.program.density.call, self.constants
-        with jax.enable_x64(True):
-            held_weight = jax.device_put(np.float64(weight), processor())
-
-        def density(position: FloatArray) -> tuple[float, FloatArray]:
-            with jax.enable_x64(True):
-                result = np.asarray(call(position, held_weight, constants))
-            return result[-1], result[:-1]
-
-        # nutpie would fail with no word of the cause, and can crash the interpreter afterwards.
-        if not np.isfinite(density(self.start)[0]):
-            raise InputError(
-                "The model's density is zero or undefined where the chains start. Find the cause "
-                "with model.debug(), and mend the prior or its initial values."
-            )
-        size = self.start.size
-        compiled = from_pyfunc(
-            size,
-            lambda: density,
-            lambda *_: lambda position: {"position": position},
-            [np.dtype(float)],
-            [(size,)],
-            ["position"],
-            make_initial_point_fn=self.first_position,
-        )
-        total = chains * (settings["tune"] + draws)
-        with progress(total, "Sampling", progressbar) as bar:
-            # A blocking call would answer Ctrl-C by passing off the draws so far as the result.
-            running = nutpie.sample(
-                compiled,
-                draws=draws,
-                chains=chains,
-                seed=integer_seed(rng),
-                save_warmup=False,
-                progress_bar=False,
-                progress_callback=lambda states: bar.update(
-                    sum(state.finished_draws for state in states) - bar.n
-                ),
-                blocking=False,
-                **settings,
-            )
-            try:
-                return running.wait()
-            except KeyboardInterrupt:
-                running.cancel()
-                raise
+        on_draws: Callable[[int], object],
+    ) -> Chains:
+        starts = [self.first_position(rng) for _ in range(count)]
+        arguments = np.float64(weight), self.constants
+        chains = Chains(self.program, arguments, starts, settings, rng, on_draws)
+        chains.warm_up()
+        return chains
 
     def _expand(
         self, positions: FloatArray, coords: Mapping[str, Any]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 type Arrays = dict[str, NDArray[Any]]
 
 BATCH = 50
+BLOCK = 10
 
 # Handing each gradient to another thread costs more than working it out.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
@@ -47,27 +48,34 @@ def processor() -> Any:
 class Program:
     """The compiled functions of one model at one shape.
 
-    A position is the flat vector of the unconstrained parameters.
+    A position is the flat vector of the unconstrained parameters, the smallest variable first.
 
     Attributes
     ----------
     default_start : array
         The position of PyMC's initial point.
+    n_coupled : int
+        How many of the first parameters have their correlations learnt.
     dims : mapping of variable to dimension names
         For each variable that `expand` returns.
     setup : Executable
         (position, data, starting values) -> the position with those values put in, and the
-        constants: all that the other two need of the data, worked out once.
+        constants: all that the others need of the data, worked out once.
     density : Executable
         (position, likelihood's weight, constants) -> the gradient, with the log density appended.
+    advance : Executable
+        (state, whitening, step size, stride, seed, likelihood's weight, constants) -> `BLOCK`
+        draws of NUTS with their statistics.
     expand : Executable
         (batch of `BATCH` positions, constants) -> the variables by name, and the log prior.
     """
 
     default_start: NDArray[np.float64]
+    n_coupled: int
     dims: Mapping[str, tuple[str, ...]]
     setup: Executable
     density: Executable
+    advance: Executable
     expand: Executable
 
 

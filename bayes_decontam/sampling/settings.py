@@ -1,25 +1,59 @@
 """The sampler's settings."""
 
+from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Self
 
 from bayes_decontam.verdicts import InputError
 
 DRAWS = 750
-PRIOR_SETTINGS = {"tune": 60, "maxdepth": 4}
+# Past this many parameters, a dense mass matrix costs more than the gradient.
+MOST_COUPLED = 500
 
 
-def nuts_settings(n_parameters: int) -> dict[str, Any]:
-    """nutpie's options for a model of this size."""
-    # A gradient takes milliseconds here, so trajectories are cut short.
-    if n_parameters > 5000:
-        return {"tune": 200, "target_accept": 0.8, "maxdepth": 5}
-    # Small models take 15 steps a draw either way, so their smaller steps are free.
-    settings = {"tune": 300, "target_accept": 0.95 if n_parameters < 100 else 0.9, "maxdepth": 8}
-    # Learning correlations halves the steps, until there are far more parameters than draws.
-    if n_parameters > 400:
-        return settings
-    return settings | {"adaptation": "low_rank", "mass_matrix_eigval_cutoff": 2.0}
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How NUTS is run.
+
+    Attributes
+    ----------
+    windows : tuple of int
+        The draws in each window of the warm-up.
+    target_accept : float
+    max_depth : int
+        The most doublings of a trajectory.
+    stride : int
+        The transitions made for each draw that is kept.
+    extensions : int
+        How often chains that mix slowly may double their length.
+    emphasis : float
+        How much faster than the rest the coupled parameters move.
+    """
+
+    windows: tuple[int, ...]
+    target_accept: float
+    max_depth: int = 8
+    stride: int = 1
+    extensions: int = 2
+    emphasis: float = 1.0
+
+    def for_prior(self) -> Self:
+        """A shorter warm-up, as a prior is near to a standard normal already."""
+        return replace(self, windows=self.windows[:4], target_accept=min(self.target_accept, 0.8))
+
+
+def nuts_settings(n_parameters: int) -> Settings:
+    """The settings for a model of this size."""
+    # A gradient takes microseconds, so care costs nothing.
+    if n_parameters <= 150:
+        windows = (10, 10, 20, 40, 80, 160, 400, 80)
+        return Settings(windows=windows, target_accept=0.98, stride=3, extensions=3)
+    if n_parameters <= 5000:
+        return Settings(windows=(10, 10, 20, 40, 80, 160, 320, 60), target_accept=0.9)
+    # A gradient takes milliseconds. Steps are short because there are so many parameters, so a
+    # few of them can take longer ones at little cost to the energy.
+    short = (10, 10, 20, 20, 80, 40)
+    return Settings(windows=short, target_accept=0.75, max_depth=5, extensions=1, emphasis=1.5)
 
 
 def check_sizes(draws: int, chains: int) -> None:

@@ -1,7 +1,8 @@
 """From a PyMC model to a `Program`."""
 
 import hashlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -15,7 +16,9 @@ from pytensor.scalar.math import GammaLn
 
 from bayes_decontam.sampling.cache import cached
 from bayes_decontam.sampling.program import BATCH, Arrays, Executable, Program, processor
+from bayes_decontam.sampling.settings import MOST_COUPLED, nuts_settings
 from bayes_decontam.sampling.to_jax import COMPILER_OPTIONS, as_one_kernel, to_jax
+from bayes_decontam.sampling.transitions import block_of_draws
 from bayes_decontam.verdicts import InputError
 
 
@@ -35,6 +38,9 @@ def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None
     if model.discrete_value_vars:
         names = ", ".join(variable.name for variable in model.discrete_value_vars)
         raise InputError(f"NUTS cannot sample the discrete variables {names}. Sum them out.")
+    first_point = model.initial_point(random_seed=0)
+    defaults = {rv.name: first_point[model.rvs_to_values[rv].name] for rv in model.free_RVs}
+    defaults = dict(sorted(defaults.items(), key=lambda item: item[1].size))
     data = model_data(model)
     data_inputs = {name: _placeholder(value) for name, value in sorted(data.items())}
     start_inputs = {name: _placeholder(value) for name, value in sorted(starts.items())}
@@ -62,15 +68,14 @@ def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None
     moved_starts = model.replace_rvs_by_values(
         [_unconstrained(model, model[name], value) for name, value in start_inputs.items()]
     )
-    inputs = [*model.value_vars, *data_inputs.values()]
+    inputs = [*(model.rvs_to_values[model[name]] for name in defaults), *data_inputs.values()]
     setup_graph = to_jax([*inputs, *start_inputs.values()], [*on_inputs(moved_starts), *fixed])
     density_graph = to_jax([*inputs, *fixed_inputs], [log_prior, log_likelihood])
     plain_prior = on_inputs([model.varlogp_nojac + model.potentiallogp])
     expand_graph = to_jax([*inputs, *fixed_inputs], [*variables, *plain_prior])
-    first_point = model.initial_point(random_seed=0)
-    defaults = {rv.name: first_point[model.rvs_to_values[rv].name] for rv in model.free_RVs}
     default_start = np.concatenate([np.ravel(part) for part in defaults.values()])
     ends = np.cumsum([part.size for part in defaults.values()])
+    n_coupled = int(ends[ends <= MOST_COUPLED].max(initial=0))
 
     with jax.enable_x64(True), jax.default_device(processor()):
 
@@ -91,7 +96,7 @@ def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None
             prior, likelihood = density_graph(*unravel(position), *constants)
             return prior + weight * likelihood
 
-        @as_one_kernel
+        @jax.jit
         def density(position: Any, weight: Any, constants: Any) -> Any:
             value, gradient = jax.value_and_grad(log_density)(position, weight, constants)
             return jnp.append(gradient, value)
@@ -101,13 +106,30 @@ def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None
             return {v.name: value for v, value in zip(kept, values, strict=True)}, prior
 
         position, constants = jax.eval_shape(setup, default_start, data, starts)
-        return Program(
-            default_start=default_start,
-            dims={variable.name: _dims(model, variable) for variable in kept},
-            setup=_compiled(setup, default_start, data, starts),
-            density=_compiled(density, position, np.float64(1), constants),
-            expand=_compiled(expand, np.zeros((BATCH, ends[-1])), constants),
+        number, count = np.float64(1), np.int64(1)
+        whitening = np.eye(n_coupled), default_start[n_coupled:]
+        options = (position, number, position), whitening, number, count, count
+        advance = as_one_kernel(
+            block_of_draws(density, nuts_settings(default_start.size).max_depth)
         )
+        # The slowest goes first, and compiles while the others are traced.
+        functions: dict[str, tuple[Any, ...]] = {
+            "advance": (advance, *options, number, constants),
+            "density": (density, position, number, constants),
+            "expand": (expand, np.zeros((BATCH, default_start.size)), constants),
+            "setup": (setup, default_start, data, starts),
+        }
+        with ThreadPoolExecutor() as pool:
+            compiling = {
+                name: pool.submit(_compiled, jax.jit(function).lower(*examples))
+                for name, (function, *examples) in functions.items()
+            }
+    return Program(
+        default_start=default_start,
+        n_coupled=n_coupled,
+        dims={variable.name: _dims(model, variable) for variable in kept},
+        **{name: future.result() for name, future in compiling.items()},
+    )
 
 
 def _placeholder(value: Any) -> Any:
@@ -135,8 +157,7 @@ def _dims(model: pm.Model, variable: Any) -> tuple[str, ...]:
     return tuple(name or f"{variable.name}_dim_{axis}" for axis, name in enumerate(named))
 
 
-def _compiled(function: Callable[..., Any], *examples: Any) -> Executable:
-    lowered = jax.jit(function).lower(*examples)
+def _compiled(lowered: Any) -> Executable:
     text = lowered.as_text() + str(lowered.in_tree) + str(lowered.out_tree)
     return cached(
         hashlib.sha256(text.encode()).hexdigest(),
