@@ -61,8 +61,9 @@ def off_diagonal_shares(name: str, n_classes: int) -> Tensor:
     if n_classes == 2:
         return pt.as_tensor(1.0 - np.eye(2))
     unevenness = pm.LogNormal(f"{name}_unevenness", np.log(1.4), 0.25)
-    logits = pm.ZeroSumNormal(f"{name}_logit", unevenness, shape=(n_classes, n_classes - 1))
-    shares = pt.special.softmax(logits, axis=-1)
+    # Scaled afterwards, or thousands of logits would hold their own scale still.
+    logits = pm.ZeroSumNormal(f"{name}_logit", 1.4, shape=(n_classes, n_classes - 1))
+    shares = pt.special.softmax(unevenness / 1.4 * logits, axis=-1)
     # Laid end to end, the off-diagonal entries come in runs of n between the diagonal's.
     runs = pt.concatenate([pt.zeros((n_classes - 1, 1)), shares.reshape((-1, n_classes))], axis=1)
     return pt.concatenate([runs.ravel(), pt.zeros(1)]).reshape((n_classes, n_classes))
@@ -116,17 +117,21 @@ def falling_impurity(
     """
     step = z[1:] - z[:-1]
     shared = pm.Normal("impurity_shared", shape=n_rungs)
-    own = pm.Normal("impurity_own", shape=(n_ladders, n_rungs))
-    start = 0.8 * shared[0] + 0.8 * own[:, :1]
+    # The ladders' mean belongs to the shared part, or the two would trade off along a ridge.
+    own = pm.ZeroSumNormal("impurity_own", shape=(n_rungs, n_ladders)).T
+    both = np.sqrt(1 + 1 / n_ladders) * shared + own
+    start = 0.8 * both[:, :1]
     if prevalence is not None:
         # A ladder begins where the odds of its class are those in the population. The spread of
         # the start already allows for odds of about three to one.
         rarity = pt.log((1 - prevalence + _TINY) / ((n_ladders - 1) * prevalence + _TINY))
         start += 1.2 * (rarity - pt.clip(rarity, -1, 1))[:, None]
     # The long left tail lets a weak scorer be just that, and not proof of heavy noise.
-    strength = 0.35 * shared[1] - 0.3 * pt.softplus(-2.5 * shared[1])
+    strength = np.hypot(0.35, 0.3 / np.sqrt(n_ladders)) * shared[1] - 0.3 * pt.softplus(
+        -2.5 * shared[1]
+    )
     first_slope = np.log(1.6) + strength + 0.3 * own[:, 1:2]
-    turns = 0.25 * pt.sqrt(step[1:]) * (shared[2:] + own[:, 2:])
+    turns = 0.25 * pt.sqrt(step[1:]) * both[:, 2:]
     running_total = np.triu(np.ones((n_rungs - 1, n_rungs - 1)))
     slope = pt.exp(pt.concatenate([first_slope, turns], axis=1) @ running_total)
     logit = pt.concatenate([start, start - (slope * step) @ running_total], axis=1)
