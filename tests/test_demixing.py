@@ -9,7 +9,6 @@ from bayes_decontam.algebra import theta_from_pi
 from bayes_decontam.demixing.checks import distinct_mixtures
 from bayes_decontam.demixing.model import sample_ladders
 from bayes_decontam.demixing.samples import demix
-from bayes_decontam.sampling import nuts
 from bayes_decontam.simulation import simulate
 from bayes_decontam.verdicts import DecontaminationWarning, InputError
 
@@ -38,12 +37,6 @@ def result():
     samples = {name: features[ids == name] for name in NAMES}
     learner = LinearDiscriminantAnalysis()
     return demix(samples, n_classes=3, estimator=learner, draws=250, random_seed=0)
-
-
-@pytest.fixture
-def hasty_sampler(monkeypatch):
-    """For verdicts that rest on the counts alone, of models that are slow to sample well."""
-    monkeypatch.setattr(nuts, "nuts_settings", lambda _: {"tune": 30, "maxdepth": 3})
 
 
 def test_every_chain_recovers_the_shares_in_one_order(result):
@@ -91,7 +84,7 @@ def test_theta_has_a_flat_prior_despite_its_parametrisation():
     assert stats.kstest(entries, stats.beta(1, 4).cdf).statistic < 0.05
 
 
-def test_too_few_distinct_mixtures_are_named(hasty_sampler):
+def test_too_few_distinct_mixtures_are_named():
     blends = np.linspace(PI[0], PI[1], 5)
     ids, _, scores, _ = mixed(blends)
     with pytest.warns(DecontaminationWarning) as caught:
@@ -102,7 +95,7 @@ def test_too_few_distinct_mixtures_are_named(hasty_sampler):
     assert result._repr_html_().index("only 2 distinct") < result._repr_html_().index("class 0")
 
 
-def test_too_few_classes_are_named(hasty_sampler):
+def test_too_few_classes_are_named():
     ids, _, scores, _ = mixed(0.1 + 0.6 * np.vstack([np.eye(4), np.full(4, 0.25)]))
     with pytest.warns(DecontaminationWarning):
         result = demix(ids, scores=scores, n_classes=3, draws=50, chains=1, random_seed=0)

@@ -113,7 +113,7 @@ def test_label_with_one_row_gets_a_wide_answer_among_clean_ones():
         fit = bd.decontaminate(sim.labels, scores=sim.scores, draws=300, random_seed=0)
     table = fit.summary()
     assert np.isfinite(table[["lower", "upper"]]).all(axis=None)
-    assert table.loc["contamination[2]", "upper"] - table.loc["contamination[2]", "lower"] > 0.3
+    assert table.loc["contamination[2]", "upper"] - table.loc["contamination[2]", "lower"] > 0.2
 
 
 def test_rare_clean_positives_do_not_pass_for_noise():

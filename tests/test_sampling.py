@@ -102,11 +102,14 @@ def test_interrupt_stops_the_chains_and_gives_no_result(sim, fit, monkeypatch):
     def interrupt():
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    once, draw, threads = iter([True]), chains.Chains.draw, threading.active_count()
+    once, draw, threads = iter([True]), chains.Chains.draw, set(threading.enumerate())
     monkeypatch.setattr(chains.Chains, "draw", interrupt_while_drawing)
     with pytest.raises(KeyboardInterrupt):
         bd.decontaminate(sim.labels, scores=sim.scores, draws=10**8)
-    assert threading.active_count() <= threads
+    for thread in set(threading.enumerate()) - threads:
+        if not thread.daemon:
+            thread.join(timeout=60)
+            assert not thread.is_alive()
 
 
 def test_correlated_and_unequal_scales_are_recovered():

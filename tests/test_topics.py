@@ -9,7 +9,6 @@ from bayes_decontam.demixing.pooling import pool
 from bayes_decontam.demixing.shares import draw_shares
 from bayes_decontam.demixing.topics import topics
 from bayes_decontam.demixing.word_counts import read_word_counts
-from bayes_decontam.sampling import nuts
 from bayes_decontam.verdicts import DecontaminationWarning, InputError
 
 # Each topic has ten anchor words; the other sixty words are shared.
@@ -97,9 +96,7 @@ def test_the_posterior_survives_saving(few, tmp_path):
     xr.testing.assert_equal(xr.load_datatree(tmp_path / "topics.nc"), few[0].idata)
 
 
-def test_too_many_topics_are_named(monkeypatch):
-    # The verdict rests on the counts alone, and this model is slow to sample well.
-    monkeypatch.setattr(nuts, "nuts_settings", lambda _: {"tune": 30, "maxdepth": 3})
+def test_too_many_topics_are_named():
     counts = corpus(np.linspace(FEW[0], FEW[1], 3), 10_000)
     with pytest.warns(DecontaminationWarning):
         result = topics(counts, n_topics=3, draws=20, chains=1, random_seed=0)
