@@ -14,6 +14,7 @@ from .partial import decontaminate_partial
 from .preparation import prepare
 from .priors import Prior
 from .pulses import simulate_pulses
+from .quick_estimate import estimate_pi
 from .report import write_report
 from .simulation import plant_flips, simulate
 from .verdicts import DecontaminationWarning, InputError
@@ -35,6 +36,7 @@ __all__ = [
     "decontaminated_scorer",
     "demix",
     "estimate_kappa",
+    "estimate_pi",
     "load",
     "plant_flips",
     "plots",

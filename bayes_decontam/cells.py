@@ -69,12 +69,9 @@ class Cells:
 
         def cut(ranking: Ranking) -> tuple["Cells", float]:
             ladder, height = ranking(calibrated)
-            cuts = np.full((n_classes, len(edges)), np.inf)
-            for top_class in np.unique(ladder):
-                heights = np.sort(height[ladder == top_class]).astype(np.float64)
-                cuts[top_class] = _cuts_between(heights, ndtr(edges))
+            cuts = ladder_cuts(ladder, height, n_classes, edges)
             cells = cls(calibration, ranking, label_share, edges, cuts)
-            counts = cells.count(ladder, _rungs(ladder, height, cuts), given)
+            counts = cells.count(ladder, rungs(ladder, height, cuts), given)
             shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
             return cells, float(xlogy(counts, shares).sum())
 
@@ -109,24 +106,51 @@ class Cells:
     def place(self, calibrated: FloatArray) -> tuple[IntArray, IntArray]:
         """Each row's ladder and rung. The last rung is the purest."""
         ladder, height = self.ranking(calibrated)
-        return ladder.astype(np.int16), _rungs(ladder, height, self.cuts)
+        return ladder.astype(np.int16), rungs(ladder, height, self.cuts)
 
     def count(self, ladder: IntArray, rung: IntArray, given: IntArray) -> IntArray:
         """The number of rows by (ladder, rung, given)."""
-        shape = (len(self.cuts), self.n_rungs, len(self.cuts))
-        flat = np.ravel_multi_index((ladder, rung, given), shape)
-        return np.bincount(flat, minlength=np.prod(shape)).reshape(shape)
+        return count_cells(ladder, rung, given, (len(self.cuts), self.n_rungs, len(self.cuts)))
 
 
-def _rungs(ladder: IntArray, height: FloatArray, cuts: FloatArray) -> IntArray:
-    rung = np.zeros(len(ladder), dtype=np.int8)
-    for cut in cuts.T:
-        rung += height > cut[ladder]
+def count_cells(
+    ladder: IntArray, rung: IntArray, given: IntArray, shape: tuple[int, int, int]
+) -> IntArray:
+    """The number of rows by (ladder, rung, given)."""
+    flat = (ladder.astype(np.intp) * shape[1] + rung) * shape[2] + given
+    return np.bincount(flat, minlength=np.prod(shape)).reshape(shape)
+
+
+def rungs(ladder: IntArray, height: FloatArray, cuts: FloatArray) -> IntArray:
+    """How many of its ladder's cuts each row's height exceeds."""
+    rung = np.empty(len(ladder), dtype=np.int8)
+    for own_cuts, rows in zip(cuts, _rows_by_ladder(ladder, len(cuts)), strict=True):
+        rung[rows] = (height[rows] > own_cuts[:, None]).sum(axis=0, dtype=np.int8)
     return rung
+
+
+def ladder_cuts(
+    ladder: IntArray, height: FloatArray, n_ladders: int, edges: FloatArray
+) -> FloatArray:
+    """The heights at the ranks whose normal scores are `edges`, with shape (ladder, edges)."""
+    cuts, shares = np.full((n_ladders, len(edges)), np.inf), ndtr(edges)
+    for own_cuts, rows in zip(cuts, _rows_by_ladder(ladder, n_ladders), strict=True):
+        if len(rows):
+            own_cuts[:] = _cuts_between(np.sort(height[rows]), shares)
+    return cuts
+
+
+def _rows_by_ladder(ladder: IntArray, n_ladders: int) -> list[IntArray]:
+    # The limit on classes lets them fit in a byte, which NumPy sorts in linear time.
+    order = np.argsort(ladder.astype(np.uint8), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(ladder, minlength=n_ladders))[:-1])
 
 
 def _cuts_between(heights: FloatArray, shares: FloatArray) -> FloatArray:
     """Cuts in the gaps between distinct sorted heights, so that ties take their middle rank."""
-    distinct, first, ties = np.unique(heights, return_index=True, return_counts=True)
-    gaps = np.concatenate([[-np.inf], (distinct[1:] + distinct[:-1]) / 2, [np.inf]])
-    return np.asarray(gaps[np.searchsorted((first + ties / 2) / len(heights), shares)])
+    ranks = shares * len(heights)
+    at_rank = heights[ranks.astype(int)]
+    first, end = heights.searchsorted(at_rank), heights.searchsorted(at_rank, side="right")
+    gap = np.where((first + end) / 2 >= ranks, first, end)
+    padded = np.concatenate([[-np.inf], heights, [np.inf]])
+    return np.asarray((padded[gap] + padded[gap + 1]) / 2)

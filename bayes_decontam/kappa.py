@@ -75,16 +75,22 @@ def _upper_bound(count: IntArray, size: IntArray, alpha: float) -> FloatArray:
     return 1 - _lower_bound(size - count, size, alpha)
 
 
+def _rough_bounds(count: IntArray, size: IntArray, alpha: float) -> tuple[FloatArray, FloatArray]:
+    """Wilson's lower and upper bounds, which are quick, and good enough to choose sets by."""
+    z = -ndtri(alpha)
+    margin = z * np.sqrt(count * (1 - count / np.maximum(size, 1)) + z**2 / 4)
+    centre = count + z**2 / 2
+    return (centre - margin) / (size + z**2), (centre + margin) / (size + z**2)
+
+
 def _weights(inside: IntArray, sizes: IntArray) -> FloatArray:
     """Solve for ν with plain frequencies, on the set of each ladder that bounds select."""
     ladders = np.arange(len(sizes))
     rows = np.maximum(sizes, 1)
-    # Wilson's bounds, at 5% over a ladder's sets. A narrower margin picks small, noisy sets, and
+    # Bounds at 5% over a ladder's sets. A narrower margin picks small, noisy sets, and
     # the far wider one of `_kappa_upper` picks large, impure ones.
-    z = -ndtri(0.05 / inside.shape[1])
-    margin = z * np.sqrt(inside * (1 - inside / rows) + z**2 / 4)
-    centre = inside + z**2 / 2
-    chosen = _tightest_sets(centre + margin, centre - margin)
+    low, high = _rough_bounds(inside, sizes, 0.05 / inside.shape[1])
+    chosen = _tightest_sets(high, low)
     shares = (inside / rows)[ladders, chosen]
     own = shares[ladders, :, ladders]
     active = (shares[:, ladders, ladders] > 0) & ~np.eye(len(sizes), dtype=bool)
@@ -110,13 +116,16 @@ def _bound_from_ladders(inside: IntArray, sizes: IntArray, alpha: float) -> Floa
     n_labels, n_sets, _ = inside.shape
     ladders, others = np.arange(n_labels), ~np.eye(n_labels, dtype=bool)
     each_set = alpha / (2 * n_sets * (n_labels - 1))
-    high = _upper_bound(inside, sizes, each_set)
-    low = _lower_bound(inside, sizes, each_set / (n_labels - 1))
-    chosen = _tightest_sets(high, low)
-    shares = low[ladders, chosen]
+    # The exact bounds hold on all sets at once, so any rule may choose among them.
+    rough_low, rough_high = _rough_bounds(inside, sizes, each_set)
+    chosen = _tightest_sets(rough_high, rough_low)
+    high = _upper_bound(inside[ladders, chosen, ladders[:, None]], sizes[:, None], each_set)
+    needed, position = np.unique(ladders * n_sets + chosen, return_inverse=True)
+    low = _lower_bound(inside.reshape(-1, n_labels)[needed], sizes, each_set / (n_labels - 1))
+    shares = low[position.reshape(chosen.shape)]
     active = others & (shares[:, ladders, ladders] > 0)
     prices = np.maximum(_solve_among(shares.swapaxes(1, 2), np.ones(others.shape), active), 0)
-    cost = np.sum(prices * high[ladders, chosen, ladders[:, None]], axis=1)
+    cost = np.sum(prices * high, axis=1)
     cover = np.einsum("lk,lkj->lj", prices, shares).min(axis=1, where=others, initial=np.inf)
     return _ratio_up_to_one(cost, cover)
 
@@ -127,10 +136,13 @@ def _bound_from_unions(inside: IntArray, sizes: IntArray, alpha: float) -> Float
     labels, others = np.arange(n_labels), ~np.eye(n_labels, dtype=bool)
     unions = inside.sum(axis=0) - inside
     each_set = alpha / (2 * n_sets)
-    high = _upper_bound(unions[labels, :, labels], sizes[:, None], each_set)
-    low = _lower_bound(unions, sizes, each_set / (n_labels - 1))
-    cover = low.min(axis=2, where=others[:, None, :], initial=np.inf)
-    return np.asarray(_ratio_up_to_one(high, cover).min(axis=1))
+    rough_low, rough_high = _rough_bounds(unions, sizes, each_set)
+    rough_cover = rough_low.min(axis=2, where=others[:, None, :], initial=np.inf)
+    chosen = (rough_high[labels, :, labels] / np.maximum(rough_cover, 1e-12)).argmin(axis=1)
+    counts = unions[labels, chosen]
+    low = _lower_bound(counts, sizes, each_set / (n_labels - 1))
+    cover = low.min(axis=1, where=others, initial=np.inf)
+    return _ratio_up_to_one(_upper_bound(np.diag(counts), sizes, each_set), cover)
 
 
 def _tightest_sets(high: FloatArray, low: FloatArray) -> IntArray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from bayes_decontam.arrays import FloatArray, IntArray
 from bayes_decontam.calibration import softmax
@@ -63,13 +64,17 @@ class Ranking:
 
         joint, flat = np.zeros_like(theta), first.ravel()
         # θ moves by EM steps, which `loss` prepares in `joint`, and the weights by L-BFGS.
-        for _ in range(_ROUNDS):
-            for _ in range(2):
-                loss(flat)
-                theta = (joint + 0.5 * shares) / (joint + 0.5 * shares).sum(axis=1, keepdims=True)
-            flat = minimize(
-                loss, flat, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS_PER_ROUND}
-            ).x
+        # NumPy and SciPy each bring a BLAS, whose threads would spin against each other.
+        with threadpool_limits(1):
+            for _ in range(_ROUNDS):
+                for _ in range(2):
+                    loss(flat)
+                    theta = (joint + 0.5 * shares) / (joint + 0.5 * shares).sum(
+                        axis=1, keepdims=True
+                    )
+                flat = minimize(
+                    loss, flat, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS_PER_ROUND}
+                ).x
         prevalence = joint.sum(axis=1) + 0.5
         fitted = flat.reshape(first.shape)
         weights = fitted[:, :-1] / scale
@@ -78,11 +83,14 @@ class Ranking:
 
     def __call__(self, scores: FloatArray) -> tuple[IntArray, FloatArray]:
         """Each row's top class, and the log odds of that class against the rest."""
-        evidence = self.weights.astype(np.float32) @ np.log(np.ascontiguousarray(scores.T))
+        logs = np.log(scores.T, order="C")
+        evidence = self.weights.astype(np.float32) @ logs
         evidence += self.offset[:, None].astype(np.float32)
-        top_class = evidence.argmax(axis=0)
-        at_top = (top_class, np.arange(len(top_class)))
-        top = evidence[at_top]
-        evidence[at_top] = -np.inf
+        top = evidence.max(axis=0)
+        # argmax over a short first axis is several times slower.
+        from_last = np.arange(len(evidence), 0, -1, dtype=np.uint8)[:, None]
+        top_class = len(evidence) - ((evidence == top) * from_last).max(axis=0).astype(np.intp)
+        evidence.ravel()[top_class * len(top) + np.arange(len(top))] = -np.inf
         second = evidence.max(axis=0)
-        return top_class, top - second - np.log(np.exp(evidence - second).sum(axis=0))
+        evidence -= second
+        return top_class, top - second - np.log(np.exp(evidence, out=evidence).sum(axis=0))

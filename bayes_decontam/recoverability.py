@@ -35,7 +35,8 @@ def _deviance(top: IntArray) -> tuple[FloatArray, FloatArray]:
     # One agreeing row more keeps an empty ladder's θ invertible.
     smoothed = top + identity + 0.1 / len(identity)
     theta = smoothed / smoothed.sum(axis=-1, keepdims=True)
-    inverse = np.linalg.pinv(theta)
+    # A pseudo-inverse, as ladders may have the very same labels; pinv's takes five times as long.
+    inverse = np.linalg.solve(theta.mT @ theta + 1e-10 * identity, theta.mT)
     flows = np.maximum(-inverse, 0) * (1 - identity)
     nearest = np.linalg.inv(identity * (1 + flows.sum(axis=-1, keepdims=True)) - flows)
     nearest = np.maximum(nearest, 1e-9)

@@ -7,7 +7,8 @@ bound lies above κ. The targets are an error of at most .02 at 32,000 rows, at 
 the error at 500 rows, and a bound that holds 95% of the time.
 
 The second table is for `fit.point_estimate`, from exact scores, with κ uniform on 0.05 to 0.4.
-Its error is the mean total variation between the rows of the estimated and the true Π.
+Its error is the mean total variation between the rows of the estimated and the true Π. Those of
+`estimate_pi` and of cleanlab stand beside it.
 """
 
 import numpy as np
@@ -15,6 +16,7 @@ import pandas as pd
 
 from bayes_decontam.mixture_proportion import estimate_kappa
 from bayes_decontam.preparation import prepare
+from bayes_decontam.quick_estimate import estimate_pi
 from bayes_decontam.simulation import simulate
 from benchmarks.common import cleanlab_pi, pi_error
 
@@ -43,6 +45,7 @@ def whole_matrix(n_classes, distance, rows, seed):
     slack = found["kappa_upper"].to_numpy() - sim.kappa
     return {
         "error": pi_error(found["pi"], sim.pi),
+        "estimate_pi": pi_error(estimate_pi(sim.labels, scores=sim.scores)["pi"], sim.pi),
         "cleanlab": pi_error(cleanlab_pi(sim.labels, sim.scores), sim.pi),
         "bound holds": np.mean(slack >= 0),
         "slack": slack.mean(),

@@ -22,7 +22,6 @@ from cleanlab.count import estimate_joint
 from pyarrow import parquet
 
 import bayes_decontam as bd
-from bayes_decontam import kappa
 from benchmarks.common import cleanlab_pi, covers, pi_error, realised_pi, width
 
 
@@ -104,20 +103,23 @@ def large_problems(folder, options):
     sim = bd.simulate(100, np.bincount(human["noisy"]), distance=4.5, pi=pi, random_seed=0)
     rows["100 classes, 50,000 rows"] = large_fit(saved(sim, folder), pi, compiled=False)
     peer = pd.DataFrame({"error": [pi_error(cleanlab_pi(sim.labels, sim.scores), pi)]})
-    return pd.DataFrame(rows).T.rename_axis("problem"), peer
+    table = pd.DataFrame(rows).T.rename_axis("problem")
+    table.insert(1, "over the first", table["seconds"] / table["seconds"].iloc[0])
+    return table, peer
 
 
 def point_estimate():
     sim = ten_classes(50_000)
-    counts = bd.prepare(sim.labels, scores=sim.scores).counts
     calls = {
-        "from scores, with the checks": lambda: (
+        "estimate_pi": lambda: bd.estimate_pi(sim.labels, scores=sim.scores),
+        "cleanlab's estimate_joint": lambda: estimate_joint(sim.labels, sim.scores),
+        "prepare, then point_estimate": lambda: (
             bd.prepare(sim.labels, scores=sim.scores).point_estimate
         ),
-        "from counts": lambda: kappa.point_estimate(counts, pd.RangeIndex(10)),
-        "cleanlab's estimate_joint": lambda: estimate_joint(sim.labels, sim.scores),
     }
-    return pd.DataFrame([{k: min(timeit.repeat(f, number=1, repeat=7)) for k, f in calls.items()}])
+    # In turns, so that a slow spell of the machine falls on all.
+    times = [{k: timeit.timeit(f, number=3) / 3 for k, f in calls.items()} for _ in range(30)]
+    return 1000 * pd.DataFrame(times).median().to_frame("median milliseconds").rename_axis("call")
 
 
 def run(options):

@@ -11,6 +11,8 @@ from bayes_decontam.arrays import IntArray
 from bayes_decontam.verdicts import InputError
 
 _VALUES_PER_CHUNK = 500_000
+# Narrow chunks then stay in the processor's cache.
+_MOST_ROWS_PER_CHUNK = 12_500
 
 
 def library_of(values: Any) -> str:
@@ -98,8 +100,8 @@ def take_rows(values: Any, positions: IntArray | slice) -> Any:
 
 
 def rows_per_chunk(n_columns: int) -> int:
-    """How many rows take a few megabytes."""
-    return max(1, _VALUES_PER_CHUNK // n_columns)
+    """How many rows take a few megabytes at most."""
+    return max(1, min(_VALUES_PER_CHUNK // n_columns, _MOST_ROWS_PER_CHUNK))
 
 
 def row_chunks(n_rows: int, n_columns: int) -> Iterator[slice]:

@@ -27,7 +27,7 @@ def score_verdicts(
     cross_fitted: bool,
 ) -> tuple[Verdict, Verdict, Verdict]:
     """The verdicts ``signal``, ``score_order`` and ``out_of_sample``, from raw scores."""
-    kept = _evenly_by_label(given, len(classes))
+    kept = evenly_by_label(given, len(classes), _CHECKED_ROWS)
     scores, given = scores[kept], given[kept]
     # A floor keeps a few scores of zero from outweighing all other rows.
     floor = max(float(np.quantile(scores.min(axis=1), 0.2)), calibration.floor)
@@ -72,9 +72,9 @@ def class_agreement(predicted: IntArray, given: IntArray) -> float:
     return float(np.mean(np.bincount(given, predicted == given)[judged] / label_counts[judged]))
 
 
-def _evenly_by_label(given: IntArray, n_classes: int) -> IntArray:
-    """A subsample that thins the common labels and keeps the rare ones whole."""
-    most = max(200, _CHECKED_ROWS // n_classes)
+def evenly_by_label(given: IntArray, n_classes: int, n_rows: int) -> IntArray:
+    """About `n_rows` positions, which thin the common labels and keep the rare ones whole."""
+    most = max(200, n_rows // n_classes)
     share_kept = most / np.bincount(given, minlength=n_classes).clip(min=1)
     return np.flatnonzero(np.random.default_rng(0).random(len(given)) < share_kept[given])
 

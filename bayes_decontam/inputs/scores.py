@@ -267,7 +267,10 @@ def _probabilities(chunk: FloatArray, names: pd.Index) -> FloatArray:
         )
     tolerance = min(_ROUNDING * n_classes, 0.1) + 1e-3
     lowest = chunk.min()
-    invalid = np.abs(totals - 1) > tolerance
+    excess = np.abs(totals - 1)
+    if lowest >= 0 and excess.max() < 1e-14:
+        return chunk
+    invalid = excess > tolerance
     if lowest < -1e-3:
         invalid |= (chunk < -1e-3).any(axis=1)
     if invalid.any():
