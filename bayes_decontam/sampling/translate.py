@@ -71,8 +71,6 @@ def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None
     inputs = [*(model.rvs_to_values[model[name]] for name in defaults), *data_inputs.values()]
     setup_graph = to_jax([*inputs, *start_inputs.values()], [*on_inputs(moved_starts), *fixed])
     density_graph = to_jax([*inputs, *fixed_inputs], [log_prior, log_likelihood])
-    plain_prior = on_inputs([model.varlogp_nojac + model.potentiallogp])
-    expand_graph = to_jax([*inputs, *fixed_inputs], [*variables, *plain_prior])
     default_start = np.concatenate([np.ravel(part) for part in defaults.values()])
     ends = np.cumsum([part.size for part in defaults.values()])
     n_coupled = int(ends[ends <= MOST_COUPLED].max(initial=0))
@@ -102,16 +100,16 @@ def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None
             return jnp.append(gradient, value)
 
         def expand(positions: Any, constants: Any) -> Any:
-            *values, prior = jax.lax.map(lambda x: expand_graph(*unravel(x), *constants), positions)
+            plain_prior = on_inputs([model.varlogp_nojac + model.potentiallogp])
+            graph = to_jax([*inputs, *fixed_inputs], [*variables, *plain_prior])
+            *values, prior = jax.lax.map(lambda x: graph(*unravel(x), *constants), positions)
             return {v.name: value for v, value in zip(kept, values, strict=True)}, prior
 
         position, constants = jax.eval_shape(setup, default_start, data, starts)
         number, count = np.float64(1), np.int64(1)
         whitening = np.eye(n_coupled), default_start[n_coupled:]
         options = (position, number, position), whitening, number, count, count
-        advance = as_one_kernel(
-            block_of_draws(density, nuts_settings(default_start.size).max_depth)
-        )
+        advance = block_of_draws(density, nuts_settings(default_start.size).max_depth)
         # The slowest goes first, and compiles while the others are traced.
         functions: dict[str, tuple[Any, ...]] = {
             "advance": (advance, *options, number, constants),
@@ -119,9 +117,9 @@ def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None
             "expand": (expand, np.zeros((BATCH, default_start.size)), constants),
             "setup": (setup, default_start, data, starts),
         }
-        with ThreadPoolExecutor() as pool:
+        with ThreadPoolExecutor(2) as pool:
             compiling = {
-                name: pool.submit(_compiled, jax.jit(function).lower(*examples))
+                name: pool.submit(_compiled, jax.jit(as_one_kernel(function)).lower(*examples))
                 for name, (function, *examples) in functions.items()
             }
     return Program(
