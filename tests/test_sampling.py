@@ -105,7 +105,7 @@ def test_interrupt_stops_the_chains_and_gives_no_result(sim, fit, monkeypatch):
     once, draw, threads = iter([True]), chains.Chains.draw, set(threading.enumerate())
     monkeypatch.setattr(chains.Chains, "draw", interrupt_while_drawing)
     with pytest.raises(KeyboardInterrupt):
-        bd.decontaminate(sim.labels, scores=sim.scores, draws=10**8)
+        bd.decontaminate(sim.labels, scores=sim.scores, draws=10**6)
     for thread in set(threading.enumerate()) - threads:
         if not thread.daemon:
             thread.join(timeout=60)

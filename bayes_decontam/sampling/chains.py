@@ -86,8 +86,10 @@ class Chains:
         with jax.enable_x64(True):
             whitening = jax.device_put((self._whitening.matrix, self._whitening.scale), processor())
         abandoned = Event()
+        # Filled in place, since joining blocks would hold the largest array three times.
+        positions = np.empty((len(self._chains), draws, self._program.default_start.size))
 
-        def run(chain: _Chain) -> Arrays:
+        def run(chain: _Chain, own_positions: FloatArray) -> Arrays:
             blocks: list[Arrays] = []
             while len(blocks) * BLOCK < draws and not abandoned.is_set():
                 block = self._advance(chain, whitening, stride)
@@ -97,17 +99,20 @@ class Chains:
                     chain.step_size *= self._correction(block["acceptance_rate"], len(blocks))
                 else:
                     del block["offset"], block["gradient"]
-                self._on_draws(min(BLOCK, draws - len(blocks) * BLOCK))
+                filled = own_positions[len(blocks) * BLOCK :][:BLOCK]
+                filled[:] = block.pop("position")[: len(filled)]
+                self._on_draws(len(filled))
                 blocks.append(block)
             return {name: np.concatenate([b[name] for b in blocks])[:draws] for name in blocks[0]}
 
         with ThreadPoolExecutor(min(len(self._chains), cpu_count())) as pool:
             try:
-                results = list(pool.map(run, self._chains))
+                results = list(pool.map(run, self._chains, positions))
             finally:
                 # After Ctrl-C the threads must stop too.
                 abandoned.set()
-        return {name: np.stack([result[name] for result in results]) for name in results[0]}
+        statistics = {name: np.stack([result[name] for result in results]) for name in results[0]}
+        return statistics | {"position": positions}
 
     def _advance(self, chain: _Chain, whitening: Any, stride: int) -> Arrays:
         state = chain.position, chain.lp, chain.gradient

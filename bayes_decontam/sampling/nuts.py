@@ -129,7 +129,10 @@ class Sampler:
     ) -> tuple[xr.Dataset, xr.Dataset]:
         chains, draws, size = positions.shape
         count = chains * draws
-        padded = np.resize(positions, (-(-count // BATCH), BATCH, size))
+        in_line = positions.reshape(count, size)
+        padded = (
+            np.resize(in_line[at : at + BATCH], (BATCH, size)) for at in range(0, count, BATCH)
+        )
         with jax.enable_x64(True):
             batches = [self.program.expand.call(batch, self.constants) for batch in padded]
         values, log_prior = jax.tree.map(

@@ -24,7 +24,7 @@ def verified_verdict(data: Data, draws: Draws) -> Verdict:
             NAME,
             "note",
             "No row is verified, so nothing tests whether label errors depend on the row.",
-            "plan_audit picks rows to verify.",
+            "An audit plan picks rows to verify.",
         )
     rows = data.require_rows("Checking verified rows")
     at = np.flatnonzero(rows.verified != UNVERIFIED)
