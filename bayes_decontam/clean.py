@@ -15,7 +15,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bayes_decontam.arrays import FloatArray, IntArray, Seed
+from bayes_decontam.arrays import FloatArray, IntArray, Seed, own_rng
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.draws import Draws
 from bayes_decontam.inputs.containers import is_sparse, listing
@@ -127,7 +127,7 @@ def clean_distribution(
         for column, its_edges in zip(table.T, edges.T, strict=True)
     ]
 
-    rng = np.random.default_rng(random_seed)
+    rng = own_rng(random_seed)
     members = Membership(data, draws, noise, rng)
     by_group = summing(members.of_row, len(members.sizes))
     batches = []

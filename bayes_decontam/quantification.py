@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import chdtrc
 
-from bayes_decontam.arrays import FloatArray, Seed
+from bayes_decontam.arrays import FloatArray, Seed, own_rng
 from bayes_decontam.data import Data
 from bayes_decontam.draws import Draws
 from bayes_decontam.inputs.containers import row_chunks
@@ -59,7 +59,7 @@ def quantify(
         and the naive ``prevalence``, which counts each row's likeliest label.
     """
     counts, naive = _count(data, _new_scores(data, scores, features))
-    n_classes, rng = len(data.classes), np.random.default_rng(random_seed)
+    n_classes, rng = len(data.classes), own_rng(random_seed)
     draws = draws.thinned(int(np.clip(_BUDGET // data.counts.size, _FEWEST_DRAWS, _MOST_DRAWS)))
     members = Membership(data, draws, noise, rng)
     parts = []

@@ -26,21 +26,22 @@ def estimate_pi(labels: Any, *, scores: Any, classes: Any = None) -> xr.Dataset:
     """Estimate Π in milliseconds, with no sampling and no interval.
 
     This is the estimator of `Fit.point_estimate`, on cells that are quicker to cut: the scores
-    are calibrated and checked on a few thousand rows, and ranked as they are. It presumes that
+    are calibrated and checked on a sample of the rows, and ranked as they are. It presumes that
     rows are independent and that Π is recoverable. Heavy flips between pairs of classes are not,
     and often slip past its check; `decontaminate` allows for them.
 
     Parameters
     ----------
     labels, scores, classes
-        As for `prepare`, except that Dask collections are not taken.
+        As for `prepare`, but for mappings of labels and Dask collections.
 
     Returns
     -------
     xarray.Dataset
         ``pi[given, true]``, ``kappa[given]``, ``nu[given, other]`` and the 95% bound
         ``kappa_upper[given]``. Its attributes ``failed_checks`` and ``notes`` hold a line each
-        for what was found.
+        for what was found. If the scores have no signal or are out of order, the estimates are
+        NaN and the bound is 1.
 
     Warns
     -----
@@ -63,14 +64,22 @@ def estimate_pi(labels: Any, *, scores: Any, classes: Any = None) -> xr.Dataset:
     sample = scores[kept], given[kept]
     calibration = Calibration.fit(*sample)
     counts = _counts(scores, given, calibration, np.bincount(given[kept], minlength=len(names)))
+    signal, order, out_of_sample = score_verdicts(
+        *sample, names, calibration, 1.0, cross_fitted=False
+    )
     verdicts = [
-        *score_verdicts(*sample, names, calibration, 1.0, cross_fitted=False),
+        signal,
+        order,
+        out_of_sample,
         class_size_verdict(counts.sum(axis=(0, 1)), names, 1.0),
         _recoverability_verdict(counts),
         *encoded.findings,
     ]
     warn_of_failures(verdicts)
     estimate = point_estimate(counts, names)
+    if not (signal.ok and order.ok):
+        estimate = xr.full_like(estimate, np.nan)
+        estimate["kappa_upper"][:] = 1
     for attribute, status in {"failed_checks": "fail", "notes": "note"}.items():
         estimate.attrs[attribute] = "\n".join(str(v) for v in verdicts if v.status == status)
     return estimate

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam.blas import one_blas_thread
 from bayes_decontam.calibration import softmax
 
 _ROUNDS = 3
@@ -65,7 +65,7 @@ class Ranking:
         joint, flat = np.zeros_like(theta), first.ravel()
         # θ moves by EM steps, which `loss` prepares in `joint`, and the weights by L-BFGS.
         # NumPy and SciPy each bring a BLAS, whose threads would spin against each other.
-        with threadpool_limits(1):
+        with one_blas_thread():
             for _ in range(_ROUNDS):
                 for _ in range(2):
                     loss(flat)

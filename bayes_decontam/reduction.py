@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam.arrays import FloatArray, IntArray, own_rng
 from bayes_decontam.cells import Cells
 from bayes_decontam.inputs.containers import row_chunks
 from bayes_decontam.inputs.duplicates import design_effect
@@ -34,7 +34,7 @@ def sample_positions(n_rows: int, n_classes: int) -> IntArray:
         return np.arange(n_rows)
     # One row from each stretch serves sorted rows better than a simple random sample.
     starts = np.linspace(0, n_rows, size + 1).astype(np.int64)
-    return np.random.default_rng(0).integers(starts[:-1], starts[1:])
+    return own_rng(0).integers(starts[:-1], starts[1:])
 
 
 def copy_sample(keys: IntArray, n_rows: int) -> IntArray:

@@ -71,6 +71,18 @@ def test_doubtful_scores_are_warned_of_and_recorded(sim, check, spoil):
         estimate = bd.estimate_pi(sim.labels, scores=spoil(sim))
     assert any(str(warning.message).startswith(check) for warning in caught)
     assert f"{check}: " in estimate.attrs["failed_checks"]
+    assert np.isnan(estimate["pi"]).all() == (check != "out_of_sample")
+
+
+@pytest.mark.parametrize("seed", [0, 1, 42])
+def test_noise_planted_with_a_common_seed_does_not_steer_the_checks(seed):
+    clean = bd.simulate(3, 17_000, distance=4, pi=np.eye(3), random_seed=5)
+    rng = np.random.default_rng(seed)
+    flipped = rng.random(len(clean.true)) < 0.2
+    labels = (clean.true + flipped * rng.integers(1, 3, len(flipped))) % 3
+    pi = 0.1 + 0.7 * np.eye(3)
+    assert error(bd.estimate_pi(labels, scores=clean.scores @ pi), pi) < 0.015
+    assert bd.prepare(labels, scores=clean.scores @ pi).informative
 
 
 @pytest.mark.parametrize("n_classes", [3, 31])

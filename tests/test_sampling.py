@@ -11,8 +11,10 @@ import numpy as np
 import pymc as pm
 import pytest
 from scipy.linalg import block_diag
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayes_decontam as bd
+from bayes_decontam.blas import one_blas_thread
 from bayes_decontam.inference import _mixed_slowly
 from bayes_decontam.sampling import cache, chains, translate
 from bayes_decontam.sampling.nuts import Sampler, sample_model
@@ -125,6 +127,32 @@ def test_correlated_and_unequal_scales_are_recovered():
     np.testing.assert_allclose(posterior["many"].std(("chain", "draw")), deviations, rtol=0.15)
     # Without the whitening, trajectories would need a thousand steps.
     assert idata["sample_stats"]["n_steps"].mean() < 40
+
+
+def test_settings_for_large_models_recover_a_normal():
+    with pm.Model() as model:
+        pm.Normal("few", 3, [0.1, 10])
+        pm.Normal("many", 0, 2, shape=5100)
+    idata = sample_model(model, draws=400, random_seed=0)
+    few = idata["posterior"]["few"]
+    np.testing.assert_allclose(few.std(("chain", "draw")), [0.1, 10], rtol=0.15)
+    assert float(idata["posterior"]["many"].std()) == pytest.approx(2, rel=0.01)
+    cut_short = idata["sample_stats"]["reached_max_treedepth"].to_numpy()
+    assert (idata["sample_stats"]["n_steps"].to_numpy()[cut_short] == 31).all()
+
+
+def test_overlapping_fits_give_blas_its_threads_back():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2):
+        first, second = one_blas_thread(), one_blas_thread()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert threads() == {1}
+        second.__exit__(None, None, None)
+        assert threads() == {2}
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_decontam.arrays import FloatArray, Seed
+from bayes_decontam.arrays import FloatArray, Seed, own_rng
 from bayes_decontam.calibration import softmax
 from bayes_decontam.crowds.answers import Answers, log_evidence, read_answers
 from bayes_decontam.crowds.checks import SHARED_ERRORS, identification_verdict, independence_verdict
@@ -124,7 +124,7 @@ def decontaminate_crowd(
         f"The noise matrices of {n_annotators:,} annotators and {n_classes} classes",
         "merge rare classes, or give the annotators with the fewest answers one name",
     )
-    rng = np.random.default_rng(random_seed)
+    rng = own_rng(random_seed)
     scoring = score_rows(
         table,
         features=features,

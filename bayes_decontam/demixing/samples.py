@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.arrays import FloatArray, IntArray, Seed
+from bayes_decontam.arrays import FloatArray, IntArray, Seed, own_rng
 from bayes_decontam.cells import rung_edges
 from bayes_decontam.data import Rows
 from bayes_decontam.demixing import checks, simplex
@@ -124,7 +124,7 @@ def demix(
         If there are more classes than samples, or the samples cannot be told apart.
     """
     check_sizes(draws, chains)
-    rng = np.random.default_rng(random_seed)
+    rng = own_rng(random_seed)
     data = prepare(
         mixture_ids,
         features=features,

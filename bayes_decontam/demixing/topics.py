@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_decontam.arrays import FloatArray, Seed
+from bayes_decontam.arrays import FloatArray, Seed, own_rng
 from bayes_decontam.demixing import checks
 from bayes_decontam.demixing.model import composition, sample_ladders
 from bayes_decontam.demixing.pooling import Pools, pool
@@ -154,7 +154,7 @@ def topics(
         n_topics = checks.read_class_count(n_topics, "n_topics", int(np.sum(totals > 0)), what)
     check_sizes(draws, chains)
     _check_size(corpus, n_topics, chains * draws)
-    rng = np.random.default_rng(random_seed)
+    rng = own_rng(random_seed)
     pools = pool(corpus.table, n_topics, rng)
     effective = pools.counts / pools.dispersion
     found = checks.distinct_mixtures(effective)

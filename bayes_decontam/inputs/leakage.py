@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.arrays import IntArray
+from bayes_decontam.arrays import IntArray, own_rng
 from bayes_decontam.inputs.containers import as_frame, is_sparse, listing, take_rows
 from bayes_decontam.verdicts import Verdict
 
@@ -36,7 +36,7 @@ def leakage_verdict(features: Any, given: IntArray) -> Verdict:
 
 def _telling_columns(features: Any, given: IntArray) -> list[Any]:
     # Shuffled, or a constant column would inherit the order of rows that are sorted by label.
-    shuffled = np.random.default_rng(0).permutation(len(given))
+    shuffled = own_rng(0).permutation(len(given))
     share_kept = _CHECKED_ROWS / (given.max() + 1) / np.bincount(given).clip(min=1)
     rows = shuffled[np.linspace(0, 1, len(given)) <= share_kept[given[shuffled]]]
     given = given[rows]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam.arrays import FloatArray, IntArray, own_rng
 from bayes_decontam.calibration import Calibration
 from bayes_decontam.inputs.containers import listing
 from bayes_decontam.verdicts import Verdict
@@ -55,8 +55,8 @@ def class_size_verdict(label_counts: IntArray, classes: pd.Index, design_effect:
     return Verdict(
         "class_sizes",
         "fail",
-        f"The answer for {named}{more} is driven by the prior: fewer than {FEWEST_ROWS} "
-        "independent rows have the label.",
+        f"The answer for {named}{more} is driven by the prior or by chance: fewer than "
+        f"{FEWEST_ROWS} independent rows have the label.",
         "Correct or drop such rows if the label is a slip, merge rare classes, or add rows.",
     )
 
@@ -73,10 +73,10 @@ def class_agreement(predicted: IntArray, given: IntArray) -> float:
 
 
 def evenly_by_label(given: IntArray, n_classes: int, n_rows: int) -> IntArray:
-    """About `n_rows` positions, which thin the common labels and keep the rare ones whole."""
+    """Thin each label to an equal share of `n_rows`, but to no fewer than 200 rows."""
     most = max(200, n_rows // n_classes)
     share_kept = most / np.bincount(given, minlength=n_classes).clip(min=1)
-    return np.flatnonzero(np.random.default_rng(0).random(len(given)) < share_kept[given])
+    return np.flatnonzero(own_rng(0).random(len(given)) < share_kept[given])
 
 
 def _best_columns(logs: FloatArray, given: IntArray, design_effect: float) -> IntArray:
@@ -152,8 +152,8 @@ def _signal_verdict(logs: FloatArray, given: IntArray, design_effect: float) -> 
     return Verdict(
         "signal",
         "fail",
-        f"The scores {found}, so the data do not identify the noise: the answer reflects the "
-        "prior.",
+        f"The scores {found}, so the data do not identify the noise: a posterior reflects the "
+        "prior, and a point estimate means nothing.",
         "Check that rows and labels line up, then use more informative features or more rows.",
     )
 

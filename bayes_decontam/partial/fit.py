@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_decontam.arrays import FloatArray, Seed
+from bayes_decontam.arrays import FloatArray, Seed, own_rng
 from bayes_decontam.calibration import softmax
 from bayes_decontam.diagnostics import convergence_verdict
 from bayes_decontam.inputs.containers import listing
@@ -122,7 +122,7 @@ def decontaminate_partial(
         )
     sets = read_candidates(candidates, classes=classes, others=(features, scores))
     check_storage(sets.group_members.size, draws, chains, "The mixtures", "merge rare classes")
-    rng = np.random.default_rng(random_seed)
+    rng = own_rng(random_seed)
     scoring = score_rows(
         sets,
         features=features,

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.arrays import IntArray
+from bayes_decontam.arrays import IntArray, own_rng
 from bayes_decontam.data import UNVERIFIED, Rows
 from bayes_decontam.fit import Fit
 from bayes_decontam.inputs.index import RowIndex
@@ -20,7 +20,7 @@ def likeliest_wrong(fit: Fit, most: int) -> pd.DataFrame:
     """
     rows = fit.data.require_rows("Finding wrong labels")
     n_blocks = -(-rows.scores.size // SCORES_PER_BLOCK)
-    block_of = np.random.default_rng(0).integers(n_blocks, size=len(rows.given), dtype=np.int16)
+    block_of = own_rng(0).integers(n_blocks, size=len(rows.given), dtype=np.int16)
     verified = rows.verified != UNVERIFIED
     tops: list[pd.DataFrame] = []
     for block in range(n_blocks):

@@ -9,9 +9,9 @@ from typing import Any
 import jax
 import numpy as np
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
 
 from bayes_decontam.arrays import FloatArray, integer_seed
+from bayes_decontam.blas import one_blas_thread
 from bayes_decontam.sampling.program import BLOCK, Arrays, Program, processor
 from bayes_decontam.sampling.settings import Settings
 from bayes_decontam.sampling.whitening import Whitening
@@ -64,8 +64,7 @@ class Chains:
     def warm_up(self) -> None:
         """Tune the whitening window by window, and then the step size alone."""
         *windows, last = self._settings.windows
-        # BLAS's idle threads spin on the cores that the chains need.
-        with threadpool_limits(1):
+        with one_blas_thread():
             for draws in windows:
                 self._learn_from(self._run(draws, stride=1, tune=True))
         self._run(last, stride=1, tune=True)

@@ -9,7 +9,14 @@ from blackjax.mcmc import hmc, nuts
 
 from bayes_decontam.sampling.program import BLOCK
 
-_BLANK = {"acceptance_rate": 0.0, "energy": 0.0, "n_steps": 0, "tree_depth": 0, "diverging": False}
+_BLANK = {
+    "acceptance_rate": 0.0,
+    "energy": 0.0,
+    "n_steps": 0,
+    "tree_depth": 0,
+    "reached_max_treedepth": False,
+    "diverging": False,
+}
 
 
 def block_of_draws(density: Callable[..., Any], max_depth: int) -> Callable[..., Any]:
@@ -47,6 +54,7 @@ def block_of_draws(density: Callable[..., Any], max_depth: int) -> Callable[...,
                     "energy": info.energy,
                     "n_steps": info.num_integration_steps,
                     "tree_depth": info.num_trajectory_expansions,
+                    "reached_max_treedepth": ~(info.is_turning | info.is_divergent),
                     # A transition that is not kept must not hide its divergence.
                     "diverging": before["diverging"] | info.is_divergent,
                 }

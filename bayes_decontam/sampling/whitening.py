@@ -1,7 +1,7 @@
 """The linear map under which a posterior is nearest to a standard normal: NUTS's mass matrix.
 
 It minimises the Fisher divergence, from draws and their gradients, as nutpie does. For a normal
-posterior that is exact from as few draws as there are parameters.
+posterior the gradients make that nearly exact once there are more draws than parameters.
 """
 
 from typing import Self

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
-from bayes_decontam.arrays import BoolArray, FloatArray, IntArray, Seed
+from bayes_decontam.arrays import BoolArray, FloatArray, IntArray, Seed, own_rng
 from bayes_decontam.data import UNVERIFIED, Data, Rows
 from bayes_decontam.draws import Draws
 from bayes_decontam.progress import progress
@@ -241,7 +241,7 @@ def plan_audit(
     random_seed : int or Generator, optional
     progressbar : bool
     """
-    rows, rng = data.require_rows("Planning an audit"), np.random.default_rng(random_seed)
+    rows, rng = data.require_rows("Planning an audit"), own_rng(random_seed)
     _check_request(rows, n, width, target)
     predictions = list(rows.predictions.values())
     guesses = row_guesses(data, draws, predictions)

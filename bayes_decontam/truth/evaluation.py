@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_decontam.arrays import FloatArray, IntArray, Seed
+from bayes_decontam.arrays import FloatArray, IntArray, Seed, own_rng
 from bayes_decontam.data import Data
 from bayes_decontam.draws import Draws
 from bayes_decontam.inputs.rows import encode_predictions, predictions_verdict
@@ -101,7 +101,7 @@ def _impute(
             f"{len(predictions)} classifiers were passed, and the limit is {MOST_CLASSIFIERS}. "
             "Pass a short list."
         )
-    rows, rng = data.require_rows("Evaluating a classifier"), np.random.default_rng(random_seed)
+    rows, rng = data.require_rows("Evaluating a classifier"), own_rng(random_seed)
     verdict = predictions_verdict(data, predictions)
     warn_of_failures([verdict])
 

@@ -15,7 +15,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import has_fit_parameter
 
-from bayes_decontam.arrays import FloatArray, Seed, integer_seed
+from bayes_decontam.arrays import FloatArray, Seed, integer_seed, own_rng
 from bayes_decontam.inputs.containers import is_sparse, take_rows
 from bayes_decontam.progress import progress
 from bayes_decontam.scorer import fold_numbers
@@ -42,7 +42,7 @@ def self_trained_scores(
     progressbar: bool = True,
 ) -> FloatArray:
     """Score each row with learners that saw no evidence on it, its duplicates or its group."""
-    rng = np.random.default_rng(integer_seed(random_seed))
+    rng = own_rng(random_seed)
     n_rows = features.shape[0]
     # Strata that ignore the evidence, so that not even a row's fold depends on it.
     folds = fold_numbers(features, np.arange(n_rows) % 2, groups=groups, random_seed=rng)
