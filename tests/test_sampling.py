@@ -96,22 +96,33 @@ def test_chains_run_at_the_same_time(monkeypatch):
     assert sample_model(normal_mean(np.zeros(8)), draws=13)["posterior"]["mean"].shape == (2, 13)
 
 
-def test_interrupt_stops_the_chains_and_gives_no_result(sim, fit, monkeypatch):
+@pytest.fixture
+def restarting_sigint():
+    """Ctrl-C as it is once Polars is imported: it does not end a wait on a lock."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.siginterrupt(signal.SIGINT, False)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_interrupt_stops_the_chains_and_gives_no_result(sim, fit, monkeypatch, restarting_sigint):
     def interrupt_while_drawing(self, *arguments):
-        monkeypatch.setattr(self, "_on_draws", lambda _: next(once, None) and interrupt())
+        monkeypatch.setattr(self, "_on_draws", count)
         return draw(self, *arguments)
 
-    def interrupt():
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    def count(n_draws):
+        drawn.append(n_draws)
+        if len(drawn) >= 5 and next(once, False):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    once, draw, threads = iter([True]), chains.Chains.draw, set(threading.enumerate())
+    drawn, once, draw, threads = [], iter([True]), chains.Chains.draw, set(threading.enumerate())
     monkeypatch.setattr(chains.Chains, "draw", interrupt_while_drawing)
     with pytest.raises(KeyboardInterrupt):
-        bd.decontaminate(sim.labels, scores=sim.scores, draws=10**6)
+        bd.decontaminate(sim.labels, scores=sim.scores, draws=50_000)
     for thread in set(threading.enumerate()) - threads:
         if not thread.daemon:
-            thread.join(timeout=60)
-            assert not thread.is_alive()
+            thread.join()
+    assert sum(drawn) < 50_000
 
 
 def test_correlated_and_unequal_scales_are_recovered():

@@ -1,7 +1,7 @@
 """Chains of NUTS that run side by side, and learn the shape of the posterior together."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from threading import Event
 from typing import Any
@@ -106,10 +106,14 @@ class Chains:
 
         with ThreadPoolExecutor(min(len(self._chains), cpu_count())) as pool:
             try:
-                results = list(pool.map(run, self._chains, positions))
+                runs = [pool.submit(run, *own) for own in zip(self._chains, positions, strict=True)]
+                # Ctrl-C cannot end an unlimited wait once a library such as Polars handles it too.
+                while wait(runs, timeout=0.1).not_done:
+                    pass
             finally:
                 # After Ctrl-C the threads must stop too.
                 abandoned.set()
+        results = [finished.result() for finished in runs]
         statistics = {name: np.stack([result[name] for result in results]) for name in results[0]}
         return statistics | {"position": positions}
 
