@@ -57,8 +57,8 @@ class Chains:
             )
         self._whitening = Whitening.first_guess(results[:, :-1], program.n_coupled)
         self._chains = [
-            _Chain(start, result[-1], self._whitening.slope(result[:-1]), _FIRST_STEP_SIZE, own_rng)
-            for start, result, own_rng in zip(starts, results, rng.spawn(len(starts)), strict=True)
+            _Chain(start, result[-1], self._whitening.slope(result[:-1]), _FIRST_STEP_SIZE, stream)
+            for start, result, stream in zip(starts, results, rng.spawn(len(starts)), strict=True)
         ]
 
     def warm_up(self) -> None:

@@ -14,7 +14,7 @@ type Arrays = dict[str, NDArray[Any]]
 BATCH = 50
 BLOCK = 10
 
-# Handing each gradient to another thread costs more than working it out.
+# Each chain has a thread already, so handing its calls to another only adds delay.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 
