@@ -17,6 +17,8 @@ type Tensor = Any
 # Keeps I − N invertible, and logarithms finite.
 _MOST_NOISE = 0.999
 _TINY = 1e-12
+# With fewer classes, independent shares can line up with the spill unaided.
+_FLOOR_FROM = 6
 
 
 def coordinates(data: Data) -> dict[str, Any]:
@@ -69,16 +71,40 @@ def off_diagonal_shares(name: str, n_classes: int) -> Tensor:
     return pt.concatenate([runs.ravel(), pt.zeros(1)]).reshape((n_classes, n_classes))
 
 
-def recoverable_pi(kappa: Tensor, n_classes: int) -> Tensor:
-    """Π = (I − N)⁻¹ diag(1 − κ), which takes every recoverable value once and no other."""
-    nu = kappa[:, None] * off_diagonal_shares("nu", n_classes)
+def _wrong_shares(name: str, n_classes: int, strays: Tensor | None) -> Tensor:
+    """How each label's noise is divided: in its own way, and partly as a floor that all share.
+
+    Noise that goes where the scores stray looks like impurity. Independent shares are so unlikely
+    to line up that way that their number would outweigh the prior that impurity runs out.
+    """
+    own = off_diagonal_shares(name, n_classes)
+    if strays is None or n_classes < _FLOOR_FROM:
+        return own
+    # The long tails let one class leak far more than the rest.
+    floor = strays * pt.exp(pm.StudentT("floor_reach", nu=3, sigma=0.3, shape=n_classes))
+    level = pm.Normal("floor_level", -1, 2)
+    spread = pm.LogNormal("floor_spread", np.log(0.7), 0.6)
+    weight = pt.sigmoid(level + spread * pm.ZeroSumNormal("floor_own", shape=n_classes))[:, None]
+    return (1 - weight) * own + weight * floor / floor.sum(axis=1, keepdims=True)
+
+
+def recoverable_pi(kappa: Tensor, n_classes: int, *, strays: Tensor | None = None) -> Tensor:
+    """Π = (I − N)⁻¹ diag(1 − κ), which takes every recoverable value once and no other.
+
+    With many classes, pass `strays`, of shape (given, true): ``spill.T * label_share``. Part of
+    the noise may then go where the scores stray, and will not be taken for impurity.
+    """
+    nu = kappa[:, None] * _wrong_shares("nu", n_classes, strays)
     pi = pt.linalg.inv(np.eye(n_classes) - nu) * (1 - kappa)
     return pm.Deterministic("pi", pi, dims=("given", "true"))
 
 
-def invertible_pi(contamination: Tensor, n_classes: int) -> Tensor:
-    """Any Π with this contamination, pair flips included; singular ones have probability 0."""
-    wrong = contamination[:, None] * off_diagonal_shares("wrong", n_classes)
+def invertible_pi(contamination: Tensor, n_classes: int, *, strays: Tensor | None = None) -> Tensor:
+    """Any Π with this contamination, pair flips included; singular ones have probability 0.
+
+    `strays` is as for `recoverable_pi`.
+    """
+    wrong = contamination[:, None] * _wrong_shares("wrong", n_classes, strays)
     pi = np.eye(n_classes) * (1 - contamination) + wrong
     return pm.Deterministic("pi", pi, dims=("given", "true"))
 

@@ -48,12 +48,15 @@ def model_for(data: Data, assumptions: Assumptions) -> pm.Model:
             shares = blocks.pooled_shares(name, upper=upper, stated=inputs.get("stated"))
             return inputs["may_be_wrong"] * shares
 
+        spill = blocks.ladder_spill(n_classes)
+        strays = spill.T * inputs["label_share"]
         if assumptions.structure == "common-background":
             pi = blocks.common_background_pi(noise_shares("gamma"), n_classes)
         elif assumptions.support == "recoverable":
-            pi = blocks.recoverable_pi(noise_shares("kappa", inputs["kappa_upper"]), n_classes)
+            kappa = noise_shares("kappa", inputs["kappa_upper"])
+            pi = blocks.recoverable_pi(kappa, n_classes, strays=strays)
         else:
-            pi = blocks.invertible_pi(noise_shares("contamination"), n_classes)
+            pi = blocks.invertible_pi(noise_shares("contamination"), n_classes, strays=strays)
         if "belief_centre" in inputs:
             believed = pm.math.where(np.eye(n_classes), 1 - pi, pi)
             centre, precision = inputs["belief_centre"], inputs["belief_precision"]
@@ -63,7 +66,6 @@ def model_for(data: Data, assumptions: Assumptions) -> pm.Model:
         impurity = blocks.falling_impurity(
             inputs["z"], n_classes, data.cells.n_rungs, prevalence=inputs["label_share"] @ pi
         )
-        spill = blocks.ladder_spill(n_classes)
         blocks.observe_counts(inputs["counts"], theta, impurity, spill)
         if "verified_true" in inputs:
             columns = ("ladder", "rung", "given", "true", "tilt")

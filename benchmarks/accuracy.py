@@ -33,6 +33,15 @@ CASES = {
     "10 classes, distance 3.5": {"n_classes": 10, "distance": 3.5},
 }
 PAIR_FLIPS = {"distance": 3.5, "pi": 0.62 * np.eye(3) + 0.38 * np.roll(np.eye(3), 1, axis=1)}
+_SAME = np.eye(20)
+_STRONG, _EVEN = np.roll(_SAME, 1, axis=1), (1 - _SAME) / 19
+_LEAK = 0.1 * (_SAME[0] - _SAME)
+TWENTY_CLASSES = {
+    "20% even": 0.8 * _SAME + 0.2 * _EVEN,
+    "20% even, 10% from the next class": 0.7 * _SAME + 0.2 * _EVEN + 0.1 * _STRONG,
+    "20% even, 10% from the first class": 0.8 * _SAME + 0.2 * _EVEN + _LEAK,
+    "10% from the first class": _SAME + _LEAK,
+}
 MEASURES = ["error", "cleanlab", "coverage", "width"]
 
 
@@ -59,15 +68,28 @@ def replicate(case, seed):
     }
 
 
+def grouped(runs):
+    return pd.concat(runs, names=["case", "replicate"]).groupby("case", sort=False)
+
+
+def case_means(runs):
+    by_case = grouped(runs)
+    return by_case[[*MEASURES, "a check failed"]].mean().assign(replicates=by_case.size())
+
+
 def run(options):
     def replicates(case, number):
-        seeds = options.replicates(4 if case.get("n_classes") == 10 else 12)
+        seeds = options.replicates(4 if case.get("n_classes", 3) >= 10 else 12)
         return pd.DataFrame([replicate(case, 100 * number + seed) for seed in seeds])
 
     runs = {name: replicates(case, number) for number, (name, case) in enumerate(CASES.items())}
     pairs = replicates(PAIR_FLIPS, len(CASES))
-    by_case = pd.concat(runs, names=["case", "replicate"]).groupby("case", sort=False)
-    means = by_case[[*MEASURES, "a check failed"]].mean().assign(replicates=by_case.size())
+    twenty = {"n_classes": 20, "rows_per_label": 500, "distance": 4.5}
+    structured = {
+        name: replicates(twenty | {"pi": pi}, number)
+        for number, (name, pi) in enumerate(TWENTY_CLASSES.items(), len(CASES) + 1)
+    }
+    by_case, means = grouped(runs), case_means(runs)
     everything = pd.concat(runs)
     overall = {
         "error over cleanlab's, geometric mean": geometric_mean(means["error"] / means["cleanlab"]),
@@ -90,5 +112,6 @@ def run(options):
         "Cyclic pair flips of 38% at distance 3.5": pd.DataFrame([pairs[MEASURES].mean()]).assign(
             replicates=len(pairs)
         ),
+        "Wrong rows among 20 classes of 500 rows, at distance 4.5": case_means(structured),
         "Convergence on the diagonal of Π, worst over the replicates": convergence,
     }

@@ -14,12 +14,12 @@ def build(data: bd.Data) -> pm.Model:
         label_share = pm.Data("label_share", data.label_counts / data.label_counts.sum())
         kappa_upper = pm.Data("kappa_upper", data.point_estimate["kappa_upper"].to_numpy())
 
+        spill = blocks.ladder_spill(n_classes)
         kappa = blocks.pooled_shares("kappa", upper=kappa_upper)
-        pi = blocks.recoverable_pi(kappa, n_classes)
+        pi = blocks.recoverable_pi(kappa, n_classes, strays=spill.T * label_share)
         impurity = blocks.falling_impurity(
             data.cells.z, n_classes, n_rungs, prevalence=label_share @ pi
         )
-        spill = blocks.ladder_spill(n_classes)
         blocks.observe_counts(counts, blocks.theta_from(pi, label_share), impurity, spill)
     return model
 

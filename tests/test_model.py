@@ -107,6 +107,15 @@ def test_pair_flips_switch_to_the_invertible_prior():
         quick(sim, support="recoverable")
 
 
+def test_even_noise_under_a_strong_confusion_does_not_pass_for_impurity():
+    same = np.eye(20)
+    pi = 0.7 * same + 0.1 * np.roll(same, 1, axis=1) + 0.2 * (1 - same) / 19
+    sim = bd.simulate(20, 500, distance=4.5, pi=pi, random_seed=0)
+    fit = bd.decontaminate(sim.labels, scores=sim.scores, draws=200, random_seed=0)
+    assert draws_of(fit, "noise_rate").mean() == pytest.approx(0.3, abs=0.02)
+    assert fit.check()["irreducibility"].status != "fail"
+
+
 def test_ordering_by_trace_keeps_the_likelihood(fit):
     posterior = fit.idata["posterior"].to_dataset().isel(draw=slice(3))
     swapped = posterior.assign(pi=posterior["pi"].copy(data=posterior["pi"][..., [1, 0, 2]]))
