@@ -80,12 +80,9 @@ def _wrong_shares(name: str, n_classes: int, strays: Tensor | None) -> Tensor:
     own = off_diagonal_shares(name, n_classes)
     if strays is None or n_classes < _FLOOR_FROM:
         return own
-    # The long tails let one class leak far more than the rest.
-    floor = strays * pt.exp(pm.StudentT("floor_reach", nu=3, sigma=0.3, shape=n_classes))
-    level = pm.Normal("floor_level", -1, 2)
-    spread = pm.LogNormal("floor_spread", np.log(0.7), 0.6)
-    weight = pt.sigmoid(level + spread * pm.ZeroSumNormal("floor_own", shape=n_classes))[:, None]
-    return (1 - weight) * own + weight * floor / floor.sum(axis=1, keepdims=True)
+    # One weight for all: weights by label or by class mix slowly, and diverge on millions of rows.
+    weight = pt.sigmoid(pm.Normal(f"{name}_floor", -1, 2))
+    return (1 - weight) * own + weight * strays / strays.sum(axis=1, keepdims=True)
 
 
 def recoverable_pi(kappa: Tensor, n_classes: int, *, strays: Tensor | None = None) -> Tensor:
