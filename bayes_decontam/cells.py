@@ -69,9 +69,9 @@ class Cells:
 
         def cut(ranking: Ranking) -> tuple["Cells", float]:
             ladder, height = ranking(calibrated)
-            cuts = ladder_cuts(ladder, height, n_classes, edges)
+            cuts, rung = cut_ladders(ladder, height, n_classes, edges)
             cells = cls(calibration, ranking, label_share, edges, cuts)
-            counts = cells.count(ladder, rungs(ladder, height, cuts), given)
+            counts = cells.count(ladder, rung, given)
             shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
             return cells, float(xlogy(counts, shares).sum())
 
@@ -125,19 +125,26 @@ def rungs(ladder: IntArray, height: FloatArray, cuts: FloatArray) -> IntArray:
     """How many of its ladder's cuts each row's height exceeds."""
     rung = np.empty(len(ladder), dtype=np.int8)
     for own_cuts, rows in zip(cuts, _rows_by_ladder(ladder, len(cuts)), strict=True):
-        rung[rows] = (height[rows] > own_cuts[:, None]).sum(axis=0, dtype=np.int8)
+        rung[rows] = _exceeded(height[rows], own_cuts)
     return rung
 
 
-def ladder_cuts(
+def cut_ladders(
     ladder: IntArray, height: FloatArray, n_ladders: int, edges: FloatArray
-) -> FloatArray:
-    """The heights at the ranks whose normal scores are `edges`, with shape (ladder, edges)."""
+) -> tuple[FloatArray, IntArray]:
+    """Cut at the ranks with normal scores `edges`. Give cuts (ladder, edges) and rows' rungs."""
     cuts, shares = np.full((n_ladders, len(edges)), np.inf), ndtr(edges)
+    rung = np.empty(len(ladder), dtype=np.int8)
     for own_cuts, rows in zip(cuts, _rows_by_ladder(ladder, n_ladders), strict=True):
         if len(rows):
-            own_cuts[:] = _cuts_between(np.sort(height[rows]), shares)
-    return cuts
+            heights = height[rows]
+            own_cuts[:] = _cuts_between(np.sort(heights), shares)
+            rung[rows] = _exceeded(heights, own_cuts)
+    return cuts, rung
+
+
+def _exceeded(heights: FloatArray, cuts: FloatArray) -> IntArray:
+    return np.asarray((heights > cuts[:, None]).sum(axis=0, dtype=np.int8))
 
 
 def _rows_by_ladder(ladder: IntArray, n_ladders: int) -> list[IntArray]:

@@ -7,7 +7,7 @@ import xarray as xr
 
 from bayes_decontam.arrays import FloatArray, IntArray
 from bayes_decontam.calibration import Calibration
-from bayes_decontam.cells import count_cells, ladder_cuts, rung_edges, rungs
+from bayes_decontam.cells import count_cells, cut_ladders, rung_edges
 from bayes_decontam.inputs.containers import row_chunks
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import encode_labels
@@ -97,9 +97,9 @@ def _counts(
     for rows in row_chunks(*scores.shape):
         floored = np.maximum(scores[rows], calibration.floor, out=scores[rows])
         ladder[rows], height[rows] = ranking(floored)
-    cuts = ladder_cuts(ladder, height, n_classes, rung_edges(len(given) / n_classes))
+    cuts, rung = cut_ladders(ladder, height, n_classes, rung_edges(len(given) / n_classes))
     shape = (n_classes, cuts.shape[1] + 1, n_classes)
-    return count_cells(ladder, rungs(ladder, height, cuts), given, shape)
+    return count_cells(ladder, rung, given, shape)
 
 
 def _recoverability_verdict(counts: IntArray) -> Verdict:

@@ -83,8 +83,16 @@ class Ranking:
 
     def __call__(self, scores: FloatArray) -> tuple[IntArray, FloatArray]:
         """Each row's top class, and the log odds of that class against the rest."""
-        logs = np.log(scores.T, order="C")
-        evidence = self.weights.astype(np.float32) @ logs
+        # Transposed first, as the logarithm is twice as slow on a strided array.
+        logs = scores.T.copy()
+        np.log(logs, out=logs)
+        weights = self.weights.astype(np.float32)
+        diagonal = np.diag(weights)
+        # A matrix product wakes BLAS's threads, which costs more than the arithmetic.
+        if np.array_equal(weights, np.diag(diagonal)):
+            evidence = np.multiply(logs, diagonal[:, None], out=logs)
+        else:
+            evidence = weights @ logs
         evidence += self.offset[:, None].astype(np.float32)
         top = evidence.max(axis=0)
         # argmax over a short first axis is several times slower.
