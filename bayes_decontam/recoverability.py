@@ -10,6 +10,8 @@ from bayes_decontam.arrays import FloatArray, IntArray
 _REPLICATES = 60
 # In standard deviations of the statistic under the null. Its tail is heavier than the normal's.
 _THRESHOLD = 4.0
+# For small problems, whose null lies inside the set and so barely varies.
+_LEAST_SPREAD = 2.0
 
 
 def rejects_recoverability(counts: IntArray) -> bool:
@@ -21,11 +23,12 @@ def rejects_recoverability(counts: IntArray) -> bool:
     running = counts.sum(axis=2).cumsum(axis=1)
     top = (counts * (running > running[:, -1:] / 2)[..., None]).sum(axis=1)
     statistic, null_theta = _deviance(top)
+    if statistic <= _THRESHOLD * _LEAST_SPREAD:
+        return False
     rng = np.random.default_rng(0)
     replicates = rng.multinomial(top.sum(axis=1), null_theta, (_REPLICATES, len(top)))
     null = _deviance(replicates)[0]
-    # The floor is for small problems, whose null lies inside the set and so barely varies.
-    threshold = null.mean() + _THRESHOLD * max(float(null.std()), 2.0)
+    threshold = null.mean() + _THRESHOLD * max(float(null.std()), _LEAST_SPREAD)
     # Near a singular θ the bootstrap goes wild. A true deviance stays near one per free entry.
     return bool(statistic > min(float(threshold), 20 + 3 * top.size))
 
