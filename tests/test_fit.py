@@ -194,7 +194,7 @@ def test_loaded_fit_does_what_a_fresh_one_does(named_fit, tmp_path):
 
 
 def test_file_of_format_1_opens_whole():
-    fit = bd.load(Path(__file__).parent / "saved" / "format-1.nc")
+    fit = bd.load(Path(__file__).parent / "released" / "two-classes-format-1.nc")
     assert list(fit.classes) == ["gamma", "neutron"]
     assert fit.summary().loc["noise_rate", "mean"] == pytest.approx(0.166245, abs=1e-6)
     np.testing.assert_allclose(fit.point_estimate["kappa"], [0.280992, 0.101124], atol=1e-6)
