@@ -1,23 +1,27 @@
-from . import algebra, blocks, plots
-from .api import decontaminate, sample
-from .classifier.estimator import DecontaminatedClassifier
-from .classifier.scoring import decontaminated_scorer
-from .crowds import decontaminate_crowd
-from .data import Data
-from .demixing.samples import demix
-from .demixing.topics import topics
-from .fit import Fit, load
+from . import plots
+from ._base.verdicts import DecontaminationWarning, InputError
+from .data.preparation import prepare
+from .data.records import Data
+from .estimate import algebra
 from .inputs.scores import ParquetScores
-from .mixture_proportion import estimate_kappa
-from .model import build_model
-from .partial import decontaminate_partial
-from .preparation import prepare
-from .priors import Prior
-from .pulses import simulate_pulses
-from .quick_estimate import estimate_pi
+from .model import blocks
+from .model.label_noise import build_model
+from .model.priors import Prior
+from .problems.classifier.estimator import DecontaminatedClassifier
+from .problems.classifier.scoring import decontaminated_scorer
+from .problems.crowds import decontaminate_crowd
+from .problems.demixing.samples import demix
+from .problems.demixing.topics import topics
+from .problems.label_noise import decontaminate
+from .problems.mixture_proportion import estimate_kappa
+from .problems.own_models import sample
+from .problems.partial import decontaminate_partial
+from .problems.quick_estimate import estimate_pi
 from .report import write_report
-from .simulation import plant_flips, simulate
-from .verdicts import DecontaminationWarning, InputError
+from .results.fit import Fit, load
+from .simulation import plant_flips, simulate, simulate_pulses
+
+__version__: str
 
 __all__ = [
     "Data",

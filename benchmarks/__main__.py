@@ -8,7 +8,7 @@ import platform
 import warnings
 from pathlib import Path
 
-from bayes_decontam.verdicts import DecontaminationWarning
+from bayes_decontam._base.verdicts import DecontaminationWarning
 from benchmarks.common import Options
 
 HERE = Path(__file__).parent

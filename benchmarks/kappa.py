@@ -14,9 +14,9 @@ Its error is the mean total variation between the rows of the estimated and the 
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.mixture_proportion import estimate_kappa
-from bayes_decontam.preparation import prepare
-from bayes_decontam.quick_estimate import estimate_pi
+from bayes_decontam.data.preparation import prepare
+from bayes_decontam.problems.mixture_proportion import estimate_kappa
+from bayes_decontam.problems.quick_estimate import estimate_pi
 from bayes_decontam.simulation import simulate
 from benchmarks.common import cleanlab_pi, pi_error
 

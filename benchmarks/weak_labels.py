@@ -29,8 +29,8 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from bayes_decontam.crowds import decontaminate_crowd
-from bayes_decontam.partial import decontaminate_partial
+from bayes_decontam.problems.crowds import decontaminate_crowd
+from bayes_decontam.problems.partial import decontaminate_partial
 from bayes_decontam.simulation import plant_flips, simulate
 from benchmarks.common import Options, covers, flat_draws, width
 

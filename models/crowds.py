@@ -6,12 +6,12 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-
-from bayes_decontam.sampling.nuts import sample_model
-from bayes_decontam.simulation import plant_flips, simulate
 from bayes_decontam.summary import summarise
 from bayes_decontam.weak.blocks import class_given_cell, sum_out_classes
 from bayes_decontam.weak.ladders import Ladders
+
+from bayes_decontam.sampling.nuts import sample_model
+from bayes_decontam.simulation import plant_flips, simulate
 
 
 def crowd_model(annotator, given, n_classes, ladders):

@@ -5,12 +5,12 @@
 
 import numpy as np
 import pymc as pm
-
-from bayes_decontam import blocks
 from bayes_decontam.algebra import theta_from_pi
-from bayes_decontam.cells import rung_edges
 from bayes_decontam.demixing import simplex
 from bayes_decontam.demixing.model import flat_theta
+
+from bayes_decontam import blocks
+from bayes_decontam.cells import rung_edges
 from bayes_decontam.sampling.nuts import sample_model
 from bayes_decontam.simulation import simulate
 

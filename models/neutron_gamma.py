@@ -3,14 +3,14 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from bayes_decontam.pulses import simulate_pulses
+from bayes_decontam.summary import summarise
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import bayes_decontam as bd
 from bayes_decontam import blocks
-from bayes_decontam.pulses import simulate_pulses
-from bayes_decontam.summary import summarise
 
 
 def two_source_model(data):

@@ -6,13 +6,13 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-
 from bayes_decontam.partial.candidates import read_candidates
-from bayes_decontam.sampling.nuts import sample_model
-from bayes_decontam.simulation import plant_flips, simulate
 from bayes_decontam.summary import summarise
 from bayes_decontam.weak.blocks import RULED_OUT, class_given_cell, sum_out_classes
 from bayes_decontam.weak.ladders import Ladders
+
+from bayes_decontam.sampling.nuts import sample_model
+from bayes_decontam.simulation import plant_flips, simulate
 
 
 def partial_label_model(candidates, ladders):

@@ -10,16 +10,16 @@ from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
 import bayes_decontam as bd
-from bayes_decontam.inputs.rows import with_verified
+from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
+from bayes_decontam.data.additions import with_verified
 from bayes_decontam.simulation import plant_flips
 from bayes_decontam.truth.audit import plan_audit
 from bayes_decontam.truth.evaluation import compare
 from bayes_decontam.truth.hard_cases import joint_draws
 from bayes_decontam.truth.label_issues import class_probabilities, label_issues
 from bayes_decontam.truth.verified_check import verified_verdict
-from bayes_decontam.verdicts import DecontaminationWarning, InputError
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayes_decontam.verdicts.DecontaminationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationWarning")
 
 
 @pytest.fixture(scope="module")

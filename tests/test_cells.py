@@ -5,10 +5,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
 import bayes_decontam as bd
-from bayes_decontam.calibration import Calibration
-from bayes_decontam.cells import Cells, rung_edges
-from bayes_decontam.recoverability import rejects_recoverability
-from bayes_decontam.reversals import reversed_runs, without_reversals
+from bayes_decontam.cells.calibration import Calibration
+from bayes_decontam.cells.ladders import Cells, rung_edges
+from bayes_decontam.estimate.recoverability import rejects_recoverability
+from bayes_decontam.estimate.reversals import reversed_runs, without_reversals
 
 PAIR_FLIPS = 0.62 * np.eye(3) + 0.38 * np.roll(np.eye(3), 1, axis=1)
 

@@ -14,7 +14,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
 import bayes_decontam as bd
-from bayes_decontam.classifier import DecontaminatedClassifier, decontaminated_scorer
+from bayes_decontam.problems.classifier import DecontaminatedClassifier, decontaminated_scorer
 
 pytestmark = pytest.mark.filterwarnings("ignore:convergence")
 

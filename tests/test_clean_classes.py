@@ -7,9 +7,9 @@ import pytest
 from scipy.special import ndtr, ndtri
 
 import bayes_decontam as bd
-from bayes_decontam.clean import clean_distribution, clean_weights
-from bayes_decontam.inputs.rows import with_verified
-from bayes_decontam.quantification import quantify
+from bayes_decontam.data.additions import with_verified
+from bayes_decontam.truth.clean import clean_distribution, clean_weights
+from bayes_decontam.truth.quantification import quantify
 
 DRAWS = ("chain", "draw")
 UNSEEN_MEANS = np.array([0.0, 4.0, 8.0])

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayes_decontam.crowds import decontaminate_crowd
-from bayes_decontam.crowds.answers import read_answers
-from bayes_decontam.crowds.checks import identification_verdict, independence_verdict
+from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.problems.crowds import decontaminate_crowd
+from bayes_decontam.problems.crowds.answers import read_answers
+from bayes_decontam.problems.crowds.checks import identification_verdict, independence_verdict
+from bayes_decontam.problems.weak.posterior import thin
 from bayes_decontam.simulation import plant_flips, simulate
-from bayes_decontam.verdicts import InputError
-from bayes_decontam.weak.posterior import thin
 
 THETA = np.array(
     [

@@ -5,12 +5,12 @@ from scipy import stats
 from scipy.optimize import linear_sum_assignment
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from bayes_decontam.algebra import theta_from_pi
-from bayes_decontam.demixing.checks import distinct_mixtures
-from bayes_decontam.demixing.model import sample_ladders
-from bayes_decontam.demixing.samples import demix
+from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
+from bayes_decontam.estimate.algebra import theta_from_pi
+from bayes_decontam.problems.demixing.checks import distinct_mixtures
+from bayes_decontam.problems.demixing.model import sample_ladders
+from bayes_decontam.problems.demixing.samples import demix
 from bayes_decontam.simulation import simulate
-from bayes_decontam.verdicts import DecontaminationWarning, InputError
 
 PI = np.array([[0.6, 0.3, 0.1], [0.1, 0.6, 0.3], [0.3, 0.1, 0.6], [0.5, 0.0, 0.5], [0.4, 0.4, 0.2]])
 NAMES = ["a", "b", "c", "d", "e"]

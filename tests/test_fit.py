@@ -13,8 +13,8 @@ import pytest
 import xarray as xr
 
 import bayes_decontam as bd
-from bayes_decontam import checks
-from bayes_decontam.quantities import flat
+from bayes_decontam.results import checks
+from bayes_decontam.sampling.quantities import flat
 
 NAMES = np.array(['=a,"b"', "<i>$x^$", "中性子"])
 

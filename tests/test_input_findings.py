@@ -9,10 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 
+from bayes_decontam._base.verdicts import Checks
+from bayes_decontam.data.preparation import prepare
 from bayes_decontam.inputs.leakage import leakage_verdict
-from bayes_decontam.preparation import prepare
 from bayes_decontam.simulation import simulate
-from bayes_decontam.verdicts import Checks
 
 SIM = simulate(3, 600, random_seed=0)
 N = len(SIM.labels)

@@ -7,12 +7,12 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from bayes_decontam._base.verdicts import Checks, InputError
+from bayes_decontam.data.additions import encode_predictions, with_verified
+from bayes_decontam.data.preparation import prepare
 from bayes_decontam.inputs.labels import class_position, encode_labels
-from bayes_decontam.inputs.rows import encode_predictions, with_verified
 from bayes_decontam.inputs.scores import read_scores
-from bayes_decontam.preparation import prepare
 from bayes_decontam.simulation import simulate
-from bayes_decontam.verdicts import Checks, InputError
 
 SIM = simulate(3, 300, random_seed=0)
 LABELS, SCORES = np.asarray(SIM.labels), np.asarray(SIM.scores)

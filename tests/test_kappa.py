@@ -4,12 +4,12 @@ import pytest
 from scipy.optimize import linprog
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from bayes_decontam.algebra import is_recoverable
-from bayes_decontam.kappa import point_estimate
-from bayes_decontam.mixture_proportion import estimate_kappa
-from bayes_decontam.preparation import prepare
+from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
+from bayes_decontam.data.preparation import prepare
+from bayes_decontam.estimate.algebra import is_recoverable
+from bayes_decontam.estimate.kappa import point_estimate
+from bayes_decontam.problems.mixture_proportion import estimate_kappa
 from bayes_decontam.simulation import simulate
-from bayes_decontam.verdicts import DecontaminationWarning, InputError
 
 
 def estimate_of(sim):

@@ -12,10 +12,10 @@ import pytest
 from distributed import Client, LocalCluster
 from sklearn.linear_model import LogisticRegression
 
+from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.data.preparation import prepare
 from bayes_decontam.inputs.scores import ParquetScores
-from bayes_decontam.preparation import prepare
 from bayes_decontam.simulation import simulate
-from bayes_decontam.verdicts import InputError
 
 NAMES = ["ant", "bee", "cat"]
 

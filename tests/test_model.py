@@ -6,9 +6,9 @@ import pytest
 from scipy.stats import multinomial
 
 import bayes_decontam as bd
-from bayes_decontam import blocks
-from bayes_decontam.quantities import flat, ordered_by_trace
+from bayes_decontam.model import blocks
 from bayes_decontam.sampling.nuts import Sampler
+from bayes_decontam.sampling.quantities import flat, ordered_by_trace
 
 PAIR_FLIPS = 0.62 * np.eye(3) + 0.38 * np.roll(np.eye(3), 1, axis=1)
 
@@ -78,7 +78,7 @@ def test_point_estimate_starts_the_chains(sim, monkeypatch):
     monkeypatch.setattr("bayes_decontam.sampling.nuts.Chains", stop_at_start)
     planted = np.array([0.02, 0.3, 0.7])
     monkeypatch.setattr(
-        "bayes_decontam.api.prepare",
+        "bayes_decontam.problems.label_noise.prepare",
         lambda *_, **__: with_estimate(sim, kappa=planted, kappa_upper=1),
     )
     with pytest.raises(Started) as started:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bayes_decontam.diagnostics import convergence_verdict
+from bayes_decontam.sampling.diagnostics import convergence_verdict
 
 MODELS = sorted((Path(__file__).parent.parent / "models").glob("*.py"))
 

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from bayes_decontam.partial import decontaminate_partial
-from bayes_decontam.partial.candidates import read_candidates
-from bayes_decontam.partial.fit import _coverage_verdict, _identification_verdict
+from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.problems.partial import decontaminate_partial
+from bayes_decontam.problems.partial.candidates import read_candidates
+from bayes_decontam.problems.partial.fit import _coverage_verdict, _identification_verdict
+from bayes_decontam.problems.weak.ladders import Ladders
 from bayes_decontam.simulation import plant_flips, simulate
-from bayes_decontam.verdicts import InputError
-from bayes_decontam.weak.ladders import Ladders
 
 NAMES = np.array(["ant", "bee", "cat"])
 COMPANION = np.array([[0, 0.8, 0.2], [0.3, 0, 0.7], [0.75, 0.25, 0]])

@@ -9,7 +9,7 @@ from matplotlib.text import Text
 
 import bayes_decontam as bd
 from bayes_decontam import plots
-from bayes_decontam.algebra import is_recoverable
+from bayes_decontam.estimate.algebra import is_recoverable
 from bayes_decontam.plots import heat_map, region, style
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")

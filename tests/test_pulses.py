@@ -5,8 +5,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import bayes_decontam as bd
-from bayes_decontam.classifier import DecontaminatedClassifier
-from bayes_decontam.pulses import simulate_pulses
+from bayes_decontam.problems.classifier import DecontaminatedClassifier
+from bayes_decontam.simulation.pulses import simulate_pulses
 
 DRAWS = ("chain", "draw")
 

@@ -16,8 +16,8 @@ import pandas as pd
 import pytest
 
 import bayes_decontam as bd
+from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.report import files, page, suspects
-from bayes_decontam.verdicts import Verdict
 
 BROWSER_FLAGS = [
     "--no-sandbox",

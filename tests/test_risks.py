@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from bayes_decontam.inputs.rows import with_verified
+from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
+from bayes_decontam.data.additions import with_verified
 from bayes_decontam.simulation import plant_flips
 from bayes_decontam.truth.evaluation import compare, evaluate
-from bayes_decontam.verdicts import DecontaminationWarning, InputError
 
 FLIPS = {"noise": "class-conditional", "random_seed": 0}
 

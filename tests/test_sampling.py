@@ -14,9 +14,9 @@ from scipy.linalg import block_diag
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayes_decontam as bd
-from bayes_decontam.blas import one_blas_thread
-from bayes_decontam.inference import _mixed_slowly
+from bayes_decontam._base.blas import one_blas_thread
 from bayes_decontam.sampling import cache, chains, translate
+from bayes_decontam.sampling.inference import _mixed_slowly
 from bayes_decontam.sampling.nuts import Sampler, sample_model
 from bayes_decontam.sampling.to_jax import _inverse
 from bayes_decontam.sampling.whitening import Whitening

@@ -16,10 +16,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from bayes_decontam.preparation import prepare
+from bayes_decontam._base.verdicts import Checks, InputError
+from bayes_decontam.data.preparation import prepare
 from bayes_decontam.scorer import column_roles, cross_fit, fold_numbers
 from bayes_decontam.simulation import simulate
-from bayes_decontam.verdicts import Checks, InputError
 
 N = 600
 RNG = np.random.default_rng(0)

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist
 
-from bayes_decontam.algebra import is_recoverable
+from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.estimate.algebra import is_recoverable
 from bayes_decontam.simulation import plant_flips, simulate
-from bayes_decontam.verdicts import InputError
 
 
 def test_rows_follow_the_stated_population():

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from bayes_decontam import InputError, ParquetScores
+from bayes_decontam.cells.score_checks import class_size_verdict
 from bayes_decontam.cli.arguments import build_parser
 from bayes_decontam.cli.selection import Selection
 from bayes_decontam.inputs.labels import encode_labels
-from bayes_decontam.inputs.score_checks import class_size_verdict
 
 LABELS = ["cat", "dög", "cat", "dög", "cat", "dög"]
 FEATURES = pd.DataFrame(

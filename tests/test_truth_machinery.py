@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse, special
 
+from bayes_decontam._base.grouping import group
 from bayes_decontam.truth import logit
-from bayes_decontam.truth.strata import Beliefs, Strata, group
+from bayes_decontam.truth.strata import Beliefs, Strata
 
 
 def test_information_is_the_curvature_of_the_log_likelihood():

@@ -6,14 +6,14 @@ import xarray as xr
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
-from bayes_decontam.crowds.answers import read_answers
-from bayes_decontam.partial.candidates import read_candidates
+from bayes_decontam.problems.crowds.answers import read_answers
+from bayes_decontam.problems.partial.candidates import read_candidates
+from bayes_decontam.problems.weak.blocks import class_given_cell
+from bayes_decontam.problems.weak.ladders import Ladders
+from bayes_decontam.problems.weak.posterior import class_probabilities
+from bayes_decontam.problems.weak.scoring import score_rows
+from bayes_decontam.problems.weak.self_training import self_trained_scores
 from bayes_decontam.simulation import plant_flips, simulate
-from bayes_decontam.weak.blocks import class_given_cell
-from bayes_decontam.weak.ladders import Ladders
-from bayes_decontam.weak.posterior import class_probabilities
-from bayes_decontam.weak.scoring import score_rows
-from bayes_decontam.weak.self_training import self_trained_scores
 
 
 @pytest.fixture(scope="module")

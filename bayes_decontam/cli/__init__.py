@@ -5,8 +5,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
 from bayes_decontam.cli.arguments import build_parser
-from bayes_decontam.verdicts import DecontaminationWarning, InputError
 
 SUCCESS, BAD_INPUT, FAILED_CHECK, INTERRUPTED = 0, 2, 3, 130
 

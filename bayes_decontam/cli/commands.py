@@ -9,17 +9,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayes_decontam.api import decontaminate
+from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.cli import demo
 from bayes_decontam.cli.selection import Selection
-from bayes_decontam.fit import Fit, load
 from bayes_decontam.inputs.labels import class_position, find_classes, tally_labels
+from bayes_decontam.problems.label_noise import decontaminate
 from bayes_decontam.report import files
 from bayes_decontam.report.contents import SOURCE
 from bayes_decontam.report.markup import is_identified
+from bayes_decontam.results.fit import Fit, load
 from bayes_decontam.tables.audit_sheet import read_sheets, write_sheet
 from bayes_decontam.truth.audit import AuditPlan, Target
-from bayes_decontam.verdicts import InputError
 
 _SAVED = "fit.nc"
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.api import decontaminate
-from bayes_decontam.arrays import BoolArray, IntArray
-from bayes_decontam.fit import Fit
+from bayes_decontam._base.arrays import BoolArray, IntArray
+from bayes_decontam.problems.label_noise import decontaminate
+from bayes_decontam.results.fit import Fit
 from bayes_decontam.simulation import plant_flips
 
 _DIGITS = np.array([1, 3, 7, 8, 9])

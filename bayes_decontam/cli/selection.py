@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.inputs.containers import listing
+from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.inputs.columns import LEFT_OUT, column_roles
 from bayes_decontam.inputs.labels import find_classes, tally_labels
 from bayes_decontam.inputs.scores import ParquetScores, named_classes
-from bayes_decontam.scorer.columns import LEFT_OUT, column_roles
 from bayes_decontam.tables import Layout, Table, read_table
 from bayes_decontam.tables.table import name_key
 from bayes_decontam.tables.values import as_classes, as_feature, as_text
-from bayes_decontam.verdicts import InputError
 
 _MOST_PRINTED_NAMES = 60
 

@@ -1,14 +1,13 @@
 """Lists, arrays, sparse matrices, pandas and Polars, brought to a few forms."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.arrays import IntArray
-from bayes_decontam.verdicts import InputError
+from bayes_decontam._base.arrays import IntArray
+from bayes_decontam._base.verdicts import InputError
 
 _VALUES_PER_CHUNK = 500_000
 # Narrow chunks then stay in the processor's cache.
@@ -108,9 +107,3 @@ def row_chunks(n_rows: int, n_columns: int) -> Iterator[slice]:
     """Slices that cover the rows, a few megabytes at a time."""
     step = rows_per_chunk(n_columns)
     return (slice(start, start + step) for start in range(0, n_rows, step))
-
-
-def listing(names: Iterable[Any], most: int = 5) -> str:
-    """Quote the first few names for a message."""
-    first = [n.item() if isinstance(n, np.generic) else n for n in islice(names, most + 1)]
-    return ", ".join(map(repr, first[:most])) + (", ..." if len(first) > most else "")

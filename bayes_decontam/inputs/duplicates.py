@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.arrays import FloatArray, IntArray
-from bayes_decontam.inputs.containers import as_column, is_sparse, listing, row_chunks
-from bayes_decontam.verdicts import InputError
+from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.inputs.containers import as_column, is_sparse, row_chunks
 
 # Identical rows in larger sets than this are usually ties among coarse values, not copies.
 _MOST_COPIES = 25

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.arrays import IntArray
-from bayes_decontam.inputs.containers import as_container, is_sparse, listing, take_rows
-from bayes_decontam.verdicts import InputError
+from bayes_decontam._base.arrays import IntArray
+from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.inputs.containers import as_container, is_sparse, take_rows
 
 
 @dataclass(frozen=True, eq=False)

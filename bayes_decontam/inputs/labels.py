@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.arrays import IntArray
-from bayes_decontam.inputs.containers import as_column, listing
-from bayes_decontam.limits import MAX_CLASSES, check_classes
-from bayes_decontam.verdicts import InputError, Verdict
+from bayes_decontam._base.arrays import IntArray
+from bayes_decontam._base.limits import MAX_CLASSES, check_classes
+from bayes_decontam._base.verdicts import InputError, Verdict, listing
+from bayes_decontam.inputs.containers import as_column
 
 BLANK = -1
 UNKNOWN = -2

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.arrays import IntArray, own_rng
-from bayes_decontam.inputs.containers import as_frame, is_sparse, listing, take_rows
-from bayes_decontam.verdicts import Verdict
+from bayes_decontam._base.arrays import IntArray, own_rng
+from bayes_decontam._base.verdicts import Verdict, listing
+from bayes_decontam.inputs.containers import as_frame, is_sparse, take_rows
 
 _CHECKED_ROWS = 5000
 _CHECKED_VALUES = 2_000_000

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.inputs.containers import as_container, is_sparse, listing
-from bayes_decontam.limits import check_classes
-from bayes_decontam.verdicts import InputError
+from bayes_decontam._base.limits import check_classes
+from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.inputs.containers import as_container, is_sparse
 
 
 def stack_samples(samples: Mapping[Any, Any]) -> tuple[Any, Any]:

@@ -8,19 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.limits import check_scores
+from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.containers import (
     as_container,
     is_sparse,
-    listing,
     row_chunks,
     rows_per_chunk,
     take_rows,
 )
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import match_classes, unlabelled_classes
-from bayes_decontam.limits import check_scores
-from bayes_decontam.verdicts import InputError
 
 _ROUNDING = 0.005  # of a probability written with two decimals
 

@@ -9,11 +9,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import StrMethodFormatter
 
-from bayes_decontam.inputs.containers import listing
+from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.plots import style
-from bayes_decontam.quantities import flat
+from bayes_decontam.sampling.quantities import flat
 from bayes_decontam.truth.audit import SUBJECTS, AuditPlan
-from bayes_decontam.verdicts import InputError
 
 _MOST_PANELS = 12
 

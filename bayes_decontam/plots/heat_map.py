@@ -9,18 +9,19 @@ from matplotlib.colors import LogNorm, Normalize, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from bayes_decontam.arrays import FloatArray
-from bayes_decontam.fit import Fit
+from bayes_decontam._base.arrays import FloatArray
+from bayes_decontam._base.verdicts import require_one_of
+from bayes_decontam.model.assumptions import ASSUMPTIONS, NoiseModel
 from bayes_decontam.plots import style
-from bayes_decontam.quantities import flat
-from bayes_decontam.truth.options import ASSUMPTIONS, Noise, require_one_of
+from bayes_decontam.results.fit import Fit
+from bayes_decontam.sampling.quantities import flat
 
 _MOST_ANNOTATED = 10
 _MOST_SIDE_BY_SIDE = 30
 _MOST_NAMED = 120
 
 
-def pi(fit: Fit, *, noise: Noise | None = None, classes: Any = None) -> Figure:
+def pi(fit: Fit, *, noise: NoiseModel | None = None, classes: Any = None) -> Figure:
     """Draw Π: each row splits a given label into true classes.
 
     Up to ten classes, each cell states its mean and interval. Beyond that a second map shows the

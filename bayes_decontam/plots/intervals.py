@@ -12,12 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from bayes_decontam.arrays import FloatArray
-from bayes_decontam.fit import Fit
+from bayes_decontam._base.arrays import FloatArray
+from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.model.assumptions import NoiseModel
 from bayes_decontam.plots import style
-from bayes_decontam.quantities import flat
-from bayes_decontam.truth.options import Noise
-from bayes_decontam.verdicts import InputError
+from bayes_decontam.results.fit import Fit
+from bayes_decontam.sampling.quantities import flat
 
 _MOST_LINES = 25
 _INCHES_PER_LINE = 0.36
@@ -45,7 +45,7 @@ def noise(fit: Fit, *, classes: Any = None) -> Figure:
     matplotlib.figure.Figure
     """
     by_model: dict[str, FloatArray] = {}
-    models: list[Noise] = [fit.noise, "hard-cases"]
+    models: list[NoiseModel] = [fit.noise, "hard-cases"]
     for model in dict.fromkeys(models):
         posterior = fit.posterior_under(model)
         by_model[model] = np.column_stack(

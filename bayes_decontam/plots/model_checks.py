@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from bayes_decontam.fit import Fit
 from bayes_decontam.plots import style
-from bayes_decontam.predictive import label_probabilities, replicated_draws
-from bayes_decontam.quantities import flat
+from bayes_decontam.results.fit import Fit
+from bayes_decontam.results.predictive import label_probabilities, replicated_draws
+from bayes_decontam.sampling.quantities import flat
 
 _MOST_PANELS = 12
 

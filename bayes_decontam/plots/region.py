@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from bayes_decontam.algebra import is_recoverable
-from bayes_decontam.arrays import FloatArray
-from bayes_decontam.fit import Fit
+from bayes_decontam._base.arrays import FloatArray
+from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.estimate.algebra import is_recoverable
 from bayes_decontam.plots import style
-from bayes_decontam.quantities import flat
-from bayes_decontam.verdicts import InputError
+from bayes_decontam.results.fit import Fit
+from bayes_decontam.sampling.quantities import flat
 
 _CORNERS = np.array([[0.5, np.sqrt(0.75)], [0, 0], [1, 0]])
 _REGION: dict[str, Any] = {"facecolor": "#FBE9C0", "edgecolor": style.ORANGE}

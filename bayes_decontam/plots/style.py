@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 from numpy.typing import ArrayLike
 
-from bayes_decontam.arrays import IntArray
+from bayes_decontam._base.arrays import IntArray
+from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.inputs.labels import class_position
-from bayes_decontam.verdicts import InputError
 
 # From Okabe and Ito's palette.
 BLUE, ORANGE, INK, GREY = "#0072B2", "#E69F00", "#222222", "#777777"

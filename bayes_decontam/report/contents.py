@@ -8,13 +8,13 @@ from typing import Any, Self
 import pandas as pd
 import xarray as xr
 
-from bayes_decontam import wording
-from bayes_decontam.fit import Fit
-from bayes_decontam.quantities import DRAW_DIMS
+from bayes_decontam.model.assumptions import ASSUMPTIONS
 from bayes_decontam.report.markup import is_identified
 from bayes_decontam.report.suspects import likeliest_wrong
-from bayes_decontam.summary import interval
-from bayes_decontam.truth.options import ASSUMPTIONS
+from bayes_decontam.results import wording
+from bayes_decontam.results.fit import Fit
+from bayes_decontam.results.summary import interval
+from bayes_decontam.sampling.quantities import DRAW_DIMS
 
 FORMAT_VERSION = 1
 # The command line keeps here, as JSON, which file and columns a fit was made from.

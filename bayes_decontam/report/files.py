@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bayes_decontam.fit import Fit
+from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
 from bayes_decontam.report.contents import Contents
+from bayes_decontam.results.fit import Fit
 from bayes_decontam.tables.writing import write_csv
 from bayes_decontam.truth.audit import AuditPlan
-from bayes_decontam.verdicts import DecontaminationWarning, InputError
 
 PAGE, JSON = "report.html", "results.json"
 FILES = (

@@ -6,11 +6,11 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from bayes_decontam import wording
-from bayes_decontam.fit import Fit
-from bayes_decontam.quantities import DRAW_DIMS
-from bayes_decontam.summary import interval
-from bayes_decontam.verdicts import Checks
+from bayes_decontam._base.verdicts import Checks
+from bayes_decontam.results import wording
+from bayes_decontam.results.fit import Fit
+from bayes_decontam.results.summary import interval
+from bayes_decontam.sampling.quantities import DRAW_DIMS
 
 _WORST_FIRST = ("fail", "note", "pass")
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from bayes_decontam.fit import Fit
+from bayes_decontam._base.verdicts import Checks
 from bayes_decontam.report.markup import fill, render
-from bayes_decontam.verdicts import Checks
+from bayes_decontam.results.fit import Fit
 
 
 def summary_html(fit: Fit) -> str:

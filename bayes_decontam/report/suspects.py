@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.arrays import IntArray, own_rng
+from bayes_decontam._base.arrays import IntArray, own_rng
 from bayes_decontam.data import UNVERIFIED, Rows
-from bayes_decontam.fit import Fit
 from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.results.fit import Fit
 
 SCORES_PER_BLOCK = 5_000_000
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from bayes_decontam.atomic import atomic_path
+from bayes_decontam._base.atomic import atomic_path
 
 _in_memory: dict[str, Any] = {}
 

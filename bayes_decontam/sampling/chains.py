@@ -10,12 +10,12 @@ import jax
 import numpy as np
 from joblib import cpu_count
 
-from bayes_decontam.arrays import FloatArray, integer_seed
-from bayes_decontam.blas import one_blas_thread
+from bayes_decontam._base.arrays import FloatArray, integer_seed
+from bayes_decontam._base.blas import one_blas_thread
+from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.sampling.program import BLOCK, Arrays, Program, processor
 from bayes_decontam.sampling.settings import Settings
 from bayes_decontam.sampling.whitening import Whitening
-from bayes_decontam.verdicts import InputError
 
 _FIRST_STEP_SIZE = 0.1
 

@@ -10,8 +10,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bayes_decontam.arrays import FloatArray, Seed
-from bayes_decontam.progress import progress
+from bayes_decontam._base.arrays import FloatArray, Seed
+from bayes_decontam._base.progress import progress
 from bayes_decontam.sampling.chains import Chains, thinned_together
 from bayes_decontam.sampling.program import BATCH, Arrays, Program
 from bayes_decontam.sampling.settings import DRAWS, Settings, check_sizes, nuts_settings

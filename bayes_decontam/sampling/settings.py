@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Self
 
-from bayes_decontam.verdicts import InputError
+from bayes_decontam._base.verdicts import InputError
 
 DRAWS = 750
 # Past this many parameters, a dense mass matrix costs more than the gradient.

@@ -14,12 +14,12 @@ from pytensor.graph import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.scalar.math import GammaLn
 
+from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.sampling.cache import cached
 from bayes_decontam.sampling.program import BATCH, Arrays, Executable, Program, processor
 from bayes_decontam.sampling.settings import MOST_COUPLED, nuts_settings
 from bayes_decontam.sampling.to_jax import COMPILER_OPTIONS, as_one_kernel, to_jax
 from bayes_decontam.sampling.transitions import block_of_draws
-from bayes_decontam.verdicts import InputError
 
 
 def model_data(model: pm.Model) -> Arrays:

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from bayes_decontam.arrays import FloatArray
+from bayes_decontam._base.arrays import FloatArray
 
 # Fewer draws than this say too little about correlations.
 _LEAST_DRAWS_TO_COUPLE = 60

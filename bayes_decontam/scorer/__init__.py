@@ -1,6 +1,6 @@
 """Out-of-fold probabilities of the given labels, from features."""
 
-from bayes_decontam.scorer.columns import column_roles
+from bayes_decontam.inputs.columns import column_roles
 from bayes_decontam.scorer.cross_fitting import Scorer, cross_fit
 from bayes_decontam.scorer.folds import fold_numbers
 

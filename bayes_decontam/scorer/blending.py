@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import minimize
 
-from bayes_decontam.arrays import FloatArray, IntArray
-from bayes_decontam.calibration import softmax
+from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
 
 _MOST_SCORES = 1_000_000
 # A trace of every learner breaks the ties of the others; the cap keeps clean labels finite.

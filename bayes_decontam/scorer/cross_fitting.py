@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.arrays import BoolArray, FloatArray, IntArray, Seed, integer_seed
-from bayes_decontam.inputs.containers import listing, take_rows
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, Seed, integer_seed
+from bayes_decontam._base.limits import check_scores
+from bayes_decontam._base.progress import progress
+from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.inputs.columns import read_features
+from bayes_decontam.inputs.containers import take_rows
 from bayes_decontam.inputs.duplicates import row_keys
-from bayes_decontam.limits import check_scores
-from bayes_decontam.progress import progress
-from bayes_decontam.scorer.columns import read_features
 from bayes_decontam.scorer.folds import shuffled_folds
-from bayes_decontam.verdicts import InputError
 
 if TYPE_CHECKING:
     from bayes_decontam.scorer.blending import Blend

@@ -12,8 +12,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
+from bayes_decontam.inputs.columns import LEFT_OUT, Role, as_numbers, column_roles
 from bayes_decontam.inputs.containers import as_frame, is_sparse
-from bayes_decontam.scorer.columns import LEFT_OUT, Role, as_numbers, column_roles
 
 _MOST_CATEGORIES = 200
 _MOST_TERMS = 30_000

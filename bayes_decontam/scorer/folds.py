@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.arrays import IntArray, Seed, integer_seed
+from bayes_decontam._base.arrays import IntArray, Seed, integer_seed
+from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.inputs.columns import read_features
 from bayes_decontam.inputs.duplicates import find_clusters, row_keys
-from bayes_decontam.scorer.columns import read_features
-from bayes_decontam.verdicts import InputError
 
 N_FOLDS = 5
 

@@ -12,10 +12,9 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
-from bayes_decontam.arrays import FloatArray, IntArray
-from bayes_decontam.calibration import softmax
+from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
+from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.inputs.containers import is_sparse, take_rows
-from bayes_decontam.verdicts import InputError
 
 _ROWS_PER_PREDICTION = 20_000
 _MOST_NONLINEAR_ROWS = 40_000

@@ -8,12 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_decontam.inputs.containers import listing
+from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.tables.files import TitleError, read_table
 from bayes_decontam.tables.table import Layout, name_key
 from bayes_decontam.tables.values import as_text
 from bayes_decontam.tables.writing import write_csv
-from bayes_decontam.verdicts import InputError
 
 
 def write_sheet(sheet: pd.DataFrame, folder: Path) -> Path:

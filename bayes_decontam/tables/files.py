@@ -13,9 +13,9 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_decontam.inputs.containers import listing, rows_per_chunk
+from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.inputs.containers import rows_per_chunk
 from bayes_decontam.tables.table import Layout, Table, name_key
-from bayes_decontam.verdicts import InputError
 
 type Record = tuple[int, list[str]]
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayes_decontam.inputs.containers import listing
-from bayes_decontam.verdicts import InputError
+from bayes_decontam._base.verdicts import InputError, listing
 
 
 @dataclass(frozen=True, kw_only=True)

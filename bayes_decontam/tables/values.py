@@ -9,9 +9,9 @@ import shlex
 
 import pandas as pd
 
-from bayes_decontam.scorer.columns import column_roles
+from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.inputs.columns import column_roles
 from bayes_decontam.tables.table import Layout
-from bayes_decontam.verdicts import InputError
 
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "inf", "-inf")
 _SPACES = " \u00a0\u202f"

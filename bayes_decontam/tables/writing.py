@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayes_decontam.atomic import atomic_path
+from bayes_decontam._base.atomic import atomic_path
 
 # An apostrophe goes before such text. One that is there already is doubled, so it can be undone.
 _FORMULA = r"(?!-[\d.]+$)\s*[=+\-@']|[\t\r]"

@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
-from bayes_decontam.arrays import BoolArray, FloatArray, IntArray, Seed, own_rng
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, Seed, own_rng
+from bayes_decontam._base.progress import progress
+from bayes_decontam._base.verdicts import InputError, Verdict, require_one_of, warn_of_failures
 from bayes_decontam.data import UNVERIFIED, Data, Rows
-from bayes_decontam.draws import Draws
-from bayes_decontam.progress import progress
+from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import logit
 from bayes_decontam.truth.guesses import chance_wrong, row_guesses
-from bayes_decontam.truth.options import require_one_of
 from bayes_decontam.truth.second_layer import SCENARIOS, SecondLayer
-from bayes_decontam.verdicts import InputError, Verdict, warn_of_failures
 
 type Target = Literal["noise_rate", "compare"]
 type Status = Literal["planned", "met", "out-of-reach"]

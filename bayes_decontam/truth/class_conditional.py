@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.grouping import cross_table
 from bayes_decontam.data import Data, Rows
-from bayes_decontam.draws import Draws
+from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import logit
-from bayes_decontam.truth.strata import Beliefs, Strata, cross_table
+from bayes_decontam.truth.strata import Beliefs, Strata
 
 # The few coefficients of the tilt by row need no more rows than this.
 MOST_FITTED_ROWS = 10_000

@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_decontam.arrays import FloatArray, IntArray, Seed, own_rng
+from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
+from bayes_decontam._base.grouping import cross_table
+from bayes_decontam._base.progress import progress
+from bayes_decontam._base.verdicts import InputError, Verdict, require_one_of, warn_of_failures
 from bayes_decontam.data import Data
-from bayes_decontam.draws import Draws
-from bayes_decontam.inputs.rows import encode_predictions, predictions_verdict
-from bayes_decontam.progress import progress
+from bayes_decontam.data.additions import encode_predictions, predictions_verdict
+from bayes_decontam.model.assumptions import ASSUMPTIONS, NoiseModel
+from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import class_conditional
 from bayes_decontam.truth.guesses import row_guesses
-from bayes_decontam.truth.options import ASSUMPTIONS, Noise, require_one_of
 from bayes_decontam.truth.second_layer import SecondLayer
-from bayes_decontam.truth.strata import cross_table
-from bayes_decontam.verdicts import InputError, Verdict, warn_of_failures
 
 type Scope = Literal["rows", "population"]
 
@@ -89,7 +89,7 @@ def _impute(
     data: Data,
     draws: Draws,
     predictions: Mapping[str, IntArray],
-    noise: Noise,
+    noise: NoiseModel,
     scope: Scope,
     random_seed: Seed,
     progressbar: bool,
@@ -143,7 +143,7 @@ def evaluate(
     draws: Draws,
     predictions: Any = None,
     *,
-    noise: Noise,
+    noise: NoiseModel,
     scope: Scope = "rows",
     random_seed: Seed = None,
     progressbar: bool = True,
@@ -242,7 +242,7 @@ def compare(
     predictions: Any = None,
     *,
     metric: str = "accuracy",
-    noise: Noise,
+    noise: NoiseModel,
     scope: Scope = "rows",
     ci_prob: float = 0.9,
     random_seed: Seed = None,

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam.data import Data
-from bayes_decontam.draws import Draws
+from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import class_conditional, logit
 
 # The share of a labeller's perceptions that say no more than the scores do.

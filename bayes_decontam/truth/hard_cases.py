@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
-from bayes_decontam.arrays import FloatArray, Seed
+from bayes_decontam._base.arrays import FloatArray, Seed
 from bayes_decontam.data import Data
-from bayes_decontam.draws import Draws
+from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth.guesses import row_guesses
 from bayes_decontam.truth.second_layer import SecondLayer
 

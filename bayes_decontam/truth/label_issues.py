@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from bayes_decontam.arrays import FloatArray
+from bayes_decontam._base.arrays import FloatArray
+from bayes_decontam._base.verdicts import require_one_of
 from bayes_decontam.data import UNVERIFIED, Data, Rows
-from bayes_decontam.draws import Draws
+from bayes_decontam.model.assumptions import ASSUMPTIONS, NoiseModel
+from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import logit
 from bayes_decontam.truth.guesses import Guesses, chance_wrong, row_guesses
-from bayes_decontam.truth.options import ASSUMPTIONS, Noise, require_one_of
 from bayes_decontam.truth.second_layer import SecondLayer
 
 AVERAGED_DRAWS = 400
@@ -48,7 +49,7 @@ def _reranked(rows: Rows, guesses: Guesses) -> FloatArray:
     return probabilities
 
 
-def _by_noise(data: Data, draws: Draws, wanted: list[Noise]) -> list[FloatArray]:
+def _by_noise(data: Data, draws: Draws, wanted: list[NoiseModel]) -> list[FloatArray]:
     rows = data.require_rows("Finding wrong labels")
     guesses = row_guesses(data, draws, list(rows.predictions.values()))
     checked = np.flatnonzero(rows.verified != UNVERIFIED)
@@ -62,13 +63,13 @@ def _by_noise(data: Data, draws: Draws, wanted: list[Noise]) -> list[FloatArray]
     return results
 
 
-def class_probabilities(data: Data, draws: Draws, *, noise: Noise) -> FloatArray:
+def class_probabilities(data: Data, draws: Draws, *, noise: NoiseModel) -> FloatArray:
     """P(true class | row, given label), with shape (rows, true). Verified rows are certain."""
     require_one_of("noise", noise, ASSUMPTIONS)
     return _by_noise(data, draws, [noise])[0]
 
 
-def label_issues(data: Data, draws: Draws, *, noise: Noise) -> pd.DataFrame:
+def label_issues(data: Data, draws: Draws, *, noise: NoiseModel) -> pd.DataFrame:
     """The probability that each label is wrong, and the likeliest true class.
 
     Returns
@@ -80,7 +81,7 @@ def label_issues(data: Data, draws: Draws, *, noise: Noise) -> pd.DataFrame:
     """
     rows = data.require_rows("Finding wrong labels")
     require_one_of("noise", noise, ASSUMPTIONS)
-    beside: list[Noise] = ["hard-cases"] if noise == "class-conditional" else []
+    beside: list[NoiseModel] = ["hard-cases"] if noise == "class-conditional" else []
     probabilities, *hard_cases = _by_noise(data, draws, [noise, *beside])
     columns = {
         "given": data.classes[rows.given],

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import linalg, sparse
 
-from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import FloatArray, IntArray
 
 type Features = sparse.csr_array
 # Coefficients to the log density, of shape (batch,), and its gradient.

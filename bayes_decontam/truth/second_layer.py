@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, special
 
-from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.grouping import summing
 from bayes_decontam.data import UNVERIFIED, Data
-from bayes_decontam.draws import Draws
+from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import logit
 from bayes_decontam.truth.guesses import Guesses, cell_guesses, chance_wrong
-from bayes_decontam.truth.strata import Beliefs, Strata, summing
+from bayes_decontam.truth.strata import Beliefs, Strata
 
 # Levels of doubt, as normal scores of a row's rank among the rows on its side: those whose label
 # agrees with their ladder, then those whose label does not.

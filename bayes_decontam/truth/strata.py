@@ -6,32 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from bayes_decontam.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.grouping import cross_table, group, summing
 from bayes_decontam.data import UNVERIFIED
-
-
-def group(keys: Sequence[IntArray]) -> tuple[IntArray, IntArray]:
-    """Number the combinations of the keys; return each item's group and each group's first item."""
-    member = np.zeros(len(keys[0]), dtype=np.int64)
-    for key in keys:
-        radix = int(key.max()) + 1
-        if int(member.max()) * radix > 2**60:
-            member = np.unique(member, return_inverse=True)[1]
-        member = member * radix + key
-    _, first, member = np.unique(member, return_index=True, return_inverse=True)
-    return member, first
-
-
-def summing(member: IntArray, n_groups: int, weights: FloatArray | None = None) -> sparse.csr_array:
-    """The matrix that adds items up by group."""
-    values = np.ones(len(member)) if weights is None else weights
-    return sparse.csr_array((values, (member, np.arange(len(member)))), (n_groups, len(member)))
-
-
-def cross_table(first: IntArray, second: IntArray, shape: tuple[int, int]) -> FloatArray:
-    """Count the pairs of two codes."""
-    flat = first.astype(np.int64) * shape[1] + second
-    return np.bincount(flat, minlength=shape[0] * shape[1]).reshape(shape).astype(float)
 
 
 @dataclass(frozen=True, eq=False)

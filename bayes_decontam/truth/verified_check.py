@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.data import UNVERIFIED, Data
-from bayes_decontam.draws import Draws
+from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import class_conditional, logit
-from bayes_decontam.verdicts import Verdict
 
 NAME = "verified_rows"
 LEVEL = 0.01

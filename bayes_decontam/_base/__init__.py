@@ -1,0 +1,1 @@
+"""Errors, verdicts, limits, atomic writes and array types."""

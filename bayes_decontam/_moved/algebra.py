@@ -1,0 +1,5 @@
+import sys
+
+from bayes_decontam.estimate import algebra
+
+sys.modules[__name__] = algebra

@@ -1,0 +1,3 @@
+from bayes_decontam.problems.classifier import DecontaminatedClassifier
+
+__all__ = ["DecontaminatedClassifier"]

@@ -1,0 +1,3 @@
+from bayes_decontam.problems.demixing.pooling import pool
+
+__all__ = ["pool"]

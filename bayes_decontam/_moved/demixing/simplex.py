@@ -1,0 +1,5 @@
+import sys
+
+from bayes_decontam.problems.demixing import simplex
+
+sys.modules[__name__] = simplex

@@ -1,0 +1,3 @@
+from bayes_decontam.problems.demixing.topics import Topics, topics
+
+__all__ = ["Topics", "topics"]

@@ -1,0 +1,3 @@
+from bayes_decontam.results.fit import Fit, load
+
+__all__ = ["Fit", "load"]

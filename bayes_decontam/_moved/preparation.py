@@ -1,0 +1,3 @@
+from bayes_decontam.data.preparation import prepare
+
+__all__ = ["prepare"]

@@ -1,0 +1,3 @@
+from bayes_decontam.model.priors import Prior
+
+__all__ = ["Prior"]

@@ -1,0 +1,3 @@
+from bayes_decontam.results.summary import summarise
+
+__all__ = ["summarise"]

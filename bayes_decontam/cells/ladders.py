@@ -1,0 +1,163 @@
+"""Cells: the ladder of a row's top class, and the rung of its rank in that ladder."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri, xlogy
+
+from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.limits import MANY_CLASSES
+from bayes_decontam.cells.calibration import Calibration
+from bayes_decontam.cells.ranking import Ranking
+
+_LOWEST_CUT = -2.25
+# Calibration has one parameter a class; more rows than this would only cost time.
+_CALIBRATION_ROWS_PER_CLASS = 1000
+_LEAST_CALIBRATION_ROWS = 10_000
+
+
+def rung_edges(rows_per_ladder: float) -> FloatArray:
+    """The normal scores at which a ladder is cut.
+
+    Each tenfold growth in rows adds two rungs and leaves a quarter of the share in the top one.
+    Its share then tends to zero while its count grows, which is what consistency needs.
+    """
+    level = max(0, int(np.log10(max(rows_per_ladder, 1) / 400)))
+    highest_cut = -ndtri(ndtr(_LOWEST_CUT) / 4**level)
+    return np.linspace(_LOWEST_CUT, highest_cut, 10 + 2 * level)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cells:
+    """The rule that puts a row of scores in a cell.
+
+    Attributes
+    ----------
+    calibration : Calibration
+        Turns raw scores into probabilities of the given label.
+    ranking : Ranking
+        Gives each row's top class, and its log odds.
+    label_share : array of shape (given,)
+    edges : array of shape (rungs - 1,)
+        The normal scores of the ranks at which rungs meet.
+    cuts : array of shape (ladder, rungs - 1)
+        The log odds of the top class at those ranks.
+    """
+
+    calibration: Calibration
+    ranking: Ranking
+    label_share: FloatArray
+    edges: FloatArray
+    cuts: FloatArray
+
+    @classmethod
+    def fit(cls, scores: FloatArray, given: IntArray, n_rows: int | None = None) -> "Cells":
+        """Cut the ladders, from all rows or from a random sample of `n_rows` rows."""
+        n_seen, n_classes = scores.shape
+        wanted = max(_LEAST_CALIBRATION_ROWS, _CALIBRATION_ROWS_PER_CLASS * n_classes)
+        kept: slice | IntArray = slice(None)
+        if n_seen > 2 * wanted:
+            # Even steps through the rows sorted by label and own score: no luck, no row order.
+            order = np.argsort(given + 0.5 * scores[np.arange(n_seen), given].astype(np.float64))
+            kept = order[np.linspace(0, n_seen - 1, wanted).astype(int)]
+        calibration = Calibration.fit(scores[kept], given[kept])
+        label_counts = np.bincount(given, minlength=n_classes) + 0.5
+        label_share = label_counts / label_counts.sum()
+        edges = rung_edges((n_rows or n_seen) / n_classes)
+        calibrated = calibration(scores)
+
+        def cut(ranking: Ranking) -> tuple["Cells", float]:
+            ladder, height = ranking(calibrated)
+            cuts, rung = cut_ladders(ladder, height, n_classes, edges)
+            cells = cls(calibration, ranking, label_share, edges, cuts)
+            counts = cells.count(ladder, rung, given)
+            shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+            return cells, float(xlogy(counts, shares).sum())
+
+        plain, plain_fit = cut(Ranking.plain(label_share))
+        # Two classes have only one ranking, and many have too many weights to learn.
+        if n_classes == 2 or n_classes > MANY_CLASSES:
+            return plain
+        corrected, corrected_fit = cut(Ranking.noise_corrected(calibrated[kept], given[kept]))
+        # The cells must tell the labels apart better by more than the free weights would by luck.
+        return corrected if corrected_fit > plain_fit + n_classes**2 else plain
+
+    @property
+    def n_rungs(self) -> int:
+        """The number of rungs in each ladder."""
+        return len(self.edges) + 1
+
+    @property
+    def z(self) -> FloatArray:
+        """The normal score of each rung's middle row."""
+        shares = np.concatenate([[0], ndtr(self.edges), [1]])
+        return np.asarray(ndtri((shares[1:] + shares[:-1]) / 2))
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two fits only if they share their cells, as `az.compare` needs."""
+        return hashlib.sha256(self.cuts.tobytes() + self.label_share.tobytes()).hexdigest()[:16]
+
+    def calibrate(self, scores: FloatArray) -> FloatArray:
+        """Raw scores as probabilities of the given label."""
+        return self.calibration(scores)
+
+    def place(self, calibrated: FloatArray) -> tuple[IntArray, IntArray]:
+        """Each row's ladder and rung. The last rung is the purest."""
+        ladder, height = self.ranking(calibrated)
+        return ladder.astype(np.int16), rungs(ladder, height, self.cuts)
+
+    def count(self, ladder: IntArray, rung: IntArray, given: IntArray) -> IntArray:
+        """The number of rows by (ladder, rung, given)."""
+        return count_cells(ladder, rung, given, (len(self.cuts), self.n_rungs, len(self.cuts)))
+
+
+def count_cells(
+    ladder: IntArray, rung: IntArray, given: IntArray, shape: tuple[int, int, int]
+) -> IntArray:
+    """The number of rows by (ladder, rung, given)."""
+    flat = (ladder.astype(np.intp) * shape[1] + rung) * shape[2] + given
+    return np.bincount(flat, minlength=np.prod(shape)).reshape(shape)
+
+
+def rungs(ladder: IntArray, height: FloatArray, cuts: FloatArray) -> IntArray:
+    """How many of its ladder's cuts each row's height exceeds."""
+    rung = np.empty(len(ladder), dtype=np.int8)
+    for own_cuts, rows in zip(cuts, _rows_by_ladder(ladder, len(cuts)), strict=True):
+        rung[rows] = _exceeded(height[rows], own_cuts)
+    return rung
+
+
+def cut_ladders(
+    ladder: IntArray, height: FloatArray, n_ladders: int, edges: FloatArray
+) -> tuple[FloatArray, IntArray]:
+    """Cut at the ranks with normal scores `edges`. Give cuts (ladder, edges) and rows' rungs."""
+    cuts, shares = np.full((n_ladders, len(edges)), np.inf), ndtr(edges)
+    rung = np.empty(len(ladder), dtype=np.int8)
+    for own_cuts, rows in zip(cuts, _rows_by_ladder(ladder, n_ladders), strict=True):
+        if len(rows):
+            heights = height[rows]
+            own_cuts[:] = _cuts_between(np.sort(heights), shares)
+            rung[rows] = _exceeded(heights, own_cuts)
+    return cuts, rung
+
+
+def _exceeded(heights: FloatArray, cuts: FloatArray) -> IntArray:
+    return np.asarray((heights > cuts[:, None]).sum(axis=0, dtype=np.int8))
+
+
+def _rows_by_ladder(ladder: IntArray, n_ladders: int) -> list[IntArray]:
+    # The limit on classes lets them fit in a byte, which NumPy sorts in linear time.
+    order = np.argsort(ladder.astype(np.uint8), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(ladder, minlength=n_ladders))[:-1])
+
+
+def _cuts_between(heights: FloatArray, shares: FloatArray) -> FloatArray:
+    """Cuts in the gaps between distinct sorted heights, so that ties take their middle rank."""
+    ranks = shares * len(heights)
+    at_rank = heights[ranks.astype(int)]
+    first, end = heights.searchsorted(at_rank), heights.searchsorted(at_rank, side="right")
+    gap = np.where((first + end) / 2 >= ranks, first, end)
+    padded = np.concatenate([[-np.inf], heights, [np.inf]])
+    return np.asarray((padded[gap] + padded[gap + 1]) / 2)

@@ -1,0 +1,103 @@
+"""Which true class a row's scores point to, and how strongly."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
+from bayes_decontam._base.blas import one_blas_thread
+
+_ROUNDS = 3
+_STEPS_PER_ROUND = 10
+# The prior standard deviation of a weight, as a share of the diagonal's size.
+_WEIGHT_SPREAD = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Evidence for each true class: ``weights @ log(scores) + offset``."""
+
+    weights: FloatArray
+    offset: FloatArray
+
+    @classmethod
+    def plain(cls, label_share: FloatArray) -> Self:
+        """Scores divided by the label shares, so that a rare class has a ladder too."""
+        return cls(np.eye(len(label_share)), -np.log(label_share))
+
+    @classmethod
+    def noise_corrected(cls, scores: FloatArray, given: IntArray) -> Self:
+        """Refit the scores as P(true | x) θ, with θ free, and rank by the first factor.
+
+        Under lopsided noise a label's score peaks between the classes that feed the label, so
+        the plain ranking would put rows of both on top.
+        """
+        from scipy.optimize import minimize
+
+        logs = np.log(np.ascontiguousarray(scores.T))
+        n_classes, n_rows = logs.shape
+        logs -= logs.mean(axis=0)
+        centre = logs.mean(axis=1)
+        scale = float((logs - centre[:, None]).std()) + 1e-9
+        inputs = np.vstack([(logs - centre[:, None]) / scale, np.ones(n_rows, dtype=logs.dtype)])
+        identity = np.eye(n_classes)
+        labels = identity[given].astype(logs.dtype)
+        shares = labels.mean(axis=0) + 0.5 / n_rows
+        first = np.column_stack([1.5 * scale * identity, centre])
+        precision = (_WEIGHT_SPREAD * max(1.5 * scale, 1.0)) ** -2
+        theta = 0.7 * identity + 0.3 * shares
+
+        def loss(flat: FloatArray) -> tuple[float, FloatArray]:
+            weights = flat.reshape(first.shape)
+            prior = softmax(weights.astype(logs.dtype) @ inputs, axis=0)
+            posterior = prior * (theta.astype(logs.dtype) @ labels.T)
+            likelihood = posterior.sum(axis=0)
+            posterior /= likelihood
+            joint[:] = posterior @ labels
+            departure = weights - first
+            departure[:, :-1] -= identity * np.trace(departure) / n_classes
+            value = 0.5 * precision * (departure**2).sum() - np.log(likelihood).sum(dtype=float)
+            slope = precision * departure + (prior - posterior) @ inputs.T
+            return value / n_rows, slope.ravel() / n_rows
+
+        joint, flat = np.zeros_like(theta), first.ravel()
+        # θ moves by EM steps, which `loss` prepares in `joint`, and the weights by L-BFGS.
+        # NumPy and SciPy each bring a BLAS, whose threads would spin against each other.
+        with one_blas_thread():
+            for _ in range(_ROUNDS):
+                for _ in range(2):
+                    loss(flat)
+                    theta = (joint + 0.5 * shares) / (joint + 0.5 * shares).sum(
+                        axis=1, keepdims=True
+                    )
+                flat = minimize(
+                    loss, flat, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS_PER_ROUND}
+                ).x
+        prevalence = joint.sum(axis=1) + 0.5
+        fitted = flat.reshape(first.shape)
+        weights = fitted[:, :-1] / scale
+        offset = fitted[:, -1] - weights @ centre - np.log(prevalence)
+        return cls(weights - weights.mean(axis=1, keepdims=True), offset)
+
+    def __call__(self, scores: FloatArray) -> tuple[IntArray, FloatArray]:
+        """Each row's top class, and the log odds of that class against the rest."""
+        # Transposed first, as the logarithm is twice as slow on a strided array.
+        logs = scores.T.copy()
+        np.log(logs, out=logs)
+        weights = self.weights.astype(np.float32)
+        diagonal = np.diag(weights)
+        # A matrix product wakes BLAS's threads, which costs more than the arithmetic.
+        if np.array_equal(weights, np.diag(diagonal)):
+            evidence = np.multiply(logs, diagonal[:, None], out=logs)
+        else:
+            evidence = weights @ logs
+        evidence += self.offset[:, None].astype(np.float32)
+        top = evidence.max(axis=0)
+        # argmax over a short first axis is several times slower.
+        from_last = np.arange(len(evidence), 0, -1, dtype=np.uint8)[:, None]
+        top_class = len(evidence) - ((evidence == top) * from_last).max(axis=0).astype(np.intp)
+        evidence.ravel()[top_class * len(top) + np.arange(len(top))] = -np.inf
+        second = evidence.max(axis=0)
+        evidence -= second
+        return top_class, top - second - np.log(np.exp(evidence, out=evidence).sum(axis=0))

@@ -1,5 +1,0 @@
-"""Learning from the answers of many annotators."""
-
-from bayes_decontam.crowds.fit import CrowdFit, decontaminate_crowd
-
-__all__ = ["CrowdFit", "decontaminate_crowd"]

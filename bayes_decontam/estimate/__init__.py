@@ -1,0 +1,1 @@
+"""The algebra of Π and the consistent κ̂, in NumPy."""

@@ -1,0 +1,132 @@
+"""The options of a fit, checked and resolved against the data."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from pandas.api.types import is_list_like
+
+from bayes_decontam._base.arrays import BoolArray, FloatArray
+from bayes_decontam._base.limits import MANY_CLASSES
+from bayes_decontam._base.verdicts import InputError, Verdict, listing, require_one_of
+from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.estimate.recoverability import rejects_recoverability
+from bayes_decontam.inputs.labels import class_position
+from bayes_decontam.model.priors import Prior
+
+type Support = Literal["auto", "recoverable", "invertible"]
+type Noise = Literal["auto", "class-conditional", "hard-cases"]
+type NoiseModel = Literal["class-conditional", "hard-cases"]
+
+ASSUMPTIONS = {
+    "class-conditional": "the chance of a wrong label depends on the true class alone",
+    "hard-cases": "labels may go wrong more often on the rows that are hard to classify",
+}
+
+
+def check_options(support: Any, noise: Any, prior: Any) -> None:
+    """Refuse a misspelt option, before any time is spent on scoring."""
+    require_one_of("support", support, ("auto", "recoverable", "invertible"))
+    require_one_of("noise", noise, ("auto", *ASSUMPTIONS))
+    if not isinstance(prior, Prior | None):
+        raise InputError(f"prior must be a bayes_decontam.Prior, not {type(prior).__name__}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Assumptions:
+    """All that defines the model besides the data.
+
+    Attributes
+    ----------
+    support : {"recoverable", "invertible", "custom"}
+        Where the prior on Π lies; "custom" for a model written by the user.
+    support_verdict : Verdict
+        Why.
+    noise : {"auto", "class-conditional", "hard-cases"}
+        As asked for, since "auto" changes its meaning when verified rows arrive.
+    pure : array of shape (given,)
+    beliefs : array of shape (given, true, 2)
+        See `Prior.intervals`.
+    structure : {"general", "common-background"}
+    """
+
+    support: str
+    support_verdict: Verdict
+    noise: Noise
+    pure: BoolArray
+    beliefs: FloatArray
+    structure: str
+
+    @classmethod
+    def resolve(
+        cls,
+        data: Data,
+        *,
+        support: Support = "auto",
+        noise: Noise = "auto",
+        pure: Any = None,
+        prior: Prior | None = None,
+    ) -> Self:
+        """Check the user's options, and settle ``support="auto"``."""
+        check_options(support, noise, prior)
+        prior = prior or Prior()
+        is_pure = np.zeros(len(data.classes), dtype=bool)
+        for label in [] if pure is None else pure if is_list_like(pure) else [pure]:
+            is_pure[class_position(label, data.classes, "pure")] = True
+        beliefs = prior.intervals(data.classes)
+        if (both := is_pure & ~np.isnan(beliefs).all(axis=(1, 2))).any():
+            raise InputError(
+                f"{listing(data.classes[both])} is pure, and yet the prior has a belief about "
+                "its contamination. Keep one of the two."
+            )
+        if prior.structure == "common-background":
+            if support == "invertible":
+                raise InputError("A common background is always recoverable. Leave support out.")
+            support = "recoverable"
+        used, verdict = _choose_support(data, support)
+        assumptions = cls(used, verdict, noise, is_pure, beliefs, prior.structure)
+        assumptions.check_verified(data)
+        return assumptions
+
+    def noise_for(self, data: Data) -> NoiseModel:
+        """The noise model that is used for these data."""
+        # Without usable scores the PyMC model has no likelihood for verified rows to join.
+        if self.noise == "auto" or (data.n_verified and not data.informative):
+            return "hard-cases" if data.n_verified else "class-conditional"
+        return self.noise
+
+    def check_verified(self, data: Data) -> None:
+        """Refuse verified rows that contradict `pure`."""
+        if data.rows is None or not self.pure.any():
+            return
+        given, verified = data.rows.given, data.rows.verified
+        clash = self.pure[given] & (verified != UNVERIFIED) & (verified != given)
+        if clash.any():
+            raise InputError(
+                f"The verified rows {listing(data.rows.index.labelled_names[clash])} are wrong, "
+                f"but their label ({listing(data.classes[np.unique(given[clash])])}) is listed "
+                "in pure. Correct those rows, or take the label out of pure."
+            )
+
+
+def _choose_support(data: Data, asked: Support) -> tuple[str, Verdict]:
+    name = "recoverability"
+    if asked == "auto" and len(data.classes) > MANY_CLASSES:
+        message = (
+            f"With more than {MANY_CLASSES} classes the test of recoverability has little power, "
+            "and sparse noise is seldom recoverable, so Π may be any invertible matrix."
+        )
+        return "invertible", Verdict(name, "note", message)
+    if not rejects_recoverability(data.effective_counts):
+        if asked == "invertible":
+            return asked, Verdict(name, "pass", "Π may be any invertible matrix, as asked.")
+        message = "The data do not reject that Π is recoverable, so the prior lies on that set."
+        return "recoverable", Verdict(name, "pass", message)
+    found = "The data reject that Π is recoverable, as they do for flips between pairs of classes"
+    if asked == "recoverable":
+        remedy = "Use support='invertible' or 'auto', with the general prior."
+        return asked, Verdict(name, "fail", f"{found}, yet the prior insists on it.", remedy)
+    message = (
+        f"{found}, so Π may be any invertible matrix, its classes ordered to maximise the trace."
+    )
+    return "invertible", Verdict(name, "note", message)

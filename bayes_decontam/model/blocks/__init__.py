@@ -1,0 +1,37 @@
+"""The PyMC blocks that the models are built from. Call them inside a ``pm.Model``.
+
+The model needs the coordinates ``given``, ``true``, ``ladder`` and ``rung``, which
+`coordinates` provides. Array arguments may be NumPy arrays or ``pm.Data``.
+"""
+
+from bayes_decontam.model.blocks.slides import (
+    Tensor,
+    common_background_pi,
+    coordinates,
+    falling_impurity,
+    invertible_pi,
+    ladder_spill,
+    observe_counts,
+    observe_verified,
+    off_diagonal_shares,
+    pooled_shares,
+    recoverable_pi,
+    stated_beliefs,
+    theta_from,
+)
+
+__all__ = [
+    "Tensor",
+    "common_background_pi",
+    "coordinates",
+    "falling_impurity",
+    "invertible_pi",
+    "ladder_spill",
+    "observe_counts",
+    "observe_verified",
+    "off_diagonal_shares",
+    "pooled_shares",
+    "recoverable_pi",
+    "stated_beliefs",
+    "theta_from",
+]

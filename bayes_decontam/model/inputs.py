@@ -1,0 +1,101 @@
+"""The numbers that enter the PyMC model, worked out without importing PyMC."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from bayes_decontam.cells.score_checks import FEWEST_ROWS
+from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.model.assumptions import Assumptions
+from bayes_decontam.model.priors import logit_normal
+
+_UNKNOWN_SHARE = 0.2
+
+
+def model_inputs(data: Data, assumptions: Assumptions) -> dict[str, NDArray[Any]]:
+    """The value of each ``pm.Data`` in the model. Their names and shapes fix its graph."""
+    inputs = {
+        "counts": data.effective_counts,
+        "z": data.cells.z,
+        "label_share": data.label_counts / data.label_counts.sum(),
+        "may_be_wrong": 1.0 - assumptions.pure,
+    }
+    if assumptions.support == "recoverable":
+        inputs["kappa_upper"] = _kappa_upper(data)
+    centre, precision = logit_normal(assumptions.beliefs)
+    if precision.any():
+        inputs |= {"belief_centre": centre, "belief_precision": precision}
+    believed = np.where(precision > 0, expit(centre), 0)
+    stated = np.where(np.diag(believed) > 0, np.diag(believed), believed.sum(axis=1))
+    # Pooling would lend a label of a few rows the others' certainty.
+    few_rows = data.label_counts < FEWEST_ROWS * data.design_effect
+    stated = np.where(few_rows & (stated == 0), _UNKNOWN_SHARE, stated)
+    if stated.any():
+        inputs["stated"] = stated
+    if assumptions.noise_for(data) == "class-conditional" and data.n_verified:
+        inputs |= _verified_inputs(data)
+    # The types that pm.Data gives its values.
+    return {k: a.astype(np.float64 if a.dtype.kind == "f" else np.int32) for k, a in inputs.items()}
+
+
+def starting_values(data: Data) -> dict[str, NDArray[np.float64]]:
+    """Where the point estimate puts the chains, under the name of each variable that it can."""
+    estimate = data.point_estimate
+    # A start must lie strictly inside the support.
+    upper = _kappa_upper(data)
+    kappa = np.minimum(np.clip(estimate["kappa"].to_numpy(), 0.005, 0.9), 0.9 * upper)
+    pi = 0.995 * estimate["pi"].to_numpy() + 0.005 / len(kappa)
+    starts = {
+        "pi": pi,
+        "kappa": kappa,
+        "kappa_log_log": -np.log(-np.log(kappa)),
+        "gamma_log_log": -np.log(-np.log(kappa)),
+        "contamination_log_log": -np.log(-np.log(1 - np.diag(pi))),
+    }
+    if len(kappa) == 2:
+        return starts
+    # The lower rungs' labels stand in for the spill, of which the estimate says nothing.
+    lower_rungs = data.effective_counts[:, : data.cells.n_rungs // 2].sum(axis=1)
+    return starts | {
+        "nu_logit": _off_diagonal_logits(estimate["nu"].to_numpy()),
+        "wrong_logit": _off_diagonal_logits(pi),
+        "spill_logit": _off_diagonal_logits(lower_rungs),
+    }
+
+
+def _off_diagonal_logits(matrix: NDArray[Any]) -> NDArray[np.float64]:
+    size = len(matrix)
+    others = matrix[~np.eye(size, dtype=bool)].reshape(size, size - 1)
+    logits = np.log(others + 0.1 * others.mean(axis=1, keepdims=True) + 1e-9)
+    return np.asarray(logits - logits.mean(axis=1, keepdims=True))
+
+
+def _kappa_upper(data: Data) -> NDArray[np.float64]:
+    if not data.informative:
+        return np.ones(len(data.classes))
+    return np.asarray(data.point_estimate["kappa_upper"], dtype=np.float64)
+
+
+def _verified_inputs(data: Data) -> dict[str, NDArray[Any]]:
+    rows = data.require_rows("Using verified rows")
+    at = np.flatnonzero(rows.verified != UNVERIFIED)
+    n_classes = len(data.classes)
+    pi = data.point_estimate["pi"].to_numpy()
+    theta = (pi * data.label_counts[:, None]).T
+    unmix = np.linalg.pinv(theta / theta.sum(axis=1, keepdims=True))
+    tilt = np.empty((len(at), n_classes))
+    for ladder, rung in set(zip(rows.ladder[at], rows.rung[at], strict=True)):
+        in_cell = (rows.ladder == ladder) & (rows.rung == rung)
+        # The floor keeps the scorer's errors from ruling a class out.
+        true_scores = np.maximum(rows.scores[in_cell] @ unmix, 0) + 0.02 / n_classes
+        checked = rows.verified[in_cell] != UNVERIFIED
+        tilt[in_cell[at]] = true_scores[checked] / true_scores.mean(axis=0)
+    # Padding to a power of two lets audits of similar size share one compiled model. A padded
+    # row can only be of class 0, so its likelihood is 1.
+    padding = max(256, 2 ** int(np.ceil(np.log2(len(at))))) - len(at)
+    columns = {"ladder": rows.ladder, "rung": rows.rung, "given": rows.given, "true": rows.verified}
+    inputs = {f"verified_{k}": np.pad(column[at], (0, padding)) for k, column in columns.items()}
+    only_first = np.tile(np.append(1.0, np.full(n_classes - 1, 1e-30)), (padding, 1))
+    return inputs | {"verified_tilt": np.vstack([tilt, only_first])}

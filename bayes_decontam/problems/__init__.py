@@ -1,0 +1,1 @@
+"""The entry points: one for each question that the package answers."""

@@ -1,0 +1,202 @@
+"""The entry point for crowds, and its result."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_decontam._base.arrays import FloatArray, Seed, own_rng, softmax
+from bayes_decontam._base.verdicts import warn_of_failures
+from bayes_decontam.problems.crowds.answers import Answers, log_evidence, read_answers
+from bayes_decontam.problems.crowds.checks import (
+    SHARED_ERRORS,
+    identification_verdict,
+    independence_verdict,
+)
+from bayes_decontam.problems.weak.ladders import Ladders
+from bayes_decontam.problems.weak.posterior import class_probabilities, thin
+from bayes_decontam.problems.weak.result import WeakFit, check_storage, listed_estimates
+from bayes_decontam.problems.weak.scoring import Scoring, score_rows
+from bayes_decontam.results.result import share_in_words
+from bayes_decontam.results.summary import summarise
+from bayes_decontam.sampling.diagnostics import convergence_verdict
+from bayes_decontam.sampling.quantities import flat
+
+_ROUNDS = 3
+_ANNOTATORS_PRINTED = 5
+
+
+class CrowdFit(WeakFit):
+    """The result of `decontaminate_crowd`.
+
+    `summary` lists ``noise_rate``, ``prevalence``, ``typical_theta`` and each ``accuracy``.
+
+    Attributes
+    ----------
+    idata : xarray.DataTree
+        Its posterior holds ``theta[annotator, true, given]``, which is P(answer | true class);
+        ``typical_theta[true, given]``, about which the annotators vary; ``prevalence[true]``;
+        ``accuracy[annotator]``, the chance of a right answer on a random row; and
+        ``noise_rate``, the share of all answers that is expected to be wrong.
+        ``constant_data`` holds each annotator's number of ``answers``.
+    """
+
+    def _main_summary(self, ci_prob: float) -> pd.DataFrame:
+        names = ["noise_rate", "prevalence", "typical_theta", "accuracy"]
+        return summarise(self._posterior[names], ci_prob)
+
+    def _describe(self) -> list[str]:
+        counts = self.idata["constant_data"].to_dataset()["answers"].to_numpy()
+        accuracy = self._posterior["accuracy"]
+        worst_first = np.argsort(accuracy.mean(("chain", "draw")).to_numpy())
+        n_rows, n_classes = self._probabilities.shape
+        return [
+            f"Crowd: {counts.sum():,} answers from {len(counts):,} annotators on {n_rows:,} rows, "
+            f"{n_classes} classes.",
+            f"Wrong answers: {share_in_words(self._posterior['noise_rate'])}. With people, read "
+            "this as a lower bound.",
+            "Accuracy of the annotators, lowest first:",
+            *listed_estimates(accuracy, worst_first, _ANNOTATORS_PRINTED),
+            *self._class_lines(),
+        ]
+
+
+def decontaminate_crowd(
+    answers: Any,
+    *,
+    features: Any = None,
+    scores: Any = None,
+    columns: Sequence[Any] | None = None,
+    estimator: Any = None,
+    groups: Any = None,
+    classes: Any = None,
+    draws: int = 500,
+    chains: int = 2,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+) -> CrowdFit:
+    """Find each annotator's noise matrix and each row's class.
+
+    The model assumes that, given a row's true class, its answers are independent of each other
+    and of its features, and that the typical annotator is better than chance. With features or
+    scores one answer a row is enough; without them, some rows need three.
+
+    Parameters
+    ----------
+    answers : DataFrame or array
+        Wide: a row for each row and a column for each annotator, with gaps as NaN, None or empty
+        text, or else all as -1 beside two or more classes. Long: a line for each answer;
+        see `columns`.
+    features : array, sparse matrix or DataFrame, optional
+        One row for each row. A long table names its rows by their pandas index, or else by
+        their positions. Rows with no answer are classified from their features.
+    scores : array or DataFrame of shape (rows, classes), optional
+        In place of `features`: class probabilities from a model that never saw the row's own
+        answers. Columns are in the order of `classes`, or are matched by name.
+    columns : (row, annotator, answer), optional
+        The columns of a long table. Not needed if they are called ``row``, ``annotator`` and
+        ``answer``, or ``task``, ``worker`` and ``label``.
+    estimator : scikit-learn classifier, optional
+        The learner to fit to the features. It does best if it takes ``sample_weight``.
+    groups : array of shape (rows,), optional
+        Rows of one group, such as a subject, share a fold and count as dependent.
+    classes : sequence, optional
+        The class names, in the order of the columns of array scores. Sorted by default.
+    draws, chains : int
+        The draws in each chain, and the number of chains.
+    random_seed : int, Generator or RandomState, optional
+    progressbar : bool
+
+    Returns
+    -------
+    CrowdFit
+
+    Examples
+    --------
+    >>> fit = decontaminate_crowd(answers, features=X)  # doctest: +SKIP
+    >>> fit.idata["posterior"]["theta"].sel(annotator="ann")  # doctest: +SKIP
+    """
+    table = read_answers(answers, columns=columns, classes=classes, others=(features, scores))
+    n_annotators, n_classes = len(table.annotators), len(table.classes)
+    check_storage(
+        n_annotators * n_classes**2,
+        draws,
+        chains,
+        f"The noise matrices of {n_annotators:,} annotators and {n_classes} classes",
+        "merge rare classes, or give the annotators with the fewest answers one name",
+    )
+    rng = own_rng(random_seed)
+    scoring = score_rows(
+        table,
+        features=features,
+        scores=scores,
+        estimator=estimator,
+        groups=groups,
+        classes=classes,
+        rounds=_ROUNDS,
+        random_seed=rng,
+        progressbar=progressbar,
+    )
+
+    from bayes_decontam.problems.crowds.model import build_crowd_model
+    from bayes_decontam.sampling.nuts import sample_model
+
+    idata = sample_model(
+        build_crowd_model(table, scoring.ladders, design_effect=scoring.design_effect),
+        draws=draws,
+        chains=chains,
+        random_seed=rng,
+        progressbar=progressbar,
+    )
+    posterior = _with_shares(idata["posterior"].to_dataset(), table, scoring, rng)
+    idata["posterior"] = posterior
+    idata["constant_data"] = xr.Dataset(
+        {"answers": ("annotator", table.answer_counts)}, {"annotator": posterior["annotator"]}
+    )
+
+    few = thin(posterior)
+    verdicts = (
+        convergence_verdict(idata, ["noise_rate", "prevalence", "accuracy"]),
+        identification_verdict(table, scoring.ladders),
+        independence_verdict(few, table, scoring.ladders, rng),
+        SHARED_ERRORS,
+        *scoring.findings,
+        *table.findings,
+    )
+    warn_of_failures(verdicts)
+    probabilities = _label_probabilities(few, table, scoring.ladders)
+    return CrowdFit(idata, verdicts, pd.DataFrame(probabilities, table.index.names, table.classes))
+
+
+def _with_shares(
+    posterior: xr.Dataset, answers: Answers, scoring: Scoring, rng: np.random.Generator
+) -> xr.Dataset:
+    """Add the quantities that need the cells' shares, on which the model itself conditions."""
+    ladders = scoring.ladders
+    counts = np.ones(1) if ladders is None else ladders.cell_counts / scoring.design_effect
+    by_cell = class_probabilities(posterior, ladders, by_row=False)
+    prevalence = np.reshape(
+        [rng.dirichlet(counts) @ probabilities for probabilities in by_cell],
+        posterior["class_bias"].shape,
+    )
+    accuracy = np.einsum("cdatt,cdt->cda", posterior["theta"].to_numpy(), prevalence)
+    noise_rate = 1 - np.average(accuracy, axis=2, weights=answers.answer_counts)
+    return posterior.assign(
+        prevalence=(("chain", "draw", "true"), prevalence),
+        accuracy=(("chain", "draw", "annotator"), accuracy),
+        noise_rate=(("chain", "draw"), noise_rate),
+    )
+
+
+def _label_probabilities(
+    posterior: xr.Dataset, answers: Answers, ladders: Ladders | None
+) -> FloatArray:
+    thetas = flat(posterior["theta"])
+    total = np.zeros_like(answers.votes)
+    for theta, prior in zip(
+        thetas, class_probabilities(posterior, ladders, by_row=True), strict=True
+    ):
+        total += softmax(np.log(prior) + log_evidence(answers.matrix, np.log(theta)), axis=1)
+    return total / len(thetas)

@@ -1,0 +1,171 @@
+"""Demixing samples of rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
+from bayes_decontam._base.verdicts import warn_of_failures
+from bayes_decontam.cells.ladders import rung_edges
+from bayes_decontam.data import Rows
+from bayes_decontam.data.preparation import prepare
+from bayes_decontam.problems.demixing import checks, simplex
+from bayes_decontam.problems.demixing.model import composition, sample_ladders
+from bayes_decontam.results.result import Result, share_in_words
+from bayes_decontam.results.summary import summarise
+from bayes_decontam.sampling.diagnostics import convergence_verdict
+from bayes_decontam.sampling.quantities import flat
+from bayes_decontam.sampling.settings import check_sizes
+
+_REGIONS_PER_SAMPLE = 4
+_ROWS_PER_REGION = 100
+_SAMPLES_PRINTED = 20
+_CLASSES_PRINTED = 6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Demixing(Result):
+    """The classes behind a set of unlabelled samples. ``print`` says it in words.
+
+    Classes are numbered from 0, in the order of the samples in which they stand out most. A
+    number means the same class in every chain and draw. `summary` lists ``pi`` and ``prevalence``.
+
+    Attributes
+    ----------
+    idata : xarray.DataTree
+        For ArviZ. Its posterior holds ``pi[mixture, true]``, the share of each class in each
+        sample; ``theta[true, mixture]``, its reverse; and ``prevalence[true]`` over all rows.
+    """
+
+    _rows: Rows
+    _cell: IntArray
+
+    def label_probabilities(self) -> pd.DataFrame:
+        """P(class | the row's cell and sample), with a row for each row and a column a class."""
+        posterior = self._posterior
+        n_classes = posterior.sizes["true"]
+        by_cell = composition(posterior).reshape(-1, posterior["impurity"][0, 0].size, n_classes)
+        theta = flat(posterior["theta"])
+        total = np.zeros((by_cell.shape[1], theta.shape[2], n_classes))
+        for mixed, profiles in zip(by_cell, theta, strict=True):
+            joint = mixed[:, None, :] * profiles.T
+            total += joint / joint.sum(axis=-1, keepdims=True)
+        return pd.DataFrame(
+            total[self._cell, self._rows.given] / len(theta),
+            index=self._rows.index.labelled_names,
+            columns=pd.RangeIndex(n_classes, name="true"),
+        )
+
+    def _main_summary(self, ci_prob: float) -> pd.DataFrame:
+        return summarise(self._posterior[["pi", "prevalence"]], ci_prob)
+
+    def _describe(self) -> list[str]:
+        pi = self._posterior["pi"]
+        shown = pi.head(mixture=_SAMPLES_PRINTED, true=_CLASSES_PRINTED)
+        table = pd.DataFrame(
+            [list(map(share_in_words, row)) for row in shown.transpose("mixture", "true", ...)],
+            index=shown["mixture"].to_numpy(),
+        )
+        return [
+            f"{pi.sizes['true']} classes in {pi.sizes['mixture']} samples, from "
+            f"{len(self._cell):,} rows. Each sample's shares, with 90% intervals:",
+            table.add_prefix("class ").to_string(),
+            *(["The rest are in summary()."] if shown.size < pi.size else []),
+            "This assumes that a class is the same in every sample and has rows of its own.",
+        ]
+
+
+def demix(
+    mixture_ids: Any,
+    *,
+    n_classes: int,
+    features: Any = None,
+    scores: Any = None,
+    estimator: Any = None,
+    groups: Any = None,
+    draws: int = 1000,
+    chains: int = 2,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+) -> Demixing:
+    """Recover the classes, up to order, from unlabelled samples that mix them differently.
+
+    No sample has to be nearly pure. Each class must be the same in every sample, and have a
+    region of the features to itself; the matrix of shares must have rank `n_classes`
+    (Katz-Samuels, Blanchard and Scott, 2019).
+
+    Parameters
+    ----------
+    mixture_ids : array of shape (rows,), or mapping
+        The sample that each row came from; or a mapping from a sample's name to its features.
+    n_classes : int
+        At least 2, and at most the number of samples.
+    features : array, sparse matrix or DataFrame of shape (rows, features), optional
+    scores : array or DataFrame of shape (rows, samples), optional
+        In place of features, out-of-sample probabilities of the sample. An array's columns are
+        in the sorted order of the samples' names; a DataFrame's match by name.
+    estimator : scikit-learn classifier, optional
+        Is cross-fitted to predict the sample from the features.
+    groups : array of shape (rows,), optional
+        Rows of one group, such as a subject, share a fold and count as dependent.
+    draws, chains : int
+    random_seed : int, Generator or RandomState, optional
+    progressbar : bool
+
+    Returns
+    -------
+    Demixing
+
+    Raises
+    ------
+    InputError
+        If there are more classes than samples, or the samples cannot be told apart.
+    """
+    check_sizes(draws, chains)
+    rng = own_rng(random_seed)
+    data = prepare(
+        mixture_ids,
+        features=features,
+        scores=scores,
+        estimator=estimator,
+        groups=groups,
+        random_seed=rng,
+        progressbar=progressbar,
+    )
+    rows, n_samples = data.require_rows("demix"), len(data.classes)
+    n_classes = checks.read_class_count(n_classes, "n_classes", n_samples, "samples")
+
+    def tally(region: IntArray, n_regions: int) -> FloatArray:
+        counts = np.bincount(region * n_samples + rows.given, minlength=n_regions * n_samples)
+        return counts.reshape(n_regions, n_samples) / data.design_effect
+
+    points = simplex.as_points(rows.scores)
+    n_regions = min(_REGIONS_PER_SAMPLE * n_samples, len(points) // _ROWS_PER_REGION)
+    regions = simplex.cluster_centres(points, max(n_regions, n_classes + 1), rng)
+    found = checks.distinct_mixtures(tally(simplex.nearest(points, regions), len(regions)))
+
+    edges = rung_edges(len(points) / n_classes)
+    cell = simplex.place(simplex.class_coordinates(points, n_classes, rng), edges)
+    counts = tally(cell, n_classes * (len(edges) + 1)).reshape(n_classes, -1, n_samples)
+    verdicts = [
+        checks.mixtures_verdict(found, n_classes, "n_classes", "samples"),
+        checks.class_count_verdict(found, n_classes),
+    ]
+    idata = sample_ladders(
+        counts,
+        simplex.rung_scores(edges),
+        data.classes,
+        draws=draws,
+        chains=chains,
+        rng=rng,
+        progressbar=progressbar,
+    )
+    verdicts += [
+        convergence_verdict(idata, ["pi"]),
+        checks.irreducibility_verdict(idata["posterior"].to_dataset(), "class", "rows"),
+        *data.findings,
+    ]
+    warn_of_failures(verdicts)
+    return Demixing(idata, tuple(verdicts), rows, cell)

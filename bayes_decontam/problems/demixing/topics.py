@@ -1,0 +1,266 @@
+"""Topic modelling, as the demixing of documents."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_decontam._base.arrays import FloatArray, Seed, own_rng
+from bayes_decontam._base.progress import progress
+from bayes_decontam._base.verdicts import InputError, Verdict, listing, warn_of_failures
+from bayes_decontam.problems.demixing import checks
+from bayes_decontam.problems.demixing.model import composition, sample_ladders
+from bayes_decontam.problems.demixing.pooling import Pools, pool
+from bayes_decontam.problems.demixing.shares import draw_shares
+from bayes_decontam.problems.demixing.word_counts import WordCounts, read_word_counts
+from bayes_decontam.results.result import Result, share_in_words
+from bayes_decontam.results.summary import interval, summarise
+from bayes_decontam.sampling.diagnostics import convergence_verdict
+from bayes_decontam.sampling.settings import check_sizes
+
+MAX_TOPICS = 30
+MAX_POSTERIOR_VALUES = 250_000_000
+_MOST_DOCUMENTS_IN_SUMMARY = 24
+_WORDS_CHECKED = 20
+# No check can rule this out, so every result carries it.
+_COVERAGE = Verdict(
+    "coverage",
+    "note",
+    "Real text obeys the model only roughly, so on it the intervals on the shares are too narrow, "
+    "even when no check fails.",
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Topics(Result):
+    """The topics behind a table of word counts. ``print`` says it in words.
+
+    Topics are numbered from 0. A number means the same topic in every chain and draw. `summary`
+    lists ``prevalence`` and, up to 24 documents, ``shares``.
+
+    Attributes
+    ----------
+    idata : xarray.DataTree
+        For ArviZ. Its posterior holds ``topics[topic, word]``, P(word | topic);
+        ``shares[document, topic]``, the share of a document's words from each topic; and
+        ``prevalence[topic]``, the same for all documents together.
+    """
+
+    def top_words(self, n: int = 10, *, ci_prob: float = 0.9) -> pd.DataFrame:
+        """Each topic's `n` likeliest words.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By (topic, word): the ``probability`` of the word in the topic, ``lower`` and ``upper``.
+        """
+        tables: dict[int, pd.DataFrame] = {}
+        for topic, draws in enumerate(self._topics.transpose("topic", ...)):
+            mean = draws.mean(("chain", "draw")).to_series().nlargest(n)
+            lower, upper = (
+                end.to_series() for end in interval(draws.sel(word=mean.index), ci_prob)
+            )
+            tables[topic] = pd.DataFrame({"probability": mean, "lower": lower, "upper": upper})
+        return pd.concat(tables, names=["topic"])
+
+    def anchor_words(self, n: int = 10, *, ci_prob: float = 0.9) -> pd.DataFrame:
+        """Each topic's `n` words that most surely belong to it alone.
+
+        Words are ranked by ``lower``, so a rare word does not win by luck. A word is listed only
+        if most of its occurrences belong to the topic.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By (topic, word): ``purity``, which is P(topic | word), its ``lower`` and ``upper``
+            ends, and the word's ``count`` in all documents.
+        """
+        prevalence = self._posterior["prevalence"].astype(np.float32)
+        count = self.idata["observed_data"].to_dataset()["word_count"].to_series()
+        frequency = xr.dot(self._topics, prevalence, dim="topic").clip(min=1e-30)
+        tables: dict[int, pd.DataFrame] = {}
+        for topic, draws in enumerate(self._topics.transpose("topic", ...)):
+            purity = draws * prevalence.isel(topic=topic) / frequency
+            lower, upper = (end.to_series() for end in interval(purity, ci_prob))
+            mean = purity.mean(("chain", "draw")).to_series()
+            table = pd.DataFrame({"purity": mean, "lower": lower, "upper": upper, "count": count})
+            tables[topic] = table[mean > 0.5].nlargest(n, ["lower", "count"])
+        return pd.concat(tables, names=["topic"])
+
+    @property
+    def _topics(self) -> xr.DataArray:
+        return self._posterior["topics"]
+
+    def _main_summary(self, ci_prob: float) -> pd.DataFrame:
+        posterior = self._posterior
+        few = posterior.sizes["document"] <= _MOST_DOCUMENTS_IN_SUMMARY
+        return summarise(posterior[["prevalence", "shares"] if few else ["prevalence"]], ci_prob)
+
+    def _describe(self) -> list[str]:
+        posterior = self._posterior
+        sizes, anchors = posterior.sizes, self.anchor_words(6).reset_index()
+        lines = [
+            f"{sizes['topic']} topics in {sizes['document']:,} documents, over {sizes['word']:,} "
+            "words. Each topic's share of the text, with a 90% interval, and its anchor words:"
+        ]
+        for topic, share in enumerate(posterior["prevalence"].transpose("topic", ...)):
+            words = ", ".join(map(str, anchors.loc[anchors["topic"] == topic, "word"])) or "none"
+            lines.append(f"  topic {topic}: {share_in_words(share)}; {words}")
+        return [*lines, "This assumes that a topic never varies and has words of its own."]
+
+
+def topics(
+    counts: Any,
+    *,
+    n_topics: int,
+    vocabulary: Any = None,
+    draws: int = 500,
+    chains: int = 2,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+) -> Topics:
+    """Find the topics that documents are mixed from, and each document's shares of them.
+
+    It assumes separability: each topic has anchor words, which no other topic uses. No document
+    has to be near to a single topic, and there may be as few documents as topics.
+
+    Parameters
+    ----------
+    counts : array, sparse matrix or DataFrame of shape (documents, words)
+        Whole counts, such as scikit-learn's ``CountVectorizer`` gives.
+    n_topics : int
+        From 2 to 30, and at most the number of documents.
+    vocabulary : list of shape (words,), or mapping from word to column, optional
+        By default a DataFrame's columns, or else the column numbers.
+    draws, chains : int
+    random_seed : int, Generator or RandomState, optional
+    progressbar : bool
+
+    Returns
+    -------
+    Topics
+
+    Raises
+    ------
+    InputError
+        If there are more topics than documents, or the documents cannot be told apart.
+    """
+    corpus = read_word_counts(counts, vocabulary)
+    lengths, frequency = corpus.table.sum(axis=1), corpus.table.sum(axis=0)
+    for totals, what in ((lengths, "documents with words"), (frequency, "words in use")):
+        n_topics = checks.read_class_count(n_topics, "n_topics", int(np.sum(totals > 0)), what)
+    check_sizes(draws, chains)
+    _check_size(corpus, n_topics, chains * draws)
+    rng = own_rng(random_seed)
+    pools = pool(corpus.table, n_topics, rng)
+    effective = pools.counts / pools.dispersion
+    found = checks.distinct_mixtures(effective)
+    verdicts = [checks.mixtures_verdict(found, n_topics, "n_topics", "documents")]
+    groups = pd.RangeIndex(effective.shape[-1])
+    sampled = sample_ladders(
+        effective, pools.z, groups, draws=draws, chains=chains, rng=rng, progressbar=progressbar
+    )
+    ladders = sampled["posterior"].to_dataset()
+    idata = xr.DataTree.from_dict(
+        {
+            "posterior": _posterior(corpus, pools, ladders, rng, progressbar),
+            "sample_stats": sampled["sample_stats"].to_dataset(),
+            "observed_data": xr.Dataset(
+                {"word_count": ("word", frequency), "length": ("document", lengths)},
+                coords={"word": corpus.words.to_numpy(), "document": corpus.documents.to_numpy()},
+            ),
+        }
+    )
+    watched = idata.isel(
+        word=np.argsort(-frequency)[:_WORDS_CHECKED],
+        document=np.argsort(-lengths)[:_MOST_DOCUMENTS_IN_SUMMARY],
+    )
+    verdicts += [
+        convergence_verdict(watched, ["prevalence", "shares", "topics"]),
+        checks.irreducibility_verdict(ladders, "topic", "words"),
+        _topic_count_verdict(pools, n_topics),
+        _COVERAGE,
+        _empty_documents_verdict(corpus.documents[lengths == 0]),
+    ]
+    warn_of_failures(verdicts)
+    return Topics(idata, tuple(verdicts))
+
+
+def _posterior(
+    corpus: WordCounts,
+    pools: Pools,
+    ladders: xr.Dataset,
+    rng: np.random.Generator,
+    progressbar: bool,
+) -> xr.Dataset:
+    """Draw the topics, and the documents' shares, given each draw of the ladder model."""
+    theta = ladders["theta"].to_numpy()
+    chains, draws, n_topics, _ = theta.shape
+    frequency = pools.by_word.sum(axis=1)
+    used = frequency > 0
+    words = np.zeros((chains, draws, n_topics, len(used)), dtype=np.float32)
+    shares = np.empty((chains, draws, len(corpus.documents), n_topics), dtype=np.float32)
+    with progress(chains * draws, "Topics", progressbar) as bar:
+        for chain in range(chains):
+            purities = draw_shares(pools.by_word[used], theta[chain], pools.dispersion, rng)
+            mixes = iter(ladders["pi"].to_numpy()[chain])
+            if pools.grouped:
+                profiles = _cells_by_topic(pools, ladders.isel(chain=[chain]))
+                by_topic = draw_shares(pools.by_document, profiles, pools.dispersion, rng)
+                mixes = (each.T for each in by_topic)
+            for draw, (purity, mix) in enumerate(zip(purities, mixes, strict=True)):
+                rates = (purity + 1e-12) * rng.gamma(frequency[used] / pools.dispersion)
+                words[chain, draw][:, used] = rates / rates.sum(axis=1, keepdims=True)
+                shares[chain, draw] = mix
+                bar.update()
+    return xr.Dataset(
+        {
+            "topics": (("chain", "draw", "topic", "word"), words),
+            "shares": (("chain", "draw", "document", "topic"), shares),
+            "prevalence": ladders["prevalence"].rename(true="topic"),
+        },
+        coords={"word": corpus.words.to_numpy(), "document": corpus.documents.to_numpy()},
+    )
+
+
+def _cells_by_topic(pools: Pools, ladders: xr.Dataset) -> FloatArray:
+    """P(cell | topic) in one chain, with shape (draw, topic, cell)."""
+    joint = composition(ladders)[0] * pools.counts.sum(axis=-1, keepdims=True)
+    flat = joint.reshape(len(joint), -1, joint.shape[-1]).swapaxes(1, 2)
+    return np.asarray(flat / flat.sum(axis=-1, keepdims=True))
+
+
+def _check_size(corpus: WordCounts, n_topics: int, n_draws: int) -> None:
+    if n_topics > MAX_TOPICS:
+        raise InputError(f"n_topics is {n_topics}, and the limit is {MAX_TOPICS}. Ask for fewer.")
+    n_documents, n_words = corpus.table.shape
+    # The sampler's working arrays weigh as much as a few draws for each topic.
+    size = (n_draws + 4 * n_topics) * n_topics * (n_documents + n_words)
+    if size > MAX_POSTERIOR_VALUES:
+        raise InputError(
+            f"{n_draws:,} draws of {n_topics} topics over {n_words:,} words and {n_documents:,} "
+            f"documents take {size:,} values, and the limit is {MAX_POSTERIOR_VALUES:,}. Drop "
+            "rare words, as CountVectorizer's min_df does, or lower draws."
+        )
+
+
+def _topic_count_verdict(pools: Pools, n_topics: int) -> Verdict:
+    """Real text always has finer topics, so finding them is a note and not a failure."""
+    if checks.distinct_mixtures(pools.by_document / pools.dispersion) <= n_topics:
+        return Verdict("topic_count", "pass", f"The documents show no more than {n_topics} topics.")
+    return Verdict(
+        "topic_count",
+        "note",
+        f"The documents differ in more ways than {n_topics} topics explain, so the intervals on "
+        "their shares are too narrow.",
+        "Try more topics.",
+    )
+
+
+def _empty_documents_verdict(empty: pd.Index) -> Verdict:
+    if len(empty) == 0:
+        return Verdict("empty_documents", "pass", "Every document has words.")
+    message = f"Documents {listing(empty)} have no words, so their shares come from the prior."
+    return Verdict("empty_documents", "note", message)

@@ -1,0 +1,107 @@
+"""The main job: from labels to a `Fit`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from bayes_decontam._base.arrays import Seed, integer_seed
+from bayes_decontam.data.preparation import prepare
+from bayes_decontam.model.assumptions import Assumptions, Noise, Support, check_options
+from bayes_decontam.model.priors import Prior
+from bayes_decontam.results.fit import Fit
+from bayes_decontam.sampling.inference import Sampling, sample_built_in
+from bayes_decontam.sampling.settings import DRAWS
+
+
+def decontaminate(
+    labels: Any,
+    *,
+    features: Any = None,
+    scores: Any = None,
+    estimator: Any = None,
+    groups: Any = None,
+    classes: Any = None,
+    predictions: Any = None,
+    support: Support = "auto",
+    noise: Noise = "auto",
+    verified: Any = None,
+    pure: Any = None,
+    prior: Prior | None = None,
+    draws: int = DRAWS,
+    chains: int = 2,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+) -> Fit:
+    """Infer how each label is contaminated, from the labels and either features or scores.
+
+    Parameters
+    ----------
+    labels : array-like of shape (rows,), or mapping of label to features
+        The given labels. Blank ones are left out.
+    features : array, sparse matrix or DataFrame of shape (rows, features), optional
+        A scorer is cross-fitted on them.
+    scores : array or DataFrame of shape (rows, classes), optional
+        Out-of-sample probabilities of the given label. An array's columns are in the order of
+        `classes`, and a DataFrame's are matched by name. A Parquet file, a memory-mapped array
+        or a Dask collection is read in chunks.
+    estimator : scikit-learn classifier, optional
+        The scorer to cross-fit in place of the default.
+    groups : array-like of shape (rows,), optional
+        Rows of one group share a fold, and are not counted as independent.
+    classes : sequence, optional
+        The classes in order; by default sorted.
+    predictions : mapping of name to array-like of shape (rows,), optional
+        Classifiers' out-of-sample predictions, for audits and `Fit.label_issues` to use, and
+        for `Fit.evaluate` and `Fit.compare` by default.
+    support : {"auto", "recoverable", "invertible"}, default "auto"
+        Where the prior on Π lies. "auto" is recoverable unless the data reject that.
+    noise : {"auto", "class-conditional", "hard-cases"}, default "auto"
+        Whether wrong labels depend on the true class alone, or may be commoner on hard rows.
+        "auto" is hard-cases when there are verified rows.
+    verified : mapping or Series of row to true class, optional
+        A row is an index label for pandas input, and a position otherwise.
+    pure : label or sequence of labels, optional
+        Labels known to hold no contamination.
+    prior : Prior, optional
+    draws, chains : int, default 750 and 2
+        Posterior draws in each chain, and chains.
+    random_seed : int or numpy.random.Generator, optional
+    progressbar : bool, default True
+        Progress shows in notebooks and terminals only.
+
+    Returns
+    -------
+    Fit
+
+    Warns
+    -----
+    DecontaminationWarning
+        For each check that fails; see `Fit.check`.
+
+    References
+    ----------
+    Blanchard and Scott, "Decontamination of mutually contaminated models", AISTATS 2014.
+
+    Examples
+    --------
+    >>> sim = bd.simulate(random_seed=0)
+    >>> fit = bd.decontaminate(sim.labels, scores=sim.scores, random_seed=0)
+    >>> fit.summary().loc["noise_rate", ["lower", "upper"]]
+    """
+    check_options(support, noise, prior)
+    sampling = Sampling(draws, chains, integer_seed(random_seed))
+    data = prepare(
+        labels,
+        features=features,
+        scores=scores,
+        estimator=estimator,
+        groups=groups,
+        classes=classes,
+        predictions=predictions,
+        verified=verified,
+        random_seed=random_seed,
+        progressbar=progressbar,
+    )
+    assumptions = Assumptions.resolve(data, support=support, noise=noise, pure=pure, prior=prior)
+    sampled = sample_built_in(data, assumptions, sampling, progressbar)
+    return Fit.from_sampled(data, assumptions, sampling, sampled)

@@ -1,0 +1,239 @@
+"""The entry point for partial labels, and its result."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_decontam._base.arrays import FloatArray, Seed, own_rng, softmax
+from bayes_decontam._base.verdicts import InputError, Verdict, listing, warn_of_failures
+from bayes_decontam.problems.partial.candidates import (
+    LEAST_ROWS_PER_SET,
+    RARE_SETS,
+    Candidates,
+    read_candidates,
+)
+from bayes_decontam.problems.weak.ladders import Ladders
+from bayes_decontam.problems.weak.posterior import class_probabilities, normalise, thin
+from bayes_decontam.problems.weak.result import WeakFit, check_storage
+from bayes_decontam.problems.weak.scoring import score_rows
+from bayes_decontam.results.result import share_in_words
+from bayes_decontam.results.summary import summarise
+from bayes_decontam.sampling.diagnostics import convergence_verdict
+from bayes_decontam.sampling.quantities import flat
+
+_ROUNDS = 20
+_SETS_PRINTED = 5
+
+
+class PartialFit(WeakFit):
+    """The result of `decontaminate_partial`.
+
+    `summary` lists ``prevalence``, and the entries of ``pi`` that are not known to be 0 or 1.
+
+    Attributes
+    ----------
+    idata : xarray.DataTree
+        Its posterior holds ``pi[candidate_set, true]``, which is P(true class | candidate set)
+        and exactly zero outside the set, and ``prevalence[true]``. Sets are named like
+        ``"{cat, dog}"``, commonest first; the last is ``"rare sets"`` if any were pooled.
+        ``constant_data`` holds each set's ``rows`` and ``members``.
+    """
+
+    def _main_summary(self, ci_prob: float) -> pd.DataFrame:
+        members = self.idata["constant_data"].to_dataset()["members"].to_numpy()
+        table = summarise(self._posterior[["prevalence", "pi"]], ci_prob)
+        unknown = members & (members.sum(axis=1, keepdims=True) > 1)
+        return table[np.append(np.ones(members.shape[1], dtype=bool), unknown)]
+
+    def _describe(self) -> list[str]:
+        sets = self.idata["constant_data"].to_dataset()
+        rows, members = sets["rows"].to_numpy(), sets["members"].to_numpy()
+        lines = [
+            f"Partial labels: {rows.sum():,} rows, {members.shape[1]} classes.",
+            "Largest class in the commonest sets:",
+        ]
+        for at in np.flatnonzero(members.sum(axis=1) > 1)[:_SETS_PRINTED]:
+            mixture = self._posterior["pi"].isel(candidate_set=at)
+            top = mixture.isel(true=int(mixture.mean(("chain", "draw")).to_numpy().argmax()))
+            name, top_name = top["candidate_set"].item(), top["true"].item()
+            lines.append(f"  {name}, {rows[at]:,} rows: {top_name} at {share_in_words(top)}")
+        return [*lines, *self._class_lines()]
+
+
+def decontaminate_partial(
+    candidates: Any,
+    *,
+    features: Any = None,
+    scores: Any = None,
+    estimator: Any = None,
+    groups: Any = None,
+    classes: Any = None,
+    draws: int = 500,
+    chains: int = 2,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+) -> PartialFit:
+    """Find each row's class among its candidates, and the mixture in each candidate set.
+
+    The rows with one candidate set are a mixture of that set's classes and of no other
+    (Katz-Samuels, Blanchard and Scott, 2019). The model assumes that the true class is always a
+    candidate, and that given the true class the set does not depend on the features.
+
+    Parameters
+    ----------
+    candidates : sequence of collections, or boolean table of shape (rows, classes)
+        The class names that each row may have, or a matrix that marks them. A DataFrame's
+        columns name the classes.
+    features : array, sparse matrix or DataFrame, optional
+        One row for each set. Either this or `scores` is needed.
+    scores : array or DataFrame of shape (rows, classes), optional
+        Class probabilities from a model that never saw the row's own candidates. Columns are
+        in the order of `classes`, or are matched by name.
+    estimator : scikit-learn classifier, optional
+        The learner to fit to the features. It does best if it takes
+        ``sample_weight`` and is too smooth to learn its training rows by heart.
+    groups : array of shape (rows,), optional
+        Rows of one group, such as a subject, share a fold and count as dependent.
+    classes : sequence, optional
+        The class names, in the order of the columns of any array. Sorted by default.
+    draws, chains : int
+        The draws in each chain, and the number of chains.
+    random_seed : int, Generator or RandomState, optional
+    progressbar : bool
+
+    Returns
+    -------
+    PartialFit
+
+    Examples
+    --------
+    >>> fit = decontaminate_partial([{"cat", "dog"}, {"dog"}, ...], features=X)  # doctest: +SKIP
+    >>> fit.label_probabilities().idxmax(axis=1)  # doctest: +SKIP
+    """
+    if features is None and scores is None:
+        raise InputError(
+            "Candidate sets alone cannot say which candidate is right. Pass features, or "
+            "out-of-sample scores."
+        )
+    sets = read_candidates(candidates, classes=classes, others=(features, scores))
+    check_storage(sets.group_members.size, draws, chains, "The mixtures", "merge rare classes")
+    rng = own_rng(random_seed)
+    scoring = score_rows(
+        sets,
+        features=features,
+        scores=scores,
+        estimator=estimator,
+        groups=groups,
+        classes=classes,
+        rounds=_ROUNDS,
+        random_seed=rng,
+        progressbar=progressbar,
+    )
+
+    from bayes_decontam.problems.partial.model import build_partial_model
+    from bayes_decontam.sampling.nuts import sample_model
+
+    idata = sample_model(
+        build_partial_model(sets, scoring.ladders, design_effect=scoring.design_effect),
+        draws=draws,
+        chains=chains,
+        random_seed=rng,
+        progressbar=progressbar,
+    )
+    posterior = idata["posterior"].to_dataset()
+    counts = sets.set_counts / scoring.design_effect
+    prevalence = np.reshape(
+        [rng.dirichlet(counts) @ pi for pi in _mixtures(posterior, sets)],
+        posterior["class_bias"].shape,
+    )
+    idata["posterior"] = posterior.assign(prevalence=(("chain", "draw", "true"), prevalence))
+    idata["constant_data"] = xr.Dataset(
+        {
+            "rows": ("candidate_set", sets.group_counts),
+            "members": (("candidate_set", "true"), sets.group_members),
+        },
+        coords=posterior["pi"].isel(chain=0, draw=0, drop=True).coords,
+    )
+
+    verdicts = (
+        convergence_verdict(idata, ["pi", "prevalence"]),
+        _identification_verdict(sets, scoring.ladders),
+        _coverage_verdict(sets),
+        _pooling_verdict(sets),
+        *scoring.findings,
+        *sets.findings,
+    )
+    warn_of_failures(verdicts)
+    probabilities = _label_probabilities(thin(posterior), sets, scoring.ladders)
+    return PartialFit(idata, verdicts, pd.DataFrame(probabilities, sets.index.names, sets.classes))
+
+
+def _mixtures(posterior: xr.Dataset, sets: Candidates) -> Iterator[FloatArray]:
+    """Yield pi for each draw, with a row for every distinct set, pooled or not."""
+    for preference in flat(posterior["preference"]):
+        yield softmax(np.where(sets.sets, preference[sets.group], -np.inf), axis=1)
+
+
+def _label_probabilities(
+    posterior: xr.Dataset, sets: Candidates, ladders: Ladders | None
+) -> FloatArray:
+    """Average P(true | set, scores), which is in proportion to pi times P(scores | true)."""
+    total = np.zeros((len(sets.row_set), len(sets.classes)))
+    for pi, by_scores in zip(
+        _mixtures(posterior, sets),
+        class_probabilities(posterior, ladders, by_row=True),
+        strict=True,
+    ):
+        total += normalise(pi[sets.row_set] * by_scores / by_scores.mean(axis=0))
+    return normalise(total)
+
+
+def _identification_verdict(sets: Candidates, ladders: Ladders | None) -> Verdict:
+    if ladders is None:
+        return Verdict(
+            "identification",
+            "fail",
+            "Without usable scores the data do not identify the mixtures, so the answer is the "
+            "prior's.",
+            "Pass features or scores that tell the classes apart.",
+        )
+    _, kind, sizes = np.unique(sets.sets, axis=1, return_inverse=True, return_counts=True)
+    inseparable = sets.classes[(sizes[kind] > 1) & sets.sets.any(axis=0)]
+    if len(inseparable):
+        return Verdict(
+            "identification",
+            "fail",
+            f"The classes {listing(inseparable)} are never candidates without one another, so "
+            "the candidate sets cannot tell them apart.",
+            "Merge them, or add rows whose sets hold one and not the other.",
+        )
+    return Verdict("identification", "pass", "The candidate sets tell every two classes apart.")
+
+
+def _coverage_verdict(sets: Candidates) -> Verdict:
+    """Rows with one candidate show what a pure class looks like; without them the prior must."""
+    single = (sets.sets.sum(axis=1) == 1) & (sets.set_counts >= LEAST_ROWS_PER_SET)
+    never_alone = sets.classes[sets.sets.any(axis=0) & ~sets.sets[single].any(axis=0)]
+    if not len(never_alone):
+        return Verdict("coverage", "pass", "Each class is the only candidate of some rows.")
+    return Verdict(
+        "coverage",
+        "note",
+        f"Fewer than {LEAST_ROWS_PER_SET} rows have {listing(never_alone)} as their only "
+        "candidate. Where no set is a single class, the intervals are too narrow in simulations.",
+        "Verify some rows of each class, and give them that one candidate.",
+    )
+
+
+def _pooling_verdict(sets: Candidates) -> Verdict:
+    if not sets.n_pooled:
+        return Verdict("rare_sets", "pass", "Each candidate set has a mixture of its own.")
+    return Verdict(
+        "rare_sets",
+        "note",
+        f"{sets.n_pooled:,} rare sets, with {sets.group_counts[-1]:,} rows in all, are pooled as "
+        f"{RARE_SETS!r}. Each of those rows keeps its own candidates.",
+    )

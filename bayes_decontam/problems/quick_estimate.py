@@ -1,0 +1,116 @@
+"""The point estimate of Π alone, straight from scores."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.limits import MANY_CLASSES
+from bayes_decontam._base.verdicts import Verdict, warn_of_failures
+from bayes_decontam.cells.calibration import Calibration
+from bayes_decontam.cells.ladders import count_cells, cut_ladders, rung_edges
+from bayes_decontam.cells.ranking import Ranking
+from bayes_decontam.cells.score_checks import class_size_verdict, evenly_by_label, score_verdicts
+from bayes_decontam.estimate.kappa import point_estimate
+from bayes_decontam.estimate.recoverability import rejects_recoverability
+from bayes_decontam.inputs.containers import row_chunks
+from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.inputs.labels import encode_labels
+from bayes_decontam.inputs.scores import read_scores, refuse_ambiguous_order
+
+_SAMPLED_ROWS = 2000
+
+
+def estimate_pi(labels: Any, *, scores: Any, classes: Any = None) -> xr.Dataset:
+    """Estimate Π in milliseconds, with no sampling and no interval.
+
+    This is the estimator of `Fit.point_estimate`, on cells that are quicker to cut: the scores
+    are calibrated and checked on a sample of the rows, and ranked as they are. It presumes that
+    rows are independent and that Π is recoverable. Heavy flips between pairs of classes are not,
+    and often slip past its check; `decontaminate` allows for them.
+
+    Parameters
+    ----------
+    labels, scores, classes
+        As for `prepare`, but for mappings of labels and Dask collections.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``pi[given, true]``, ``kappa[given]``, ``nu[given, other]`` and the 95% bound
+        ``kappa_upper[given]``. Its attributes ``failed_checks`` and ``notes`` hold a line each
+        for what was found. If the scores have no signal or are out of order, the estimates are
+        NaN and the bound is 1.
+
+    Warns
+    -----
+    DecontaminationWarning
+        For each check that fails.
+
+    Examples
+    --------
+    >>> sim = bd.simulate(random_seed=0)
+    >>> bd.estimate_pi(sim.labels, scores=sim.scores)["pi"]
+    """
+    encoded = encode_labels(labels, classes)
+    given, names = encoded.given, encoded.classes
+    if classes is None:
+        refuse_ambiguous_order(scores, names)
+    index = RowIndex.of((labels, scores), encoded.n_rows, encoded.labelled)
+    scores = read_scores(scores, names, index)
+
+    kept = evenly_by_label(given, len(names), _SAMPLED_ROWS)
+    sample = scores[kept], given[kept]
+    calibration = Calibration.fit(*sample)
+    counts = _counts(scores, given, calibration, np.bincount(given[kept], minlength=len(names)))
+    signal, order, out_of_sample = score_verdicts(
+        *sample, names, calibration, 1.0, cross_fitted=False
+    )
+    verdicts = [
+        signal,
+        order,
+        out_of_sample,
+        class_size_verdict(counts.sum(axis=(0, 1)), names, 1.0),
+        _recoverability_verdict(counts),
+        *encoded.findings,
+    ]
+    warn_of_failures(verdicts)
+    estimate = point_estimate(counts, names)
+    if not (signal.ok and order.ok):
+        estimate = xr.full_like(estimate, np.nan)
+        estimate["kappa_upper"][:] = 1
+    for attribute, status in {"failed_checks": "fail", "notes": "note"}.items():
+        estimate.attrs[attribute] = "\n".join(str(v) for v in verdicts if v.status == status)
+    return estimate
+
+
+def _counts(
+    scores: FloatArray, given: IntArray, calibration: Calibration, calibrated_on: IntArray
+) -> IntArray:
+    """Count by cell. `calibrated_on` holds the label counts of the calibration's sample."""
+    n_classes = scores.shape[1]
+    # Calibrating and ranking are both linear in the log scores, so one pass does both.
+    offset = calibration.bias - np.log(calibrated_on + 0.5)
+    ranking = Ranking(calibration.power * np.eye(n_classes), offset)
+    ladder, height = np.empty(len(given), np.int16), np.empty(len(given), np.float32)
+    for rows in row_chunks(*scores.shape):
+        floored = np.maximum(scores[rows], calibration.floor, out=scores[rows])
+        ladder[rows], height[rows] = ranking(floored)
+    cuts, rung = cut_ladders(ladder, height, n_classes, rung_edges(len(given) / n_classes))
+    shape = (n_classes, cuts.shape[1] + 1, n_classes)
+    return count_cells(ladder, rung, given, shape)
+
+
+def _recoverability_verdict(counts: IntArray) -> Verdict:
+    name, remedy = "recoverability", "Use decontaminate, which allows for any invertible Π."
+    if len(counts) > MANY_CLASSES:
+        message = (
+            f"With more than {MANY_CLASSES} classes Π is seldom recoverable, which this estimate "
+            "presumes, and that cannot be tested."
+        )
+        return Verdict(name, "fail", message, remedy)
+    if rejects_recoverability(counts):
+        message = "The data reject that Π is recoverable, which this estimate presumes."
+        return Verdict(name, "fail", message, remedy)
+    return Verdict(name, "pass", "The data do not reject that Π is recoverable.")

@@ -1,0 +1,27 @@
+"""What scoring needs to know of the evidence on each row's class."""
+
+from typing import Protocol
+
+import pandas as pd
+
+from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam.inputs.index import RowIndex
+
+
+class Evidence(Protocol):
+    """Candidate sets, or answers."""
+
+    @property
+    def index(self) -> RowIndex:
+        """The user's names for the rows."""
+
+    @property
+    def classes(self) -> pd.Index:
+        """The class names."""
+
+    @property
+    def votes(self) -> FloatArray:
+        """Each row's share of support for each class; zeros for a row with no evidence."""
+
+    def resolve(self, rows: IntArray, scores: FloatArray | None) -> FloatArray:
+        """Class probabilities of these rows, from their own evidence and scores alone."""

@@ -1,0 +1,48 @@
+"""Turn draws into class probabilities, one draw at a time so that memory stays flat."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+from scipy.special import expit
+
+from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
+from bayes_decontam.problems.weak.ladders import Ladders
+from bayes_decontam.sampling.quantities import flat
+
+DRAWS_PER_ROW = 200
+
+
+def thin(posterior: xr.Dataset) -> xr.Dataset:
+    """Evenly spaced draws, enough for a posterior mean by row."""
+    step = max(1, posterior.sizes["chain"] * posterior.sizes["draw"] // DRAWS_PER_ROW)
+    return posterior.isel(draw=slice(None, None, step))
+
+
+def class_probabilities(
+    posterior: xr.Dataset, ladders: Ladders | None, *, by_row: bool
+) -> Iterator[FloatArray]:
+    """Yield P(true class | scores) for each draw, by row or by cell; see `class_given_cell`.
+
+    Without ladders, each result is the single row of class shares.
+    """
+    biases = flat(posterior["class_bias"])
+    if ladders is None:
+        yield from softmax(biases, axis=1)[:, None, :]
+        return
+    cell: IntArray = ladders.cell if by_row else np.arange(len(ladders.ladder))
+    gaps = ladders.row_gaps if by_row else ladders.cell_gaps
+    ladder, rung = ladders.ladder[cell], ladders.rung[cell]
+    is_top = ladder[:, None] == np.arange(biases.shape[1])
+    offsets = biases[:, None, :] + flat(posterior["ladder_bias"])
+    for offset, sharpness, purity in zip(
+        offsets, flat(posterior["sharpness"]), flat(posterior["purity"]), strict=True
+    ):
+        others = softmax(np.where(is_top, -np.inf, offset[ladder] + sharpness * gaps), axis=1)
+        top = purity[ladder, rung][:, None]
+        yield np.where(is_top, expit(top), expit(-top) * others)
+
+
+def normalise(weights: FloatArray) -> FloatArray:
+    """Scale the last axis to sum to 1."""
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))

@@ -1,0 +1,1 @@
+"""The result types, with their checks, wording and storage."""

@@ -1,0 +1,44 @@
+"""Posterior draws of the class-conditional model as plain arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_decontam._base.arrays import BoolArray, FloatArray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Draws:
+    """Draws with the chains laid end to end along the first axis.
+
+    Attributes
+    ----------
+    pi : array of shape (draws, given, true)
+    theta : array of shape (draws, true, given)
+    impurity : array of shape (draws, ladder, rung)
+        The share of a cell's rows that are not of its ladder's class.
+    spill : array of shape (draws, ladder, true)
+        Which classes those rows belong to; zero on the diagonal.
+    pure : array of shape (given,)
+        The labels known to hold no contamination.
+    chains : int
+    """
+
+    pi: FloatArray
+    theta: FloatArray
+    impurity: FloatArray
+    spill: FloatArray
+    pure: BoolArray
+    chains: int
+
+    def __len__(self) -> int:
+        return len(self.pi)
+
+    def thinned(self, most: int) -> "Draws":
+        """Keep at most about `most` evenly spaced draws, as many from each chain."""
+        per_chain = len(self) // self.chains
+        kept = np.linspace(0, per_chain - 1, min(per_chain, max(most // self.chains, 1)))
+        at = (per_chain * np.arange(self.chains)[:, None] + kept.astype(int)).ravel()
+        return Draws(
+            self.pi[at], self.theta[at], self.impurity[at], self.spill[at], self.pure, self.chains
+        )

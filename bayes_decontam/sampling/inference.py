@@ -1,0 +1,154 @@
+"""Sampling the class-conditional model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from bayes_decontam._base.arrays import Seed, integer_seed
+from bayes_decontam._base.limits import MANY_CLASSES
+from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.data import Data
+from bayes_decontam.model.assumptions import Assumptions
+from bayes_decontam.model.inputs import model_inputs, starting_values
+from bayes_decontam.sampling.cache import cached
+from bayes_decontam.sampling.diagnostics import (
+    GOOD_ESS,
+    GOOD_RHAT,
+    LEAST_ESS,
+    MOST_RHAT,
+    ess_and_rhat,
+)
+from bayes_decontam.sampling.settings import check_sizes
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+    from bayes_decontam.sampling.nuts import Sampler
+    from bayes_decontam.sampling.program import Program
+
+REQUIRED = {"pi": ("given", "true"), "impurity": ("ladder", "rung"), "spill": ("ladder", "true")}
+_STARTED = {
+    "recoverable": ("kappa_log_log", "nu_logit"),
+    "invertible": ("contamination_log_log", "wrong_logit"),
+    "common-background": ("gamma_log_log",),
+}
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a fit was sampled. `own_model` is true if it came through `sample`."""
+
+    draws: int
+    chains: int
+    seed: int
+    own_model: bool = False
+
+    def __post_init__(self) -> None:
+        check_sizes(self.draws, self.chains)
+
+    def reseeded(self, random_seed: Seed) -> Sampling:
+        """The same settings with this seed, or unchanged for None."""
+        return self if random_seed is None else replace(self, seed=integer_seed(random_seed))
+
+
+def sample_built_in(
+    data: Data, assumptions: Assumptions, sampling: Sampling, progressbar: bool
+) -> dict[str, xr.Dataset]:
+    """Sample the model of `build_model`. Once its shape is in the cache, PyMC is not loaded."""
+    from bayes_decontam.sampling.nuts import Sampler
+    from bayes_decontam.sampling.program import describe
+
+    inputs = model_inputs(data, assumptions)
+    general = assumptions.structure == "general"
+    started = _STARTED[assumptions.support if general else assumptions.structure]
+    starts = {k: a for k, a in starting_values(data).items() if k in (*started, "spill_logit")}
+
+    def compile_model() -> Program:
+        from bayes_decontam.model.label_noise import model_for
+        from bayes_decontam.sampling.translate import translate
+
+        return translate(model_for(data, assumptions), starts, [*REQUIRED, "background", "gamma"])
+
+    program = cached(_source() + describe(inputs | starts), compile_model)
+    return _run(Sampler(program, inputs, starts), data, {}, sampling, progressbar)
+
+
+def sample_own(
+    model: pm.Model, data: Data, sampling: Sampling, progressbar: bool
+) -> dict[str, xr.Dataset]:
+    """Sample a model that the user may have written or changed."""
+    from bayes_decontam.sampling.nuts import Sampler
+    from bayes_decontam.sampling.translate import model_coords, model_data, translate
+
+    for name, dims in REQUIRED.items():
+        if tuple(model.named_vars_to_dims.get(name, ())) != dims:
+            raise InputError(
+                f"The model must define {name!r} with dims={dims}. The functions in "
+                "bayes_decontam.blocks define all three of pi, impurity and spill."
+            )
+    coords = model_coords(model)
+    if [len(coords.get(dim, ())) for dim in ("ladder", "rung", "given")] != [*data.counts.shape]:
+        raise InputError(
+            "The model's classes or rungs are not those of these data. Build it from the same "
+            "data, with coords=bayes_decontam.blocks.coordinates(data)."
+        )
+    if "labels" in model.named_vars:
+        observed = model.rvs_to_values[model["labels"]].eval(mode="FAST_COMPILE")
+        if not any(np.array_equal(observed, n) for n in (data.effective_counts, data.counts)):
+            raise InputError("The model observes other counts than these data's. Build it again.")
+    shapes = {rv.name: tuple(rv.shape.eval(mode="FAST_COMPILE")) for rv in model.free_RVs}
+    starts = {k: a for k, a in starting_values(data).items() if shapes.get(k) == a.shape}
+    sampler = Sampler(translate(model, starts), model_data(model), starts)
+    return _run(sampler, data, coords, sampling, progressbar)
+
+
+def _run(
+    sampler: Sampler,
+    data: Data,
+    coords: dict[str, list[object]],
+    sampling: Sampling,
+    progressbar: bool,
+) -> dict[str, xr.Dataset]:
+    coords = coords | {dim: list(data.classes) for dim in ("given", "true", "ladder")}
+    coords["rung"] = list(range(data.cells.n_rungs))
+    rng = np.random.default_rng(sampling.seed)
+    groups = sampler.run(
+        coords,
+        draws=sampling.draws,
+        chains=sampling.chains,
+        rng=rng,
+        progressbar=progressbar,
+        # Useless scores would pass for heavy noise, so then the answer is the prior.
+        weight=float(data.informative),
+        too_slow=_mixed_slowly,
+    )
+    prior_draws = 100 if len(data.classes) > MANY_CLASSES else 300
+    return groups | {"prior": sampler.run_prior(coords, draws=prior_draws, rng=rng)}
+
+
+def _mixed_slowly(posterior: xr.Dataset) -> bool:
+    """Whether Π's diagonal needs longer chains, as noise and overlap trade off along a ridge."""
+    pi = posterior["pi"]
+    # Whoever asks for so few draws wants a quick answer.
+    if pi.sizes["chain"] * pi.sizes["draw"] < 3 * GOOD_ESS:
+        return False
+    own = xr.DataArray(np.arange(pi.sizes["true"]), dims="label")
+    ess, rhat = ess_and_rhat(pi.isel(given=own, true=own))
+    # With many classes a run takes minutes, which only a failed check is worth.
+    many = pi.sizes["true"] > MANY_CLASSES
+    least_ess, most_rhat = (LEAST_ESS, MOST_RHAT) if many else (GOOD_ESS, GOOD_RHAT)
+    return bool((ess < least_ess).any() or (rhat > most_rhat).any())
+
+
+@cache
+def _source() -> str:
+    """The code that a compiled model was made from, so that an edit to it misses the cache."""
+    package = Path(__file__).parents[1]
+    files = sorted([*package.glob("model/**/*.py"), *package.glob("sampling/*.py")])
+    return "".join(file.read_text(encoding="utf-8") for file in files)

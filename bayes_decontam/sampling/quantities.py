@@ -1,0 +1,73 @@
+"""The named quantities that follow from draws of Π."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_decontam._base.arrays import BoolArray, FloatArray
+from bayes_decontam.estimate import algebra
+from bayes_decontam.sampling.draws import Draws
+
+DRAW_DIMS = ("chain", "draw")
+
+
+def quantities(pi: FloatArray, label_share: FloatArray, classes: pd.Index) -> xr.Dataset:
+    """All that follows from draws of shape (chain, draw, given, true).
+
+    ``kappa`` and ``nu`` exist on the recoverable set only, and are left out if a draw leaves it.
+    """
+    contamination = np.maximum(1 - np.diagonal(pi, axis1=-2, axis2=-1), 0)
+    variables = {
+        "pi": (("given", "true"), pi),
+        "contamination": (("given",), contamination),
+        "theta": (("true", "given"), algebra.theta_from_pi(pi, label_share)),
+        "prevalence": (("true",), label_share @ pi),
+        "noise_rate": ((), contamination @ label_share),
+    }
+    # One draw settles it cheaply for most posteriors that are not recoverable.
+    if algebra.is_recoverable(pi[0, 0]) and algebra.is_recoverable(pi).all():
+        kappa, nu = algebra.nu_from_pi(pi)
+        variables["kappa"] = (("given",), np.maximum(kappa, 0))
+        variables["nu"] = (("given", "other"), np.maximum(nu, 0))
+    coords = {"chain": np.arange(pi.shape[0]), "draw": np.arange(pi.shape[1])}
+    coords |= {dim: np.array(list(classes)) for dims, _ in variables.values() for dim in dims}
+    return xr.Dataset({k: ((*DRAW_DIMS, *dims), a) for k, (dims, a) in variables.items()}, coords)
+
+
+def with_quantities(sampled: xr.Dataset, label_share: FloatArray, classes: pd.Index) -> xr.Dataset:
+    """A model's variables, after those that follow from its ``pi``."""
+    derived = quantities(sampled["pi"].to_numpy(), label_share, classes)
+    return derived.assign({k: sampled[k] for k in sampled.data_vars if k not in derived})
+
+
+def flat(variable: xr.DataArray) -> FloatArray:
+    """The draws of a variable, with the chains laid end to end."""
+    return np.asarray(variable).reshape(-1, *variable.shape[2:])
+
+
+def as_draws(posterior: xr.Dataset, pure: BoolArray) -> Draws:
+    """The class-conditional posterior as plain arrays."""
+    pi, theta, impurity, spill = (flat(posterior[k]) for k in ("pi", "theta", "impurity", "spill"))
+    return Draws(pi, theta, impurity, spill, pure, posterior.sizes["chain"])
+
+
+def ordered_by_trace(sampled: xr.Dataset) -> xr.Dataset:
+    """Name each draw's true classes so that Π has the largest trace.
+
+    The ladders move with their classes only in name: ladder ℓ may then be mostly of another
+    class, which shows as an impurity near 1.
+    """
+    pi, impurity, spill = (flat(sampled[k]).copy() for k in ("pi", "impurity", "spill"))
+    identity = np.eye(pi.shape[-1])
+    unsure = np.flatnonzero((pi.argmax(axis=-1) != np.arange(len(identity))).any(axis=-1))
+    for draw, order in zip(unsure, algebra.max_trace_order(pi[unsure]), strict=True):
+        stray = impurity[draw][..., None]
+        mixture = ((1 - stray) * identity[:, None] + stray * spill[draw][:, None])[..., order]
+        others = mixture * (1 - identity[:, None])
+        pi[draw] = pi[draw][:, order]
+        impurity[draw] = others.sum(axis=-1)
+        spill[draw] = others.sum(axis=1) / others.sum(axis=(1, 2))[:, None]
+    arrays = {"pi": pi, "impurity": impurity, "spill": spill}
+    return sampled.assign(
+        {k: sampled[k].copy(data=a.reshape(sampled[k].shape)) for k, a in arrays.items()}
+    )
