@@ -16,8 +16,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import bayes_decontam as bd
 from bayes_decontam._base.blas import one_blas_thread
 from bayes_decontam.sampling import cache, chains, translate
+from bayes_decontam.sampling.built_in import sample_by_shape
 from bayes_decontam.sampling.inference import _mixed_slowly
 from bayes_decontam.sampling.nuts import Sampler, sample_model
+from bayes_decontam.sampling.settings import QUICK
 from bayes_decontam.sampling.to_jax import _inverse
 from bayes_decontam.sampling.whitening import Whitening
 
@@ -279,3 +281,23 @@ def test_thinning_keeps_every_divergence():
     thinned = chains.thinned_together(earlier, later)
     assert thinned["position"].tolist() == [[1, 3, 5]]
     assert thinned["diverging"].tolist() == [[True, False, True]]
+
+
+def test_model_is_built_once_for_each_shape_and_takes_other_settings(monkeypatch):
+    def sample(values, build):
+        options = {"starts": {}, "coords": {}, "var_names": None, "progressbar": False}
+        options |= {"draws": 1000, "chains": 2, "rng": np.random.default_rng(0), "settings": QUICK}
+        return sample_by_shape("normal_mean", build, {"values": values}, **options)
+
+    sample(np.zeros(8), lambda: normal_mean(np.zeros(8)))
+    groups = sample(np.full(8, 3.0), lambda: pytest.fail("built again"))
+    assert float(groups["posterior"]["mean"].mean()) == pytest.approx(24 / 9, abs=0.05)
+    assert groups["sample_stats"].attrs["tuning_steps"] == sum(QUICK.windows)
+
+
+@pytest.mark.parametrize("option", ["draws", "chains"])
+def test_absurd_sizes_are_refused_before_any_work(option):
+    with pytest.raises(bd.InputError, match=f"^{option} is 1,000,000,000"):
+        bd.decontaminate(None, **{option: 10**9})
+    with pytest.raises(bd.InputError, match=f"^{option} is 1,000,000,000"):
+        sample_model(None, **{option: 10**9})

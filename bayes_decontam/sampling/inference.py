@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -16,7 +14,7 @@ from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.data import Data
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.model.inputs import model_inputs, starting_values
-from bayes_decontam.sampling.cache import cached
+from bayes_decontam.sampling.built_in import sample_by_shape
 from bayes_decontam.sampling.diagnostics import (
     GOOD_ESS,
     GOOD_RHAT,
@@ -28,9 +26,6 @@ from bayes_decontam.sampling.settings import check_sizes
 
 if TYPE_CHECKING:
     import pymc as pm
-
-    from bayes_decontam.sampling.nuts import Sampler
-    from bayes_decontam.sampling.program import Program
 
 REQUIRED = {"pi": ("given", "true"), "impurity": ("ladder", "rung"), "spill": ("ladder", "true")}
 _STARTED = {
@@ -61,22 +56,24 @@ def sample_built_in(
     data: Data, assumptions: Assumptions, sampling: Sampling, progressbar: bool
 ) -> dict[str, xr.Dataset]:
     """Sample the model of `build_model`. Once its shape is in the cache, PyMC is not loaded."""
-    from bayes_decontam.sampling.nuts import Sampler
-    from bayes_decontam.sampling.program import describe
-
-    inputs = model_inputs(data, assumptions)
     general = assumptions.structure == "general"
     started = _STARTED[assumptions.support if general else assumptions.structure]
     starts = {k: a for k, a in starting_values(data).items() if k in (*started, "spill_logit")}
 
-    def compile_model() -> Program:
+    def build() -> pm.Model:
         from bayes_decontam.model.label_noise import model_for
-        from bayes_decontam.sampling.translate import translate
 
-        return translate(model_for(data, assumptions), starts, [*REQUIRED, "background", "gamma"])
+        return model_for(data, assumptions)
 
-    program = cached(_source() + describe(inputs | starts), compile_model)
-    return _run(Sampler(program, inputs, starts), data, {}, sampling, progressbar)
+    return sample_by_shape(
+        "label_noise",
+        build,
+        model_inputs(data, assumptions),
+        starts=starts,
+        var_names=[*REQUIRED, "background", "gamma"],
+        progressbar=progressbar,
+        **_options(data, {}, sampling),
+    )
 
 
 def sample_own(
@@ -105,31 +102,25 @@ def sample_own(
     shapes = {rv.name: tuple(rv.shape.eval(mode="FAST_COMPILE")) for rv in model.free_RVs}
     starts = {k: a for k, a in starting_values(data).items() if shapes.get(k) == a.shape}
     sampler = Sampler(translate(model, starts), model_data(model), starts)
-    return _run(sampler, data, coords, sampling, progressbar)
+    options = _options(data, coords, sampling)
+    prior_draws = options.pop("prior_draws")
+    groups = sampler.run(progressbar=progressbar, **options)
+    prior = sampler.run_prior(options["coords"], draws=prior_draws, rng=options["rng"])
+    return groups | {"prior": prior}
 
 
-def _run(
-    sampler: Sampler,
-    data: Data,
-    coords: dict[str, list[object]],
-    sampling: Sampling,
-    progressbar: bool,
-) -> dict[str, xr.Dataset]:
+def _options(data: Data, coords: dict[str, list[object]], sampling: Sampling) -> dict[str, Any]:
     coords = coords | {dim: list(data.classes) for dim in ("given", "true", "ladder")}
-    coords["rung"] = list(range(data.cells.n_rungs))
-    rng = np.random.default_rng(sampling.seed)
-    groups = sampler.run(
-        coords,
-        draws=sampling.draws,
-        chains=sampling.chains,
-        rng=rng,
-        progressbar=progressbar,
+    return {
+        "coords": coords | {"rung": list(range(data.cells.n_rungs))},
+        "draws": sampling.draws,
+        "chains": sampling.chains,
+        "rng": np.random.default_rng(sampling.seed),
         # Useless scores would pass for heavy noise, so then the answer is the prior.
-        weight=float(data.informative),
-        too_slow=_mixed_slowly,
-    )
-    prior_draws = 100 if len(data.classes) > MANY_CLASSES else 300
-    return groups | {"prior": sampler.run_prior(coords, draws=prior_draws, rng=rng)}
+        "weight": float(data.informative),
+        "too_slow": _mixed_slowly,
+        "prior_draws": 100 if len(data.classes) > MANY_CLASSES else 300,
+    }
 
 
 def _mixed_slowly(posterior: xr.Dataset) -> bool:
@@ -144,11 +135,3 @@ def _mixed_slowly(posterior: xr.Dataset) -> bool:
     many = pi.sizes["true"] > MANY_CLASSES
     least_ess, most_rhat = (LEAST_ESS, MOST_RHAT) if many else (GOOD_ESS, GOOD_RHAT)
     return bool((ess < least_ess).any() or (rhat > most_rhat).any())
-
-
-@cache
-def _source() -> str:
-    """The code that a compiled model was made from, so that an edit to it misses the cache."""
-    package = Path(__file__).parents[1]
-    files = sorted([*package.glob("model/**/*.py"), *package.glob("sampling/*.py")])
-    return "".join(file.read_text(encoding="utf-8") for file in files)

@@ -41,6 +41,7 @@ def sample_model(
     """
     from bayes_decontam.sampling.translate import model_coords, model_data, translate
 
+    check_sizes(draws, chains)
     starts = {name: np.asarray(value, dtype=float) for name, value in (initvals or {}).items()}
     sampler = Sampler(translate(model, starts, var_names), model_data(model), starts)
     coords = model_coords(model)
@@ -54,8 +55,11 @@ def sample_model(
 class Sampler:
     """A program bound to its data and its starting values."""
 
-    def __init__(self, program: Program, data: Arrays, starts: Arrays) -> None:
+    def __init__(
+        self, program: Program, data: Arrays, starts: Arrays, settings: Settings | None = None
+    ) -> None:
         self.program = program
+        self.settings = settings or nuts_settings(program.default_start.size)
         with jax.enable_x64(True):
             start, self.constants = program.setup.call(program.default_start, data, starts)
         self.start = np.asarray(start)
@@ -77,7 +81,7 @@ class Sampler:
         as long again and keep every second draw, as often as the settings allow.
         """
         check_sizes(draws, chains)
-        settings = nuts_settings(self.start.size)
+        settings = self.settings
         tune, stride = sum(settings.windows), settings.stride
         with progress(chains * (tune + draws), "Sampling", progressbar) as bar:
             running = self._warm_chains(weight, chains, settings, rng, bar.update)
@@ -99,7 +103,7 @@ class Sampler:
         self, coords: Mapping[str, Any], *, draws: int, rng: np.random.Generator
     ) -> xr.Dataset:
         """One chain with the likelihood switched off."""
-        settings = nuts_settings(self.start.size).for_prior()
+        settings = self.settings.for_prior()
         trace = self._warm_chains(0.0, 1, settings, rng, lambda _: None).draw(
             draws, settings.stride
         )

@@ -7,6 +7,9 @@ from typing import Self
 from bayes_decontam._base.verdicts import InputError
 
 DRAWS = 750
+MOST_CHAINS = 256
+MOST_DRAWS = 1_000_000
+"""In all chains together."""
 # Past this many parameters, a dense mass matrix costs more than the gradient.
 MOST_COUPLED = 500
 
@@ -42,6 +45,10 @@ class Settings:
         return replace(self, windows=self.windows[:4], target_accept=min(self.target_accept, 0.8))
 
 
+QUICK = Settings(windows=(10, 10, 20, 40, 120, 40), target_accept=0.8, extensions=1)
+"""For a posterior that is near to a normal one, such as a regression's."""
+
+
 def nuts_settings(n_parameters: int) -> Settings:
     """The settings for a model of this size."""
     # A gradient takes microseconds, so care costs nothing.
@@ -61,3 +68,10 @@ def check_sizes(draws: int, chains: int) -> None:
     for name, value in {"draws": draws, "chains": chains}.items():
         if not isinstance(value, Integral) or value < 1:
             raise InputError(f"{name} must be a positive whole number, not {value!r}.")
+    if chains > MOST_CHAINS:
+        raise InputError(f"chains is {chains:,}, and the limit is {MOST_CHAINS}. Four are plenty.")
+    if int(draws) * int(chains) > MOST_DRAWS:
+        raise InputError(
+            f"draws is {draws:,} and chains is {chains}, and the limit on their product is "
+            f"{MOST_DRAWS:,}. A few thousand draws are enough for any interval."
+        )

@@ -33,7 +33,12 @@ def model_coords(model: pm.Model) -> dict[str, list[Any]]:
     return {name: list(values) for name, values in model.coords.items() if values is not None}
 
 
-def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None = None) -> Program:
+def translate(
+    model: pm.Model,
+    starts: Arrays,
+    var_names: Collection[str] | None = None,
+    max_depth: int | None = None,
+) -> Program:
     """Compile the model for data of the present shape, and starting values like `starts`."""
     if model.discrete_value_vars:
         names = ", ".join(variable.name for variable in model.discrete_value_vars)
@@ -109,7 +114,7 @@ def translate(model: pm.Model, starts: Arrays, var_names: Collection[str] | None
         number, count = np.float64(1), np.int64(1)
         whitening = np.eye(n_coupled), default_start[n_coupled:]
         options = (position, number, position), whitening, number, count, count
-        advance = block_of_draws(density, nuts_settings(default_start.size).max_depth)
+        advance = block_of_draws(density, max_depth or nuts_settings(default_start.size).max_depth)
         # The slowest goes first, and compiles while the others are traced.
         functions: dict[str, tuple[Any, ...]] = {
             "advance": (advance, *options, number, constants),
