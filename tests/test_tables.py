@@ -1,5 +1,6 @@
 """Files as people save them give the clean file's columns, or a refusal that names the remedy."""
 
+import csv
 import gzip
 
 import numpy as np
@@ -273,3 +274,11 @@ def test_scores_are_matched_by_name_or_by_a_stated_order(read, tmp_path):
     table.to_parquet(tmp_path / "a.parquet")
     streamed = select(tmp_path / "a.parquet", "--scores").arguments["scores"]
     assert streamed == ParquetScores(tmp_path / "a.parquet", ["p_dög", "p_cat"])
+
+
+def test_long_cells_are_read_whatever_the_hosts_limit_which_stays(read):
+    content = FRAME.assign(note="word " * 40_000).to_csv(index=False)
+    assert csv.field_size_limit() < 200_000
+    assert_clean(read(content, "--ignore", "note"))
+    with pytest.raises(csv.Error, match="field limit"):
+        list(csv.reader(content.splitlines()))

@@ -1,12 +1,12 @@
 """From a file to a `Table`: finding the header, and lining the rows up under it."""
 
 import codecs
-import csv
 import gzip
 import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from importlib.util import find_spec, module_from_spec
 from itertools import batched, chain, islice
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,18 @@ type Record = tuple[int, list[str]]
 _SEPARATORS = (",", ";", "\t", "|")
 _PREVIEW_LINES = 100
 _LONGEST_CELL = 10_000_000
+
+
+def _own_parser() -> Any:
+    """A second instance of the csv module's parser, whose limit on cells is not the host's."""
+    spec: Any = find_spec("_csv")
+    parser = module_from_spec(spec)
+    spec.loader.exec_module(parser)
+    parser.field_size_limit(_LONGEST_CELL)
+    return parser
+
+
+_csv = _own_parser()
 
 
 class TitleError(InputError):
@@ -54,7 +66,6 @@ def read_table(path: Path, layout: Layout, *, expected: str) -> Table:
 
 
 def _read_text(path: Path, layout: Layout, expected: str) -> Table:
-    csv.field_size_limit(_LONGEST_CELL)
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     is_utf8 = codecs.lookup(layout.encoding).name == "utf-8"
     encoding = "utf-8-sig" if is_utf8 else layout.encoding
@@ -80,7 +91,7 @@ def _separator(preview: Sequence[str], expected: str) -> str:
     """The separator that sets the expected name apart, or else splits the most cells."""
 
     def merit(separator: str) -> tuple[int, int]:
-        rows = list(csv.reader(preview, delimiter=separator, skipinitialspace=True))
+        rows = list(_csv.reader(preview, delimiter=separator, skipinitialspace=True))
         header = next((cells for cells in rows if _holds(cells, expected)), [])
         return len(header), sum(map(len, rows[:1]))
 
@@ -90,10 +101,10 @@ def _separator(preview: Sequence[str], expected: str) -> str:
 def _records(path: Path, lines: Iterable[str], separator: str, padded: bool) -> Iterator[Record]:
     number = 0
     try:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
+        reader = _csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
         for number, cells in enumerate(reader, start=1):
             yield number, cells
-    except csv.Error as error:
+    except _csv.Error as error:
         raise InputError(
             f"Line {number + 1} of {path} has a stray or unclosed quote ({error}). Enclose the "
             "cell in quotes and double those inside it, or pass the right --separator."
