@@ -229,12 +229,12 @@ def test_damaged_file_is_refused_by_name(fit, tmp_path, damage):
 
 
 def test_interrupted_save_leaves_the_old_file(fit, tmp_path, monkeypatch):
-    def interrupted(_, path, **__):
+    def interrupted(path, _):
         path.write_text("half")
         raise KeyboardInterrupt
 
     (tmp_path / "fit.nc").write_text("old")
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", interrupted)
+    monkeypatch.setattr(Path, "write_bytes", interrupted)
     with pytest.raises(KeyboardInterrupt):
         fit.save(tmp_path / "fit.nc")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("fit.nc", "old")]

@@ -1,4 +1,4 @@
-"""Pictures of a fit and of what its methods return.
+"""Pictures of results and of what their methods return.
 
 Each function returns its matplotlib figure. Intervals and bands are central 90% ones. Series
 differ in shape or line as well as in colour, and the colours are safe for colour-blind readers.
@@ -6,7 +6,7 @@ differ in shape or line as well as in colour, and the colours are safe for colou
 
 from bayes_decontam.plots.curves import audit, clean_distribution
 from bayes_decontam.plots.heat_map import pi
-from bayes_decontam.plots.intervals import comparison, noise, risks
+from bayes_decontam.plots.intervals import comparison, noise, risks, summary
 from bayes_decontam.plots.model_checks import ladders, prior_posterior
 from bayes_decontam.plots.region import recoverable_region
 
@@ -20,4 +20,5 @@ __all__ = [
     "prior_posterior",
     "recoverable_region",
     "risks",
+    "summary",
 ]

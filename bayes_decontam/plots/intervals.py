@@ -17,15 +17,53 @@ from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.model.assumptions import NoiseModel
 from bayes_decontam.plots import style
 from bayes_decontam.results.fit import Fit
+from bayes_decontam.results.result import Result, require_kind
 from bayes_decontam.sampling.quantities import flat
 
 _MOST_LINES = 25
+_MOST_SUMMARY_LINES = 40
 _INCHES_PER_LINE = 0.36
 _LOOKS: dict[str, dict[str, Any]] = {
     "class-conditional": {"color": style.BLUE, "marker": "o"},
     "hard-cases": {"color": style.ORANGE, "marker": "s"},
 }
 _NAIVE: dict[str, Any] = {"color": style.INK, "marker": "x", "linestyle": "none", "clip_on": False}
+
+
+def summary(result: Result, *, var_names: Sequence[str] | str | None = None) -> Figure:
+    """Draw the first 40 lines of any result's `summary`: each mean, with its interval.
+
+    Parameters
+    ----------
+    result : Fit, CrowdFit, PartialFit, Demixing or Topics
+    var_names : str or sequence of str, optional
+        By default the main variables.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    require_kind(result, Result, "plots.summary")
+    whole = result.summary(var_names=var_names)
+    table = whole.head(_MOST_SUMMARY_LINES)
+    figure, (ax,) = style.panels(1, (6.5, 0.6 + _INCHES_PER_LINE * len(table)))
+    kinds = {"": ("90% interval", style.BLUE, "solid")}
+    if "hard_cases_lower" in table and not table["hard_cases_lower"].equals(table["lower"]):
+        kinds["hard_cases_"] = ("range under hard cases", style.ORANGE, "dashed")
+    heights = _heights(len(table), kinds)
+    legend: list[Any] = ax.plot(
+        table["mean"], heights[0], "o", color=style.BLUE, mfc="white", zorder=3, label="mean"
+    )
+    for (prefix, (label, colour, line)), y in zip(kinds.items(), heights, strict=True):
+        look: dict[str, Any] = {"color": colour, "linestyle": line, "linewidth": 2, "label": label}
+        legend.append(ax.hlines(y, table[f"{prefix}lower"], table[f"{prefix}upper"], **look))
+    _name_lines(ax, [style.as_label(name, 48) for name in table.index])
+    if table["lower"].min() < 0 or table["upper"].max() > 1:
+        ax.xaxis.set_major_formatter("{x:g}")
+    title = result._title
+    if len(table) < len(whole):
+        title += f"\n(the first {len(table)} of {len(whole):,} lines: choose with var_names)"
+    return style.finish(figure, title, legend)
 
 
 def noise(fit: Fit, *, classes: Any = None) -> Figure:
@@ -44,6 +82,7 @@ def noise(fit: Fit, *, classes: Any = None) -> Figure:
     -------
     matplotlib.figure.Figure
     """
+    require_kind(fit, Fit, "plots.noise")
     by_model: dict[str, FloatArray] = {}
     models: list[NoiseModel] = [fit.noise, "hard-cases"]
     for model in dict.fromkeys(models):
@@ -190,7 +229,11 @@ def _boxed(artist: Any) -> xr.DataArray:
 def _frame(ax: Axes, names: Sequence[Any] | pd.Index, naive: FloatArray) -> None:
     """Name the lines from the top down, and mark their naive values."""
     ax.plot(naive, range(len(names)), zorder=4, **_NAIVE)
-    ax.set_yticks(range(len(names)), [style.as_label(name) for name in names])
+    _name_lines(ax, [style.as_label(name) for name in names])
+
+
+def _name_lines(ax: Axes, names: Sequence[str]) -> None:
+    ax.set_yticks(range(len(names)), names)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.xaxis.set_major_formatter(style.percent_ticks())
     ax.locator_params(axis="x", nbins=6)

@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 from bayes_decontam.plots import style
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.predictive import label_probabilities, replicated_draws
+from bayes_decontam.results.result import require_kind
 from bayes_decontam.sampling.quantities import flat
 
 _MOST_PANELS = 12
@@ -34,6 +35,7 @@ def ladders(fit: Fit, *, classes: Any = None) -> Figure:
     -------
     matplotlib.figure.Figure
     """
+    require_kind(fit, Fit, "plots.ladders")
     counts, own = fit.data.effective_counts, np.arange(len(fit.classes))
     sizes = counts.sum(axis=-1)
     chance = label_probabilities(replicated_draws(fit.data, fit.draws))
@@ -86,6 +88,7 @@ def prior_posterior(fit: Fit, *, classes: Any = None) -> Figure:
     -------
     matplotlib.figure.Figure
     """
+    require_kind(fit, Fit, "plots.prior_posterior")
     posterior = fit.posterior_under("class-conditional")
     spread = flat(posterior["contamination"]).std(axis=0)
     shown = style.choose(classes, fit.classes, spread, _MOST_PANELS - 1)

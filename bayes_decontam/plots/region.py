@@ -14,6 +14,7 @@ from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.estimate.algebra import is_recoverable
 from bayes_decontam.plots import style
 from bayes_decontam.results.fit import Fit
+from bayes_decontam.results.result import require_kind
 from bayes_decontam.sampling.quantities import flat
 
 _CORNERS = np.array([[0.5, np.sqrt(0.75)], [0, 0], [1, 0]])
@@ -47,6 +48,7 @@ def recoverable_region(fit: Fit) -> Figure:
     InputError
         For more than three classes.
     """
+    require_kind(fit, Fit, "plots.recoverable_region")
     if len(fit.classes) > 3:
         raise InputError(
             f"The recoverable region can be drawn for two or three classes, not "

@@ -24,12 +24,12 @@ TAILS = (0.05, 0.95)
 _LONGEST_NAME = 24
 
 
-def as_label(name: Any) -> str:
+def as_label(name: Any, longest: int = _LONGEST_NAME) -> str:
     """A user's name on one short line, which matplotlib will not read as mathematics."""
     text = "".join(c if c.isprintable() else " " for c in str(name))
-    if len(text) > _LONGEST_NAME:
+    if len(text) > longest:
         # The middle goes, since names with a common start differ at the end.
-        text = f"{text[: _LONGEST_NAME - 9]}…{text[-8:]}"
+        text = f"{text[: longest - 9]}…{text[-8:]}"
     return text.replace("$", r"\$")
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -15,7 +14,6 @@ from numpy.typing import ArrayLike
 
 from bayes_decontam._base.arrays import Seed
 from bayes_decontam._base.verdicts import (
-    Checks,
     InputError,
     Verdict,
     require_one_of,
@@ -24,7 +22,9 @@ from bayes_decontam._base.verdicts import (
 from bayes_decontam.data import Data
 from bayes_decontam.data.additions import with_verified
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Assumptions, NoiseModel
-from bayes_decontam.results import assembly, storage
+from bayes_decontam.results import assembly, wording
+from bayes_decontam.results.result import Result
+from bayes_decontam.results.result import load as load
 from bayes_decontam.results.summary import interval, select, summarise
 from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.sampling.inference import Sampling, sample_built_in
@@ -40,7 +40,7 @@ _MOST_CLASSES_WITH_PI_IN_SUMMARY = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Result):
     """What is known about the noise in a set of labels. ``print(fit)`` says it in words.
 
     Methods that draw random numbers reuse the fit's seed unless given a `random_seed`, so they
@@ -61,6 +61,9 @@ class Fit:
     assumptions: Assumptions
     sampling: Sampling
     verdicts: tuple[Verdict, ...]
+
+    _made_by = "decontaminate"
+    _title = "Label noise"
 
     @classmethod
     def from_sampled(
@@ -145,11 +148,7 @@ class Fit:
             words what each interval rests on.
         """
         posterior, hard_cases = self.posterior_under(self.noise), self.posterior_under("hard-cases")
-        if var_names is None:
-            var_names = ["noise_rate", "contamination", "prevalence"]
-            if len(self.classes) <= _MOST_CLASSES_WITH_PI_IN_SUMMARY:
-                var_names.append("pi")
-        posterior = select(posterior, var_names)
+        posterior = select(posterior, self._main_variables if var_names is None else var_names)
         table = summarise(posterior, ci_prob)
         # A variable that hard cases do not define, such as the impurity, has no range.
         ranges = [
@@ -164,10 +163,6 @@ class Fit:
             "hard_cases_lower, hard_cases_upper": ASSUMPTIONS["hard-cases"],
         }
         return table
-
-    def check(self) -> Checks:
-        """A verdict for each check, by name. ``.ok`` is true if none failed."""
-        return Checks(self.verdicts)
 
     def evaluate(
         self,
@@ -341,10 +336,6 @@ class Fit:
         options = self._options(random_seed, progressbar)
         return quantify(self.data, self.draws, scores=scores, features=features, **options)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write one netCDF file, whole or not at all. `load` reads it back."""
-        storage.write(path, self.idata, self.data, self.assumptions, self.sampling, self.verdicts)
-
     def _warn_if_unidentified(self) -> None:
         """Repeat the fit's warning where a table would otherwise look like a finding."""
         if not self.data.informative and not self.data.n_verified:
@@ -357,19 +348,18 @@ class Fit:
         seed = self.sampling.reseeded(random_seed).seed
         return {"noise": self.noise, "random_seed": seed, "progressbar": progressbar, **others}
 
-    def __str__(self) -> str:
-        from bayes_decontam.results.wording import describe
+    @property
+    def _main_variables(self) -> list[str]:
+        few = len(self.classes) <= _MOST_CLASSES_WITH_PI_IN_SUMMARY
+        return ["noise_rate", "contamination", "prevalence"] + ["pi"] * few
 
-        return describe(self)
+    def _describe(self) -> list[str]:
+        return [wording.heading(self), *wording.answer(self)]
 
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        return wording.describe(self)
 
     def _repr_html_(self) -> str:
         from bayes_decontam.report.notebook import summary_html
 
         return summary_html(self)
-
-
-def load(path: str | PathLike[str]) -> Fit:
-    """Read a fit that `Fit.save` wrote. It does all that a fresh one does but score features."""
-    return Fit(*storage.read(path))

@@ -1,4 +1,4 @@
-"""A fit in plain words."""
+"""Results in plain words."""
 
 from __future__ import annotations
 
@@ -22,6 +22,11 @@ def percent_range(variable: xr.DataArray) -> str:
     """The 90% interval of one share, as "12.3% to 15.0%"."""
     lower, upper = interval(variable)
     return f"{float(lower):.1%} to {float(upper):.1%}"
+
+
+def share_in_words(draws: xr.DataArray) -> str:
+    """The mean and 90% interval of one share, as "13.6% (12.3% to 15.0%)"."""
+    return f"{float(draws.mean()):.1%} ({percent_range(draws)})"
 
 
 def answer(fit: Fit) -> list[str]:

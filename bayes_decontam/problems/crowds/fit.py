@@ -1,4 +1,4 @@
-"""The entry point for crowds, and its result."""
+"""The entry point for crowds."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,50 +17,13 @@ from bayes_decontam.problems.crowds.checks import (
 )
 from bayes_decontam.problems.weak.ladders import Ladders
 from bayes_decontam.problems.weak.posterior import class_probabilities, thin
-from bayes_decontam.problems.weak.result import WeakFit, check_storage, listed_estimates
+from bayes_decontam.problems.weak.result import check_storage
 from bayes_decontam.problems.weak.scoring import Scoring, score_rows
-from bayes_decontam.results.result import share_in_words
-from bayes_decontam.results.summary import summarise
+from bayes_decontam.results.weak import CrowdFit as CrowdFit
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.quantities import flat
 
 _ROUNDS = 3
-_ANNOTATORS_PRINTED = 5
-
-
-class CrowdFit(WeakFit):
-    """The result of `decontaminate_crowd`.
-
-    `summary` lists ``noise_rate``, ``prevalence``, ``typical_theta`` and each ``accuracy``.
-
-    Attributes
-    ----------
-    idata : xarray.DataTree
-        Its posterior holds ``theta[annotator, true, given]``, which is P(answer | true class);
-        ``typical_theta[true, given]``, about which the annotators vary; ``prevalence[true]``;
-        ``accuracy[annotator]``, the chance of a right answer on a random row; and
-        ``noise_rate``, the share of all answers that is expected to be wrong.
-        ``constant_data`` holds each annotator's number of ``answers``.
-    """
-
-    def _main_summary(self, ci_prob: float) -> pd.DataFrame:
-        names = ["noise_rate", "prevalence", "typical_theta", "accuracy"]
-        return summarise(self._posterior[names], ci_prob)
-
-    def _describe(self) -> list[str]:
-        counts = self.idata["constant_data"].to_dataset()["answers"].to_numpy()
-        accuracy = self._posterior["accuracy"]
-        worst_first = np.argsort(accuracy.mean(("chain", "draw")).to_numpy())
-        n_rows, n_classes = self._probabilities.shape
-        return [
-            f"Crowd: {counts.sum():,} answers from {len(counts):,} annotators on {n_rows:,} rows, "
-            f"{n_classes} classes.",
-            f"Wrong answers: {share_in_words(self._posterior['noise_rate'])}. With people, read "
-            "this as a lower bound.",
-            "Accuracy of the annotators, lowest first:",
-            *listed_estimates(accuracy, worst_first, _ANNOTATORS_PRINTED),
-            *self._class_lines(),
-        ]
 
 
 def decontaminate_crowd(

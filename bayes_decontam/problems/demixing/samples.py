@@ -1,80 +1,24 @@
 """Demixing samples of rows."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
 from bayes_decontam._base.verdicts import warn_of_failures
 from bayes_decontam.cells.ladders import rung_edges
-from bayes_decontam.data import Rows
 from bayes_decontam.data.preparation import prepare
 from bayes_decontam.problems.demixing import checks, simplex
 from bayes_decontam.problems.demixing.model import composition, sample_ladders
-from bayes_decontam.results.result import Result, share_in_words
-from bayes_decontam.results.summary import summarise
+from bayes_decontam.results.demixing import Demixing as Demixing
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.quantities import flat
 from bayes_decontam.sampling.settings import check_sizes
 
 _REGIONS_PER_SAMPLE = 4
 _ROWS_PER_REGION = 100
-_SAMPLES_PRINTED = 20
-_CLASSES_PRINTED = 6
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Demixing(Result):
-    """The classes behind a set of unlabelled samples. ``print`` says it in words.
-
-    Classes are numbered from 0, in the order of the samples in which they stand out most. A
-    number means the same class in every chain and draw. `summary` lists ``pi`` and ``prevalence``.
-
-    Attributes
-    ----------
-    idata : xarray.DataTree
-        For ArviZ. Its posterior holds ``pi[mixture, true]``, the share of each class in each
-        sample; ``theta[true, mixture]``, its reverse; and ``prevalence[true]`` over all rows.
-    """
-
-    _rows: Rows
-    _cell: IntArray
-
-    def label_probabilities(self) -> pd.DataFrame:
-        """P(class | the row's cell and sample), with a row for each row and a column a class."""
-        posterior = self._posterior
-        n_classes = posterior.sizes["true"]
-        by_cell = composition(posterior).reshape(-1, posterior["impurity"][0, 0].size, n_classes)
-        theta = flat(posterior["theta"])
-        total = np.zeros((by_cell.shape[1], theta.shape[2], n_classes))
-        for mixed, profiles in zip(by_cell, theta, strict=True):
-            joint = mixed[:, None, :] * profiles.T
-            total += joint / joint.sum(axis=-1, keepdims=True)
-        return pd.DataFrame(
-            total[self._cell, self._rows.given] / len(theta),
-            index=self._rows.index.labelled_names,
-            columns=pd.RangeIndex(n_classes, name="true"),
-        )
-
-    def _main_summary(self, ci_prob: float) -> pd.DataFrame:
-        return summarise(self._posterior[["pi", "prevalence"]], ci_prob)
-
-    def _describe(self) -> list[str]:
-        pi = self._posterior["pi"]
-        shown = pi.head(mixture=_SAMPLES_PRINTED, true=_CLASSES_PRINTED)
-        table = pd.DataFrame(
-            [list(map(share_in_words, row)) for row in shown.transpose("mixture", "true", ...)],
-            index=shown["mixture"].to_numpy(),
-        )
-        return [
-            f"{pi.sizes['true']} classes in {pi.sizes['mixture']} samples, from "
-            f"{len(self._cell):,} rows. Each sample's shares, with 90% intervals:",
-            table.add_prefix("class ").to_string(),
-            *(["The rest are in summary()."] if shown.size < pi.size else []),
-            "This assumes that a class is the same in every sample and has rows of its own.",
-        ]
 
 
 def demix(
@@ -168,4 +112,17 @@ def demix(
         *data.findings,
     ]
     warn_of_failures(verdicts)
-    return Demixing(idata, tuple(verdicts), rows, cell)
+    probabilities = _class_probabilities(idata["posterior"].to_dataset())[cell, rows.given]
+    names = rows.index.labelled_names, pd.RangeIndex(n_classes, name="true")
+    return Demixing(idata, tuple(verdicts), pd.DataFrame(probabilities, *names))
+
+
+def _class_probabilities(posterior: xr.Dataset) -> FloatArray:
+    """The posterior mean of P(class | cell, sample), with shape (cell, sample, class)."""
+    theta = flat(posterior["theta"])
+    by_cell = composition(posterior).reshape(len(theta), -1, theta.shape[1])
+    total = np.zeros((by_cell.shape[1], theta.shape[2], theta.shape[1]))
+    for mixed, profiles in zip(by_cell, theta, strict=True):
+        joint = mixed[:, None, :] * profiles.T
+        total += joint / joint.sum(axis=-1, keepdims=True)
+    return total / len(theta)

@@ -1,6 +1,5 @@
 """Topic modelling, as the demixing of documents."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,14 +14,13 @@ from bayes_decontam.problems.demixing.model import composition, sample_ladders
 from bayes_decontam.problems.demixing.pooling import Pools, pool
 from bayes_decontam.problems.demixing.shares import draw_shares
 from bayes_decontam.problems.demixing.word_counts import WordCounts, read_word_counts
-from bayes_decontam.results.result import Result, share_in_words
-from bayes_decontam.results.summary import interval, summarise
+from bayes_decontam.results.demixing import Topics as Topics
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.settings import check_sizes
 
 MAX_TOPICS = 30
 MAX_POSTERIOR_VALUES = 250_000_000
-_MOST_DOCUMENTS_IN_SUMMARY = 24
+_DOCUMENTS_CHECKED = 24
 _WORDS_CHECKED = 20
 # No check can rule this out, so every result carries it.
 _COVERAGE = Verdict(
@@ -31,84 +29,6 @@ _COVERAGE = Verdict(
     "Real text obeys the model only roughly, so on it the intervals on the shares are too narrow, "
     "even when no check fails.",
 )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Topics(Result):
-    """The topics behind a table of word counts. ``print`` says it in words.
-
-    Topics are numbered from 0. A number means the same topic in every chain and draw. `summary`
-    lists ``prevalence`` and, up to 24 documents, ``shares``.
-
-    Attributes
-    ----------
-    idata : xarray.DataTree
-        For ArviZ. Its posterior holds ``topics[topic, word]``, P(word | topic);
-        ``shares[document, topic]``, the share of a document's words from each topic; and
-        ``prevalence[topic]``, the same for all documents together.
-    """
-
-    def top_words(self, n: int = 10, *, ci_prob: float = 0.9) -> pd.DataFrame:
-        """Each topic's `n` likeliest words.
-
-        Returns
-        -------
-        pandas.DataFrame
-            By (topic, word): the ``probability`` of the word in the topic, ``lower`` and ``upper``.
-        """
-        tables: dict[int, pd.DataFrame] = {}
-        for topic, draws in enumerate(self._topics.transpose("topic", ...)):
-            mean = draws.mean(("chain", "draw")).to_series().nlargest(n)
-            lower, upper = (
-                end.to_series() for end in interval(draws.sel(word=mean.index), ci_prob)
-            )
-            tables[topic] = pd.DataFrame({"probability": mean, "lower": lower, "upper": upper})
-        return pd.concat(tables, names=["topic"])
-
-    def anchor_words(self, n: int = 10, *, ci_prob: float = 0.9) -> pd.DataFrame:
-        """Each topic's `n` words that most surely belong to it alone.
-
-        Words are ranked by ``lower``, so a rare word does not win by luck. A word is listed only
-        if most of its occurrences belong to the topic.
-
-        Returns
-        -------
-        pandas.DataFrame
-            By (topic, word): ``purity``, which is P(topic | word), its ``lower`` and ``upper``
-            ends, and the word's ``count`` in all documents.
-        """
-        prevalence = self._posterior["prevalence"].astype(np.float32)
-        count = self.idata["observed_data"].to_dataset()["word_count"].to_series()
-        frequency = xr.dot(self._topics, prevalence, dim="topic").clip(min=1e-30)
-        tables: dict[int, pd.DataFrame] = {}
-        for topic, draws in enumerate(self._topics.transpose("topic", ...)):
-            purity = draws * prevalence.isel(topic=topic) / frequency
-            lower, upper = (end.to_series() for end in interval(purity, ci_prob))
-            mean = purity.mean(("chain", "draw")).to_series()
-            table = pd.DataFrame({"purity": mean, "lower": lower, "upper": upper, "count": count})
-            tables[topic] = table[mean > 0.5].nlargest(n, ["lower", "count"])
-        return pd.concat(tables, names=["topic"])
-
-    @property
-    def _topics(self) -> xr.DataArray:
-        return self._posterior["topics"]
-
-    def _main_summary(self, ci_prob: float) -> pd.DataFrame:
-        posterior = self._posterior
-        few = posterior.sizes["document"] <= _MOST_DOCUMENTS_IN_SUMMARY
-        return summarise(posterior[["prevalence", "shares"] if few else ["prevalence"]], ci_prob)
-
-    def _describe(self) -> list[str]:
-        posterior = self._posterior
-        sizes, anchors = posterior.sizes, self.anchor_words(6).reset_index()
-        lines = [
-            f"{sizes['topic']} topics in {sizes['document']:,} documents, over {sizes['word']:,} "
-            "words. Each topic's share of the text, with a 90% interval, and its anchor words:"
-        ]
-        for topic, share in enumerate(posterior["prevalence"].transpose("topic", ...)):
-            words = ", ".join(map(str, anchors.loc[anchors["topic"] == topic, "word"])) or "none"
-            lines.append(f"  topic {topic}: {share_in_words(share)}; {words}")
-        return [*lines, "This assumes that a topic never varies and has words of its own."]
 
 
 def topics(
@@ -175,7 +95,7 @@ def topics(
     )
     watched = idata.isel(
         word=np.argsort(-frequency)[:_WORDS_CHECKED],
-        document=np.argsort(-lengths)[:_MOST_DOCUMENTS_IN_SUMMARY],
+        document=np.argsort(-lengths)[:_DOCUMENTS_CHECKED],
     )
     verdicts += [
         convergence_verdict(watched, ["prevalence", "shares", "topics"]),

@@ -1,4 +1,4 @@
-"""The entry point for partial labels, and its result."""
+"""The entry point for partial labels."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,50 +17,13 @@ from bayes_decontam.problems.partial.candidates import (
 )
 from bayes_decontam.problems.weak.ladders import Ladders
 from bayes_decontam.problems.weak.posterior import class_probabilities, normalise, thin
-from bayes_decontam.problems.weak.result import WeakFit, check_storage
+from bayes_decontam.problems.weak.result import check_storage
 from bayes_decontam.problems.weak.scoring import score_rows
-from bayes_decontam.results.result import share_in_words
-from bayes_decontam.results.summary import summarise
+from bayes_decontam.results.weak import PartialFit as PartialFit
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.quantities import flat
 
 _ROUNDS = 20
-_SETS_PRINTED = 5
-
-
-class PartialFit(WeakFit):
-    """The result of `decontaminate_partial`.
-
-    `summary` lists ``prevalence``, and the entries of ``pi`` that are not known to be 0 or 1.
-
-    Attributes
-    ----------
-    idata : xarray.DataTree
-        Its posterior holds ``pi[candidate_set, true]``, which is P(true class | candidate set)
-        and exactly zero outside the set, and ``prevalence[true]``. Sets are named like
-        ``"{cat, dog}"``, commonest first; the last is ``"rare sets"`` if any were pooled.
-        ``constant_data`` holds each set's ``rows`` and ``members``.
-    """
-
-    def _main_summary(self, ci_prob: float) -> pd.DataFrame:
-        members = self.idata["constant_data"].to_dataset()["members"].to_numpy()
-        table = summarise(self._posterior[["prevalence", "pi"]], ci_prob)
-        unknown = members & (members.sum(axis=1, keepdims=True) > 1)
-        return table[np.append(np.ones(members.shape[1], dtype=bool), unknown)]
-
-    def _describe(self) -> list[str]:
-        sets = self.idata["constant_data"].to_dataset()
-        rows, members = sets["rows"].to_numpy(), sets["members"].to_numpy()
-        lines = [
-            f"Partial labels: {rows.sum():,} rows, {members.shape[1]} classes.",
-            "Largest class in the commonest sets:",
-        ]
-        for at in np.flatnonzero(members.sum(axis=1) > 1)[:_SETS_PRINTED]:
-            mixture = self._posterior["pi"].isel(candidate_set=at)
-            top = mixture.isel(true=int(mixture.mean(("chain", "draw")).to_numpy().argmax()))
-            name, top_name = top["candidate_set"].item(), top["true"].item()
-            lines.append(f"  {name}, {rows[at]:,} rows: {top_name} at {share_in_words(top)}")
-        return [*lines, *self._class_lines()]
 
 
 def decontaminate_partial(

@@ -1,0 +1,121 @@
+"""Values as JSON and netCDF groups, and back, with no pickle.
+
+A value is a JSON scalar, a list, tuple or mapping of values, a NumPy array, a pandas Index, Series
+or DataFrame, an xarray Dataset, or a dataclass of values that `saved_types` lists. Each but the
+scalars is described by ``{its kind: its content}``.
+"""
+
+import io
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.results.saved_types import CACHED, LEFT_OUT, TYPES
+
+
+class UnknownTypeError(LookupError):
+    """A description names a type that this release does not have."""
+
+
+def pack(value: Any, name: str, groups: dict[str, xr.Dataset]) -> Any:
+    """Describe a value in JSON's types, and add its arrays to `groups` under names from `name`."""
+
+    def each(**parts: Any) -> dict[str, Any]:
+        return {key: pack(part, f"{name}.{key}".lstrip("."), groups) for key, part in parts.items()}
+
+    match value:
+        case np.generic():
+            return value.item()
+        case None | bool() | int() | float() | str():
+            return value
+        case list() | tuple():
+            items = [pack(item, f"{name}.{n}", groups) for n, item in enumerate(value)]
+            return {"list" if isinstance(value, list) else "tuple": items}
+        case xr.Dataset():
+            groups[name] = value
+            return {"dataset": name}
+        case np.ndarray():
+            dims = [f"axis_{axis}" for axis in range(value.ndim)]
+            groups[name] = xr.Dataset({"values": (dims, value)})
+            return {"array": name}
+        case pd.RangeIndex():
+            ends = value.start, value.stop, value.step
+            return {"range": each(ends=ends, name=value.name)}
+        case pd.Index():
+            levels = value.set_names(range(value.nlevels)).to_frame(index=False)
+            return {"index": each(parquet=_as_parquet(levels), names=list(value.names))}
+        case pd.Series():
+            return {"series": each(frame=value.to_frame(0), name=value.name)}
+        case pd.DataFrame():
+            return {"frame": each(parquet=_as_parquet(value), axes=list(value.axes))}
+        case Mapping():
+            return {"mapping": each(keys=list(value), values=list(value.values()))}
+    if (kind := type(value)) not in TYPES:
+        raise TypeError(f"{name or 'The result'} is a {kind.__name__}, which cannot be saved.")
+    names = [field.name for field in fields(value) if field.name not in LEFT_OUT.get(kind, ())]
+    # A result's draws are the file's own groups, where ArviZ finds them.
+    names = [key for key in (*names, *CACHED.get(kind, ())) if name or key != "idata"]
+    return {kind.__name__: each(**{key: getattr(value, key) for key in names})}
+
+
+def unpack(description: Any, groups: Mapping[str, xr.Dataset], **others: Any) -> Any:
+    """Rebuild what `pack` described. `others` are fields of a dataclass that were kept apart."""
+    if not isinstance(description, dict):
+        return description
+    ((kind, content),) = description.items()
+    match kind:
+        case "list" | "tuple":
+            items = [unpack(item, groups) for item in content]
+            return items if kind == "list" else tuple(items)
+        case "dataset":
+            return groups[content]
+        case "array":
+            return groups[content]["values"].to_numpy()
+    parts = {key: unpack(part, groups) for key, part in content.items()}
+    match kind:
+        case "range":
+            return pd.RangeIndex.from_range(range(*parts["ends"]), name=parts["name"])
+        case "index":
+            return as_index(from_parquet(parts["parquet"])).set_names(parts["names"])
+        case "series":
+            return parts["frame"][0].rename(parts["name"])
+        case "frame":
+            index, columns = parts["axes"]
+            return from_parquet(parts["parquet"]).set_axis(index).set_axis(columns, axis=1)
+        case "mapping":
+            return dict(zip(parts["keys"], parts["values"], strict=True))
+    record = next((each for each in TYPES if each.__name__ == kind), None)
+    if record is None:
+        raise UnknownTypeError(kind)
+    cached = {key: parts.pop(key) for key in CACHED.get(record, ()) if key in parts}
+    value = record(**parts, **others)
+    vars(value).update(cached)
+    return value
+
+
+def _as_parquet(frame: pd.DataFrame) -> NDArray[np.uint8]:
+    """Parquet keeps what netCDF loses of a column: gaps, categories and time zones."""
+    numbered = frame.set_axis(list(map(str, range(frame.shape[1]))), axis=1)
+    try:
+        return np.frombuffer(numbered.to_parquet(index=False), dtype=np.uint8)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"An index or a column cannot be saved ({error}). Give it one type, for instance with "
+            "index.astype(str), and fit again."
+        ) from error
+
+
+def from_parquet(content: NDArray[np.uint8]) -> pd.DataFrame:
+    """The table in these bytes."""
+    return pd.read_parquet(io.BytesIO(content.tobytes()))
+
+
+def as_index(levels: pd.DataFrame) -> pd.Index:
+    """An index with a level for each column."""
+    return levels.set_index(list(levels.columns)).index
