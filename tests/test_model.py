@@ -3,7 +3,7 @@
 import numpy as np
 import pymc as pm
 import pytest
-from scipy.stats import multinomial
+from scipy.stats import binom, multinomial
 
 import bayes_decontam as bd
 from bayes_decontam.model import blocks
@@ -14,11 +14,20 @@ PAIR_FLIPS = 0.62 * np.eye(3) + 0.38 * np.roll(np.eye(3), 1, axis=1)
 
 
 def quick(sim, **options):
-    return bd.decontaminate(sim.labels, scores=sim.scores, draws=400, random_seed=0, **options)
+    options = {"draws": 400, "random_seed": 0} | options
+    return bd.decontaminate(sim.labels, scores=sim.scores, **options)
 
 
 def draws_of(fit, name, group="posterior"):
     return flat(fit.idata[group][name])
+
+
+def assert_recovered(draws, truth):
+    """The 90% intervals hold as many entries as they do in 99 fits of 100."""
+    lower, upper = np.quantile(draws, [0.05, 0.95], axis=0)
+    # An interval of positive shares can only come close to a truth of zero.
+    held = (lower - 0.002 <= truth) & (truth <= upper + 0.002)
+    assert held.sum() >= binom.ppf(0.01, held.size, 0.9)
 
 
 def with_estimate(sim, **values):
@@ -35,6 +44,26 @@ def test_posterior_recovers_pi(sim, fit):
     assert np.abs(pi.mean(axis=0) - sim.pi).max() < 0.04
     assert fit.support == "recoverable"
     assert fit.check()["convergence"].status == "pass"
+
+
+@pytest.mark.filterwarnings("ignore:convergence")
+def test_intervals_hold_as_often_as_they_claim():
+    """Sixty free entries of Π. Intervals that hold 70% of the time would pass once in 18."""
+    free = ~np.eye(3, dtype=bool)
+    sims = [bd.simulate(random_seed=seed) for seed in range(10)]
+    fits = [quick(sim, draws=150, chains=1) for sim in sims]
+    pi = np.stack([draws_of(fit, "pi") for fit in fits], axis=1)
+    truth, centre = np.stack([sim.pi for sim in sims]), pi.mean(axis=0)
+
+    def held(draws):
+        lower, upper = np.quantile(draws, [0.05, 0.95], axis=0)
+        return ((lower < truth) & (truth < upper))[:, free].sum()
+
+    least = binom.ppf(0.01, 60, 0.9)
+    assert held(pi) >= least
+    # The same threshold notices halved widths and a transposed Π, so the intervals are not idle.
+    assert held(centre + (pi - centre) / 2) < least
+    assert held(pi.mT) < least
 
 
 def test_prior_and_posterior_lie_on_the_recoverable_set(fit):
@@ -102,6 +131,7 @@ def test_pair_flips_switch_to_the_invertible_prior():
     assert fit.support == "invertible"
     assert "reject" in fit.check()["recoverability"].message
     assert np.abs(draws_of(fit, "pi").mean(axis=0) - PAIR_FLIPS).max() < 0.05
+    assert_recovered(draws_of(fit, "pi"), PAIR_FLIPS)
     assert "kappa" not in fit.idata["posterior"]
     with pytest.warns(bd.DecontaminationWarning, match="recoverability"):
         quick(sim, support="recoverable")
@@ -113,6 +143,7 @@ def test_even_noise_under_a_strong_confusion_does_not_pass_for_impurity():
     sim = bd.simulate(20, 500, distance=4.5, pi=pi, random_seed=0)
     fit = bd.decontaminate(sim.labels, scores=sim.scores, draws=200, random_seed=0)
     assert draws_of(fit, "noise_rate").mean() == pytest.approx(0.3, abs=0.02)
+    assert_recovered(draws_of(fit, "contamination"), 0.3)
     assert fit.check()["irreducibility"].status != "fail"
 
 
@@ -183,6 +214,7 @@ def test_common_background_is_recovered():
     )
     fit = quick(sim, prior=bd.Prior(structure="common-background"))
     np.testing.assert_allclose(draws_of(fit, "background").mean(axis=0), background, atol=0.08)
+    assert_recovered(draws_of(fit, "pi"), sim.pi)
 
 
 def test_suspicious_verified_rows_enter_the_class_conditional_likelihood():
