@@ -27,6 +27,7 @@ from bayes_decontam.inputs.leakage import leakage_verdict
 from bayes_decontam.inputs.samples import stack_samples
 from bayes_decontam.inputs.scores import read_scores, refuse_ambiguous_order
 from bayes_decontam.scorer import cross_fit
+from bayes_decontam.scorer.near_copies import copies_verdict, find_copies
 
 
 def prepare(
@@ -107,17 +108,21 @@ def prepare(
         data = _reduce(encoded, index, read_scores(scores, encoded.classes, index), None, groups)
     else:
         features = read_features(index.select(features, "features"))
+        copies = find_copies(features, encoded.given)
         out_of_fold, scorer = cross_fit(
             features,
             encoded.given,
             len(encoded.classes),
             estimator=estimator,
             groups=groups,
+            copies=copies,
             random_seed=random_seed,
             progressbar=progressbar,
         )
         checked = read_scores(out_of_fold, encoded.classes, index)
-        data = replace(_reduce(encoded, index, checked, features, groups), scorer=scorer)
+        data = _reduce(encoded, index, checked, features, groups, copies.sets)
+        findings = (*data.findings, copies_verdict(copies, data.design_effect))
+        data = replace(data, scorer=scorer, findings=findings)
         if scorer.encoder is not None and scorer.encoder.roles is not None:
             data = replace(data, findings=(*data.findings, columns_verdict(scorer.encoder.roles)))
     if predictions is not None:
@@ -132,11 +137,18 @@ def _refuse(reason: str, **options: Any) -> None:
 
 
 def _reduce(
-    labels: Labels, index: RowIndex, scores: FloatArray, features: Any, groups: IntArray | None
+    labels: Labels,
+    index: RowIndex,
+    scores: FloatArray,
+    features: Any,
+    groups: IntArray | None,
+    copies: IntArray | None = None,
 ) -> Data:
     """Count the rows. `scores` are overwritten, which spares a copy of the largest array."""
     given, classes = labels.given, labels.classes
-    clusterings = [_copies(row_keys(scores if features is None else features), scores, given)]
+    clusterings = [
+        _equal_scores(scores, given) if copies is None else Clustered(copies, scores, given)
+    ]
     if groups is not None:
         clusterings.append(Clustered(groups, scores, given))
     positions = sample_positions(*scores.shape)
@@ -155,7 +167,8 @@ def _reduce(
     return Data(classes, cells, counts, rows, effect, findings)
 
 
-def _copies(keys: IntArray, scores: FloatArray, given: IntArray) -> Clustered:
+def _equal_scores(scores: FloatArray, given: IntArray) -> Clustered:
+    keys = row_keys(scores)
     picked = copy_sample(keys, len(keys))
     return Clustered(copy_numbers(keys[picked], given[picked]), scores[picked], given[picked])
 

@@ -80,19 +80,23 @@ def group_numbers(groups: Any, n_rows: int) -> IntArray:
     return numbers
 
 
-def find_clusters(keys: IntArray, given: IntArray, groups: Any) -> IntArray:
-    """Number the sets of rows that are linked by being copies or by sharing a group."""
-    copies = copy_numbers(keys, given)
-    if groups is None:
-        return copies
+def linked_sets(first: IntArray, second: IntArray, n_items: int) -> IntArray:
+    """Number the items so that those joined by a chain of pairs share a number."""
     from scipy.sparse import coo_array, csgraph
 
-    members = group_numbers(groups, len(keys))
+    links = coo_array((np.ones(len(first)), (first, second)), shape=(n_items, n_items))
+    return np.asarray(csgraph.connected_components(links, directed=False)[1])
+
+
+def find_clusters(copies: IntArray, groups: Any) -> IntArray:
+    """Number the sets of rows that are linked by being copies or by sharing a group."""
+    if groups is None:
+        return copies
+    members = group_numbers(groups, len(copies))
     nodes = members + copies.max() + 1
-    links = coo_array((np.ones(len(keys)), (copies, nodes)), shape=(nodes.max() + 1,) * 2)
-    linked = np.asarray(csgraph.connected_components(links, directed=False)[1][copies])
+    linked = linked_sets(copies, nodes, nodes.max() + 1)[copies]
     # Chance ties can chain most groups together, which would leave little to train on.
-    return members if np.bincount(linked).max() > len(keys) / 2 else linked
+    return members if np.bincount(linked).max() > len(copies) / 2 else linked
 
 
 def design_effect(clusters: IntArray, given: IntArray, scores: FloatArray, cell: IntArray) -> float:

@@ -17,6 +17,7 @@ from bayes_decontam.inputs.columns import read_features
 from bayes_decontam.inputs.containers import take_rows
 from bayes_decontam.inputs.duplicates import row_keys
 from bayes_decontam.scorer.folds import shuffled_folds
+from bayes_decontam.scorer.near_copies import Copies, find_copies
 
 if TYPE_CHECKING:
     from bayes_decontam.scorer.blending import Blend
@@ -86,10 +87,11 @@ def cross_fit(
     *,
     estimator: Any = None,
     groups: Any = None,
+    copies: Copies | None = None,
     random_seed: Seed = None,
     progressbar: bool = True,
 ) -> tuple[FloatArray, Scorer]:
-    """Score each row with models that have not seen it, its duplicates or its group.
+    """Score each row with models that have not seen it, its copies or its group.
 
     The folds run in threads, or on the back end that `joblib.parallel_config` names.
 
@@ -103,6 +105,8 @@ def cross_fit(
         It gets the features as they are. By default they are encoded by `column_roles`, and a
         few learners are blended.
     groups : array of shape (rows,), optional
+    copies : Copies, optional
+        What `find_copies` returned for these rows, which spares a second search.
     random_seed : int or Generator, optional
     progressbar : bool
 
@@ -119,7 +123,8 @@ def cross_fit(
     features, given = read_features(features), np.asarray(given)
     check_scores(len(given), n_classes)
     seed = integer_seed(random_seed)
-    order, row_folds = shuffled_folds(row_keys(features), given, groups, seed)
+    copies = copies or find_copies(features, given)
+    order, row_folds = shuffled_folds(copies, given, groups, seed)
     matrix, given = take_rows(features, order), given[order]
     if estimator is None:
         encoder, matrix = Encoder.fit(matrix)

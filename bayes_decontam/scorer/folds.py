@@ -8,7 +8,8 @@ import pandas as pd
 from bayes_decontam._base.arrays import IntArray, Seed, integer_seed
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.inputs.columns import read_features
-from bayes_decontam.inputs.duplicates import find_clusters, row_keys
+from bayes_decontam.inputs.duplicates import find_clusters
+from bayes_decontam.scorer.near_copies import Copies, find_copies
 
 N_FOLDS = 5
 
@@ -18,18 +19,20 @@ def fold_numbers(
 ) -> IntArray:
     """Give each row a fold, from 0 up to at most 4.
 
-    Folds are stratified by label. Exact duplicates share a fold, and so do the rows of a group.
+    Folds are stratified by label. Exact and near copies share a fold, as do the rows of a group.
     """
-    keys = row_keys(read_features(features))
-    return shuffled_folds(keys, np.asarray(given), groups, integer_seed(random_seed))[1]
+    given = np.asarray(given)
+    copies = find_copies(read_features(features), given)
+    return shuffled_folds(copies, given, groups, integer_seed(random_seed))[1]
 
 
 def shuffled_folds(
-    keys: IntArray, given: IntArray, groups: Any, seed: int
+    copies: Copies, given: IntArray, groups: Any, seed: int
 ) -> tuple[IntArray, IntArray]:
     """Return an order of the rows that follows from their content, and each row's fold."""
+    keys = copies.keys
     order = np.lexsort((given, keys))[np.random.default_rng(seed).permutation(len(keys))]
-    clusters, _ = pd.factorize(find_clusters(keys, given, groups)[order])
+    clusters, _ = pd.factorize(find_clusters(copies.sets, groups)[order])
     _, first_rows, sizes = np.unique(clusters, return_index=True, return_counts=True)
     if len(sizes) < 2:
         raise InputError("All rows have the same features. Pass features that tell rows apart.")

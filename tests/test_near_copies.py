@@ -1,0 +1,94 @@
+"""Near copies are found, and honest rows that lie close together are left alone."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import KNeighborsClassifier
+
+from bayes_decontam._base.verdicts import Checks
+from bayes_decontam.data.preparation import prepare
+from bayes_decontam.scorer.near_copies import find_copies
+
+N = 400
+RNG = np.random.default_rng(0)
+ORIGINAL = np.tile(np.arange(N), 4)
+
+
+def flipped(true, rate=0.2):
+    return np.where(RNG.random(len(true)) < rate, (true + RNG.integers(1, 3, len(true))) % 3, true)
+
+
+def points(true, n_columns):
+    return 3 * np.eye(3, n_columns)[true] + RNG.normal(size=(len(true), n_columns))
+
+
+def jittered(values, by):
+    return values + RNG.normal(0, by, values.shape)
+
+
+TRUE = RNG.integers(3, size=N)
+GIVEN = flipped(TRUE)[ORIGINAL]
+POINTS = points(TRUE, 6)[ORIGINAL]
+WORDS = RNG.choice([a + b for a in "abcdefghijklm" for b in "nopqrstuvwxyz"], (N, 15))[ORIGINAL]
+COPIES = {
+    "jittered": jittered(POINTS, 0.02),
+    "jittered in two columns": jittered(POINTS[:, :2], 0.001),
+    "jittered much in many columns": jittered(points(TRUE, 100)[ORIGINAL], 0.3),
+    "rescaled": POINTS * RNG.uniform(0.5, 2, (4 * N, 1)),
+    "rescaled and sparse": sparse.csr_array(POINTS * RNG.uniform(0.5, 2, (4 * N, 1))),
+    "running number": pd.DataFrame(POINTS).assign(task=np.arange(4 * N)),
+    "number of the copy": pd.DataFrame(POINTS).assign(round=np.arange(4 * N) // N),
+    "identifier": pd.DataFrame(POINTS).assign(task=list(map(hex, range(4 * N))), kind=WORDS[:, 0]),
+    "text": pd.Series(
+        [f"Task {k}: {' '.join(RNG.permutation(w)[1:])}" for k, w in enumerate(WORDS)]
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", COPIES)
+def test_near_copies_are_found(kind):
+    assert adjusted_rand_score(ORIGINAL, find_copies(COPIES[kind], GIVEN).sets) > 0.95
+
+
+def test_a_few_copies_are_found_among_many_rows_in_any_order():
+    true = RNG.integers(3, size=5000)
+    original = np.append(np.arange(5000), np.arange(300))
+    features, given = jittered(points(true, 6)[original], 0.01), flipped(true)[original]
+    sets = find_copies(features, given).sets
+    assert adjusted_rand_score(original, sets) > 0.9
+    assert adjusted_rand_score(sets[::-1], find_copies(features[::-1], given[::-1]).sets) == 1
+
+
+MANY = RNG.integers(3, size=4000)
+HONEST = {
+    "one column": points(MANY, 1),
+    "two columns": points(MANY, 2),
+    "many columns": points(MANY, 40),
+    "coarse": points(MANY, 4).round(),
+    "coarse and jittered": jittered(points(MANY, 4).round(), 0.01),
+    "coarse with a running number": pd.DataFrame(points(MANY, 4).round()).assign(k=range(4000)),
+    "heavy tails": np.exp(3 * points(MANY, 3)),
+}
+
+
+@pytest.mark.parametrize("rate", [0, 0.2])
+@pytest.mark.parametrize("kind", HONEST)
+def test_honest_rows_are_not_merged(kind, rate):
+    assert find_copies(HONEST[kind], flipped(MANY, rate)).n_near == 0
+
+
+def test_small_tight_classes_are_not_copies():
+    classes = np.repeat(np.arange(60), 15)
+    assert find_copies(jittered(RNG.normal(size=(60, 5))[classes], 0.01), classes).n_near == 0
+
+
+def test_near_copies_share_a_fold_count_once_and_are_named():
+    memoriser = KNeighborsClassifier(3)
+    data = prepare(GIVEN, features=COPIES["jittered"], estimator=memoriser, random_seed=0)
+    assert np.mean(data.rows.scores.argmax(axis=1) == GIVEN) < 0.8
+    assert data.design_effect == pytest.approx(4, rel=0.1)
+    verdict = Checks(data.findings)["copies"]
+    assert verdict.status == "note"
+    assert "are near copies" in verdict.message
