@@ -1,9 +1,12 @@
 """The options of a fit, checked and resolved against the data."""
 
-from dataclasses import dataclass
+import json
+import zlib
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from pandas.api.types import is_list_like
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray
@@ -17,6 +20,9 @@ from bayes_decontam.model.priors import Prior
 type Support = Literal["auto", "recoverable", "invertible"]
 type Noise = Literal["auto", "class-conditional", "hard-cases"]
 type NoiseModel = Literal["class-conditional", "hard-cases"]
+
+RECORD = "assumptions"
+"""The name of the ``pm.Data`` in which a model carries `Assumptions.as_record`."""
 
 ASSUMPTIONS = {
     "class-conditional": "the chance of a wrong label depends on the true class alone",
@@ -87,6 +93,21 @@ class Assumptions:
         assumptions = cls(used, verdict, noise, is_pure, beliefs, prior.structure)
         assumptions.check_verified(data)
         return assumptions
+
+    def as_record(self) -> NDArray[np.int32]:
+        """As numbers, which PyMC keeps through every copy of a model and hands on to its draws."""
+        text = json.dumps(asdict(self), default=np.ndarray.tolist)
+        return np.frombuffer(zlib.compress(text.encode()), np.uint8).astype(np.int32)
+
+    @classmethod
+    def from_record(cls, record: ArrayLike) -> Self | None:
+        """The inverse of `as_record`, or None for other numbers."""
+        try:
+            fields = json.loads(zlib.decompress(np.asarray(record).astype(np.uint8).tobytes()))
+        except zlib.error:
+            return None
+        fields = {k: np.array(v) if isinstance(v, list) else v for k, v in fields.items()}
+        return cls(support_verdict=Verdict(**fields.pop("support_verdict")), **fields)
 
     def noise_for(self, data: Data) -> NoiseModel:
         """The noise model that is used for these data."""

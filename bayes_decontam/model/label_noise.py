@@ -7,7 +7,7 @@ import pymc as pm
 
 from bayes_decontam.data import Data
 from bayes_decontam.model import blocks
-from bayes_decontam.model.assumptions import Assumptions, Noise, Support
+from bayes_decontam.model.assumptions import RECORD, Assumptions, Noise, Support
 from bayes_decontam.model.inputs import model_inputs
 from bayes_decontam.model.priors import Prior
 
@@ -35,7 +35,10 @@ def build_model(
         It defines ``pi``, ``impurity`` and ``spill``, and holds every input in ``pm.Data``.
     """
     assumptions = Assumptions.resolve(data, support=support, noise=noise, pure=pure, prior=prior)
-    return model_for(data, assumptions)
+    with model_for(data, assumptions) as model:
+        # So that `sample` and `from_idata` can tell the result what the model assumed.
+        pm.Data(RECORD, assumptions.as_record())
+    return model
 
 
 def model_for(data: Data, assumptions: Assumptions) -> pm.Model:
@@ -71,6 +74,4 @@ def model_for(data: Data, assumptions: Assumptions) -> pm.Model:
             columns = ("ladder", "rung", "given", "true", "tilt")
             verified = {name: inputs[f"verified_{name}"] for name in columns}
             blocks.observe_verified(theta, impurity, spill, **verified)
-    # So that `sample` can tell the result what the model assumed.
-    model.assumptions = assumptions
     return model

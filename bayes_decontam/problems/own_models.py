@@ -10,7 +10,7 @@ import numpy as np
 from bayes_decontam._base.arrays import Seed, integer_seed
 from bayes_decontam._base.verdicts import InputError, Verdict
 from bayes_decontam.data import Data
-from bayes_decontam.model.assumptions import Assumptions, Noise, check_options
+from bayes_decontam.model.assumptions import RECORD, Assumptions, Noise, check_options
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.sampling.inference import Sampling, sample_own
 from bayes_decontam.sampling.quantities import flat
@@ -50,7 +50,8 @@ def sample(
         Its class-conditional posterior also holds the model's other variables.
     """
     sampling = Sampling(draws, chains, integer_seed(random_seed), own_model=True)
-    assumptions = getattr(model, "assumptions", None) or replace(
+    record = model[RECORD].get_value() if RECORD in model.named_vars else []
+    assumptions = Assumptions.from_record(record) or replace(
         Assumptions.resolve(data),
         support="custom",
         support_verdict=Verdict("recoverability", "note", "The prior on Π is the model's own."),

@@ -41,12 +41,14 @@ def first_layer(
     """The class-conditional model's groups, and the checks of it."""
     groups = dict(sampled)
     label_share = data.label_counts / data.label_counts.sum()
-    for name in ("posterior", "prior"):
+    for name in groups.keys() & {"posterior", "prior"}:
         if assumptions.support == "invertible":
             groups[name] = ordered_by_trace(groups[name])
         groups[name] = with_quantities(groups[name], label_share, data.classes)
     draws = as_draws(groups["posterior"], assumptions.pure)
-    groups |= predictive_groups(data, draws, np.random.default_rng(seed))
+    for name, group in predictive_groups(data, draws, np.random.default_rng(seed)).items():
+        # A user's model may observe more than the labels.
+        groups[name] = group.assign(sampled.get(name, {}))
     idata = xr.DataTree.from_dict(groups)
     verdicts = [
         convergence_verdict(idata, ["contamination", "noise_rate"]),
@@ -58,8 +60,10 @@ def first_layer(
             reversal_verdict(data.independent_counts, data.classes),
             singularity_verdict(draws.pi, data.classes),
             checks.irreducibility_verdict(data, draws),
-            checks.sensitivity_verdict(idata),
         ]
+        # Draws from another sampler may come without their prior density.
+        if "log_prior" in groups:
+            verdicts.append(checks.sensitivity_verdict(idata))
     return groups, [*verdicts, *data.findings]
 
 

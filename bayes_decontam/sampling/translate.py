@@ -15,9 +15,11 @@ from pytensor.graph.traversal import ancestors
 from pytensor.scalar.math import GammaLn
 
 from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.model.assumptions import RECORD
 from bayes_decontam.sampling.cache import cached
 from bayes_decontam.sampling.program import BATCH, Arrays, Executable, Program, processor
 from bayes_decontam.sampling.settings import MOST_COUPLED, nuts_settings
+from bayes_decontam.sampling.terms import likelihood_terms, log_prior_of
 from bayes_decontam.sampling.to_jax import COMPILER_OPTIONS, as_one_kernel, to_jax
 from bayes_decontam.sampling.transitions import block_of_draws
 
@@ -25,6 +27,7 @@ from bayes_decontam.sampling.transitions import block_of_draws
 def model_data(model: pm.Model) -> Arrays:
     """The values of the model's ``pm.Data``, except lone integers, which may set a shape."""
     values = {variable.name: np.asarray(variable.get_value()) for variable in model.data_vars}
+    values.pop(RECORD, None)
     return {name: a for name, a in values.items() if a.ndim or a.dtype.kind == "f"}
 
 
@@ -61,8 +64,8 @@ def translate(
     ]
     log_prior, log_likelihood, *variables = on_inputs(
         [
-            model.varlogp + model.potentiallogp,
-            model.observedlogp,
+            log_prior_of(model, jacobian=True),
+            model.logp(likelihood_terms(model)),
             *model.replace_rvs_by_values(kept),
         ]
     )
@@ -105,7 +108,7 @@ def translate(
             return jnp.append(gradient, value)
 
         def expand(positions: Any, constants: Any) -> Any:
-            plain_prior = on_inputs([model.varlogp_nojac + model.potentiallogp])
+            plain_prior = on_inputs([log_prior_of(model, jacobian=False)])
             graph = to_jax([*inputs, *fixed_inputs], [*variables, *plain_prior])
             *values, prior = jax.lax.map(lambda x: graph(*unravel(x), *constants), positions)
             return {v.name: value for v, value in zip(kept, values, strict=True)}, prior

@@ -4,6 +4,8 @@ The model needs the coordinates ``given``, ``true``, ``ladder`` and ``rung``, wh
 `coordinates` provides. Array arguments may be NumPy arrays or ``pm.Data``.
 """
 
+from bayes_decontam.model.blocks.data_sets import DataSet
+from bayes_decontam.model.blocks.regression import observe_noisy
 from bayes_decontam.model.blocks.slides import (
     Tensor,
     common_background_pi,
@@ -21,6 +23,7 @@ from bayes_decontam.model.blocks.slides import (
 )
 
 __all__ = [
+    "DataSet",
     "Tensor",
     "common_background_pi",
     "coordinates",
@@ -28,6 +31,7 @@ __all__ = [
     "invertible_pi",
     "ladder_spill",
     "observe_counts",
+    "observe_noisy",
     "observe_verified",
     "off_diagonal_shares",
     "pooled_shares",
