@@ -132,8 +132,8 @@ def test_every_form_gives_the_same_answers(table, columns):
     assert read.given.tolist() == [0, 0, 1, 1]
 
 
-def test_minus_one_is_a_class_when_listed_or_beside_other_gaps():
-    assert read_answers([[0, -1], [1, None]]).classes.tolist() == [-1, 0, 1]
+def test_minus_one_is_a_class_only_when_listed():
+    assert read_answers([[0, -1], [1, None]]).classes.tolist() == [0, 1]
     table = np.array([[0, 0], [1, -1], [-1, 1]])
     assert read_answers(table).findings[0].name == "gaps"
     assert len(read_answers(table, classes=[-1, 0, 1]).row) == 6

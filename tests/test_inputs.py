@@ -93,7 +93,7 @@ def test_a_comma_in_a_class_name_is_not_several_labels():
         ([["a"], ["a", "b"]], "decontaminate_partial"),
         (pd.Series([["a"], ["a", "b"]]), "several classes in one cell"),
         (pd.Series([("a", "b"), ("b", "c")]), "several classes in one cell"),
-        ([{"a"}, {"b"}], "several classes in one cell"),
+        ([{"a"}, {"a", "b"}], "several classes in one cell"),
         (["a", "b", "a, b"], "several classes in one cell"),
         (np.eye(3), "one value for each row"),
         ([0.5, 1.0, 2.25], "continuous"),

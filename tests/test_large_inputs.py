@@ -94,6 +94,25 @@ def test_a_bad_parquet_source_is_refused_by_name(table, parquet, tmp_path):
         prepare(table["label"], scores=path)
 
 
+def test_an_index_stored_with_the_scores_names_and_aligns_the_rows(table, tmp_path):
+    small, path = table.iloc[::250], tmp_path / "scores.parquet"
+    expected = prepare(small["label"], scores=small[NAMES], verified={250: "cat"})
+    shuffled = small.sample(frac=1, random_state=0)
+    shuffled.to_parquet(path)
+    aligned = prepare(small["label"], scores=path)
+    np.testing.assert_array_equal(aligned.rows.scores, expected.rows.scores)
+    named = prepare(shuffled["label"].to_numpy(), scores=path, verified={250: "cat"})
+    assert list(named.rows.index.labelled_names[named.rows.verified >= 0]) == [250]
+    strangers = shuffled["label"].set_axis(shuffled.index + 1)
+    with pytest.raises(InputError, match=r"lacks .*use_index=False"):
+        prepare(strangers, scores=path)
+    for labels, scores in [
+        (strangers, ParquetScores(path, use_index=False)),
+        (strangers.reset_index(drop=True), path),
+    ]:
+        np.testing.assert_array_equal(prepare(labels, scores=scores).counts, expected.counts)
+
+
 def test_a_read_only_memory_map(table, expected, tmp_path):
     np.save(tmp_path / "scores.npy", table[NAMES].to_numpy())
     scores = np.load(tmp_path / "scores.npy", mmap_mode="r")

@@ -152,10 +152,10 @@ def test_spellings_of_a_label_are_one_class_and_reported(read):
     assert "' CAT', 'cat' as 'cat'; 'dög', 'dög ' as 'dög'" in labels.findings[1].message
 
 
-def test_only_an_empty_cell_is_a_blank_label(read):
+def test_na_none_and_null_are_classes(read):
     labels = encode_labels(read(FRAME.assign(label=["NA", "None", "null", "", "nan", " "])).labels)
-    assert list(labels.classes) == ["NA", "None", "nan", "null"]
-    assert labels.labelled.tolist() == [0, 1, 2, 4]
+    assert list(labels.classes) == ["NA", "None", "null"]
+    assert labels.labelled.tolist() == [0, 1, 2]
 
 
 @pytest.mark.parametrize(

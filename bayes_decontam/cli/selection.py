@@ -15,9 +15,10 @@ import pandas as pd
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.columns import LEFT_OUT, column_roles
 from bayes_decontam.inputs.labels import find_classes, tally_labels
-from bayes_decontam.inputs.scores import ParquetScores, named_classes
+from bayes_decontam.inputs.score_names import named_classes
+from bayes_decontam.inputs.scores import ParquetScores
+from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.tables import Layout, Table, read_table
-from bayes_decontam.tables.table import name_key
 from bayes_decontam.tables.values import as_classes, as_feature, as_text
 
 _MOST_PRINTED_NAMES = 60

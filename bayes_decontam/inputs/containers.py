@@ -1,6 +1,7 @@
 """Lists, arrays, sparse matrices, pandas and Polars, brought to a few forms."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -57,8 +58,13 @@ def _from_list(values: list[Any] | tuple[Any, ...]) -> Any:
         return np.stack(values)
     # pandas, because NumPy turns a list that mixes text with numbers or NaN into text.
     if kinds <= {list, tuple} and len(set(map(len, values))) == 1:
-        return pd.DataFrame(values).to_numpy()
-    return pd.Series(values).to_numpy()
+        return pd.DataFrame(values, dtype=_dtype_of(chain.from_iterable(values))).to_numpy()
+    return pd.Series(values, dtype=_dtype_of(values)).to_numpy()
+
+
+def _dtype_of(values: Iterable[Any]) -> type | None:
+    """The type for pandas to use. It would copy text for each row that shares it."""
+    return object if str in set(map(type, values)) else None
 
 
 def as_column(values: Any, what: str) -> pd.Series:
@@ -80,6 +86,8 @@ def as_column(values: Any, what: str) -> pd.Series:
 
         # pandas would first make a Python string of every row.
         return pd.Series(pyarrow.array(flat).to_pandas())
+    if flat.dtype == object:
+        return pd.Series(flat, dtype=object, copy=False)
     # pandas cannot index half precision.
     return pd.Series(flat.astype(np.float32) if flat.dtype == np.float16 else flat, copy=False)
 

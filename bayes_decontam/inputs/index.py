@@ -11,6 +11,7 @@ import pandas as pd
 from bayes_decontam._base.arrays import IntArray
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.containers import as_container, is_sparse, take_rows
+from bayes_decontam.inputs.parquet import as_parquet_scores, stored_index
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +34,14 @@ class RowIndex:
 
     @classmethod
     def of(cls, inputs: Iterable[Any], n_rows: int, labelled: IntArray | None = None) -> "RowIndex":
-        """Name the rows after the first pandas object among the inputs."""
+        """Name the rows after the first pandas object, or stored index, among the inputs."""
         for values in inputs:
             if isinstance(values, pd.Series | pd.DataFrame) and len(values) == n_rows:
                 return cls(values.index, labelled, by_label=True)
+            if (file := as_parquet_scores(values)) and file.use_index:
+                stored = stored_index(file.path)
+                if stored is not None and len(stored) == n_rows:
+                    return cls(stored, labelled, by_label=True)
         return cls(pd.RangeIndex(n_rows), labelled, by_label=False)
 
     @cached_property
@@ -49,7 +54,10 @@ class RowIndex:
         has_index = self.by_label and isinstance(values, pd.Series | pd.DataFrame)
         values = as_container(values, what)
         if has_index and not values.index.equals(self.names):
-            return self._select_by_name(values, what)
+            if values.index.equals(self.labelled_names):
+                return values
+            remedy = "pass .to_numpy() to match the rows by position"
+            return values.iloc[self.positions_in(values.index, what, remedy)]
         if self.labelled is not None and values.shape[0] == len(self.labelled):
             return values
         self.check_length(values.shape[0], what)
@@ -92,22 +100,21 @@ class RowIndex:
             )
         return positions
 
-    def _select_by_name(self, values: pd.Series | pd.DataFrame, what: str) -> Any:
-        if values.index.equals(self.labelled_names):
-            return values
-        remedy = "Give both the same index, or pass .to_numpy() to match the rows by position."
-        if not (self.names.is_unique and values.index.is_unique):
+    def positions_in(self, other: pd.Index, what: str, otherwise: str) -> IntArray:
+        """Where each labelled row stands in another index. `otherwise` is a second remedy."""
+        remedy = f"Give both the same index, or {otherwise}."
+        if not (self.names.is_unique and other.is_unique):
             raise InputError(
                 f"The {what} and the labels have different indexes, which cannot be aligned "
                 f"because they hold duplicates. {remedy}"
             )
-        positions = _positions(values.index, self.labelled_names)
+        positions = _positions(other, self.labelled_names)
         if (positions < 0).any():
             raise InputError(
                 f"The index of the {what} lacks {np.sum(positions < 0):,} of the labels' rows "
                 f"({listing(self.labelled_names[positions < 0])}). {remedy}"
             )
-        return values.iloc[positions]
+        return positions
 
 
 def _positions(names: pd.Index, wanted: pd.Index) -> IntArray:

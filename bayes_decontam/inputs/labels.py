@@ -1,8 +1,8 @@
 """Labels of any kind, as positions in a list of classes."""
 
-import re
-from collections import defaultdict
-from collections.abc import Mapping
+import reprlib
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +10,18 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.arrays import IntArray
-from bayes_decontam._base.limits import MAX_CLASSES, check_classes
+from bayes_decontam._base.limits import MAX_CLASSES, check_classes, check_label_lengths
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.inputs.containers import as_column
+from bayes_decontam.inputs.spelling import (
+    is_blank,
+    is_nan_text,
+    joined_labels,
+    only_choice,
+    plain,
+    spelling_key,
+    whole_number,
+)
 
 BLANK = -1
 UNKNOWN = -2
@@ -46,7 +55,10 @@ class Labels:
 
 
 def encode_labels(labels: Any, classes: Any = None) -> Labels:
-    """Find the classes, and each row's position among them. Blank labels are left out."""
+    """Find the classes, and each row's position among them.
+
+    Rows with no answer are left out: see `find_classes`.
+    """
     column = as_column(labels, "labels")
     codes, values = _factorize(column, "labels")
     names, spelling = find_classes(_tally(codes, values), classes)
@@ -64,19 +76,32 @@ def tally_labels(labels: Any) -> dict[Any, int]:
 
 
 def find_classes(tally: Mapping[Any, int], classes: Any = None) -> tuple[pd.Index, Verdict]:
-    """Turn the count of each distinct label into class names and a verdict on spelling."""
-    values = [value for value in tally if not _is_blank(value)]
-    _refuse_non_classes(values)
+    """Turn the count of each distinct label into class names, and say how they were read.
+
+    Blanks are no answer. Unless `classes` lists them, so are the text "nan", and -1 beside two
+    or more class numbers from 0.
+    """
+    values = [value for value in tally if not is_blank(only_choice(value))]
     if classes is None:
-        names = _merged_names({value: tally[value] for value in values})
-        _refuse_joined_labels(names)
+        counts: Counter[Any] = Counter()
+        for value in values:
+            counts[only_choice(value)] += tally[value]
+        answers = [value for value in counts if not is_nan_text(value)]
+        _refuse_non_classes(answers)
+        if _minus_one_abstains(answers):
+            answers = [value for value in answers if whole_number(value) != -1]
+        names = _merged_names({value: counts[value] for value in answers})
+        joined, doubtful = joined_labels(names)
+        if joined:
+            otherwise = " If that is a class of its own, list it in classes."
+            raise _several_labels("labels", listing(joined, 3), otherwise)
     else:
-        names = _listed_names(classes, values)
+        names, doubtful = _listed_names(classes, values), []
     check_classes(len(names))
     if len(names) < 2:
         found = f"only one class, {listing(names)}" if len(names) else "no class at all"
         raise InputError(f"The labels hold {found}. Pass rows of at least two classes.")
-    return names, _spelling_verdict(values, names)
+    return names, _reading_verdict(values, names, doubtful, listed=classes is not None)
 
 
 def class_position(name: Any, classes: pd.Index, what: str) -> int:
@@ -90,7 +115,7 @@ def class_position(name: Any, classes: pd.Index, what: str) -> int:
 
 
 def class_positions(values: Any, classes: pd.Index, what: str) -> IntArray:
-    """Encode a column of class names. Blanks become -1, and unknown names are refused."""
+    """Encode a column of class names. No answer becomes `BLANK`, and unknown names are refused."""
     codes, distinct = _factorize(as_column(values, what), what)
     unknown = np.flatnonzero(match_classes(distinct, classes) == UNKNOWN)
     if len(unknown):
@@ -104,21 +129,26 @@ def class_positions(values: Any, classes: pd.Index, what: str) -> IntArray:
 def match_classes(values: list[Any], classes: pd.Index) -> IntArray:
     """The position of each value among the classes, `BLANK` or `UNKNOWN`.
 
-    An exact match comes first; failing that, letter case, surrounding spaces and the
-    difference between 1, 1.0 and "1" are ignored where that leaves one candidate.
+    An exact match comes first; failing that, letter case, spacing and the
+    difference between 1, 1.0 and "1" are ignored where that leaves one candidate. A list with
+    one choice is that choice. -1 and the text "nan" are `BLANK` unless they are classes.
     """
     exact = {name: position for position, name in enumerate(classes)}
     loose: dict[str, int] = {}
     for name, position in exact.items():
-        loose[_spelling_key(name)] = UNKNOWN if _spelling_key(name) in loose else position
+        loose[spelling_key(name)] = UNKNOWN if spelling_key(name) in loose else position
 
     def position_of(value: Any) -> int:
-        if _is_blank(value):
+        if is_blank(value):
             return BLANK
-        for form in (value, _plain(value)):
-            if form in exact:
+        for form in (value, plain(value)):
+            if isinstance(form, Hashable) and form in exact:
                 return exact[form]
-        return loose.get(_spelling_key(value), UNKNOWN)
+        if (choice := only_choice(value)) is not value:
+            return position_of(choice)
+        number = whole_number(value)
+        no_class = BLANK if number == -1 or is_nan_text(value) else UNKNOWN
+        return loose.get(spelling_key(value), no_class)
 
     return np.array([position_of(value) for value in values], dtype=np.int16)
 
@@ -138,12 +168,17 @@ def blank_verdict(n_blank: int) -> Verdict:
 def _factorize(column: pd.Series, what: str) -> tuple[IntArray, list[Any]]:
     try:
         codes, values = pd.factorize(column)
-    except (TypeError, NotImplementedError) as error:
-        raise _several_labels(what, "lists or sets") from error
+    except (TypeError, NotImplementedError):
+        cells = [cell if isinstance(cell, str) else only_choice(cell) for cell in column]
+        if lists := [cell for cell in cells if not isinstance(cell, Hashable)]:
+            raise _several_labels(what, reprlib.repr(lists[0])) from None
+        codes, values = pd.factorize(pd.Series(cells, dtype=object))
     if len(values) > _MOST_SPELLINGS:
         _refuse_fractions(values[:_MOST_SPELLINGS].tolist(), what)
         check_classes(len(values))
-    return codes, values.tolist()
+    distinct = values.tolist()
+    check_label_lengths(map(only_choice, distinct), f"the {what}")
+    return codes, distinct
 
 
 def _tally(codes: IntArray, values: list[Any]) -> dict[Any, int]:
@@ -155,51 +190,42 @@ def _recode(codes: IntArray, values: list[Any], classes: pd.Index) -> IntArray:
     return np.append(match_classes(values, classes), np.int16(BLANK))[codes]
 
 
-def _is_blank(value: Any) -> bool:
-    return _plain(value) == "" if isinstance(value, str | bytes) else pd.isna(value) is True
-
-
-def _plain(value: Any) -> bool | int | float | str:
-    """A label as a name that survives saving: a number, a boolean or trimmed text."""
-    if isinstance(value, np.number | np.bool_):
-        value = value.item()
-    if isinstance(value, bool | int | float):
-        return value
-    return (value.decode() if isinstance(value, bytes) else str(value)).strip()
-
-
-def _spelling_key(value: Any) -> str:
-    name = _plain(value)
-    if isinstance(name, float) and name.is_integer():
-        name = int(name)
-    return str(name).casefold()
+def _minus_one_abstains(values: Iterable[Any]) -> bool:
+    """Whether these are -1 and two or more class numbers from 0."""
+    numbers = set(map(whole_number, values))
+    return (
+        len(numbers) > 2 and {-1, 0} <= numbers and all(n is not None and n >= -1 for n in numbers)
+    )
 
 
 def _merged_names(tally: Mapping[Any, int]) -> pd.Index:
     """Sorted class names, each in its commonest spelling."""
     commonest: dict[str, Any] = {}
     for value in sorted(tally, key=lambda value: (-tally[value], str(value))):
-        commonest.setdefault(_spelling_key(value), value)
+        commonest.setdefault(spelling_key(value), value)
     # The intervals of pandas.cut sort by value, before they become text.
     order = sorted(
         commonest.values(),
-        key=lambda value: value if isinstance(value, pd.Interval) else _plain(value),
+        key=lambda value: value if isinstance(value, pd.Interval) else plain(value),
     )
-    return pd.Index([_plain(value) for value in order])
+    return pd.Index([plain(value) for value in order])
 
 
 def _listed_names(classes: Any, values: list[Any]) -> pd.Index:
     listed = as_column(classes, "classes").tolist()
     check_classes(len(listed))
+    check_label_lengths(listed, "classes")
     _refuse_non_classes(listed)
-    names = pd.Index([_plain(name) for name in listed])
+    names = pd.Index([plain(name) for name in listed])
     if not names.is_unique:
         raise InputError(f"classes lists {listing(names[names.duplicated()])} twice. List it once.")
     positions = match_classes(values, names)
+    answers = (value for value, at in zip(values, positions, strict=True) if at != BLANK)
+    _refuse_non_classes([only_choice(value) for value in answers if not is_nan_text(value)])
     if (positions == UNKNOWN).any():
         absent = (value for value, at in zip(values, positions, strict=True) if at == UNKNOWN)
         raise InputError(f"The labels hold {listing(absent)}, which classes lacks. List them all.")
-    unused = names.delete(positions)
+    unused = names.delete(positions[positions != BLANK])
     if len(unused):
         raise unlabelled_classes(unused)
     return names
@@ -217,9 +243,9 @@ def _refuse_non_classes(values: list[Any]) -> None:
     if any(isinstance(value, tuple | frozenset) for value in values):
         raise _several_labels("labels", "tuples")
     _refuse_fractions(values, "labels")
-    text = [value for value in values if isinstance(_plain(value), str)]
+    text = [value for value in values if isinstance(plain(value), str)]
     if 0 < len(text) < len(values):
-        numbers = (value for value in values if not isinstance(_plain(value), str))
+        numbers = (value for value in values if not isinstance(plain(value), str))
         raise InputError(
             f"The labels mix text ({listing(text)}) with numbers ({listing(numbers)}). Convert "
             "them to one type, for instance with .astype(str)."
@@ -235,19 +261,6 @@ def _refuse_fractions(values: list[Any], what: str) -> None:
         )
 
 
-def _refuse_joined_labels(names: pd.Index) -> None:
-    """Refuse text such as "cat, dog" when "cat" and "dog" are classes themselves."""
-    keys = {_spelling_key(name) for name in names}
-    for name in names:
-        parts = {
-            part.strip(" '\"") for part in re.split("[,;|]", _spelling_key(name).strip("[](){}"))
-        }
-        if len(parts) > 1 and parts <= keys:
-            raise _several_labels(
-                "labels", repr(name), " If that is a class of its own, list it in classes."
-            )
-
-
 def _several_labels(what: str, example: str, otherwise: str = "") -> InputError:
     return InputError(
         f"The {what} hold several classes in one cell ({example}). Give each row one class, or "
@@ -255,21 +268,57 @@ def _several_labels(what: str, example: str, otherwise: str = "") -> InputError:
     )
 
 
-def _spelling_verdict(values: list[Any], classes: pd.Index) -> Verdict:
+def _reading_verdict(
+    values: list[Any], classes: pd.Index, maybe_joined: list[Any], *, listed: bool
+) -> Verdict:
+    """Name each label that was not simply taken as it is written."""
     spellings = defaultdict(list)
     for value, position in zip(values, match_classes(values, classes), strict=True):
         spellings[position].append(value)
+    skipped = sorted(spellings.pop(BLANK, []), key=str)
     merged = [
         f"{listing(sorted(forms, key=str))} as {listing([classes[position]])}"
         for position, forms in sorted(spellings.items())
         if len(forms) > 1
     ]
-    if not merged:
+    numbers = set(map(whole_number, classes))
+    # Beside a single class, -1 is plainly the other one.
+    kept = [c for c in classes if is_nan_text(c) or (whole_number(c) == -1 and len(classes) > 2)]
+    lines = []
+    if skipped:
+        lines.append(
+            (
+                f"{listing(skipped)} was read as no answer, as where a labeller abstains.",
+                "If it is a class, list it with the others in classes.",
+            )
+        )
+    if kept:
+        lines.append(
+            (
+                f"{listing(kept)} was read as a class.",
+                "If it marks where a labeller abstains, leave those labels blank.",
+            )
+        )
+    if maybe_joined:
+        lines.append(
+            (
+                f"Labels that may join several classes were read as one: {listing(maybe_joined)}.",
+                "If they do, give each row one class, or leave its label blank.",
+            )
+        )
+    if merged:
+        lines.append(
+            (
+                "Labels that differ only in letter case or spacing were read as one class: "
+                f"{'; '.join(merged)}.",
+                "If letter case tells classes apart, list each of them in classes.",
+            )
+        )
+    if not lines:
         return Verdict("label_spelling", "pass", "Each class is spelled in one way.")
-    return Verdict(
-        "label_spelling",
-        "note",
-        "Labels that differ only in letter case or surrounding spaces were read as one class: "
-        f"{'; '.join(merged)}.",
-        "If letter case tells classes apart, list each of them in classes.",
-    )
+    message, remedy = map(" ".join, zip(*lines, strict=True))
+    # -1, 0 and 1 are as often negative, neutral and positive.
+    if not listed and numbers == {0, 1} and -1 in map(whole_number, map(only_choice, skipped)):
+        remedy += " If 0 and 1 are the only classes, list just those."
+        return Verdict("label_spelling", "fail", message, remedy)
+    return Verdict("label_spelling", "note", message, remedy)

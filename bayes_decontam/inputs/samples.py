@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.limits import check_classes
+from bayes_decontam._base.limits import check_classes, check_label_lengths
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.containers import as_container, is_sparse
 
@@ -17,6 +17,7 @@ def stack_samples(samples: Mapping[Any, Any]) -> tuple[Any, Any]:
     pandas rows keep their names; if samples share names, a row is named (label, name).
     """
     check_classes(len(samples))
+    check_label_lengths(samples, "the mapping of samples")
     if len(samples) < 2:
         raise InputError("A mapping of labels needs a sample for each of at least two classes.")
     parts = {label: as_container(rows, f"rows of {label!r}") for label, rows in samples.items()}

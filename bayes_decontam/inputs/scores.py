@@ -1,8 +1,7 @@
 """Probabilities from arrays, frames and Parquet files, checked and put in class order."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,27 +18,18 @@ from bayes_decontam.inputs.containers import (
     take_rows,
 )
 from bayes_decontam.inputs.index import RowIndex
-from bayes_decontam.inputs.labels import match_classes, unlabelled_classes
+from bayes_decontam.inputs.labels import Labels, encode_labels, tally_labels, unlabelled_classes
+from bayes_decontam.inputs.parquet import ParquetScores as ParquetScores
+from bayes_decontam.inputs.parquet import (
+    as_parquet_scores,
+    index_columns,
+    open_parquet,
+    stored_index,
+)
+from bayes_decontam.inputs.score_names import is_numbering, named_classes
+from bayes_decontam.inputs.spelling import only_choice, plain, whole_number
 
 _ROUNDING = 0.005  # of a probability written with two decimals
-
-
-@dataclass(frozen=True)
-class ParquetScores:
-    """Scores in a Parquet file, to be read in chunks.
-
-    Parameters
-    ----------
-    path : str or path-like
-        A local file with one row for each label, in the labels' order.
-    columns : sequence of str, optional
-        The score columns. They are matched to the classes by name if they are named after
-        them, and are otherwise taken in class order. By default, the columns that are named
-        after the classes.
-    """
-
-    path: str | os.PathLike[str]
-    columns: Sequence[str] | None = None
 
 
 def read_scores(scores: Any, classes: pd.Index, index: RowIndex | None = None) -> FloatArray:
@@ -49,10 +39,10 @@ def read_scores(scores: Any, classes: pd.Index, index: RowIndex | None = None) -
     memory-mapped array is never copied whole at its own precision. With `index`, it holds the
     labelled rows only.
     """
-    if isinstance(scores, str | os.PathLike):
-        scores = ParquetScores(scores)
-    if isinstance(scores, ParquetScores):
-        n_rows, chunks = _parquet_chunks(scores, classes)
+    places = None
+    if file := as_parquet_scores(scores):
+        n_rows, chunks = _parquet_chunks(file, classes)
+        places = None if index is None else _places_in_file(file, index)
         names: pd.Index = pd.RangeIndex(n_rows)
     else:
         table = _as_table(scores, index)
@@ -62,18 +52,21 @@ def read_scores(scores: Any, classes: pd.Index, index: RowIndex | None = None) -
         raise InputError("The scores have no rows. Pass one row of probabilities for each row.")
     check_scores(n_rows, len(classes))
     if index is not None:
-        if n_rows != len(index.labelled_names):
+        if places is None and n_rows != len(index.labelled_names):
             index.check_length(n_rows, "scores")
-            if index.labelled is not None:
-                chunks = _only(index.labelled, chunks)
+            places = index.labelled
         names = index.labelled_names
+    if places is not None:
+        chunks = _only(np.sort(places), chunks)
+    order = None if places is None else np.argsort(places, kind="stable")
 
     result = np.empty((len(names), len(classes)), dtype=np.float32)
     start = 0
     for chunk in chunks:
-        rows = slice(start, start + len(chunk))
+        span = slice(start, start + len(chunk))
+        rows = span if order is None else order[span]
         result[rows] = _probabilities(chunk, names[rows])
-        start = rows.stop
+        start = span.stop
     return result
 
 
@@ -86,14 +79,15 @@ def _column_order(columns: Sequence[Any], classes: pd.Index) -> IntArray:
     named = named_classes(columns, classes)
     if len(columns) == 1 and len(classes) == 2:
         return np.array([0, -1] if named[0] == 0 else [-1, 0])
-    if not _is_numbering(columns) or (named >= 0).any():
+    if not is_numbering(columns) or (named >= 0).any():
         _refuse_mismatched_names(columns, named, classes)
         return np.argsort(named)
     if len(columns) != len(classes):
         raise InputError(
             f"The scores have {len(columns)} columns but the labels have {len(classes)} classes "
             f"({listing(classes, 20)}). Pass one column for each class. If a column is for a "
-            "class that no row was given, drop it and divide each row by its sum."
+            "class that no row was given, drop it and divide each row by its sum. If one is for "
+            "-1, list that with the others in classes."
         )
     return np.arange(len(columns))
 
@@ -105,13 +99,7 @@ def refuse_ambiguous_order(scores: Any, classes: pd.Index) -> None:
     numbers = pd.to_numeric(classes.to_series(), errors="coerce")
     if numbers.hasnans or numbers.is_monotonic_increasing:
         return
-    if isinstance(scores, str | os.PathLike):
-        scores = ParquetScores(scores)
-    if isinstance(scores, ParquetScores):
-        columns = _parquet_columns(scores, classes)
-    else:
-        columns = list(getattr(scores, "columns", []))
-    if not (named_classes(columns, classes) >= 0).any():
+    if not (named_classes(_columns(scores, classes), classes) >= 0).any():
         raise InputError(
             f"The labels are numbers stored as text, which sort as {listing(classes)} and not "
             "by value, so the order of the score columns is unclear. Pass classes in the order "
@@ -119,29 +107,40 @@ def refuse_ambiguous_order(scores: Any, classes: pd.Index) -> None:
         )
 
 
-def _is_numbering(columns: Sequence[Any]) -> bool:
-    """Whether the columns are 0, 1, 2, ..., as pandas names those of an array."""
-    return list(columns) == list(range(len(columns)))
+def classes_with_minus_one(
+    scores: Any, classes: pd.Index, skipped: Iterable[Any]
+) -> list[Any] | None:
+    """The classes after -1, if that was taken for no answer though the scores have its column."""
+    minus_one = [plain(value) for value in map(only_choice, skipped) if whole_number(value) == -1]
+    if not minus_one:
+        return None
+    extended = pd.Index([minus_one[0], *classes])
+    columns = _columns(scores, extended)
+    complete = (named_classes(columns, extended) >= 0).all() or is_numbering(columns)
+    return list(extended) if complete and len(columns) == len(extended) else None
 
 
-def named_classes(columns: Sequence[Any], classes: pd.Index) -> IntArray:
-    """The class that each column is named after, or a negative number."""
-    if isinstance(columns, range) or (_is_numbering(columns) and set(columns) != set(classes)):
-        return np.full(len(columns), -1)
-    positions = match_classes(list(columns), classes)
-    if (positions >= 0).any():
-        return positions
-    # Columns such as "p_cat" and "p_dog", if just one prefix serves for all the classes.
-    names, first = [str(name) for name in columns], str(classes[0])
-    prefixes = {name.removesuffix(first) for name in names if name.endswith(first)}
-    matches = [
-        match_classes(
-            [n.removeprefix(prefix) if n.startswith(prefix) else "" for n in names], classes
-        )
-        for prefix in prefixes
-    ]
-    complete = [match for match in matches if np.sum(match >= 0) == len(classes)]
-    return complete[0] if len(complete) == 1 else positions
+def encode_scored_labels(labels: Any, scores: Any, classes: Any = None) -> Labels:
+    """Like `encode_labels`, where the columns of the scores have a say in the classes."""
+    encoded = encode_labels(labels, classes)
+    if classes is not None or scores is None:
+        return encoded
+    if encoded.labelled is not None and (
+        extended := classes_with_minus_one(scores, encoded.classes, tally_labels(labels))
+    ):
+        encoded = encode_labels(labels, extended)
+    refuse_ambiguous_order(scores, encoded.classes)
+    return encoded
+
+
+def _columns(scores: Any, classes: pd.Index) -> list[Any]:
+    """The names of the score columns, or their numbers if they have none."""
+    if file := as_parquet_scores(scores):
+        return _parquet_columns(file, classes)
+    if hasattr(scores, "columns"):
+        return list(scores.columns)
+    shape = scores.shape if hasattr(scores, "shape") else as_container(scores, "scores").shape
+    return list(range(shape[1] if len(shape) > 1 else 1))
 
 
 def _refuse_mismatched_names(columns: Sequence[Any], named: IntArray, classes: pd.Index) -> None:
@@ -184,23 +183,20 @@ def _table_chunks(table: Any, classes: pd.Index) -> Iterator[FloatArray]:
     )
 
 
-def _open_parquet(source: ParquetScores) -> Any:
-    import pyarrow
-    from pyarrow import parquet
-
-    try:
-        # Without a buffer size, Arrow reads each row group whole.
-        return parquet.ParquetFile(
-            pyarrow.OSFile(os.fspath(source.path)), buffer_size=2**20, pre_buffer=False
-        )
-    except (OSError, pyarrow.ArrowException) as error:
-        raise InputError(
-            f"{os.fspath(source.path)} cannot be read as a Parquet file of scores: {error}"
-        ) from error
+def _places_in_file(source: ParquetScores, index: RowIndex) -> IntArray | None:
+    """Each labelled row's position in the file, where a stored index decides it."""
+    stored = stored_index(source.path) if source.use_index and index.by_label else None
+    if stored is None or stored.equals(index.names):
+        return None
+    only_counts = index.names.equals(pd.RangeIndex(len(stored)))
+    if only_counts and not index.names.isin(stored).all():
+        return None
+    remedy = "match the rows by position with ParquetScores(path, use_index=False)"
+    return index.positions_in(stored, "scores", remedy)
 
 
 def _parquet_columns(source: ParquetScores, classes: pd.Index) -> list[str]:
-    with _open_parquet(source) as file:
+    with open_parquet(source.path) as file:
         schema = file.schema_arrow
     if source.columns is not None:
         absent = [name for name in source.columns if name not in schema.names]
@@ -210,8 +206,7 @@ def _parquet_columns(source: ParquetScores, classes: pd.Index) -> list[str]:
                 f"{listing(schema.names, 20)}."
             )
         return list(source.columns)
-    stored_index = (schema.pandas_metadata or {}).get("index_columns", [])
-    names = [name for name in schema.names if name not in stored_index]
+    names = [name for name in schema.names if name not in index_columns(schema)]
     matched = [
         name for name, at in zip(names, named_classes(names, classes), strict=True) if at >= 0
     ]
@@ -222,7 +217,7 @@ def _parquet_chunks(source: ParquetScores, classes: pd.Index) -> tuple[int, Iter
     columns = _parquet_columns(source, classes)
     in_class_order = source.columns is not None and (named_classes(columns, classes) < 0).all()
     order = _column_order(range(len(columns)) if in_class_order else columns, classes)
-    file = _open_parquet(source)
+    file = open_parquet(source.path)
 
     def chunks() -> Iterator[FloatArray]:
         with file:

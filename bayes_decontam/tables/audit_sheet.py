@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.tables.files import TitleError, read_table
-from bayes_decontam.tables.table import Layout, name_key
+from bayes_decontam.tables.table import Layout
 from bayes_decontam.tables.values import as_text
 from bayes_decontam.tables.writing import write_csv
 

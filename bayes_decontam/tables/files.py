@@ -15,7 +15,8 @@ import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.containers import rows_per_chunk
-from bayes_decontam.tables.table import Layout, Table, name_key
+from bayes_decontam.inputs.spelling import name_key
+from bayes_decontam.tables.table import Layout, Table
 
 type Record = tuple[int, list[str]]
 
@@ -92,7 +93,7 @@ def _separator(preview: Sequence[str], expected: str) -> str:
 
     def merit(separator: str) -> tuple[int, int]:
         rows = list(_csv.reader(preview, delimiter=separator, skipinitialspace=True))
-        header = next((cells for cells in rows if _holds(cells, expected)), [])
+        header: list[str] = next((cells for cells in rows if _holds(cells, expected)), [])
         return len(header), sum(map(len, rows[:1]))
 
     return max(_SEPARATORS, key=merit)

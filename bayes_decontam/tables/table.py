@@ -1,6 +1,5 @@
 """A file's columns by name, and how the file is laid out."""
 
-import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.inputs.spelling import name_key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,8 +75,3 @@ class Table:
                 f"{listing(self.names, 30)}."
             )
         return matches[0]
-
-
-def name_key(name: str) -> str:
-    """A name, regardless of letter case, spacing and how its accents are encoded."""
-    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
