@@ -10,7 +10,6 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
-from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.cells.ladders import Cells
 from bayes_decontam.cells.reduction import (
     Clustered,
@@ -20,8 +19,8 @@ from bayes_decontam.cells.reduction import (
     sample_positions,
 )
 from bayes_decontam.cells.score_checks import class_size_verdict, score_verdicts
+from bayes_decontam.data.dask_pairs import paired_partitions
 from bayes_decontam.data.records import Data
-from bayes_decontam.inputs.containers import as_column, library_of
 from bayes_decontam.inputs.duplicates import copy_numbers, row_keys
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import (
@@ -33,20 +32,21 @@ from bayes_decontam.inputs.labels import (
     tally_labels,
 )
 from bayes_decontam.inputs.leakage import leakage_verdict
-from bayes_decontam.inputs.scores import read_scores, refuse_ambiguous_order
-
-_LABEL = "__given_label__"
+from bayes_decontam.inputs.scores import classes_with_minus_one, read_scores, refuse_ambiguous_order
 
 
 def count_with_dask(labels: Any, scores: Any, classes: Any) -> Data:
     """Reduce labels and scores in three passes: find the classes, cut the ladders, count."""
-    label_parts, score_parts = _paired_partitions(labels, scores)
+    label_parts, score_parts = paired_partitions(labels, scores)
     tallies, lengths = compute(
         [delayed(tally_labels)(part) for part in label_parts],
         [delayed(len)(part) for part in label_parts],
     )
-    names, spelling = find_classes(sum(map(Counter, tallies), Counter()), classes)
+    total: Counter[Any] = sum(map(Counter, tallies), Counter())
+    names, spelling = find_classes(total, classes)
     if classes is None:
+        if extended := classes_with_minus_one(scores, names, total):
+            names, spelling = find_classes(total, extended)
         refuse_ambiguous_order(scores, names)
     starts = np.cumsum([0, *(_n_labelled(tally, names) for tally in tallies)])
     first_rows = np.cumsum([0, *lengths])
@@ -80,60 +80,6 @@ def count_with_dask(labels: Any, scores: Any, classes: Any) -> Data:
         spelling,
     )
     return Data(names, cells, counts, None, effect, findings)
-
-
-def _paired_partitions(labels: Any, scores: Any) -> tuple[list[Any], list[Any]]:
-    """Delayed pieces of the labels and of the scores, which hold the same rows."""
-    if _is_dask_frame(labels) and _is_dask_frame(scores):
-        # As one frame, or Dask would merge the partitions of each to suit its own columns.
-        table = scores.to_frame() if scores.ndim == 1 else scores
-        column = labels if labels.ndim == 1 else _only_column(labels)
-        parts = _partitions(table.assign(**{_LABEL: column}))
-        return [part[_LABEL] for part in parts], [part.drop(columns=_LABEL) for part in parts]
-    if isinstance(labels, pd.Series | pd.DataFrame) and _is_dask_frame(scores):
-        raise InputError(
-            "pandas labels cannot be aligned with the index of a Dask DataFrame. Make them a "
-            "column of that frame, or pass .to_numpy() to match the rows by position."
-        )
-    score_parts = _partitions(scores)
-    label_parts = (
-        _partitions(labels) if library_of(labels) == "dask" else [delayed(labels, traverse=False)]
-    )
-    lengths, label_lengths = compute(
-        *([delayed(len)(part) for part in parts] for parts in (score_parts, label_parts))
-    )
-    if sum(lengths) != sum(label_lengths):
-        raise InputError(
-            f"The scores have {sum(lengths):,} rows but the labels have {sum(label_lengths):,}. "
-            "Pass one row for each label, in the same order."
-        )
-    pieces = [
-        da.from_delayed(delayed(_as_objects)(part), (length,), object)
-        for part, length in zip(label_parts, label_lengths, strict=True)
-    ]
-    return _partitions(da.concatenate(pieces).rechunk({0: tuple(lengths)})), score_parts
-
-
-def _only_column(labels: Any) -> Any:
-    if len(labels.columns) != 1:
-        raise InputError(f"The labels have {len(labels.columns)} columns. Pass one.")
-    return labels[labels.columns[0]]
-
-
-def _as_objects(labels: Any) -> Any:
-    return as_column(labels, "labels").to_numpy(dtype=object)
-
-
-def _is_dask_frame(values: Any) -> bool:
-    return library_of(values) == "dask" and not isinstance(values, da.Array)
-
-
-def _partitions(collection: Any) -> list[Any]:
-    if not isinstance(collection, da.Array):
-        return list(collection.to_delayed())
-    if collection.npartitions > collection.numblocks[0]:
-        collection = collection.rechunk({1: -1})
-    return list(collection.to_delayed().ravel())
 
 
 def _n_labelled(tally: dict[Any, int], classes: pd.Index) -> int:
