@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 
 from bayes_decontam._base.verdicts import Checks, InputError
 from bayes_decontam.data.preparation import prepare
-from bayes_decontam.scorer import column_roles, cross_fit, fold_numbers
+from bayes_decontam.scorer import Scorer, column_roles, cross_fit, fold_numbers
 from bayes_decontam.simulation import simulate
 
 N = 600
@@ -64,6 +64,8 @@ def test_the_default_scorer_learns_the_true_classes_from_noisy_labels(kind):
     scores, scorer = cross_fit(FEATURES[kind], GIVEN, 2, random_seed=0)
     assert np.mean(scores.argmax(axis=1) == TRUE) > 0.93
     again = pickle.loads(pickle.dumps(scorer)).score(FEATURES[kind])
+    stored = Scorer.from_bytes(scorer.to_bytes())
+    np.testing.assert_allclose(stored.score(FEATURES[kind]), again, atol=1e-5)
     # Lower, as most of these rows now meet a model that has seen their wrong label.
     assert np.mean(again.argmax(axis=1) == TRUE) > 0.75
 
