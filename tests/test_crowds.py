@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from every_result import assert_saves_plots_and_reports
 
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.problems.crowds import decontaminate_crowd
@@ -167,3 +168,11 @@ def test_a_long_table_follows_the_index_of_the_features():
 def test_bad_input_is_refused(table, inputs, message):
     with pytest.raises(InputError, match=message):
         decontaminate_crowd(table, **inputs)
+
+
+def test_result_saves_plots_and_reports(single, tmp_path):
+    folder = assert_saves_plots_and_reports(single, tmp_path)
+    rows = pd.read_csv(folder / "label_probabilities.csv")
+    assert list(rows["likeliest"]) == list(single.label_probabilities().idxmax(axis=1))
+    with pytest.raises(InputError, match=r"label_probabilities.*to decontaminate as the labels"):
+        single.label_issues()

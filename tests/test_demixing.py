@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from every_result import assert_saves_plots_and_reports
 from scipy import stats
 from scipy.optimize import linear_sum_assignment
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
+from bayes_decontam import plots
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
 from bayes_decontam.estimate.algebra import theta_from_pi
 from bayes_decontam.problems.demixing.checks import distinct_mixtures
@@ -130,3 +132,10 @@ def test_rank_of_a_table_of_counts(rank):
     for _ in range(20):
         shares = rng.dirichlet(np.ones(rank), 8) @ rng.dirichlet(np.ones(20), rank)
         assert distinct_mixtures(rng.multinomial(50_000, shares).T) == rank
+
+
+def test_result_saves_plots_and_reports(result, tmp_path):
+    ax = plots.pi(result, classes=[2, 0]).axes[0]
+    assert {label.get_text() for label in ax.get_yticklabels()} == set(NAMES)
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["2", "0"]
+    assert_saves_plots_and_reports(result, tmp_path)

@@ -3,8 +3,10 @@ import dataclasses
 import numpy as np
 import pandas as pd
 import pytest
+from every_result import assert_saves_plots_and_reports
 from scipy import sparse
 
+from bayes_decontam import plots
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.problems.partial import decontaminate_partial
 from bayes_decontam.problems.partial.candidates import read_candidates
@@ -161,3 +163,10 @@ def test_unidentified_mixtures_fail_a_check():
     assert "'a', 'b'" in verdict.message
     assert _identification_verdict(read_candidates(SETS), ladders).ok
     assert not _identification_verdict(read_candidates(SETS), None).ok
+
+
+def test_result_saves_plots_and_reports(case, tmp_path):
+    *_, fit = case
+    (image,) = plots.pi(fit).axes[0].images
+    np.testing.assert_allclose(image.get_array(), fit.idata["posterior"]["pi"].mean(axis=(0, 1)))
+    assert_saves_plots_and_reports(fit, tmp_path)

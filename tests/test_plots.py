@@ -111,7 +111,7 @@ def test_audit_marks_the_plan_on_its_forecast(fit):
 
 def test_a_hundred_classes_keep_their_names_apart():
     names, shares = [f"class {n}" for n in range(100)], np.eye(100)
-    figure = heat_map._paired(shares, shares, shares, names)
+    figure = heat_map._paired(shares, shares, shares, [names, names])
     figure.canvas.draw()
     boxes = [label.get_window_extent() for label in figure.axes[0].get_yticklabels()]
     assert len(boxes) == 100

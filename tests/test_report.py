@@ -7,17 +7,21 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import bayes_decontam as bd
 from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.report import files, page, suspects
+from bayes_decontam.results.demixing import Demixing
 
 BROWSER_FLAGS = [
     "--no-sandbox",
@@ -138,3 +142,42 @@ def test_notebook_summary_escapes_names_and_leads_with_failures(awkward_fit):
     assert "<u>" not in summary
     assert summary.index("gives the label away") < summary.index("of the labels are wrong")
     assert len(summary) < 10_000
+
+
+def test_other_kind_replaces_the_tables_of_the_last_and_no_others(fit, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "_figures", lambda *_: ())
+    classes = fit.label_probabilities().add_suffix("<b>")
+    posterior = fit.idata["posterior"].to_dataset().rename(given="mixture")
+    demixing = Demixing(xr.DataTree.from_dict({"posterior": posterior}), fit.verdicts, classes)
+    text = bd.write_report(demixing, tmp_path, most_rows=7).read_text("utf-8")
+    assert "p_0&lt;b&gt;" in text
+    assert "only the first 7 rows" in text
+    assert len(pd.read_csv(tmp_path / "label_probabilities.csv")) == 7
+    bd.write_report(fit, tmp_path, overwrite=True)
+    assert not (tmp_path / "label_probabilities.csv").exists()
+    (tmp_path / "label_probabilities.csv").write_text("mine")
+    bd.write_report(fit, tmp_path, overwrite=True)
+    assert (tmp_path / "label_probabilities.csv").read_text() == "mine"
+
+
+def test_threads_leave_matplotlib_and_the_warning_filters_alone(tmp_path):
+    """In a new process, where no backend has been chosen yet."""
+    script = """
+import sys, warnings, matplotlib, bayes_decontam as bd
+from concurrent.futures import ThreadPoolExecutor
+fit, noise, report = bd.load(sys.argv[1]), bd.plots.noise, bd.write_report
+def state():
+    backend = matplotlib.get_backend(auto_select=False)
+    others = {key: matplotlib.rcParams[key] for key in matplotlib.rcParams if key != "backend"}
+    return backend, others, list(warnings.filters)
+before = state()
+sys.setswitchinterval(1e-4)
+with ThreadPoolExecutor(4) as pool:
+    calls = [pool.submit(report, fit, "a"), *(pool.submit(noise, fit) for _ in range(3))]
+    report(fit, "b")
+    [call.result() for call in calls]
+assert state() == before
+"""
+    saved = Path(__file__).parent / "released" / "two-classes-format-1.nc"
+    subprocess.run([sys.executable, "-c", script, saved], cwd=tmp_path, check=True)
+    assert (tmp_path / "a/report.html").read_bytes() == (tmp_path / "b/report.html").read_bytes()

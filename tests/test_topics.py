@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from every_result import assert_saves_plots_and_reports
 from scipy import sparse, stats
 from scipy.optimize import linear_sum_assignment
 
@@ -167,3 +168,11 @@ def test_every_container_gives_the_same_counts():
 def test_bad_counts_are_refused_by_name(counts, options, cause):
     with pytest.raises(InputError, match=cause):
         topics(counts, **{"n_topics": 2} | options)
+
+
+def test_result_saves_plots_and_reports(many, tmp_path):
+    result, _ = many
+    folder = assert_saves_plots_and_reports(result, tmp_path)
+    assert list(pd.read_csv(folder / "top_words.csv")["word"]) == [
+        word for _, word in result.top_words().index
+    ]

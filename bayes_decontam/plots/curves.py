@@ -17,6 +17,7 @@ from bayes_decontam.truth.audit import SUBJECTS, AuditPlan
 _MOST_PANELS = 12
 
 
+@style.picture
 def clean_distribution(result: xr.DataTree, *, feature: Any = None, classes: Any = None) -> Figure:
     """Draw a feature's histogram within each true class, beside that of the given label.
 
@@ -75,6 +76,7 @@ def clean_distribution(result: xr.DataTree, *, feature: Any = None, classes: Any
     return style.finish(figure, title, legend)
 
 
+@style.picture
 def audit(plan: AuditPlan) -> Figure:
     """Draw the forecast width of the 90% interval against the number of rows verified.
 

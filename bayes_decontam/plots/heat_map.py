@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize, PowerNorm
@@ -10,28 +9,36 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from bayes_decontam._base.arrays import FloatArray
-from bayes_decontam._base.verdicts import require_one_of
-from bayes_decontam.model.assumptions import ASSUMPTIONS, NoiseModel
+from bayes_decontam.model.assumptions import NoiseModel
 from bayes_decontam.plots import style
+from bayes_decontam.results.demixing import Demixing
 from bayes_decontam.results.fit import Fit
+from bayes_decontam.results.result import require_kind
+from bayes_decontam.results.weak import PartialFit
 from bayes_decontam.sampling.quantities import flat
 
 _MOST_ANNOTATED = 10
 _MOST_SIDE_BY_SIDE = 30
 _MOST_NAMED = 120
 
+# Those of the rows, and those of the columns.
+type Names = list[list[str]]
 
-def pi(fit: Fit, *, noise: NoiseModel | None = None, classes: Any = None) -> Figure:
-    """Draw Π: each row splits a given label into true classes.
+
+@style.picture
+def pi(
+    fit: Fit | Demixing | PartialFit, *, noise: NoiseModel | None = None, classes: Any = None
+) -> Figure:
+    """Draw Π: each row splits a given label, a sample or a candidate set into true classes.
 
     Up to ten classes, each cell states its mean and interval. Beyond that a second map shows the
     intervals' widths.
 
     Parameters
     ----------
-    fit : Fit
+    fit : Fit, Demixing or PartialFit
     noise : {"class-conditional", "hard-cases"}, optional
-        By default the fit's own.
+        For a `Fit` only; by default its own.
     classes : sequence, optional
         The classes to show; by default all.
 
@@ -39,20 +46,34 @@ def pi(fit: Fit, *, noise: NoiseModel | None = None, classes: Any = None) -> Fig
     -------
     matplotlib.figure.Figure
     """
-    noise = noise or fit.noise
-    require_one_of("noise", noise, ASSUMPTIONS)
-    shown = style.choose(classes, fit.classes, (), len(fit.classes))
-    draws = flat(fit.posterior_under(noise)["pi"])[:, shown[:, None], shown]
+    require_kind(fit, (Fit, Demixing, PartialFit), "plots.pi")
+    if noise is not None:
+        require_kind(fit, Fit, "The option noise")
+    if isinstance(fit, Fit):
+        noise = noise or fit.noise
+        matrix = fit.posterior_under(noise)["pi"]
+        source, title = "given label", f"Π: the true classes within each label\n({noise} noise)"
+    else:
+        matrix = fit.idata["posterior"].to_dataset()["pi"]
+        source = "sample" if isinstance(fit, Demixing) else "candidate set"
+        title = f"Π: the true classes within each {source}"
+    among = matrix.get_index("true")
+    shown = style.choose(classes, among, (), len(among))
+    matrix = matrix.isel(true=shown, given=shown, missing_dims="ignore")
+    draws = flat(matrix)
     mean, (lower, upper) = draws.mean(axis=0), np.quantile(draws, style.TAILS, axis=0)
-    names = [style.as_label(name) for name in fit.classes[shown]]
-    draw = _annotated if len(names) <= _MOST_ANNOTATED else _paired
+    names = [list(map(style.as_label, matrix.get_index(dim))) for dim in matrix.dims[2:]]
+    draw = _annotated if max(mean.shape) <= _MOST_ANNOTATED else _paired
     figure = draw(mean, lower, upper, names)
-    return style.finish(figure, f"Π: the true classes within each label\n({noise} noise)")
+    for ax in figure.axes:
+        if ax.images:
+            ax.set(xlabel="true class", ylabel=source)
+    return style.finish(figure, title)
 
 
-def _annotated(mean: FloatArray, lower: FloatArray, upper: FloatArray, names: list[str]) -> Figure:
-    side = 2.6 + 0.75 * len(names)
-    figure, ax = plt.subplots(figsize=(side + 1.8, side + 0.4), layout="constrained")
+def _annotated(mean: FloatArray, lower: FloatArray, upper: FloatArray, names: Names) -> Figure:
+    figure = style.new_figure(4.4 + 0.75 * mean.shape[1], 3 + 0.75 * len(mean))
+    ax = figure.subplots()
     norm = PowerNorm(0.5, 0, 1)
     image = _map(ax, mean, names, "Blues", norm, 10)
     for (row, column), share in np.ndenumerate(mean):
@@ -69,13 +90,10 @@ def _annotated(mean: FloatArray, lower: FloatArray, upper: FloatArray, names: li
     return figure
 
 
-def _paired(mean: FloatArray, lower: FloatArray, upper: FloatArray, names: list[str]) -> Figure:
-    stacked = len(names) > _MOST_SIDE_BY_SIDE
-    figure, axes = plt.subplots(
-        *((2, 1) if stacked else (1, 2)),
-        figsize=(11.5, 21) if stacked else (13, 6.5),
-        layout="constrained",
-    )
+def _paired(mean: FloatArray, lower: FloatArray, upper: FloatArray, names: Names) -> Figure:
+    stacked = mean.shape[1] > _MOST_SIDE_BY_SIDE
+    figure = style.new_figure(*((11.5, 21) if stacked else (13, 6.5)))
+    axes = figure.subplots(*((2, 1) if stacked else (1, 2)))
     maps = [(mean, "Blues", "posterior mean"), (upper - lower, "Oranges", "width of 90% interval")]
     for ax, (shares, colours, title) in zip(axes, maps, strict=True):
         norm = LogNorm(0.002, 1, clip=True)
@@ -88,18 +106,19 @@ def _paired(mean: FloatArray, lower: FloatArray, upper: FloatArray, names: list[
 
 
 def _map(
-    ax: Axes, shares: FloatArray, names: list[str], colours: str, norm: Normalize, points: int
+    ax: Axes, shares: FloatArray, names: Names, colours: str, norm: Normalize, points: int
 ) -> AxesImage:
-    image = ax.imshow(shares, cmap=colours, norm=norm, interpolation="none")
-    step = -(-len(names) // _MOST_NAMED)
-    ticks, labels = range(0, len(names), step), names[::step]
+    rows, columns = names
+    aspect = len(columns) / len(rows) if len(rows) > _MOST_ANNOTATED else 1
+    image = ax.imshow(shares, cmap=colours, norm=norm, interpolation="none", aspect=aspect)
     slant: dict[str, Any] = {}
-    if len(names) > _MOST_ANNOTATED:
+    if len(columns) > _MOST_ANNOTATED:
         slant = {"rotation": 90}
-    elif max(map(len, names)) > 8:
+    elif max(map(len, columns)) > 8:
         slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(ticks, labels, fontsize=points, **slant)
-    ax.set_yticks(ticks, labels, fontsize=points)
-    ax.set(xlabel="true class", ylabel="given label")
+    most = _MOST_NAMED if len(columns) > _MOST_SIDE_BY_SIDE else _MOST_SIDE_BY_SIDE
+    for axis, labels, look in ((ax.xaxis, columns, slant), (ax.yaxis, rows, {})):
+        step = -(-len(labels) // most)
+        axis.set_ticks(range(0, len(labels), step), labels[::step], fontsize=points, **look)
     ax.grid(False)
     return image

@@ -30,6 +30,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
 _NAIVE: dict[str, Any] = {"color": style.INK, "marker": "x", "linestyle": "none", "clip_on": False}
 
 
+@style.picture
 def summary(result: Result, *, var_names: Sequence[str] | str | None = None) -> Figure:
     """Draw the first 40 lines of any result's `summary`: each mean, with its interval.
 
@@ -66,6 +67,7 @@ def summary(result: Result, *, var_names: Sequence[str] | str | None = None) -> 
     return style.finish(figure, title, legend)
 
 
+@style.picture
 def noise(fit: Fit, *, classes: Any = None) -> Figure:
     """Draw the share of wrong labels, in all and by label, under both noise models.
 
@@ -105,6 +107,7 @@ def noise(fit: Fit, *, classes: Any = None) -> Figure:
     return style.finish(figure, title, _legend(by_model, "naive: the scores disagree"))
 
 
+@style.picture
 def risks(evaluation: xr.DataTree, *, classes: Any = None) -> Figure:
     """Draw each true class's risk, beside the error rate against the given labels.
 
@@ -146,6 +149,7 @@ def risks(evaluation: xr.DataTree, *, classes: Any = None) -> Figure:
     return style.finish(figure, title, _legend(by_model, "naive: against the given labels"))
 
 
+@style.picture
 def comparison(table: pd.DataFrame) -> Figure:
     """Draw each classifier's true metric, and its paired difference from the best.
 

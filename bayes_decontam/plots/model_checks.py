@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from arviz_plots import plot_prior_posterior
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -18,6 +17,7 @@ from bayes_decontam.sampling.quantities import flat
 _MOST_PANELS = 12
 
 
+@style.picture
 def ladders(fit: Fit, *, classes: Any = None) -> Figure:
     """Draw each ladder against its posterior predictive band.
 
@@ -72,6 +72,7 @@ def ladders(fit: Fit, *, classes: Any = None) -> Figure:
     return style.finish(figure, title, legend)
 
 
+@style.picture
 def prior_posterior(fit: Fit, *, classes: Any = None) -> Figure:
     """Draw the class-conditional prior and posterior of the share of wrong labels.
 
@@ -94,40 +95,20 @@ def prior_posterior(fit: Fit, *, classes: Any = None) -> Figure:
     shown = style.choose(classes, fit.classes, spread, _MOST_PANELS - 1)
     names = ["all labels", *fit.classes[shown]]
 
-    def shares(group: xr.Dataset) -> xr.Dataset:
-        draws = np.column_stack([flat(group["noise_rate"]), flat(group["contamination"])[:, shown]])
-        coords = {"chain": [0], "draw": np.arange(len(draws)), "panel": np.arange(len(names))}
-        return xr.Dataset({"share": (tuple(coords), draws[None])}, coords)
-
-    groups = {"prior": shares(fit.idata["prior"].to_dataset()), "posterior": shares(posterior)}
-    wrap = min(len(names), 4)
-    size = max(2.6 * wrap, 7.5), 2.2 * -(-len(names) // wrap) + 1.2
-    colours = [style.GREY, style.BLUE]
-    lines: list[Any] = ["--", "-"]
-    collection = plot_prior_posterior(
-        xr.DataTree.from_dict(groups),
-        kind="ecdf",
-        backend="matplotlib",
-        col_wrap=wrap,
-        aes={"color": ["group"], "linestyle": ["group"]},
-        color=colours,
-        linestyle=lines,
-        visuals={"title": False, "remove_axis": False},
-        figure_kwargs={"figsize": size, "figsize_units": "inches", "sharey": True},
-    )
-    for panel, name in enumerate(names):
-        ax = collection.get_target("share", {"panel": panel})
+    figure, axes = style.panels(len(names), (2.4, 2.2), wrap=4, sharey=True)
+    looks: dict[str, tuple[xr.Dataset, dict[str, Any]]] = {
+        "prior": (fit.idata["prior"].to_dataset(), {"color": style.GREY, "linestyle": "--"}),
+        "posterior": (posterior, {"color": style.BLUE}),
+    }
+    for group, look in looks.values():
+        draws = [flat(group["noise_rate"]), *flat(group["contamination"]).T[shown]]
+        for ax, shares in zip(axes, draws, strict=True):
+            ax.ecdf(shares, **look)
+    for ax, name in zip(axes, names, strict=True):
         ax.set(title=style.as_label(name), xlim=(0, None), xlabel="wrong labels")
-        ax.spines[["top", "right"]].set_visible(False)
         ax.xaxis.set_major_formatter(style.percent_ticks())
-    figure: Figure = collection.viz["figure"].item()
-    figure.legends.clear()  # ArviZ's own cannot be turned off, and covers a panel.
-    figure.set_layout_engine("constrained")
     figure.supylabel("cumulative probability", fontsize="medium")
-    legend = [
-        Line2D([], [], label=group, color=colour, linestyle=line)
-        for group, colour, line in zip(groups, colours, lines, strict=True)
-    ]
+    legend = [Line2D([], [], label=name, **look) for name, (_, look) in looks.items()]
     title = "Prior and posterior under class-conditional noise"
     title += style.of_all(shown, fit.classes, classes, "least certain labels")
     return style.finish(figure, title, legend)

@@ -29,6 +29,7 @@ _CLOUD: dict[str, Any] = _DRAWS | {
 _HELD: dict[str, Any] = {"color": style.INK, "marker": "x", "linestyle": "none"}
 
 
+@style.picture
 def recoverable_region(fit: Fit) -> Figure:
     """Draw the posterior of Π inside the recoverable set, for two or three classes.
 

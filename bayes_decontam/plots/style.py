@@ -1,9 +1,12 @@
 """What the pictures share: colours, panels, and the choice and spelling of classes."""
 
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -21,7 +24,42 @@ from bayes_decontam.inputs.labels import class_position
 BLUE, ORANGE, INK, GREY = "#0072B2", "#E69F00", "#222222", "#777777"
 TAILS = (0.05, 0.95)
 
+# matplotlib, ArviZ and xarray swap global settings while they work, and swap them back. Two
+# threads that do so at once restore each other's.
+ONE_AT_A_TIME = threading.RLock()
+
 _LONGEST_NAME = 24
+_USE_PYPLOT = ContextVar("use_pyplot", default=True)
+
+
+def picture[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
+    """Make a drawing function safe to call from several threads."""
+
+    @wraps(draw)
+    def in_turn(*args: P.args, **kwargs: P.kwargs) -> Figure:
+        with ONE_AT_A_TIME:
+            return draw(*args, **kwargs)
+
+    return in_turn
+
+
+@contextmanager
+def without_pyplot() -> Iterator[None]:
+    """Make figures that no window or notebook shows, and that need no backend."""
+    token = _USE_PYPLOT.set(False)
+    try:
+        yield
+    finally:
+        _USE_PYPLOT.reset(token)
+
+
+def new_figure(width: float, height: float) -> Figure:
+    """An empty figure. pyplot, whose windows belong to the main thread, knows of it only there."""
+    if not _USE_PYPLOT.get() or threading.current_thread() is not threading.main_thread():
+        return Figure((width, height), layout="constrained")
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=(width, height), layout="constrained")
 
 
 def as_label(name: Any, longest: int = _LONGEST_NAME) -> str:
@@ -69,10 +107,8 @@ def panels(
     """A figure with `count` panels of about this size in inches, `wrap` to a row."""
     n_rows = -(-count // wrap)
     n_columns = -(-count // n_rows)
-    figsize = max(size[0] * n_columns + 1, 7.5), size[1] * n_rows + 1.2
-    figure, grid = plt.subplots(
-        n_rows, n_columns, figsize=figsize, layout="constrained", squeeze=False, **shared
-    )
+    figure = new_figure(max(size[0] * n_columns + 1, 7.5), size[1] * n_rows + 1.2)
+    grid = figure.subplots(n_rows, n_columns, squeeze=False, **shared)
     axes: list[Axes] = list(grid.flat)
     for spare in range(count, len(axes)):
         axes[spare].remove()

@@ -1,4 +1,4 @@
-"""A fit for others to read: a web page, tables and JSON, and a summary for notebooks."""
+"""A result for others to read: a web page, tables and JSON, and a summary for notebooks."""
 
 from bayes_decontam.report.files import write_report
 

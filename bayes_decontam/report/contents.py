@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -13,12 +14,14 @@ from bayes_decontam.report.markup import is_identified
 from bayes_decontam.report.suspects import likeliest_wrong
 from bayes_decontam.results import wording
 from bayes_decontam.results.fit import Fit
+from bayes_decontam.results.result import Result
 from bayes_decontam.results.summary import interval
 from bayes_decontam.sampling.quantities import DRAW_DIMS
 
 FORMAT_VERSION = 1
 # The command line keeps here, as JSON, which file and columns a fit was made from.
 SOURCE = "source"
+IN_JSON = ("summary", "pi", "checks", "risks", "comparison")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,7 @@ class Contents:
         tables = {
             "summary": _long(["noise_rate", "contamination", "prevalence"], *noise),
             "pi": _intervals("pi", *noise),
-            "checks": pd.DataFrame(map(asdict, fit.check().values())),
+            "checks": _checks(fit),
         }
         evaluation = comparison = None
         n_classifiers = len(fit.data.rows.predictions) if fit.data.rows else 0
@@ -68,25 +71,46 @@ class Contents:
     def to_json(self) -> str:
         """Everything but the rows, for scripts."""
         fit = self.fit
-        document = {
-            "format_version": FORMAT_VERSION,
-            "package_version": version("bayes-decontam"),
-            "ok": fit.check().ok,
-            "answer": wording.answer(fit),
-            "source": self.source,
-            "rows": int(fit.data.counts.sum()),
-            "verified_rows": fit.data.n_verified,
-            "classes": fit.classes.tolist(),
-            "noise": fit.noise,
-            "support": fit.support,
-            "assumptions": ASSUMPTIONS,
-            "ci_prob": 0.9,
-            "sampling": {"method": fit.idata.attrs["method"], **asdict(fit.sampling)},
-        }
-        for name in ("summary", "pi", "checks", "risks", "comparison"):
-            table = self.tables.get(name, pd.DataFrame()).astype(object)
-            document[name] = table.where(table.notna(), None).to_dict("records")
-        return json.dumps(document, ensure_ascii=False, allow_nan=False, indent=1) + "\n"
+        return as_json(
+            fit,
+            self.tables,
+            answer=wording.answer(fit),
+            source=self.source,
+            rows=int(fit.data.counts.sum()),
+            verified_rows=fit.data.n_verified,
+            classes=fit.classes.tolist(),
+            noise=fit.noise,
+            support=fit.support,
+            assumptions=ASSUMPTIONS,
+            sampling={"method": fit.idata.attrs["method"], **asdict(fit.sampling)},
+        )
+
+
+def tables_of(result: Result) -> dict[str, pd.DataFrame]:
+    """The tables of a result that is no `Fit`, by the name of their CSV file."""
+    summary = result.summary().reset_index(names="quantity")
+    return {"summary": summary, "checks": _checks(result), **result._tables()}
+
+
+def as_json(result: Result, tables: dict[str, pd.DataFrame], **details: Any) -> str:
+    """What the JSON of every report holds, with the details of one kind."""
+    document = {
+        "format_version": FORMAT_VERSION,
+        "package_version": version("bayes-decontam"),
+        "made_by": result._made_by,
+        "ok": result.check().ok,
+        **details,
+        "ci_prob": 0.9,
+        "tables": list(tables),
+    }
+    for name in IN_JSON:
+        table = tables.get(name, pd.DataFrame()).replace([np.inf, -np.inf], np.nan).astype(object)
+        document[name] = table.where(table.notna(), None).to_dict("records")
+    return json.dumps(document, ensure_ascii=False, allow_nan=False, indent=1) + "\n"
+
+
+def _checks(result: Result) -> pd.DataFrame:
+    return pd.DataFrame(map(asdict, result.check().values()))
 
 
 def _intervals(

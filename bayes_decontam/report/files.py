@@ -1,15 +1,17 @@
 """A report as files in a folder."""
 
+import json
 import os
 import warnings
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from bayes_decontam._base.atomic import atomic_files, clear_leftovers
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
-from bayes_decontam.report.contents import Contents
+from bayes_decontam.report.contents import IN_JSON, Contents, as_json, tables_of
 from bayes_decontam.results.fit import Fit
+from bayes_decontam.results.result import Result, require_kind
 from bayes_decontam.tables.writing import write_csv
 from bayes_decontam.truth.audit import AuditPlan
 
@@ -28,7 +30,7 @@ MOST_ROWS = 100_000
 
 
 def write_report(
-    fit: Fit,
+    fit: Result,
     folder: str | os.PathLike[str],
     *,
     plan: AuditPlan | None = None,
@@ -37,17 +39,18 @@ def write_report(
 ) -> Path:
     """Write one self-contained web page, CSV tables and JSON.
 
-    Classifiers that were passed to the fit as `predictions` are evaluated and compared.
+    Classifiers that were passed to a `Fit` as `predictions` are evaluated and compared.
 
     Parameters
     ----------
-    fit : Fit
+    fit : Fit, CrowdFit, PartialFit, Demixing, Topics or any other result
     folder : str or path-like
         It is made if need be. Its files change only once all the new ones are complete.
     plan : AuditPlan, optional
         From `Fit.plan_audit`, to show what an audit would bring.
     most_rows : int, default 100,000
-        How many of the rows likeliest to be wrong go into ``label_issues.csv``.
+        How many of the rows likeliest to be wrong go into ``label_issues.csv``. Other results
+        list their first rows.
     overwrite : bool, default False
         Whether to replace an earlier report.
 
@@ -56,26 +59,39 @@ def write_report(
     pathlib.Path
         The page.
     """
-    from bayes_decontam.report.page import page_html
+    from bayes_decontam.plots.style import ONE_AT_A_TIME
+    from bayes_decontam.report.page import page_html, result_html
 
     folder = Path(folder)
+    require_kind(fit, Result, "write_report")
+    if plan is not None:
+        require_kind(fit, Fit, "A report with a plan")
     if most_rows < 1:
         raise InputError(f"most_rows must be at least 1, not {most_rows}.")
+    tables = {} if isinstance(fit, Fit) else tables_of(fit)
+    names = list(dict.fromkeys([*FILES, *(f"{name}.csv" for name in tables)]))
     if not overwrite:
-        refuse_overwrite(folder, FILES, "overwrite=True")
-    with replacing(folder, FILES) as staging, warnings.catch_warnings():
+        refuse_overwrite(folder, names, "overwrite=True")
+    with replacing(folder, names) as staging, ONE_AT_A_TIME, warnings.catch_warnings():
         # The fit has warned already, and the report lists its verdicts.
         warnings.simplefilter("ignore", DecontaminationWarning)
-        contents = Contents.of(fit, most_rows)
-        for name, table in contents.tables.items():
+        if isinstance(fit, Fit):
+            contents = Contents.of(fit, most_rows)
+            tables, document, page = contents.tables, contents.to_json(), page_html(contents, plan)
+        else:
+            document = as_json(fit, tables, answer=fit._describe())
+            page = result_html(fit, tables, most_rows)
+            tables |= {name: tables[name].head(most_rows) for name in tables.keys() - IN_JSON}
+        for name, table in tables.items():
             write_csv(table, staging / f"{name}.csv")
-        (staging / JSON).write_text(contents.to_json(), encoding="utf-8")
-        (staging / PAGE).write_text(page_html(contents, plan), encoding="utf-8")
+        (staging / JSON).write_text(document, encoding="utf-8")
+        (staging / PAGE).write_text(page, encoding="utf-8")
     return folder / PAGE
 
 
 def refuse_overwrite(folder: Path, names: Collection[str], remedy: str) -> None:
     """Refuse a folder that holds any of these files."""
+    clear_leftovers(folder)
     if earlier := [name for name in names if (folder / name).exists()]:
         raise InputError(
             f"{folder} holds earlier results ({', '.join(earlier)}). Name another folder, or pass "
@@ -83,19 +99,13 @@ def refuse_overwrite(folder: Path, names: Collection[str], remedy: str) -> None:
         )
 
 
-@contextmanager
-def replacing(folder: Path, names: Collection[str]) -> Iterator[Path]:
-    """Yield a place to write these files, which move to `folder` only if the block completes.
-
-    An earlier file that has no successor is removed, since it would pass for a part of the set.
-    """
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a folder for the results.")
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder, prefix=".partial-") as staging:
-        yield Path(staging)
-        for name in names:
-            if (written := Path(staging, name)).exists():
-                os.replace(written, folder / name)
-            else:
-                (folder / name).unlink(missing_ok=True)
+def replacing(folder: Path, names: Collection[str]) -> AbstractContextManager[Path]:
+    """Give a place to write these files, which together replace any earlier report in `folder`."""
+    clear_leftovers(folder)
+    earlier = []
+    # The report of another kind of result has other tables, which its JSON lists.
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        document = json.loads((folder / JSON).read_bytes())
+        if "format_version" in document and "made_by" in document:
+            earlier = [f"{name}.csv" for name in document["tables"] if name.isidentifier()]
+    return atomic_files(folder, [*names, *earlier])

@@ -4,27 +4,31 @@ import base64
 import io
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
+from typing import Any
 
-import matplotlib.pyplot as plt
+import matplotlib as mpl
+import pandas as pd
 from matplotlib.figure import Figure
 
 from bayes_decontam import plots
-from bayes_decontam.report.contents import Contents
-from bayes_decontam.report.markup import is_identified, render
+from bayes_decontam.plots import style
+from bayes_decontam.report.contents import IN_JSON, Contents
+from bayes_decontam.report.markup import fill, is_identified, render
+from bayes_decontam.results.result import Result
 from bayes_decontam.truth.audit import AuditPlan
 
 _MOST_LABELS = 25
 _MOST_ROWS = 25
+_MOST_COLUMNS = 12
 _MOST_CLASSIFIERS_DRAWN = 3
 _MOST_CLASSES_IN_A_REGION = 3
 
 
 def page_html(contents: Contents, plan: AuditPlan | None) -> str:
     """The page. It loads nothing and runs no script."""
-    with plt.ioff(), warnings.catch_warnings():
-        # Text is left for the browser to set, which has the fonts that matplotlib lacks.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+    with _drawing():
         pictures = {name: _embedded(figure) for name, figure in _figures(contents, plan)}
     tables = {name: contents.tables.get(name) for name in ("risks", "comparison", "label_issues")}
     risks, comparison, issues = tables.values()
@@ -45,6 +49,42 @@ def page_html(contents: Contents, plan: AuditPlan | None) -> str:
         sampling=contents.fit.sampling,
         version=version("bayes-decontam"),
     )
+
+
+def result_html(result: Result, tables: dict[str, pd.DataFrame], most_rows: int) -> str:
+    """The page of a result that is no `Fit`, with the start of each table."""
+    with _drawing():
+        picture = _embedded(result.plot())
+    heading, *answer = result._describe()
+    starts = [
+        {
+            "name": name,
+            "n_rows": len(table),
+            "n_written": len(table) if name in IN_JSON else min(len(table), most_rows),
+            **table.iloc[:_MOST_ROWS, :_MOST_COLUMNS].to_dict("split"),
+            "n_columns": table.shape[1],
+        }
+        for name, table in tables.items()
+        if name != "checks"
+    ]
+    return fill(
+        "result_page.html",
+        result.check(),
+        title=result._title,
+        heading=heading,
+        answer=answer,
+        picture=picture,
+        tables=starts,
+        version=version("bayes-decontam"),
+    )
+
+
+@contextmanager
+def _drawing() -> Iterator[None]:
+    with style.ONE_AT_A_TIME, style.without_pyplot(), warnings.catch_warnings():
+        # Text is left for the browser to set, which has the fonts that matplotlib lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
 
 
 def _figures(contents: Contents, plan: AuditPlan | None) -> Iterator[tuple[str, Figure]]:
@@ -68,11 +108,14 @@ def _figures(contents: Contents, plan: AuditPlan | None) -> Iterator[tuple[str, 
 
 
 def _embedded(figure: Figure) -> str:
-    """Close a figure, and return it as the address of an image."""
+    """A figure as the address of an image."""
     svg = io.BytesIO()
+    wanted: Any = {"svg.fonttype": "none", "svg.hashsalt": "", "svg.image_inline": True}
+    # rc_context would also undo whatever another thread sets meanwhile.
+    before = {key: mpl.rcParams[key] for key in wanted}
     try:
-        with plt.rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "svg.image_inline": True}):
-            figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None})
+        mpl.rcParams.update(wanted)
+        figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None})
     finally:
-        plt.close(figure)
+        mpl.rcParams.update(before)
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"

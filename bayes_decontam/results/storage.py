@@ -1,14 +1,12 @@
 """A result as one netCDF file: its DataTree, with its other fields in one further group."""
 
 import json
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
 
 import xarray as xr
 
-from bayes_decontam._base.atomic import atomic_path
+from bayes_decontam._base.atomic import atomic_path, uninterrupted
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.results import format_1
 from bayes_decontam.results.packing import UnknownTypeError, pack, unpack
@@ -39,7 +37,8 @@ def write(path: str | PathLike[str], result: Result) -> None:
         for node in tree.subtree
     }
     # HDF5 crashes when the disk is full, so it writes to memory and Python writes to the disk.
-    content = _keeping_interrupts(lambda: tree.to_netcdf(engine="h5netcdf", encoding=checksums))
+    # A Ctrl-C that landed in one of h5py's finalisers would be dropped.
+    content = uninterrupted(lambda: tree.to_netcdf(engine="h5netcdf", encoding=checksums))
     with atomic_path(path) as partial:
         partial.write_bytes(content)
 
@@ -49,7 +48,7 @@ def read(path: str | PathLike[str]) -> Result:
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}. Pass the path that the fit was saved to.")
     try:
-        tree = _keeping_interrupts(lambda: xr.load_datatree(path, engine="h5netcdf"))
+        tree = uninterrupted(lambda: xr.load_datatree(path, engine="h5netcdf"))
         if _OURS not in tree.attrs:
             raise InputError(f"{path} is not a saved fit. Pass a file that save wrote.")
         if (found := tree.attrs["format_version"]) > FORMAT_VERSION:
@@ -76,9 +75,3 @@ def _unpack(tree: xr.DataTree) -> Result:
     del idata.attrs["format_version"]
     result: Result = unpack(json.loads(idata.attrs.pop(_OURS)), groups, idata=idata)
     return result
-
-
-def _keeping_interrupts[T](task: Callable[[], T]) -> T:
-    """Run h5py off the main thread: Python drops a Ctrl-C that lands in one of its finalisers."""
-    with ThreadPoolExecutor(1) as worker:
-        return worker.submit(task).result()
