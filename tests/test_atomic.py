@@ -4,11 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+import weakref
 from itertools import count
 from pathlib import Path
 
 import pytest
+import xarray as xr
 
+import bayes_decontam as bd
 from bayes_decontam._base.atomic import atomic_files, atomic_path, clear_leftovers
 from bayes_decontam._base.verdicts import InputError
 
@@ -25,6 +28,14 @@ with atomic_files(Path.cwd(), "abc") as staging:
     for name in "ac":
         (staging / name).write_text("new")
 """
+
+
+@pytest.fixture(autouse=True)
+def _hear_ctrl_c():
+    """A shell's background jobs start deaf to it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture
@@ -78,3 +89,16 @@ def test_live_run_and_the_users_folders_are_left_alone(folder):
     os.mkdir(folder / "c")
     with pytest.raises(InputError, match="c is a folder"):
         write_new(folder)
+
+
+def test_ctrl_c_in_a_finaliser_is_not_lost(tmp_path, monkeypatch):
+    def serialise(*_, **__):
+        weakref.finalize(set(), signal.raise_signal, signal.SIGINT)
+        return b"new"
+
+    fit = bd.load(Path(__file__).parent / "released" / "two-classes-format-1.nc")
+    (tmp_path / "fit.nc").write_text("old")
+    monkeypatch.setattr(xr.DataTree, "to_netcdf", serialise)
+    with pytest.raises(KeyboardInterrupt):
+        fit.save(tmp_path / "fit.nc")
+    assert (tmp_path / "fit.nc").read_text() == "old"

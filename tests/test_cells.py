@@ -6,7 +6,7 @@ from sklearn.model_selection import cross_val_predict
 
 import bayes_decontam as bd
 from bayes_decontam.cells.calibration import Calibration
-from bayes_decontam.cells.ladders import Cells, rung_edges
+from bayes_decontam.cells.ladders import Cells, cut_ladders, rung_edges
 from bayes_decontam.estimate.recoverability import rejects_recoverability
 from bayes_decontam.estimate.reversals import reversed_runs, without_reversals
 
@@ -49,6 +49,16 @@ def test_tied_scores_take_their_middle_rank():
     scores = np.repeat([[0.9, 0.1], [0.1, 0.9]], 500, axis=0)
     _, rung = place(scores, np.repeat([0, 1], 500))
     assert set(rung) == {5}
+
+
+def test_a_weight_counts_as_that_many_rows():
+    rng = np.random.default_rng(0)
+    ladder, height, weights = rng.integers(3, size=300), rng.normal(size=300), rng.poisson(2, 300)
+    _, rung = cut_ladders(ladder, height.round(1), 4, rung_edges(100), weights)
+    rows = np.repeat(np.arange(300), weights)
+    _, repeated = cut_ladders(ladder[rows], height.round(1)[rows], 4, rung_edges(100))
+    np.testing.assert_array_equal(rung[rows], repeated)
+    assert set(repeated) == set(range(11))
 
 
 def test_linear_scorer_under_pair_flips_still_puts_pure_rows_on_top():

@@ -4,8 +4,8 @@ import pytest
 from every_result import assert_saves_plots_and_reports
 
 from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.inputs.answers import read_answers
 from bayes_decontam.problems.crowds import decontaminate_crowd
-from bayes_decontam.problems.crowds.answers import read_answers
 from bayes_decontam.problems.crowds.checks import identification_verdict, independence_verdict
 from bayes_decontam.problems.weak.posterior import thin
 from bayes_decontam.simulation import plant_flips, simulate

@@ -2,10 +2,8 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
-import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -80,16 +78,3 @@ except OSError as error:
     run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert (run.returncode, run.stdout.split(b"] ")[-1]) == (0, b"File too large: 'fit.nc'\n")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("fit.nc", "old")]
-
-
-def test_ctrl_c_in_a_finaliser_is_not_lost(tmp_path, monkeypatch):
-    def serialise(*_, **__):
-        weakref.finalize(set(), signal.raise_signal, signal.SIGINT)
-        return b"new"
-
-    fit = bd.load(FORMAT_1)
-    (tmp_path / "fit.nc").write_text("old")
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", serialise)
-    with pytest.raises(KeyboardInterrupt):
-        fit.save(tmp_path / "fit.nc")
-    assert (tmp_path / "fit.nc").read_text() == "old"

@@ -7,10 +7,10 @@ from scipy import sparse, stats
 from scipy.optimize import linear_sum_assignment
 
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
+from bayes_decontam.inputs.word_counts import read_word_counts
 from bayes_decontam.problems.demixing.pooling import pool
 from bayes_decontam.problems.demixing.shares import draw_shares
 from bayes_decontam.problems.demixing.topics import topics
-from bayes_decontam.problems.demixing.word_counts import read_word_counts
 
 # Each topic has ten anchor words; the other sixty words are shared.
 TOPICS = np.hstack(

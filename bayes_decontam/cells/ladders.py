@@ -1,6 +1,7 @@
 """Cells: the ladder of a row's top class, and the rung of its rank in that ladder."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,12 @@ def rung_edges(rows_per_ladder: float) -> FloatArray:
     level = max(0, int(np.log10(max(rows_per_ladder, 1) / 400)))
     highest_cut = -ndtri(ndtr(_LOWEST_CUT) / 4**level)
     return np.linspace(_LOWEST_CUT, highest_cut, 10 + 2 * level)
+
+
+def rung_scores(edges: FloatArray) -> FloatArray:
+    """The normal score of each rung's middle row."""
+    shares = np.concatenate([[0], ndtr(edges), [1]])
+    return np.asarray(ndtri((shares[1:] + shares[:-1]) / 2))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,8 +98,7 @@ class Cells:
     @property
     def z(self) -> FloatArray:
         """The normal score of each rung's middle row."""
-        shares = np.concatenate([[0], ndtr(self.edges), [1]])
-        return np.asarray(ndtri((shares[1:] + shares[:-1]) / 2))
+        return rung_scores(self.edges)
 
     @property
     def fingerprint(self) -> str:
@@ -106,7 +112,8 @@ class Cells:
     def place(self, calibrated: FloatArray) -> tuple[IntArray, IntArray]:
         """Each row's ladder and rung. The last rung is the purest."""
         ladder, height = self.ranking(calibrated)
-        return ladder.astype(np.int16), rungs(ladder, height, self.cuts)
+        rung = _rungs(ladder, height, len(self.cuts), lambda own, *_: self.cuts[own])
+        return ladder.astype(np.int16), rung
 
     def count(self, ladder: IntArray, rung: IntArray, given: IntArray) -> IntArray:
         """The number of rows by (ladder, rung, given)."""
@@ -121,43 +128,57 @@ def count_cells(
     return np.bincount(flat, minlength=np.prod(shape)).reshape(shape)
 
 
-def rungs(ladder: IntArray, height: FloatArray, cuts: FloatArray) -> IntArray:
-    """How many of its ladder's cuts each row's height exceeds."""
+def cut_ladders(
+    ladder: IntArray,
+    height: FloatArray,
+    n_ladders: int,
+    edges: FloatArray,
+    weights: FloatArray | None = None,
+) -> tuple[FloatArray, IntArray]:
+    """Cut at the ranks with normal scores `edges`. Give cuts (ladder, edges) and rows' rungs.
+
+    A row counts towards the ranks as often as its weight says. Ties take their middle rank.
+    """
+    cuts, shares = np.full((n_ladders, len(edges)), np.inf), ndtr(edges)
+
+    def cut(own: int, rows: IntArray, heights: FloatArray) -> FloatArray:
+        cuts[own] = _cuts_between(heights, shares, None if weights is None else weights[rows])
+        return np.asarray(cuts[own])
+
+    return cuts, _rungs(ladder, height, n_ladders, cut)
+
+
+def _rungs(
+    ladder: IntArray,
+    height: FloatArray,
+    n_ladders: int,
+    cuts_of: Callable[[int, IntArray, FloatArray], FloatArray],
+) -> IntArray:
+    """How many cuts each row exceeds. `cuts_of` takes a ladder, its rows and their heights."""
     rung = np.empty(len(ladder), dtype=np.int8)
-    for own_cuts, rows in zip(cuts, _rows_by_ladder(ladder, len(cuts)), strict=True):
-        rung[rows] = _exceeded(height[rows], own_cuts)
+    # NumPy sorts small integers in linear time.
+    order = np.argsort(ladder.astype(np.min_scalar_type(n_ladders)), kind="stable")
+    for own, rows in enumerate(np.split(order, np.cumsum(np.bincount(ladder))[:-1])):
+        if len(rows):
+            heights = height[rows]
+            rung[rows] = (heights > cuts_of(own, rows, heights)[:, None]).sum(axis=0, dtype=np.int8)
     return rung
 
 
-def cut_ladders(
-    ladder: IntArray, height: FloatArray, n_ladders: int, edges: FloatArray
-) -> tuple[FloatArray, IntArray]:
-    """Cut at the ranks with normal scores `edges`. Give cuts (ladder, edges) and rows' rungs."""
-    cuts, shares = np.full((n_ladders, len(edges)), np.inf), ndtr(edges)
-    rung = np.empty(len(ladder), dtype=np.int8)
-    for own_cuts, rows in zip(cuts, _rows_by_ladder(ladder, n_ladders), strict=True):
-        if len(rows):
-            heights = height[rows]
-            own_cuts[:] = _cuts_between(np.sort(heights), shares)
-            rung[rows] = _exceeded(heights, own_cuts)
-    return cuts, rung
-
-
-def _exceeded(heights: FloatArray, cuts: FloatArray) -> IntArray:
-    return np.asarray((heights > cuts[:, None]).sum(axis=0, dtype=np.int8))
-
-
-def _rows_by_ladder(ladder: IntArray, n_ladders: int) -> list[IntArray]:
-    # The limit on classes lets them fit in a byte, which NumPy sorts in linear time.
-    order = np.argsort(ladder.astype(np.uint8), kind="stable")
-    return np.split(order, np.cumsum(np.bincount(ladder, minlength=n_ladders))[:-1])
-
-
-def _cuts_between(heights: FloatArray, shares: FloatArray) -> FloatArray:
-    """Cuts in the gaps between distinct sorted heights, so that ties take their middle rank."""
-    ranks = shares * len(heights)
-    at_rank = heights[ranks.astype(int)]
+def _cuts_between(
+    heights: FloatArray, shares: FloatArray, weights: FloatArray | None
+) -> FloatArray:
+    """Cuts in the gaps between distinct heights."""
+    if weights is None:
+        below = np.arange(len(heights) + 1.0)
+    else:
+        below = np.append(0.0, np.cumsum(weights[np.argsort(heights)]))
+    heights, ranks = np.sort(heights), shares * max(below[-1], 1)
+    at_rank = heights[below[:-1].searchsorted(ranks, side="right") - 1]
     first, end = heights.searchsorted(at_rank), heights.searchsorted(at_rank, side="right")
-    gap = np.where((first + end) / 2 >= ranks, first, end)
+    gap = np.where((below[first] + below[end]) / 2 >= ranks, first, end)
     padded = np.concatenate([[-np.inf], heights, [np.inf]])
-    return np.asarray((padded[gap] + padded[gap + 1]) / 2)
+    lower, upper = padded[gap], padded[gap + 1]
+    middle = (lower + upper) / 2
+    # Between neighbouring floats, the middle may round up to a height that must exceed it.
+    return np.where((middle == upper) & np.isfinite(upper), lower, middle)

@@ -1,3 +1,3 @@
-from bayes_decontam.problems.partial.candidates import read_candidates
+from bayes_decontam.inputs.candidates import read_candidates
 
 __all__ = ["read_candidates"]

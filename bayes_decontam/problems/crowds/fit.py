@@ -1,24 +1,22 @@
 """The entry point for crowds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from bayes_decontam._base.arrays import FloatArray, Seed, own_rng, softmax
-from bayes_decontam._base.verdicts import warn_of_failures
-from bayes_decontam.problems.crowds.answers import Answers, log_evidence, read_answers
+from bayes_decontam._base.arrays import FloatArray, Seed, softmax
+from bayes_decontam._base.verdicts import Verdict
+from bayes_decontam.inputs.answers import Answers, log_evidence, read_answers
 from bayes_decontam.problems.crowds.checks import (
     SHARED_ERRORS,
     identification_verdict,
     independence_verdict,
 )
-from bayes_decontam.problems.weak.ladders import Ladders
-from bayes_decontam.problems.weak.posterior import class_probabilities, thin
-from bayes_decontam.problems.weak.result import check_storage
-from bayes_decontam.problems.weak.scoring import Scoring, score_rows
+from bayes_decontam.problems.weak.fitting import check_storage, fit_evidence
+from bayes_decontam.problems.weak.posterior import class_probabilities, draw_prevalence, thin
+from bayes_decontam.problems.weak.scoring import Scoring
 from bayes_decontam.results.weak import CrowdFit as CrowdFit
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.quantities import flat
@@ -90,76 +88,59 @@ def decontaminate_crowd(
         f"The noise matrices of {n_annotators:,} annotators and {n_classes} classes",
         "merge rare classes, or give the annotators with the fewest answers one name",
     )
-    rng = own_rng(random_seed)
-    scoring = score_rows(
+    return fit_evidence(
+        CrowdFit,
         table,
+        _build,
+        _complete,
+        _weigh,
         features=features,
         scores=scores,
         estimator=estimator,
         groups=groups,
         classes=classes,
         rounds=_ROUNDS,
-        random_seed=rng,
-        progressbar=progressbar,
-    )
-
-    from bayes_decontam.problems.crowds.model import build_crowd_model
-    from bayes_decontam.sampling.nuts import sample_model
-
-    idata = sample_model(
-        build_crowd_model(table, scoring.ladders, design_effect=scoring.design_effect),
         draws=draws,
         chains=chains,
-        random_seed=rng,
+        random_seed=random_seed,
         progressbar=progressbar,
     )
-    posterior = _with_shares(idata["posterior"].to_dataset(), table, scoring, rng)
-    idata["posterior"] = posterior
-    idata["constant_data"] = xr.Dataset(
-        {"answers": ("annotator", table.answer_counts)}, {"annotator": posterior["annotator"]}
-    )
-
-    few = thin(posterior)
-    verdicts = (
-        convergence_verdict(idata, ["noise_rate", "prevalence", "accuracy"]),
-        identification_verdict(table, scoring.ladders),
-        independence_verdict(few, table, scoring.ladders, rng),
-        SHARED_ERRORS,
-        *scoring.findings,
-        *table.findings,
-    )
-    warn_of_failures(verdicts)
-    probabilities = _label_probabilities(few, table, scoring.ladders)
-    return CrowdFit(idata, verdicts, pd.DataFrame(probabilities, table.index.names, table.classes))
 
 
-def _with_shares(
-    posterior: xr.Dataset, answers: Answers, scoring: Scoring, rng: np.random.Generator
-) -> xr.Dataset:
+def _build(answers: Answers, scoring: Scoring) -> Any:
+    from bayes_decontam.problems.crowds.model import build_crowd_model
+
+    return build_crowd_model(answers, scoring.ladders, design_effect=scoring.design_effect)
+
+
+def _complete(
+    idata: xr.DataTree, answers: Answers, scoring: Scoring, rng: np.random.Generator
+) -> list[Verdict]:
     """Add the quantities that need the cells' shares, on which the model itself conditions."""
-    ladders = scoring.ladders
+    posterior, ladders = idata["posterior"].to_dataset(), scoring.ladders
     counts = np.ones(1) if ladders is None else ladders.cell_counts / scoring.design_effect
     by_cell = class_probabilities(posterior, ladders, by_row=False)
-    prevalence = np.reshape(
-        [rng.dirichlet(counts) @ probabilities for probabilities in by_cell],
-        posterior["class_bias"].shape,
-    )
+    prevalence = draw_prevalence(posterior, counts, by_cell, rng)
     accuracy = np.einsum("cdatt,cdt->cda", posterior["theta"].to_numpy(), prevalence)
     noise_rate = 1 - np.average(accuracy, axis=2, weights=answers.answer_counts)
-    return posterior.assign(
-        prevalence=(("chain", "draw", "true"), prevalence),
+    idata["posterior"] = posterior.assign(
+        prevalence=prevalence,
         accuracy=(("chain", "draw", "annotator"), accuracy),
         noise_rate=(("chain", "draw"), noise_rate),
     )
+    idata["constant_data"] = xr.Dataset(
+        {"answers": ("annotator", answers.answer_counts)}, {"annotator": posterior["annotator"]}
+    )
+    return [
+        convergence_verdict(idata, ["noise_rate", "prevalence", "accuracy"]),
+        identification_verdict(answers, ladders),
+        independence_verdict(thin(posterior), answers, ladders, rng),
+        SHARED_ERRORS,
+    ]
 
 
-def _label_probabilities(
-    posterior: xr.Dataset, answers: Answers, ladders: Ladders | None
-) -> FloatArray:
-    thetas = flat(posterior["theta"])
-    total = np.zeros_like(answers.votes)
-    for theta, prior in zip(
-        thetas, class_probabilities(posterior, ladders, by_row=True), strict=True
-    ):
-        total += softmax(np.log(prior) + log_evidence(answers.matrix, np.log(theta)), axis=1)
-    return total / len(thetas)
+def _weigh(
+    posterior: xr.Dataset, answers: Answers, by_scores: Iterator[FloatArray]
+) -> Iterator[FloatArray]:
+    for theta, prior in zip(flat(posterior["theta"]), by_scores, strict=True):
+        yield softmax(np.log(prior) + log_evidence(answers.matrix, np.log(theta)), axis=1)

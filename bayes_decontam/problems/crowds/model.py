@@ -4,8 +4,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from bayes_decontam.inputs.answers import Answers
 from bayes_decontam.model.blocks import Tensor
-from bayes_decontam.problems.crowds.answers import Answers
 from bayes_decontam.problems.weak.blocks import (
     class_given_cell,
     helmert,

@@ -6,9 +6,10 @@ they really are is left to the model.
 """
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, integer_seed
+from bayes_decontam.cells.ladders import cut_ladders
+from bayes_decontam.cells.ladders import rung_scores as rung_scores
 
 _MOST_CLUSTERED_POINTS = 20_000
 _CLUSTERS_PER_CLASS = 4
@@ -96,17 +97,5 @@ def place(
     scores `edges`. Ties take their middle rank.
     """
     ladder, height = coordinates.argmax(axis=1), coordinates.max(axis=1)
-    cell = ladder * (len(edges) + 1)
-    for corner in np.unique(ladder):
-        here = ladder == corner
-        _, level = np.unique(height[here], return_inverse=True)
-        mass = np.bincount(level, None if weights is None else weights[here])
-        middle_rank = (mass.cumsum() - mass / 2) / max(float(mass.sum()), 1.0)
-        cell[here] += np.searchsorted(ndtr(edges), middle_rank)[level]
-    return np.asarray(cell)
-
-
-def rung_scores(edges: FloatArray) -> FloatArray:
-    """The normal score of each rung's middle row."""
-    shares = np.concatenate([[0], ndtr(edges), [1]])
-    return np.asarray(ndtri((shares[1:] + shares[:-1]) / 2))
+    _, rung = cut_ladders(ladder, height, coordinates.shape[1], edges, weights)
+    return np.asarray(ladder * (len(edges) + 1) + rung)

@@ -9,11 +9,11 @@ import xarray as xr
 from bayes_decontam._base.arrays import FloatArray, Seed, own_rng
 from bayes_decontam._base.progress import progress
 from bayes_decontam._base.verdicts import InputError, Verdict, listing, warn_of_failures
+from bayes_decontam.inputs.word_counts import WordCounts, read_word_counts
 from bayes_decontam.problems.demixing import checks
 from bayes_decontam.problems.demixing.model import composition, sample_ladders
 from bayes_decontam.problems.demixing.pooling import Pools, pool
 from bayes_decontam.problems.demixing.shares import draw_shares
-from bayes_decontam.problems.demixing.word_counts import WordCounts, read_word_counts
 from bayes_decontam.results.demixing import Topics as Topics
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.settings import check_sizes

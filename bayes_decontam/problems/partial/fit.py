@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from bayes_decontam._base.arrays import FloatArray, Seed, own_rng, softmax
-from bayes_decontam._base.verdicts import InputError, Verdict, listing, warn_of_failures
-from bayes_decontam.problems.partial.candidates import (
+from bayes_decontam._base.arrays import FloatArray, Seed, softmax
+from bayes_decontam._base.verdicts import InputError, Verdict, listing
+from bayes_decontam.inputs.candidates import (
     LEAST_ROWS_PER_SET,
     RARE_SETS,
     Candidates,
     read_candidates,
 )
+from bayes_decontam.inputs.evidence import normalise
+from bayes_decontam.problems.weak.fitting import check_storage, fit_evidence
 from bayes_decontam.problems.weak.ladders import Ladders
-from bayes_decontam.problems.weak.posterior import class_probabilities, normalise, thin
-from bayes_decontam.problems.weak.result import check_storage
-from bayes_decontam.problems.weak.scoring import score_rows
+from bayes_decontam.problems.weak.posterior import draw_prevalence
+from bayes_decontam.problems.weak.scoring import Scoring
 from bayes_decontam.results.weak import PartialFit as PartialFit
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.quantities import flat
@@ -83,36 +83,37 @@ def decontaminate_partial(
         )
     sets = read_candidates(candidates, classes=classes, others=(features, scores))
     check_storage(sets.group_members.size, draws, chains, "The mixtures", "merge rare classes")
-    rng = own_rng(random_seed)
-    scoring = score_rows(
+    return fit_evidence(
+        PartialFit,
         sets,
+        _build,
+        _complete,
+        _weigh,
         features=features,
         scores=scores,
         estimator=estimator,
         groups=groups,
         classes=classes,
         rounds=_ROUNDS,
-        random_seed=rng,
-        progressbar=progressbar,
-    )
-
-    from bayes_decontam.problems.partial.model import build_partial_model
-    from bayes_decontam.sampling.nuts import sample_model
-
-    idata = sample_model(
-        build_partial_model(sets, scoring.ladders, design_effect=scoring.design_effect),
         draws=draws,
         chains=chains,
-        random_seed=rng,
+        random_seed=random_seed,
         progressbar=progressbar,
     )
-    posterior = idata["posterior"].to_dataset()
-    counts = sets.set_counts / scoring.design_effect
-    prevalence = np.reshape(
-        [rng.dirichlet(counts) @ pi for pi in _mixtures(posterior, sets)],
-        posterior["class_bias"].shape,
-    )
-    idata["posterior"] = posterior.assign(prevalence=(("chain", "draw", "true"), prevalence))
+
+
+def _build(sets: Candidates, scoring: Scoring) -> Any:
+    from bayes_decontam.problems.partial.model import build_partial_model
+
+    return build_partial_model(sets, scoring.ladders, design_effect=scoring.design_effect)
+
+
+def _complete(
+    idata: xr.DataTree, sets: Candidates, scoring: Scoring, rng: np.random.Generator
+) -> list[Verdict]:
+    posterior, counts = idata["posterior"].to_dataset(), sets.set_counts / scoring.design_effect
+    prevalence = draw_prevalence(posterior, counts, _mixtures(posterior, sets), rng)
+    idata["posterior"] = posterior.assign(prevalence=prevalence)
     idata["constant_data"] = xr.Dataset(
         {
             "rows": ("candidate_set", sets.group_counts),
@@ -120,38 +121,26 @@ def decontaminate_partial(
         },
         coords=posterior["pi"].isel(chain=0, draw=0, drop=True).coords,
     )
-
-    verdicts = (
+    return [
         convergence_verdict(idata, ["pi", "prevalence"]),
         _identification_verdict(sets, scoring.ladders),
         _coverage_verdict(sets),
         _pooling_verdict(sets),
-        *scoring.findings,
-        *sets.findings,
-    )
-    warn_of_failures(verdicts)
-    probabilities = _label_probabilities(thin(posterior), sets, scoring.ladders)
-    return PartialFit(idata, verdicts, pd.DataFrame(probabilities, sets.index.names, sets.classes))
+    ]
+
+
+def _weigh(
+    posterior: xr.Dataset, sets: Candidates, by_scores: Iterator[FloatArray]
+) -> Iterator[FloatArray]:
+    """P(true | set, scores) is in proportion to pi times P(scores | true)."""
+    for pi, prior in zip(_mixtures(posterior, sets), by_scores, strict=True):
+        yield normalise(pi[sets.row_set] * prior / prior.mean(axis=0))
 
 
 def _mixtures(posterior: xr.Dataset, sets: Candidates) -> Iterator[FloatArray]:
     """Yield pi for each draw, with a row for every distinct set, pooled or not."""
     for preference in flat(posterior["preference"]):
         yield softmax(np.where(sets.sets, preference[sets.group], -np.inf), axis=1)
-
-
-def _label_probabilities(
-    posterior: xr.Dataset, sets: Candidates, ladders: Ladders | None
-) -> FloatArray:
-    """Average P(true | set, scores), which is in proportion to pi times P(scores | true)."""
-    total = np.zeros((len(sets.row_set), len(sets.classes)))
-    for pi, by_scores in zip(
-        _mixtures(posterior, sets),
-        class_probabilities(posterior, ladders, by_row=True),
-        strict=True,
-    ):
-        total += normalise(pi[sets.row_set] * by_scores / by_scores.mean(axis=0))
-    return normalise(total)
 
 
 def _identification_verdict(sets: Candidates, ladders: Ladders | None) -> Verdict:

@@ -4,8 +4,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from bayes_decontam.inputs.candidates import Candidates
 from bayes_decontam.model.blocks import Tensor
-from bayes_decontam.problems.partial.candidates import Candidates
 from bayes_decontam.problems.weak.blocks import (
     RULED_OUT,
     class_given_cell,

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, ndtr
+from scipy.special import logsumexp
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam.cells.ladders import cut_ladders
 
 RUNG_EDGES = np.linspace(-2.25, 2.25, 10)
 RUNG_STEP = float(RUNG_EDGES[1] - RUNG_EDGES[0])
@@ -46,9 +47,7 @@ class Ladders:
         others = np.log(np.maximum(scores, SCORE_FLOOR, dtype=float))
         others[np.arange(n_rows), top] = -np.inf
 
-        by_ladder = pd.Series(-logsumexp(others, axis=1)).groupby(top)
-        quantile = (by_ladder.rank() - 0.5) / by_ladder.transform("size")
-        rung = np.searchsorted(ndtr(RUNG_EDGES), quantile)
+        _, rung = cut_ladders(top, -logsumexp(others, axis=1), n_classes, RUNG_EDGES)
 
         gaps = others - others.max(axis=1, keepdims=True)
         gaps[np.arange(n_rows), top] = 0
@@ -57,7 +56,7 @@ class Ladders:
 
         code = (top * N_RUNGS + rung) * n_classes + others.argmax(axis=1)
         _, first, cell = np.unique(code, return_index=True, return_inverse=True)
-        return cls(cell, top[first], rung[first], gaps)
+        return cls(cell, top[first], rung[first].astype(np.intp), gaps)
 
     @property
     def cell_counts(self) -> IntArray:

@@ -43,6 +43,9 @@ def class_probabilities(
         yield np.where(is_top, expit(top), expit(-top) * others)
 
 
-def normalise(weights: FloatArray) -> FloatArray:
-    """Scale the last axis to sum to 1."""
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+def draw_prevalence(
+    posterior: xr.Dataset, counts: FloatArray, mixes: Iterator[FloatArray], rng: np.random.Generator
+) -> xr.DataArray:
+    """The class shares of all rows, from the sizes of some parts and each draw's mix in those."""
+    shares = [rng.dirichlet(counts) @ mix for mix in mixes]
+    return posterior["class_bias"].copy(data=np.reshape(shares, posterior["class_bias"].shape))

@@ -11,9 +11,9 @@ from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 from bayes_decontam._base.limits import check_classes, check_scores
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.inputs.containers import as_container, is_sparse
+from bayes_decontam.inputs.evidence import normalise
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import encode_labels, match_classes
-from bayes_decontam.problems.weak.posterior import normalise
 
 RARE_SETS = "rare sets"
 LEAST_ROWS_PER_SET = 5

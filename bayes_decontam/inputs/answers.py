@@ -13,9 +13,9 @@ from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
 from bayes_decontam._base.limits import check_scores
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.inputs.containers import as_container, is_sparse
+from bayes_decontam.inputs.evidence import normalise
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import encode_labels
-from bayes_decontam.problems.weak.posterior import normalise
 
 LONG_COLUMNS = (("row", "annotator", "answer"), ("task", "worker", "label"))
 _LONG_REMEDY = "For one answer a line, name its columns: columns=(row, annotator, answer)."
