@@ -26,12 +26,14 @@ def test_values_come_back_from_a_file(tmp_path):
     frame = pd.DataFrame({3: [0.5, np.nan], 7: pd.array([None, 1], dtype="Int8")}, index)
     arrays = [np.eye(2, dtype=bool), np.zeros((0, 3), np.float32), np.array([-1], np.int8)]
     plain = {"a/b": (None, True, "猫"), 2: [np.inf], ("x", 1): {}}
-    values = [frame, frame[3], pd.RangeIndex(9, 0, -2, name="n"), plain, arrays]
+    mixed = pd.Index([(1, "a"), 2**70, "b"])
+    values = [frame, frame[3], pd.RangeIndex(9, 0, -2, name="n"), plain, arrays, mixed]
     CrowdFit(xr.DataTree(), (), values).save(tmp_path / "values.nc")
     again = bd.load(tmp_path / "values.nc")._probabilities
     pd.testing.assert_frame_equal(again[0], frame)
     pd.testing.assert_series_equal(again[1], frame[3])
     pd.testing.assert_index_equal(again[2], values[2], exact=True)
+    pd.testing.assert_index_equal(again[5], mixed)
     assert again[3] == plain
     for found, array in zip(again[4], arrays, strict=True):
         np.testing.assert_array_equal(found, array, strict=True)
@@ -54,7 +56,7 @@ def test_format_1_migrates_with_every_field(tmp_path):
 
 def test_only_listed_types_are_saved_and_built(tmp_path):
     fit, path = bd.load(FORMAT_1), tmp_path / "fit.nc"
-    with pytest.raises(TypeError, match="sampling is a object"):
+    with pytest.raises(TypeError, match="sampling is a <class 'object'>"):
         replace(fit, sampling=object()).save(path)
     fit.save(path)
     with h5py.File(path, "r+") as file:

@@ -7,6 +7,7 @@ side by side, and wherever a kill falls, the next write can go back or forward t
 
 import os
 import shutil
+import threading
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -69,6 +70,9 @@ def clear_leftovers(folder: Path) -> None:
 
 def uninterrupted[T](task: Callable[[], T]) -> T:
     """Run a task to its end. Signals reach only the main thread, which raises Ctrl-C afterwards."""
+    main = threading.main_thread()
+    if threading.current_thread() is not main or not main.is_alive():  # No thread starts at exit.
+        return task()
     with ThreadPoolExecutor(1) as worker:
         return worker.submit(task).result()
 

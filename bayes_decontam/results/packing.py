@@ -47,6 +47,8 @@ def pack(value: Any, name: str, groups: dict[str, xr.Dataset]) -> Any:
         case pd.RangeIndex():
             ends = value.start, value.stop, value.step
             return {"range": each(ends=ends, name=value.name)}
+        case pd.Index() if _is_mixed(value):
+            return {"objects": each(items=value.tolist(), name=value.name)}
         case pd.Index():
             levels = value.set_names(range(value.nlevels)).to_frame(index=False)
             return {"index": each(parquet=_as_parquet(levels), names=list(value.names))}
@@ -56,9 +58,10 @@ def pack(value: Any, name: str, groups: dict[str, xr.Dataset]) -> Any:
             return {"frame": each(parquet=_as_parquet(value), axes=list(value.axes))}
         case Mapping():
             return {"mapping": each(keys=list(value), values=list(value.values()))}
-    if (kind := type(value)) not in TYPES:
-        raise TypeError(f"{name or 'The result'} is a {kind.__name__}, which cannot be saved.")
-    names = [field.name for field in fields(value) if field.name not in LEFT_OUT.get(kind, ())]
+    kind = next((each for each in type(value).__mro__ if each in TYPES), None)
+    if kind is None:
+        raise TypeError(f"{name or 'The result'} is a {type(value)}, which saved_types lacks.")
+    names = [field.name for field in fields(kind) if field.name not in LEFT_OUT.get(kind, ())]
     # A result's draws are the file's own groups, where ArviZ finds them.
     names = [key for key in (*names, *CACHED.get(kind, ())) if name or key != "idata"]
     return {kind.__name__: each(**{key: getattr(value, key) for key in names})}
@@ -81,6 +84,8 @@ def unpack(description: Any, groups: Mapping[str, xr.Dataset], **others: Any) ->
     match kind:
         case "range":
             return pd.RangeIndex.from_range(range(*parts["ends"]), name=parts["name"])
+        case "objects":
+            return pd.Index(parts["items"], object, name=parts["name"], tupleize_cols=False)
         case "index":
             return as_index(from_parquet(parts["parquet"])).set_names(parts["names"])
         case "series":
@@ -97,6 +102,13 @@ def unpack(description: Any, groups: Mapping[str, xr.Dataset], **others: Any) ->
     value = record(**parts, **others)
     vars(value).update(cached)
     return value
+
+
+def _is_mixed(names: pd.Index) -> bool:
+    """True for tuples, long integers, and numbers among text, none of which Parquet holds."""
+    if names.nlevels > 1 or names.dtype != object or names.inferred_type == "string":
+        return False
+    return all(isinstance(name, int | float | str | tuple) for name in names)
 
 
 def _as_parquet(frame: pd.DataFrame) -> NDArray[np.uint8]:
