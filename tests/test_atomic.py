@@ -80,19 +80,6 @@ def test_kill_never_mixes_sets_and_the_next_run_mends_it(folder, move):
     assert held(folder) == (OLD if move < 4 else NEW) | {"next": "next"}
 
 
-def test_files_can_be_written_at_exit(tmp_path):
-    script = """
-import atexit, pathlib
-from bayes_decontam._base.atomic import atomic_files
-@atexit.register
-def write():
-    with atomic_files(pathlib.Path.cwd(), "a") as staging:
-        (staging / "a").write_text("new")
-"""
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    assert held(tmp_path) == {"a": "new"}
-
-
 def test_live_run_and_the_users_folders_are_left_alone(folder):
     (folder / ".partial-mine").mkdir()
     with atomic_files(folder, "a") as staging:

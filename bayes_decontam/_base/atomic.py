@@ -7,9 +7,9 @@ side by side, and wherever a kill falls, the next write can go back or forward t
 
 import os
 import shutil
+import signal
 import threading
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
@@ -68,32 +68,36 @@ def clear_leftovers(folder: Path) -> None:
                 shutil.rmtree(staging)
 
 
-def uninterrupted[T](task: Callable[[], T]) -> T:
-    """Run a task to its end. Signals reach only the main thread, which raises Ctrl-C afterwards."""
-    main = threading.main_thread()
-    if threading.current_thread() is not main or not main.is_alive():  # No thread starts at exit.
-        return task()
-    with ThreadPoolExecutor(1) as worker:
-        return worker.submit(task).result()
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Put off a Ctrl-C until the block ends. It only ever reaches the main thread."""
+    handler, heard = signal.getsignal(signal.SIGINT), []
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *arguments: heard.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if heard:
+            handler(*heard[0])
 
 
 @contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
     clear_leftovers(folder)
     staging, held = Path(mkdtemp(dir=folder, prefix=_PREFIX)), ExitStack()
-
-    def finish() -> None:
-        with held:
-            _settle(staging)
-        shutil.rmtree(staging, ignore_errors=True)
-
     try:
         with suppress(*_NO_LOCK):
-            held.enter_context(FileLock(staging / "lock", timeout=0, thread_local=False))
+            held.enter_context(FileLock(staging / "lock", timeout=0))
         (staging / "new").mkdir()
         yield staging
     finally:
-        uninterrupted(finish)
+        with uninterrupted():
+            with held:
+                _settle(staging)
+            shutil.rmtree(staging, ignore_errors=True)
 
 
 def _settle(staging: Path) -> None:

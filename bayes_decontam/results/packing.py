@@ -85,7 +85,7 @@ def unpack(description: Any, groups: Mapping[str, xr.Dataset], **others: Any) ->
         case "range":
             return pd.RangeIndex.from_range(range(*parts["ends"]), name=parts["name"])
         case "objects":
-            return pd.Index(parts["items"], object, name=parts["name"], tupleize_cols=False)
+            return pd.Index(parts["items"], dtype=object, name=parts["name"], tupleize_cols=False)
         case "index":
             return as_index(from_parquet(parts["parquet"])).set_names(parts["names"])
         case "series":

@@ -38,7 +38,8 @@ def write(path: str | PathLike[str], result: Result) -> None:
     }
     # HDF5 crashes when the disk is full, so it writes to memory and Python writes to the disk.
     # A Ctrl-C that landed in one of h5py's finalisers would be dropped.
-    content = uninterrupted(lambda: tree.to_netcdf(engine="h5netcdf", encoding=checksums))
+    with uninterrupted():
+        content = tree.to_netcdf(engine="h5netcdf", encoding=checksums)
     with atomic_path(path) as partial:
         partial.write_bytes(content)
 
@@ -48,7 +49,8 @@ def read(path: str | PathLike[str]) -> Result:
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}. Pass the path that the fit was saved to.")
     try:
-        tree = uninterrupted(lambda: xr.load_datatree(path, engine="h5netcdf"))
+        with uninterrupted():
+            tree = xr.load_datatree(path, engine="h5netcdf")
         if _OURS not in tree.attrs:
             raise InputError(f"{path} is not a saved fit. Pass a file that save wrote.")
         if (found := tree.attrs["format_version"]) > FORMAT_VERSION:
