@@ -30,6 +30,7 @@ def read(tmp_path):
         SHEET.replace("1200", '"1,200"').replace("3,", "3.00,"),
         SHEET.replace("café\n", " cafe\u0301 \n"),
         "Please fill in by Friday\n\n" + SHEET,
+        SHEET.replace("8,cat,", "8,cat,nan"),
         "true,remark,row\ncafé,sure,3\ncafé,,1200\n",
     ],
 )

@@ -230,7 +230,7 @@ def test_unusable_files_are_refused(read, name, content, message):
 def test_other_formats_read_as_the_clean_file(read, tmp_path):
     assert_clean(read(gzip.compress(CLEAN.encode()), name="a.csv.gz"))
     dated = FRAME.assign(seen=pd.date_range("2024-01-05", periods=6))
-    dated.set_axis([9, 4, 7, 1, 0, 3]).to_parquet(tmp_path / "a.parquet")
+    dated.to_parquet(tmp_path / "a.parquet")
     assert_clean(select(tmp_path / "a.parquet"))
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
         pd.DataFrame({"about": ["a survey"]}).to_excel(book, sheet_name="Cover")
@@ -273,7 +273,7 @@ def test_scores_are_matched_by_name_or_by_a_stated_order(read, tmp_path):
 
     table.to_parquet(tmp_path / "a.parquet")
     streamed = select(tmp_path / "a.parquet", "--scores").arguments["scores"]
-    assert streamed == ParquetScores(tmp_path / "a.parquet", ["p_dög", "p_cat"])
+    assert streamed == ParquetScores(tmp_path / "a.parquet", ["p_dög", "p_cat"], use_index=False)
 
 
 def test_long_cells_are_read_whatever_the_hosts_limit_which_stays(read):

@@ -46,7 +46,12 @@ def build_parser() -> ArgumentParser:
 
 def _fit(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE --label COLUMN --out DIR [options]"
-    parser.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, Parquet or .xlsx")
+    parser.add_argument(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="CSV, TSV, JSON Lines, Parquet, .xlsx, or an export of Label Studio or doccano",
+    )
     _add_columns(parser.add_argument_group("columns").add_argument)
     _add_output(parser, required=True)
     _add_layout(parser.add_argument_group("file layout").add_argument)
@@ -100,7 +105,11 @@ def _add_columns(add: Callable[..., Any]) -> None:
     add("--categorical", help="features that are categories, whatever they look like", **_COLUMNS)
     add("--predictions", help="classifiers' out-of-sample predictions, to evaluate", **_COLUMNS)
     add("--groups", metavar="COLUMN", help="the subject or other unit that each row comes from")
-    add("--id", metavar="COLUMN", help="names the rows (default: their position, from 0)")
+    add(
+        "--id",
+        metavar="COLUMN",
+        help="names the rows (default: a stored index, or their position from 0)",
+    )
     add(
         "--classes",
         metavar="CLASS",
@@ -115,6 +124,12 @@ def _add_layout(add: Callable[..., Any]) -> None:
         type=_character,
         metavar="CHAR",
         help="also 'tab' or 'space' (default: comma, semicolon, tab or |, as in the header)",
+    )
+    add(
+        "--quotes",
+        choices=("enclose", "text"),
+        help="whether quotes enclose cells (default: they do, unless that would break the rows of "
+        "a tab-separated file)",
     )
     add("--decimal", choices=(".", ","), metavar="CHAR", help="the decimal mark (default: .)")
     add("--thousands", type=_character, metavar="CHAR", help="the thousands mark (default: none)")

@@ -12,7 +12,7 @@ import pandas as pd
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.cli import demo
 from bayes_decontam.cli.selection import Selection
-from bayes_decontam.inputs.labels import class_position, find_classes, tally_labels
+from bayes_decontam.inputs.labels import class_position
 from bayes_decontam.problems.label_noise import decontaminate
 from bayes_decontam.report import files
 from bayes_decontam.report.contents import SOURCE
@@ -32,7 +32,7 @@ def _fit(options: Namespace) -> Fit:
     selection = Selection(options)
     print(selection.describe())
     _check_before_scoring(options, selection)
-    verified = _verified(options, selection.labels) if options.verified else None
+    verified = _verified(options, selection.labels, selection.classes) if options.verified else None
     with _results(options.out) as staging:
         fit = decontaminate(
             selection.labels,
@@ -68,7 +68,7 @@ def _update(options: Namespace) -> Fit:
     earlier = load(_saved(options.fit))
     rows = earlier.data.require_rows("Using verified rows")
     labels = pd.Categorical.from_codes(rows.given, earlier.classes)
-    verified = _verified(options, pd.Series(labels, rows.index.labelled_names))
+    verified = _verified(options, pd.Series(labels, rows.index.labelled_names), earlier.classes)
     with _results(options.out) as staging:
         fit = earlier.update(verified)
         fit.idata.attrs[SOURCE] = earlier.idata.attrs.get(SOURCE, "null")
@@ -112,10 +112,8 @@ def _check_before_scoring(options: Namespace, selection: Selection) -> None:
     """Refuse now what the library could refuse only after minutes of work."""
     if options.audit_target == "compare" and len(selection.arguments.get("predictions", ())) < 2:
         raise InputError("--audit-target compare needs two or more columns in --predictions.")
-    if options.pure:
-        classes, _ = find_classes(tally_labels(selection.labels), options.classes or None)
-        for label in options.pure:
-            class_position(label, classes, "--pure")
+    for label in options.pure:
+        class_position(label, selection.classes, "--pure")
 
 
 def _saved(path: Path) -> Path:
@@ -150,8 +148,10 @@ def _announce(fit: Fit, folder: Path) -> None:
     print(f"\nOpen {folder / files.PAGE}. Tables and JSON lie beside it.")
 
 
-def _verified(options: Namespace, labels: pd.Series) -> pd.Series:
-    verified, notes = read_sheets(options.verified, labels, encoding=options.verified_encoding)
+def _verified(options: Namespace, labels: pd.Series, classes: pd.Index) -> pd.Series:
+    verified, notes = read_sheets(
+        options.verified, labels, classes=classes, encoding=options.verified_encoding
+    )
     print(*notes, sep="\n")
     return verified
 

@@ -9,14 +9,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.cli.label_column import LabelColumn
+from bayes_decontam.cli.score_columns import probabilities, score_columns
 from bayes_decontam.inputs.columns import LEFT_OUT, column_roles
 from bayes_decontam.inputs.labels import find_classes, tally_labels
-from bayes_decontam.inputs.score_names import named_classes
-from bayes_decontam.inputs.scores import ParquetScores
+from bayes_decontam.inputs.scores import ParquetScores, classes_with_minus_one
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.tables import Layout, Table, read_table
 from bayes_decontam.tables.values import as_classes, as_feature, as_text
@@ -31,6 +31,7 @@ class Selection:
     ----------
     labels : pandas.Series
         By row name, as are the other columns.
+    classes : pandas.Index
     arguments : dict
         The other data, as keywords of `decontaminate`.
     roles : dict of list
@@ -50,11 +51,15 @@ class Selection:
         label = self._claim(options.label, "--label", "label")
         if options.id is not None:
             self._index = self._row_names(self._claim(options.id, "--id", "row id"))
-        self.labels = self._classes(label)
-        self._note_a_closing_row(label)
-        if options.groups is not None:
-            groups = self.table.load(self._claim(options.groups, "--groups", "groups"))
-            self.arguments["groups"] = as_text(groups).set_axis(self._index)
+        elif self.table.index is not None:
+            self._take_stored_index(self.table.index)
+        self._label_column = LabelColumn(self.table, label, options.classes)
+        self.notes += self._label_column.notes
+        self.labels = self._label_column.cells.set_axis(self._index)
+        self.classes, _ = find_classes(tally_labels(self.labels), self.arguments["classes"])
+        if (groups := options.groups or self._repeated_tasks()) is not None:
+            column = self.table.load(self._claim(groups, "--groups", "groups"))
+            self.arguments["groups"] = as_text(column).set_axis(self._index)
         if options.predictions:
             names = self._matching(options.predictions, "--predictions")
             claimed = [self._claim(name, "--predictions", "predictions") for name in names]
@@ -119,11 +124,13 @@ class Selection:
                 "Give it one use."
             )
         free = [name for name in self.table.names if name not in self._claimed]
-        names = chosen or [name for name in free if name not in self.table.row_names]
+        unasked = dict.fromkeys(self.table.row_names, "as an index")
+        unasked |= dict.fromkeys(self.table.bookkeeping, "as the export's own")
+        names = chosen or [name for name in free if name not in unasked]
         kept = dict.fromkeys(name for name in names if name not in ignored)
         for name in free:
             if name not in kept:
-                reason = "as asked" if chosen or name in ignored else "as an index"
+                reason = "as asked" if chosen or name in ignored else unasked[name]
                 self.roles[f"left out {reason}"].append(name)
         if not kept:
             raise InputError(
@@ -147,14 +154,28 @@ class Selection:
     def _classes(self, name: str) -> pd.Series:
         return as_classes(self.table.load(name), self.table.layout).set_axis(self._index)
 
-    def _note_a_closing_row(self, label: str) -> None:
-        last = self.labels.iloc[-1]
-        if not self.table.streams and pd.notna(last) and (self.labels == last).sum() == 1:
-            line = self.table.load(label).index[-1]
+    def _take_stored_index(self, index: pd.Index) -> None:
+        # As text, other names come back from an audit sheet as they went.
+        names = index if index.dtype.kind in "iu" else pd.Index([_row_name(n) for n in index])
+        if names.is_unique and not names.hasnans:
+            self._index = names
+            self.notes.append("The rows are named by the index that the file stores.")
+        else:
             self.notes.append(
-                f"The class {listing([last])} has one row, the last. If that holds totals or a "
-                f"note, pass --skip-rows {line}."
+                "The file's index is blank or repeats itself, so the rows are named by their "
+                "position, from 0."
             )
+
+    def _repeated_tasks(self) -> str | None:
+        """The column of an export that ties several annotations to one task, if any does."""
+        task = self.table.task
+        if task is None or self.table.annotator is None or task in self._claimed:
+            return None
+        tasks = as_text(self.table.load(task))
+        if tasks.is_unique or tasks.hasnans:
+            return None
+        self.notes.append(f"Each row is one annotation, of {tasks.nunique():,} tasks in all.")
+        return task
 
     def _features(self, names: Sequence[str], categorical: Sequence[str]) -> pd.DataFrame:
         features = {}
@@ -182,29 +203,23 @@ class Selection:
         return pd.DataFrame(features).set_axis(self._index)
 
     def _scores(self, names: Sequence[str], listed: Sequence[str]) -> Any:
-        classes, _ = find_classes(tally_labels(self.labels), listed or None)
-        positions = named_classes(names, classes)
-        if len(names) == 1 and len(classes) == 2:
-            positions = np.array([0 if positions[0] == 0 else 1])
-        elif listed and len(names) == len(classes) and (positions < 0).all():
-            positions = np.arange(len(classes))
-        elif sorted(positions) != list(range(len(classes))):
-            raise InputError(
-                f"--scores needs one column named after each of the classes {listing(classes, 20)}"
-                f", and no others, but the columns are {listing(names, 30)}. Choose them with "
-                "--columns or --ignore. If they have other names, list the classes in their order "
-                "with --classes."
-            )
+        header, written = pd.DataFrame(columns=list(names)), tally_labels(self.labels)
+        if not listed and (extended := classes_with_minus_one(header, self.classes, written)):
+            self.arguments["classes"], self.classes = extended, pd.Index(extended)
+        columns = score_columns(
+            self.table, names, self._label_column, self.classes, listed=bool(listed)
+        )
         self.roles["scores"] = [
-            name if name == str(of) else f"{name} (for {of})"
-            for name, of in zip(names, classes[positions], strict=True)
+            name if name == str(of) else f"{name} (for {of})" for name, of in columns.items()
         ]
+        if others := [name for name in names if name not in columns]:
+            self.roles["left out as no class's scores"] = others
         if self.table.streams:
-            return ParquetScores(self.table.path, names)
-        return pd.concat(map(self._probabilities, names), axis=1, keys=classes[positions])
+            # The labels come from the same file, whatever names the rows.
+            return ParquetScores(self.table.path, list(columns), use_index=False)
+        scores = {of: probabilities(self.table, name) for name, of in columns.items()}
+        return pd.DataFrame(scores).set_axis(self._index)
 
-    def _probabilities(self, name: str) -> pd.Series:
-        column = as_feature(self.table.load(name), self.table.layout)
-        if column is None or column.dtype.kind != "f":
-            raise InputError(f"The column {name!r} holds no numbers, so it cannot hold scores.")
-        return column.set_axis(self._index)
+
+def _row_name(name: Any) -> str:
+    return " | ".join(map(str, name)) if isinstance(name, tuple) else str(name)

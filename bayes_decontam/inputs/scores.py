@@ -108,16 +108,16 @@ def refuse_ambiguous_order(scores: Any, classes: pd.Index) -> None:
 
 
 def classes_with_minus_one(
-    scores: Any, classes: pd.Index, skipped: Iterable[Any]
+    scores: Any, classes: pd.Index, written: Iterable[Any]
 ) -> list[Any] | None:
     """The classes after -1, if that was taken for no answer though the scores have its column."""
-    minus_one = [plain(value) for value in map(only_choice, skipped) if whole_number(value) == -1]
-    if not minus_one:
+    minus_one = [plain(value) for value in map(only_choice, written) if whole_number(value) == -1]
+    if not minus_one or -1 in map(whole_number, classes):
         return None
     extended = pd.Index([minus_one[0], *classes])
     columns = _columns(scores, extended)
-    complete = (named_classes(columns, extended) >= 0).all() or is_numbering(columns)
-    return list(extended) if complete and len(columns) == len(extended) else None
+    named = set(named_classes(columns, extended)) >= set(range(len(extended)))
+    return list(extended) if named or columns == list(range(len(extended))) else None
 
 
 def encode_scored_labels(labels: Any, scores: Any, classes: Any = None) -> Labels:

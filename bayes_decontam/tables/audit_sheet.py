@@ -8,9 +8,12 @@ from typing import Any
 
 import pandas as pd
 
+from bayes_decontam._base.limits import check_label_lengths
 from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.inputs.labels import BLANK, find_classes, match_classes, tally_labels
 from bayes_decontam.inputs.spelling import name_key
-from bayes_decontam.tables.files import TitleError, read_table
+from bayes_decontam.tables.files import read_table
+from bayes_decontam.tables.rows import TitleError
 from bayes_decontam.tables.table import Layout
 from bayes_decontam.tables.values import as_text
 from bayes_decontam.tables.writing import write_csv
@@ -26,24 +29,33 @@ def write_sheet(sheet: pd.DataFrame, folder: Path) -> Path:
 
 
 def read_sheets(
-    paths: Sequence[Path], labels: pd.Series, *, encoding: str = "utf-8"
+    paths: Sequence[Path],
+    labels: pd.Series,
+    *,
+    classes: pd.Index | None = None,
+    encoding: str = "utf-8",
 ) -> tuple[pd.Series, list[str]]:
     """Return the true class by row, and a line about each sheet.
 
-    `labels` holds the given label by row name. Lines whose ``true`` is empty are not yet checked.
+    `labels` holds the given label by row name. Lines with no answer under ``true`` are not yet
+    checked.
     """
-    classes = _Names(labels.dropna().unique())
+    known = find_classes(tally_labels(labels))[0] if classes is None else classes
+    names = _Names(known)
     found: dict[Any, Any] = {}
     notes = []
     for path in paths:
         cells = _cells(path, encoding)
-        filled = cells.dropna(subset="true").fillna("")
+        answers = cells["true"].dropna()
+        check_label_lengths(answers, f"the column 'true' of {path}")
+        filled = cells.loc[answers.index].fillna("")
+        filled = filled[match_classes(list(map(_unguarded, answers)), known) != BLANK]
         if filled.empty:
             raise InputError(f"The column 'true' of {path} is empty. Fill in the true classes.")
         rows = _row_names(filled["row"], labels.index)
         for line, cell in filled.to_dict("index").items():
             where, row = f"Line {line} of {path}", rows.match(cell["row"])
-            true = classes.match(cell["true"])
+            true = names.match(cell["true"])
             if row is None:
                 raise InputError(
                     f"{where} names the row {cell['row']!r}, which the data do not have. Use the "
@@ -52,7 +64,7 @@ def read_sheets(
             if true is None:
                 raise InputError(
                     f"{where} gives {cell['true']!r} as the true class. Write one of "
-                    f"{listing(classes.exact.values(), 20)}, or leave the cell empty."
+                    f"{listing(known, 20)}, or leave the cell empty."
                 )
             if cell.get("given") and _key(_unguarded(cell["given"])) != _key(labels.at[row]):
                 raise InputError(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
@@ -15,6 +16,7 @@ class Layout:
     """The flags of the same names. None leaves a choice to the reader; lines count from 1."""
 
     separator: str | None = None
+    quotes: Literal["enclose", "text"] | None = None
     decimal: str | None = None
     thousands: str | None = None
     encoding: str = "utf-8"
@@ -44,6 +46,13 @@ class Table:
         line numbers.
     row_names : collection of str
         The columns that only name the rows, such as the index that pandas writes.
+    index : pandas.Index or None
+        The names of the rows, where a Parquet file stores them.
+    bookkeeping : collection of str
+        The columns that an annotation tool added.
+    task, annotator : str or None
+        In such an export, the columns that say what was labelled and by whom. With a column of
+        labels they make a long table of answers, a row for each annotation.
     notes : sequence of str
         What the reader decided or passed over.
     streams : bool
@@ -56,6 +65,10 @@ class Table:
     n_rows: int
     load: Callable[[str], pd.Series]
     row_names: Collection[str] = ()
+    index: pd.Index | None = None
+    bookkeeping: Collection[str] = ()
+    task: str | None = None
+    annotator: str | None = None
     notes: Sequence[str] = ()
     streams: bool = False
 

@@ -4,13 +4,19 @@ The default scorer takes text, so a column of numbers that was read as text woul
 category and quietly weaken the answer. A column that is nearly numbers is therefore refused.
 """
 
+import json
 import re
 import shlex
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
+from bayes_decontam._base.limits import MAX_LABEL_LENGTH, check_label_lengths
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.inputs.columns import column_roles
+from bayes_decontam.inputs.spelling import choices, only_choice, plain
 from bayes_decontam.tables.table import Layout
 
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "inf", "-inf")
@@ -32,15 +38,26 @@ def as_text(column: pd.Series) -> pd.Series:
 
 
 def as_classes(column: pd.Series, layout: Layout) -> pd.Series:
-    """Cells as class names. Only an empty cell is blank, and "007" is not the number 7."""
+    """Cells as class names. A list with one choice is that choice, and "007" is not 7."""
+    if column.dtype == object and infer_dtype(column) in ("mixed", "string"):
+        column = column.map(_choice_as_text, na_action="ignore").astype("str")
     if not _is_text(column):
         return column
+    if (lengths := column.str.len()).max() > MAX_LABEL_LENGTH:
+        long = column[lengths > MAX_LABEL_LENGTH]
+        check_label_lengths(long, f"the column {column.name!r}, on line {long.index[0]},")
     codes, written = pd.factorize(column)
+    merged, written = pd.factorize(pd.Series(map(only_choice, written), dtype="str"))
+    codes = np.append(merged, -1)[codes]
     names = as_text(pd.Series(written)).str.replace("−", "-")
     decimal = re.escape(layout.decimal or ".")
     whole = rf"[-+]?(?:0|[1-9]\d{{0,17}})(?:[.{decimal}]0*)?"
-    if names.dropna().str.fullmatch(whole).all():
+    is_nan = names.str.lower() == "nan"
+    if names[~is_nan].dropna().str.fullmatch(whole).all():
         integers = names.str.extract(r"(-?\d+)", expand=False).astype("Int64")
+        if is_nan.any():
+            # Kept as it is written, so that the result says how it was read.
+            integers = integers.astype(object).mask(is_nan, names)
         return pd.Series(integers.array.take(codes, allow_fill=True), column.index)
     if len(names) > _MOST_FRACTIONAL_CLASSES and _are_numbers(names.dropna(), layout).all():
         numbers = _parse(names, layout)
@@ -75,6 +92,14 @@ def as_feature(column: pd.Series, layout: Layout) -> pd.Series | None:
     if max(like.mean(), like[distinct.index].mean()) > 0.5:
         raise _not_numbers(present, valid, like, layout)
     return text
+
+
+def _choice_as_text(cell: Any) -> str | None:
+    found = choices(cell)
+    if found is not None and len(found) > 1:
+        return json.dumps(list(map(str, found)), ensure_ascii=False)
+    choice = only_choice(cell)
+    return None if choice is None else str(plain(choice))
 
 
 def _is_text(column: pd.Series) -> bool:

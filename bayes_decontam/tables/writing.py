@@ -9,13 +9,13 @@ import pandas as pd
 from bayes_decontam._base.atomic import atomic_path
 
 # An apostrophe goes before such text. One that is there already is doubled, so it can be undone.
-_FORMULA = r"(?!-[\d.]+$)\s*[=+\-@']|[\t\r]"
+_FORMULA = r"(?!-[\d.,]+(?:[eE][-+]?\d+)?$)\s*[=+\-@']|[\t\r]"
 # What a spreadsheet would rewrite as a number or a date: 007, 1-2, 12E3, a long serial number.
 _REWRITTEN = r"(?!(?:0|[1-9]\d{0,10})$)\d"
 
 
 def write_csv(table: pd.DataFrame, path: Path, *, read_back: Collection[str] = ()) -> None:
-    """Write the columns, whole or not at all, so that no cell runs as a formula.
+    """Write the columns unrounded, whole or not at all, so that no cell runs as a formula.
 
     The columns in `read_back` are also kept from being taken for numbers or dates.
     """
@@ -29,8 +29,9 @@ def write_csv(table: pd.DataFrame, path: Path, *, read_back: Collection[str] = (
         _guarded(table.columns.to_series(), _FORMULA), axis=1
     )
     with atomic_path(path) as partial:
-        # The byte-order mark tells Excel the encoding.
-        safe.to_csv(partial, index=False, encoding="utf-8-sig", float_format="%.6g")
+        # The byte-order mark tells Excel the encoding. Cells are quoted for the characters of the
+        # line ending alone, and what follows a bare carriage return would start a row.
+        safe.to_csv(partial, index=False, encoding="utf-8-sig", lineterminator="\r\n")
 
 
 def _guarded(column: pd.Series, pattern: str) -> pd.Series:
