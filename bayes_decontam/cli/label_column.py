@@ -26,6 +26,8 @@ class LabelColumn:
 
     def __init__(self, table: Table, name: str, listed: Sequence[str]) -> None:
         self.cells = as_classes(table.load(name), table.layout)
+        if self.cells.isna().all():
+            raise InputError(f"The column {name!r} of {table.path} is empty. Name another --label.")
         self.notes: list[str] = []
         self._path = table.path
         self._leave_out_joined(listed)

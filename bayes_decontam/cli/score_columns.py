@@ -68,7 +68,8 @@ def _mismatch(names: Sequence[str], labels: LabelColumn, classes: pd.Index) -> I
     if len(absent) and labels.rows_of(absent).mean() < 0.5:
         return InputError(
             f"{labels.locate(absent)}, for which there is no column of scores among "
-            f"{listing(names, 30)}. Correct the label if it is mistyped, or add its column."
+            f"{listing(names, 30)}. Correct the label if it is mistyped, or add its column. "
+            "For a line of totals, pass --skip-rows."
         )
     rarest = classes[int(labels.counts(classes).argmin())]
     hint = ""

@@ -167,11 +167,15 @@ def blank_verdict(n_blank: int) -> Verdict:
 
 def _factorize(column: pd.Series, what: str) -> tuple[IntArray, list[Any]]:
     try:
+        if column.dtype == object:
+            # First, because pandas reads the whole text again for each row that shares it.
+            check_label_lengths(set(column.to_numpy()), f"the {what}")
         codes, values = pd.factorize(column)
     except (TypeError, NotImplementedError):
         cells = [cell if isinstance(cell, str) else only_choice(cell) for cell in column]
         if lists := [cell for cell in cells if not isinstance(cell, Hashable)]:
             raise _several_labels(what, reprlib.repr(lists[0])) from None
+        check_label_lengths(cells, f"the {what}")
         codes, values = pd.factorize(pd.Series(cells, dtype=object))
     if len(values) > _MOST_SPELLINGS:
         _refuse_fractions(values[:_MOST_SPELLINGS].tolist(), what)
