@@ -17,8 +17,8 @@ from bayes_decontam import InputError
 from bayes_decontam.cli.arguments import build_parser
 from bayes_decontam.cli.selection import Selection
 from bayes_decontam.data.preparation import prepare
+from bayes_decontam.inputs.answers import read_answers
 from bayes_decontam.inputs.labels import encode_labels
-from bayes_decontam.problems.crowds.answers import read_answers
 from bayes_decontam.tables import Layout, read_table
 from bayes_decontam.tables.audit_sheet import read_sheets, write_sheet
 from bayes_decontam.tables.values import as_classes

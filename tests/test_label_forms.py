@@ -6,11 +6,11 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from bayes_decontam.problems.crowds.answers import read_answers
-from bayes_decontam.problems.partial.candidates import read_candidates
 
 from bayes_decontam._base.verdicts import Checks, InputError
 from bayes_decontam.data.preparation import prepare
+from bayes_decontam.inputs.answers import read_answers
+from bayes_decontam.inputs.candidates import read_candidates
 from bayes_decontam.inputs.labels import BLANK, class_positions, encode_labels
 from bayes_decontam.inputs.score_names import named_classes
 from bayes_decontam.inputs.scores import encode_scored_labels
