@@ -47,6 +47,7 @@ nav:
       - benchmarks/calibration.md
       - benchmarks/kappa.md
       - benchmarks/scorer.md
+      - benchmarks/near_copies.md
       - benchmarks/risks.md
       - benchmarks/human_labels.md
       - benchmarks/clean_classes.md

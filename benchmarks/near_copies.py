@@ -3,7 +3,8 @@
 Each replicate draws 400 rows of three Gaussian classes in six columns, flips 20% of the labels, and
 copies rows together with their labels. The default scorer gets no `groups`. Coverage is that of the
 originals' share of wrong labels by the 90% interval of the noise rate, with a slack of 0.002.
-`found` is the share of all rows that were taken for near copies.
+`found` is the share of all rows that were taken for near copies. The classes have unit variance,
+and the nearest other original lies about 1.3 away: a jitter of 0.3 puts copies nearly as far apart.
 """
 
 import numpy as np
@@ -19,6 +20,7 @@ CASES = {
     "no copies": (1, lambda x, rng: x),
     "5 copies, jittered by 0.01": (5, lambda x, rng: rng.normal(x, 0.01)),
     "5 copies, jittered by 0.15": (5, lambda x, rng: rng.normal(x, 0.15)),
+    "5 copies, jittered by 0.3": (5, lambda x, rng: rng.normal(x, 0.3)),
     "3 copies, rescaled": (3, lambda x, rng: x * rng.uniform(0.8, 1.25, (len(x), 1))),
     "4 copies, running number": (4, lambda x, rng: np.column_stack([x, np.arange(len(x))])),
 }
@@ -37,6 +39,7 @@ def measure(case, seed):
         "case": case,
         "coverage": covers(rate, np.mean(given != true)),
         "width": width(rate),
+        "check fails": not fit.check()["copies"].ok,
         "design effect": fit.data.design_effect,
         "found": find_copies(features, labels).n_near / len(labels),
     }

@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from bayes_decontam._base.verdicts import Checks
 from bayes_decontam.data.preparation import prepare
-from bayes_decontam.scorer.near_copies import find_copies
+from bayes_decontam.scorer.near_copies import copies_verdict, find_copies
 
 N = 400
 RNG = np.random.default_rng(0)
@@ -77,6 +77,19 @@ HONEST = {
 @pytest.mark.parametrize("kind", HONEST)
 def test_honest_rows_are_not_merged(kind, rate):
     assert find_copies(HONEST[kind], flipped(MANY, rate)).n_near == 0
+
+
+def test_copies_that_no_gap_sets_apart_are_found_by_those_that_one_does():
+    copies = find_copies(jittered(POINTS, 0.13), GIVEN)
+    assert copies.n_near > 0.93 * len(GIVEN)
+    assert not copies.blurred
+
+
+def test_copies_that_shade_into_other_rows_fail_the_check():
+    rng = np.random.default_rng(0)
+    # Half are clear, and the others' originals lie as close together as copies do.
+    crowded = 5 + POINTS * np.where(ORIGINAL % 2, 1, 0.02)[:, None]
+    assert not copies_verdict(find_copies(rng.normal(crowded, 0.03), GIVEN), 2.0).ok
 
 
 def test_small_tight_classes_are_not_copies():

@@ -27,14 +27,24 @@ _REWARD = 0.2
 _TOLL = 0.005
 # Independent labels earn this much in fewer than one search in a thousand.
 _LEAST_EARNINGS = 5.0
+# Multiples of the clear copies' median distance, a tree for each.
+_REACHES = (1.0, 1.2, 1.2, 1.35, 1.35, 1.5, 1.5, 1.75, 2.0)
+_MOST_DIFFERING = 0.1
+# The share of the rows from which copies that cannot be sorted into sets matter.
+_BLURRED = 0.2
+_ROUNDING = 1e-12
 
 
 class Copies(NamedTuple):
-    """Each row's hash and the number of its set of copies, and how many rows are near copies."""
+    """Each row's hash and the number of its set of copies, and how many rows are near copies.
+
+    `blurred` says that many rows lie as close as copies do, but could not be sorted into sets.
+    """
 
     keys: IntArray
     sets: IntArray
     n_near: int
+    blurred: bool
 
 
 def find_copies(features: Any, given: IntArray) -> Copies:
@@ -44,16 +54,25 @@ def find_copies(features: Any, given: IntArray) -> Copies:
     order = np.lexsort((given, keys))
     _, first, distinct = np.unique(keys[order], return_index=True, return_inverse=True)
     rows = order[first]
-    near = _near_sets([points[rows] for points in sketches(features)], given[rows])
+    near, blurred = _near_sets([points[rows] for points in sketches(features)], given[rows])
     near = near[distinct][np.argsort(order)]
     is_near = np.bincount(near[rows])[near] > 1
     sets = np.where(is_near, len(keys) + near, exact)
-    return Copies(keys, pd.factorize(sets)[0], int(is_near.sum()))
+    return Copies(keys, pd.factorize(sets)[0], int(is_near.sum()), blurred)
 
 
 def copies_verdict(copies: Copies, design_effect: float) -> Verdict:
     """Say how many rows are copies, and what was done about them."""
     n_rows, sizes = len(copies.sets), np.bincount(copies.sets)
+    if copies.blurred:
+        return Verdict(
+            "copies",
+            "fail",
+            f"At least {copies.n_near:,} rows look like near copies of others, and many more lie "
+            "too close together to tell. Copies in different folds teach the scorer each other's "
+            "wrong labels, and the noise then comes out too low.",
+            "If the rows were augmented or imported twice, pass each row's original as groups.",
+        )
     if not copies.n_near and design_effect == 1:
         return Verdict("copies", "pass", "No copies of rows were found that repeat their labels.")
     if len(sizes) == n_rows:
@@ -69,22 +88,68 @@ def copies_verdict(copies: Copies, design_effect: float) -> Verdict:
     )
 
 
-def _near_sets(views: list[FloatArray], given: IntArray) -> IntArray:
-    """Search tree after tree, with one row of each set so far, since a tree parts some copies."""
-    rng, sets = own_rng(0), np.arange(len(given))
+def _near_sets(views: list[FloatArray], given: IntArray) -> tuple[IntArray, bool]:
+    """Number the sets of near copies, and say whether they shade into other rows."""
+    rng = own_rng(0)
+    sets: IntArray = np.arange(len(given))
     # A tight cluster that holds much of a label is a class, and must reach every fold.
     largest = np.bincount(given)[given] // 10
+    typical = None
+    # A tree parts some copies, so search tree after tree, with one row of each set so far.
     for _ in range(_MOST_TREES if views and largest.max() > 1 else 0):
         rows = np.unique(sets, return_index=True)[1]
         found = [_copied_pairs(points[rows], given[rows], largest[rows], rng) for points in views]
-        _, (first, second) = max(found, key=lambda each: each[0])
-        joined = linked_sets(first, second, len(rows))[sets]
-        too_large = np.bincount(joined)[joined] > largest
-        joined = np.where(np.isin(joined, joined[too_large]), len(rows) + sets, joined)
-        sets = pd.factorize(joined)[0]
+        best = np.argmax([earnings for earnings, _ in found])
+        pairs = rows[found[best][1]]
+        sets, _ = _joined(sets, pairs, largest)
         if sets.max() + 1 == len(rows):
             break
-    return sets
+        if typical is None:
+            points = views[best]
+            distances = np.linalg.norm(points[pairs[0]] - points[pairs[1]], axis=1)
+            typical = float(np.median(distances))
+    if typical is None:
+        return sets, False
+    return _completed(sets, points, given, largest, typical)
+
+
+def _completed(
+    sets: IntArray, points: FloatArray, given: IntArray, largest: IntArray, typical: float
+) -> tuple[IntArray, bool]:
+    """Add the copies that no gap sets apart, by the typical distance of those that one does.
+
+    The reach widens until the new pairs stop sharing labels, or form chains.
+    """
+    rng = own_rng(1)
+    for reach in _REACHES:
+        pairs = _close_pairs(points, sets, (reach * typical) ** 2 + 2 * _ROUNDING, rng)
+        n_differing = np.count_nonzero(given[pairs[0]] != given[pairs[1]])
+        joined, n_refused = _joined(sets, pairs, largest)
+        if n_differing > _MOST_DIFFERING * pairs.shape[1] or n_refused > _BLURRED * len(sets):
+            n_found = int(np.sum(np.bincount(sets)[sets] > 1))
+            return sets, reach <= 1.2 and min(n_found, len(np.unique(pairs))) > _BLURRED * len(sets)
+        sets = joined
+    return sets, False
+
+
+def _joined(sets: IntArray, pairs: IntArray, largest: IntArray) -> tuple[IntArray, int]:
+    """Join the sets of paired rows unless they grow too large; count the rows of those too."""
+    joined = linked_sets(sets[pairs[0]], sets[pairs[1]], len(sets))[sets]
+    too_large = np.bincount(joined)[joined] > np.minimum(largest, 2 * _LARGEST_SET)
+    refused = np.isin(joined, joined[too_large])
+    return pd.factorize(np.where(refused, len(sets) + sets, joined))[0], int(refused.sum())
+
+
+def _close_pairs(
+    points: FloatArray, sets: IntArray, reach: float, rng: np.random.Generator
+) -> IntArray:
+    """Each row with its nearest of another set, if their squared distance is within reach."""
+    pairs = []
+    for leaf in _leaves(points, np.arange(len(points)), rng):
+        distances = _squared_distances(points[leaf])
+        distances[sets[leaf, None] == sets[leaf]] = np.inf
+        pairs.append(np.stack([leaf, leaf[distances.argmin(axis=1)]])[:, distances.min(1) <= reach])
+    return np.hstack(pairs)
 
 
 def _copied_pairs(
@@ -140,6 +205,6 @@ def _squared_distances(points: FloatArray) -> FloatArray:
     lengths = np.sum(centred**2, axis=1)
     distances = centred @ (-2 * centred.T)
     distances += lengths[:, None]
-    distances += lengths + 1e-9 * lengths.mean() + 1e-12
+    distances += lengths + 1e-9 * lengths.mean() + _ROUNDING
     np.fill_diagonal(distances, np.inf)
     return np.asarray(distances, dtype=np.float32)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.arrays import FloatArray, own_rng
+from bayes_decontam._base.arrays import FloatArray, IntArray, own_rng
 from bayes_decontam.inputs.columns import as_numbers, column_roles
 from bayes_decontam.inputs.containers import as_frame, is_sparse
+from bayes_decontam.inputs.duplicates import row_keys
 
 _WIDTH = 32
 _HASHED_COLUMNS = 2**16
@@ -39,12 +40,23 @@ def sketches(features: Any) -> Iterator[FloatArray]:
             rest += 2 * _unit_length(_projected(_words(frame[name])))
     directions = _directions(len(numbers), rng)
     standardised, raw = np.zeros((2, *rest.shape))
+    point: IntArray = np.zeros(len(frame), dtype=np.uint64)
+    spreads: list[float] = []
     for start in range(0, len(numbers), _WIDTH):
         block = slice(start, start + _WIDTH)
         values = np.column_stack([as_numbers(frame[name]) for name in numbers[block]])
-        raw += np.nan_to_num(values) @ directions[block]
         centred = np.nan_to_num(values - np.nanmean(values, axis=0))
-        standardised += centred / centred.std(axis=0).clip(min=1e-300) @ directions[block]
+        values, spread = np.nan_to_num(values), centred.std(axis=0).clip(min=1e-300)
+        raw += values @ directions[block]
+        standardised += centred / spread @ directions[block]
+        if (whole := (spread > 1) & (values == values.round()).all(axis=0)).any():
+            point = pd.util.hash_array(point) + row_keys(values[:, whole])
+            spreads.extend(spread[whole])
+    # Rounding to whole numbers leaves gaps between honest rows. Half a step in each column,
+    # in a direction of the grid point's own, fills them.
+    blur = _directions(_HASHED_COLUMNS, rng)[point % _HASHED_COLUMNS] / 2 if spreads else 0
+    raw += blur * np.sqrt(len(spreads))
+    standardised += blur * np.linalg.norm(1 / np.array(spreads))
     yield (rest + standardised).astype(np.float32)
     if len(numbers) > 2:
         yield rest + _unit_length(raw)
