@@ -10,7 +10,7 @@ from bayes_decontam import plots
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
 from bayes_decontam.estimate.algebra import theta_from_pi
 from bayes_decontam.problems.demixing.checks import distinct_mixtures
-from bayes_decontam.problems.demixing.model import sample_ladders
+from bayes_decontam.problems.demixing.posterior import sample_ladders
 from bayes_decontam.problems.demixing.samples import demix
 from bayes_decontam.simulation import simulate
 

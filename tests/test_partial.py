@@ -8,10 +8,10 @@ from scipy import sparse
 
 from bayes_decontam import plots
 from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.candidates import read_candidates
 from bayes_decontam.problems.partial import decontaminate_partial
 from bayes_decontam.problems.partial.fit import _coverage_verdict, _identification_verdict
-from bayes_decontam.problems.weak.ladders import Ladders
 from bayes_decontam.simulation import plant_flips, simulate
 
 NAMES = np.array(["ant", "bee", "cat"])

@@ -6,10 +6,10 @@ import xarray as xr
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
+from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.answers import read_answers
 from bayes_decontam.inputs.candidates import read_candidates
-from bayes_decontam.problems.weak.blocks import class_given_cell
-from bayes_decontam.problems.weak.ladders import Ladders
+from bayes_decontam.model.blocks.weak import class_given_cell
 from bayes_decontam.problems.weak.posterior import class_probabilities
 from bayes_decontam.problems.weak.scoring import score_rows
 from bayes_decontam.problems.weak.self_training import self_trained_scores

@@ -1,3 +1,3 @@
-from bayes_decontam.problems.crowds.model import annotator_noise
+from bayes_decontam.model.crowds import annotator_noise
 
 __all__ = ["annotator_noise"]

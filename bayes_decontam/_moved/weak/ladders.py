@@ -1,3 +1,3 @@
-from bayes_decontam.problems.weak.ladders import Ladders
+from bayes_decontam.cells.weak import Ladders
 
 __all__ = ["Ladders"]

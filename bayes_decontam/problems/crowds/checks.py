@@ -5,8 +5,8 @@ import xarray as xr
 from scipy import sparse
 
 from bayes_decontam._base.verdicts import Verdict
+from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.answers import Answers
-from bayes_decontam.problems.weak.ladders import Ladders
 from bayes_decontam.problems.weak.posterior import class_probabilities
 from bayes_decontam.sampling.quantities import flat
 

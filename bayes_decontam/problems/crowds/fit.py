@@ -108,7 +108,7 @@ def decontaminate_crowd(
 
 
 def _build(answers: Answers, scoring: Scoring) -> Any:
-    from bayes_decontam.problems.crowds.model import build_crowd_model
+    from bayes_decontam.model.crowds import build_crowd_model
 
     return build_crowd_model(answers, scoring.ladders, design_effect=scoring.design_effect)
 

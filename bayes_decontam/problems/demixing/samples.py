@@ -11,7 +11,7 @@ from bayes_decontam._base.verdicts import warn_of_failures
 from bayes_decontam.cells.ladders import rung_edges
 from bayes_decontam.data.preparation import prepare
 from bayes_decontam.problems.demixing import checks, simplex
-from bayes_decontam.problems.demixing.model import composition, sample_ladders
+from bayes_decontam.problems.demixing.posterior import composition, sample_ladders
 from bayes_decontam.results.demixing import Demixing as Demixing
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.quantities import flat

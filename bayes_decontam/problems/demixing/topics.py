@@ -11,8 +11,8 @@ from bayes_decontam._base.progress import progress
 from bayes_decontam._base.verdicts import InputError, Verdict, listing, warn_of_failures
 from bayes_decontam.inputs.word_counts import WordCounts, read_word_counts
 from bayes_decontam.problems.demixing import checks
-from bayes_decontam.problems.demixing.model import composition, sample_ladders
 from bayes_decontam.problems.demixing.pooling import Pools, pool
+from bayes_decontam.problems.demixing.posterior import composition, sample_ladders
 from bayes_decontam.problems.demixing.shares import draw_shares
 from bayes_decontam.results.demixing import Topics as Topics
 from bayes_decontam.sampling.diagnostics import convergence_verdict

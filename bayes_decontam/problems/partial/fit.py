@@ -8,6 +8,7 @@ import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, Seed, softmax
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
+from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.candidates import (
     LEAST_ROWS_PER_SET,
     RARE_SETS,
@@ -16,7 +17,6 @@ from bayes_decontam.inputs.candidates import (
 )
 from bayes_decontam.inputs.evidence import normalise
 from bayes_decontam.problems.weak.fitting import check_storage, fit_evidence
-from bayes_decontam.problems.weak.ladders import Ladders
 from bayes_decontam.problems.weak.posterior import draw_prevalence
 from bayes_decontam.problems.weak.scoring import Scoring
 from bayes_decontam.results.weak import PartialFit as PartialFit
@@ -103,7 +103,7 @@ def decontaminate_partial(
 
 
 def _build(sets: Candidates, scoring: Scoring) -> Any:
-    from bayes_decontam.problems.partial.model import build_partial_model
+    from bayes_decontam.model.partial import build_partial_model
 
     return build_partial_model(sets, scoring.ladders, design_effect=scoring.design_effect)
 

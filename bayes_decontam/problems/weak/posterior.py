@@ -7,7 +7,7 @@ import xarray as xr
 from scipy.special import expit
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
-from bayes_decontam.problems.weak.ladders import Ladders
+from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.sampling.quantities import flat
 
 DRAWS_PER_ROW = 200

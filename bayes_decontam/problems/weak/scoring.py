@@ -8,12 +8,12 @@ import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, Seed
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
+from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.columns import read_features
 from bayes_decontam.inputs.duplicates import copy_numbers, design_effect, group_numbers, row_keys
 from bayes_decontam.inputs.evidence import Evidence
 from bayes_decontam.inputs.leakage import leakage_verdict
 from bayes_decontam.inputs.scores import read_scores, refuse_ambiguous_order
-from bayes_decontam.problems.weak.ladders import Ladders
 
 # Standard errors by which scores must follow the evidence, or go against it, to count.
 _CLEAR = 4.0

@@ -17,9 +17,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, own_rng
 from bayes_decontam._base.progress import progress
+from bayes_decontam.cells.weak import SCORE_FLOOR
 from bayes_decontam.inputs.containers import is_sparse, take_rows
 from bayes_decontam.inputs.evidence import Evidence, normalise
-from bayes_decontam.problems.weak.ladders import SCORE_FLOOR
 from bayes_decontam.scorer import fold_numbers
 from bayes_decontam.scorer.encoding import Encoder
 from bayes_decontam.scorer.learners import Learner, users_learner

@@ -4,15 +4,15 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.answers import Answers
 from bayes_decontam.model.blocks import Tensor
-from bayes_decontam.problems.weak.blocks import (
+from bayes_decontam.model.blocks.weak import (
     class_given_cell,
     helmert,
     partly_pooled,
     sum_out_classes,
 )
-from bayes_decontam.problems.weak.ladders import Ladders
 
 # The variance of an answer's being right, which is its information on the log odds.
 INFORMATION_PER_ANSWER = 0.12

@@ -5,8 +5,8 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam.cells.weak import N_RUNGS, RUNG_STEP, Ladders, tally
 from bayes_decontam.model.blocks import Tensor
-from bayes_decontam.problems.weak.ladders import N_RUNGS, RUNG_STEP, Ladders, tally
 
 # Added to a logit to rule its class out. Unlike -inf, it leaves the gradients finite.
 RULED_OUT = -1e4

@@ -1,4 +1,4 @@
-"""Sort rows into cells by their scores, and count the distinct pairs of cell and evidence."""
+"""The cells of crowds and partial labels, and the distinct pairs of cell and evidence."""
 
 from __future__ import annotations
 
