@@ -14,7 +14,7 @@ from .problems.demixing.samples import demix
 from .problems.demixing.topics import topics
 from .problems.label_noise import decontaminate
 from .problems.mixture_proportion import estimate_kappa
-from .problems.own_models import sample
+from .problems.own_models import from_idata, sample
 from .problems.partial import decontaminate_partial
 from .problems.quick_estimate import estimate_pi
 from .report import write_report
@@ -41,6 +41,7 @@ __all__ = [
     "demix",
     "estimate_kappa",
     "estimate_pi",
+    "from_idata",
     "load",
     "plant_flips",
     "plots",

@@ -7,6 +7,8 @@ import pymc as pm
 import bayes_decontam as bd
 from bayes_decontam import blocks
 
+BACKGROUND, GAMMA = np.array([0.6, 0.3, 0.1]), np.array([0.3, 0.2, 0.4])
+
 
 def build(data: bd.Data) -> pm.Model:
     """What ``Prior(structure="common-background")`` gives: π_ℓ = (1 − γ_ℓ) e_ℓ + γ_ℓ c."""
@@ -24,12 +26,11 @@ def build(data: bd.Data) -> pm.Model:
 
 
 def main() -> bd.Fit:
-    background, gamma = np.array([0.6, 0.3, 0.1]), np.array([0.3, 0.2, 0.4])
-    sim = bd.simulate(pi=np.diag(1 - gamma) + np.outer(gamma, background), random_seed=3)
+    sim = bd.simulate(pi=np.diag(1 - GAMMA) + np.outer(GAMMA, BACKGROUND), random_seed=3)
     data = bd.prepare(sim.labels, scores=sim.scores)
     fit = bd.sample(build(data), data, random_seed=3)
     print(fit.summary(var_names="background"))
-    print(f"The simulated background is {background}.")
+    print(f"The simulated background is {BACKGROUND}.")
 
     # The same labels and scores give the same cells, which az.compare needs.
     general = bd.decontaminate(sim.labels, scores=sim.scores, random_seed=3)

@@ -13,6 +13,8 @@ from bayes_decontam.weak.ladders import Ladders
 from bayes_decontam.sampling.nuts import sample_model
 from bayes_decontam.simulation import plant_flips, simulate
 
+ACCURACIES = np.array([0.95, 0.9, 0.8, 0.7, 0.5])
+
 
 def crowd_model(annotator, given, n_classes, ladders):
     coords = {"annotator": np.arange(annotator.max() + 1), "true": np.arange(n_classes)}
@@ -33,15 +35,14 @@ def crowd_model(annotator, given, n_classes, ladders):
 def main():
     rng = np.random.default_rng(0)
     sim = simulate(random_seed=rng)
-    accuracies = np.array([0.95, 0.9, 0.8, 0.7, 0.5])
-    answers = np.array([plant_flips(sim.true, 1 - accuracy, rng) for accuracy in accuracies])
-    annotator = rng.integers(len(accuracies), size=len(sim.true))
+    answers = np.array([plant_flips(sim.true, 1 - accuracy, rng) for accuracy in ACCURACIES])
+    annotator = rng.integers(len(ACCURACIES), size=len(sim.true))
     given = answers[annotator, np.arange(len(annotator))]
     model = crowd_model(annotator, given, 3, Ladders.from_scores(sim.true_probabilities()))
     idata = sample_model(model, draws=500, random_seed=rng)
 
     table = summarise(idata["posterior"].to_dataset()[["accuracy"]])
-    print(table.assign(actual=accuracies).round(3))
+    print(table.assign(actual=ACCURACIES).round(3))
     return idata
 
 

@@ -14,6 +14,9 @@ from bayes_decontam.weak.ladders import Ladders
 from bayes_decontam.sampling.nuts import sample_model
 from bayes_decontam.simulation import plant_flips, simulate
 
+# P(second candidate | true class)
+COMPANIONS = [[0, 0.7, 0.3], [0.4, 0, 0.6], [0.5, 0.5, 0]]
+
 
 def partial_label_model(candidates, ladders):
     coords = {"candidate_set": np.arange(len(candidates.sets)), "true": candidates.classes}
@@ -32,7 +35,7 @@ def partial_label_model(candidates, ladders):
 
 def main():
     sim = simulate(random_seed=0)
-    companion = plant_flips(sim.true, [[0, 0.7, 0.3], [0.4, 0, 0.6], [0.5, 0.5, 0]], random_seed=1)
+    companion = plant_flips(sim.true, COMPANIONS, random_seed=1)
     candidates = read_candidates(list(zip(sim.true, companion, strict=True)))
     model = partial_label_model(candidates, Ladders.from_scores(sim.true_probabilities()))
     idata = sample_model(model, draws=500, random_seed=0)

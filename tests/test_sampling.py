@@ -10,6 +10,7 @@ import jax
 import numpy as np
 import pymc as pm
 import pytest
+from llvmlite.binding import FeatureMap
 from scipy.linalg import block_diag
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -17,7 +18,7 @@ import bayes_decontam as bd
 from bayes_decontam._base.blas import one_blas_thread
 from bayes_decontam.sampling import cache, chains, translate
 from bayes_decontam.sampling.built_in import sample_by_shape
-from bayes_decontam.sampling.inference import _mixed_slowly
+from bayes_decontam.sampling.inference import mixed_slowly
 from bayes_decontam.sampling.nuts import Sampler, sample_model
 from bayes_decontam.sampling.settings import QUICK
 from bayes_decontam.sampling.to_jax import _inverse
@@ -185,13 +186,6 @@ def test_funnel_shows_divergences():
     assert sample_model(model, random_seed=0)["sample_stats"]["diverging"].any()
 
 
-def test_discrete_variable_is_refused():
-    with pm.Model() as model:
-        pm.Bernoulli("coin", 0.5)
-    with pytest.raises(bd.InputError, match="coin"):
-        sample_model(model)
-
-
 def test_next_process_fits_new_data_without_pymc(fit):
     answer = run_python(
         "import sys, bayes_decontam as bd\n"
@@ -252,11 +246,11 @@ def test_entry_written_by_another_process_meanwhile_is_replaced_whole(empty_cach
 
 
 def test_only_long_chains_that_mixed_slowly_run_longer(fit):
-    posterior = fit.idata["posterior"].to_dataset()
+    posterior = fit.posterior_under("class-conditional")["pi"]
     sticky = posterior.isel(draw=np.arange(750) // 25)
-    assert not _mixed_slowly(posterior)
-    assert _mixed_slowly(sticky)
-    assert not _mixed_slowly(sticky.isel(draw=slice(200)))
+    assert not mixed_slowly(posterior)
+    assert mixed_slowly(sticky)
+    assert not mixed_slowly(sticky.isel(draw=slice(200)))
 
 
 @pytest.mark.parametrize(("slow_runs", "thinning"), [(0, 3), (1, 6), (99, 24)])
@@ -301,3 +295,76 @@ def test_absurd_sizes_are_refused_before_any_work(option):
         bd.decontaminate(None, **{option: 10**9})
     with pytest.raises(bd.InputError, match=f"^{option} is 1,000,000,000"):
         sample_model(None, **{option: 10**9})
+
+
+def test_cache_drops_what_was_used_longest_ago(empty_cache, monkeypatch):
+    monkeypatch.setenv("BAYES_DECONTAM_CACHE_MB", "1")
+    content = np.random.default_rng(0).bytes(400_000)
+    empty_cache.mkdir()
+    (empty_cache / "mine.bin").write_bytes(content)
+    for name in ("first", "second", "first", "third"):
+        for path in empty_cache.iterdir():
+            os.utime(path, (path.stat().st_mtime - 10,) * 2)
+        cache._in_memory.clear()
+        cache.cached(name, lambda: content)
+    cache._in_memory.clear()
+    kept = [cache.cached(name, lambda: b"") == content for name in ("first", "second", "third")]
+    assert kept == [True, False, True]
+    assert (empty_cache / "mine.bin").exists()
+
+
+def test_cache_key_has_the_processor_and_not_the_host(monkeypatch):
+    before = cache._environment.__wrapped__()
+    monkeypatch.setattr("platform.node", lambda: "another host")
+    assert cache._environment.__wrapped__() == before
+    monkeypatch.setattr("llvmlite.binding.get_host_cpu_features", FeatureMap)
+    assert cache._environment.__wrapped__() != before
+
+
+HOST = """
+import os, shutil, warnings
+from concurrent.futures import ThreadPoolExecutor
+import jax, pymc as pm, pytensor
+from bayes_decontam.sampling import cache
+
+def state():
+    return dict(jax.config.values), pytensor.config.generated_src_dir
+
+def sample(_):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mean"), 1, observed=[4.0])
+    idata = sample_model(model, random_seed=0)
+    assert idata["sample_stats"].attrs["inference_library"] == "blackjax"
+    assert idata["posterior"]["mean"].dtype == "float64"
+    assert abs(idata["posterior"]["mean"].mean() - 2) < 0.1
+
+jax.jit(jax.numpy.sin)(1.0)
+before = state()
+from bayes_decontam.sampling.nuts import sample_model
+sample(0)
+filters = list(warnings.filters)
+
+# Compiled again, where JAX's own cache might answer, and then read from the disk.
+shutil.rmtree(cache.cache_folder())
+jax.clear_caches()
+for _ in range(2):
+    cache._in_memory.clear()
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(sample, range(2)))
+
+assert state() == before
+assert warnings.filters == filters
+assert not os.listdir(os.environ["TMPDIR"])
+jax.jit(jax.numpy.cos)(1.0)
+assert any("cos" in name for name in os.listdir(os.environ["JAX_COMPILATION_CACHE_DIR"]))
+x = pytensor.tensor.dscalar()
+assert pytensor.function([x], x / 3, mode="JAX")(1.0).dtype == "float64"
+"""
+
+
+def test_sampling_leaves_its_host_alone(tmp_path, monkeypatch):
+    for name in ("TMPDIR", "BAYES_DECONTAM_CACHE", "JAX_COMPILATION_CACHE_DIR"):
+        (tmp_path / name).mkdir()
+        monkeypatch.setenv(name, str(tmp_path / name))
+    monkeypatch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    run_python(HOST)

@@ -1,1 +1,1 @@
-"""Quick sampling of any continuous PyMC model: JAX compiles its density and NUTS as one program."""
+"""Sampling any PyMC model: JAX compiles its density and NUTS as one program, where it can."""

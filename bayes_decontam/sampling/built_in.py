@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import xarray as xr
 
 from bayes_decontam.sampling.cache import cached
+from bayes_decontam.sampling.runs import Run
 from bayes_decontam.sampling.settings import Settings
 
 if TYPE_CHECKING:
     import pymc as pm
 
+    from bayes_decontam.sampling.nuts import Sampler
     from bayes_decontam.sampling.program import Arrays, Program
 
 
@@ -24,17 +25,8 @@ def sample_by_shape(
     build: Callable[[], pm.Model],
     inputs: Arrays,
     *,
-    starts: Arrays,
-    coords: Mapping[str, Any],
-    var_names: Collection[str] | None,
-    draws: int,
-    chains: int,
-    rng: np.random.Generator,
-    progressbar: bool,
     settings: Settings | None = None,
-    weight: float = 1.0,
-    too_slow: Callable[[xr.Dataset], bool] = lambda _: False,
-    prior_draws: int = 0,
+    **options: Any,
 ) -> dict[str, xr.Dataset]:
     """Sample a model whose graph is fixed by the names, shapes and types of its inputs.
 
@@ -49,18 +41,10 @@ def sample_by_shape(
         edit misses the cache.
     inputs : mapping of name to array
         The value of every ``pm.Data``, as float64 or int32. Lone integers are not allowed.
-    starts : mapping of name to array
-        Starting values of some free variables, on their own scale.
-    coords : mapping of dimension to labels
-    var_names : collection of str, or None
-        The free and deterministic variables to keep, or None for all.
-    draws, chains, rng, progressbar
     settings : Settings, optional
         By default `nuts_settings` for the number of parameters.
-    weight, too_slow
-        As for `Sampler.run`.
-    prior_draws : int, default 0
-        How many draws to make with the likelihood switched off.
+    **options
+        The fields of `Run`.
 
     Returns
     -------
@@ -68,31 +52,29 @@ def sample_by_shape(
         The groups posterior, sample_stats and log_prior, and prior if it was asked for.
         ``sample_stats.attrs["inference_library"]`` names the sampler that ran.
     """
-    from bayes_decontam.sampling.nuts import Sampler
-    from bayes_decontam.sampling.program import describe
-
+    run = Run(**options)
     max_depth = settings.max_depth if settings else None
 
     def compile_model() -> Program:
         from bayes_decontam.sampling.translate import translate
 
-        return translate(build(), starts, var_names, max_depth)
+        return translate(built(), run.starts, run.var_names, max_depth)
 
-    kept = None if var_names is None else sorted(var_names)
-    key = repr([name, describe(inputs), describe(starts), kept, max_depth])
-    sampler = Sampler(cached(_source() + key, compile_model), inputs, starts, settings)
-    groups = sampler.run(
-        coords,
-        draws=draws,
-        chains=chains,
-        rng=rng,
-        progressbar=progressbar,
-        weight=weight,
-        too_slow=too_slow,
-    )
-    if prior_draws:
-        groups["prior"] = sampler.run_prior(coords, draws=prior_draws, rng=rng)
-    return groups
+    def built() -> pm.Model:
+        from bayes_decontam.sampling.host import tidy_pytensor
+
+        with tidy_pytensor():
+            return build()
+
+    def compiled() -> Sampler:
+        from bayes_decontam.sampling.nuts import Sampler
+        from bayes_decontam.sampling.program import describe
+
+        kept = None if run.var_names is None else sorted(run.var_names)
+        key = repr([name, describe(inputs), describe(run.starts), kept, max_depth])
+        return Sampler(cached(_source() + key, compile_model), inputs, run.starts, settings)
+
+    return run.on(compiled, built)
 
 
 @cache

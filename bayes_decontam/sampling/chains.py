@@ -14,7 +14,7 @@ from bayes_decontam._base.arrays import FloatArray, integer_seed
 from bayes_decontam._base.blas import one_blas_thread
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.sampling.program import BLOCK, Arrays, Program, processor
-from bayes_decontam.sampling.settings import Settings
+from bayes_decontam.sampling.settings import NO_START, Settings
 from bayes_decontam.sampling.whitening import Whitening
 
 _FIRST_STEP_SIZE = 0.1
@@ -51,10 +51,7 @@ class Chains:
         with jax.enable_x64(True):
             results = np.array([program.density.call(start, *arguments) for start in starts])
         if not np.isfinite(results).all():
-            raise InputError(
-                "The model's density is zero or undefined where the chains start. Find the cause "
-                "with model.debug(), and mend the prior or its initial values."
-            )
+            raise InputError(NO_START)
         self._whitening = Whitening.first_guess(results[:, :-1], program.n_coupled)
         self._chains = [
             _Chain(start, result[-1], self._whitening.slope(result[:-1]), _FIRST_STEP_SIZE, stream)

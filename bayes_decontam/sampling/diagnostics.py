@@ -33,13 +33,19 @@ def convergence_verdict(idata: xr.DataTree, var_names: Iterable[str]) -> Verdict
     posterior = idata["posterior"].to_dataset()
     measured = [ess_and_rhat(posterior[name]) for name in var_names]
     all_ess, all_rhat = (np.concatenate(parts) for parts in zip(*measured, strict=True))
-    diverging = idata["sample_stats"].to_dataset()["diverging"].to_numpy()
+    known = "sample_stats" in idata.children
+    statistics = idata["sample_stats"].to_dataset() if known else xr.Dataset()
+    none = np.zeros((posterior.sizes["chain"], posterior.sizes["draw"]), dtype=bool)
+    diverging = np.asarray(statistics.get("diverging", none))
     ess = np.nan_to_num(np.fmin.reduce(all_ess), nan=diverging.size)
     rhat = np.fmax.reduce(all_rhat)
     message = (
         f"R-hat is {'undefined' if np.isnan(rhat) else f'at most {rhat:.3f}'}, bulk ESS is at "
-        f"least {ess:.0f}, and {diverging.sum()} of {diverging.size} draws diverged."
+        f"least {ess:.0f}"
     )
+    if "diverging" in statistics:
+        message += f", and {diverging.sum()} of {diverging.size} draws diverged"
+    message = f"{message}. {statistics.attrs.get('fallback', '')}".rstrip()
     remedy = "Sample again with more draws, and at least two chains."
     if diverging.any():
         remedy = "Divergences mean that part of the posterior was missed; more draws do not help."

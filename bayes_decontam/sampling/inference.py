@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
 from bayes_decontam._base.arrays import Seed, integer_seed
 from bayes_decontam._base.limits import MANY_CLASSES
-from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.data import Data
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.model.inputs import model_inputs, starting_values
@@ -22,12 +21,12 @@ from bayes_decontam.sampling.diagnostics import (
     MOST_RHAT,
     ess_and_rhat,
 )
+from bayes_decontam.sampling.foreign import REQUIRED
 from bayes_decontam.sampling.settings import check_sizes
 
 if TYPE_CHECKING:
     import pymc as pm
 
-REQUIRED = {"pi": ("given", "true"), "impurity": ("ladder", "rung"), "spill": ("ladder", "true")}
 _STARTED = {
     "recoverable": ("kappa_log_log", "nu_logit"),
     "invertible": ("contamination_log_log", "wrong_logit"),
@@ -72,60 +71,25 @@ def sample_built_in(
         starts=starts,
         var_names=[*REQUIRED, "background", "gamma"],
         progressbar=progressbar,
-        **_options(data, {}, sampling),
+        coords={dim: list(data.classes) for dim in ("given", "true", "ladder")}
+        | {"rung": list(range(data.cells.n_rungs))},
+        draws=sampling.draws,
+        chains=sampling.chains,
+        rng=np.random.default_rng(sampling.seed),
+        # Useless scores would pass for heavy noise, so then the answer is the prior.
+        weight=float(data.informative),
+        too_slow=lambda posterior: mixed_slowly(posterior["pi"]),
+        prior_draws=prior_draws_for(data),
     )
 
 
-def sample_own(
-    model: pm.Model, data: Data, sampling: Sampling, progressbar: bool
-) -> dict[str, xr.Dataset]:
-    """Sample a model that the user may have written or changed."""
-    from bayes_decontam.sampling.nuts import Sampler
-    from bayes_decontam.sampling.translate import model_coords, model_data, translate
-
-    for name, dims in REQUIRED.items():
-        if tuple(model.named_vars_to_dims.get(name, ())) != dims:
-            raise InputError(
-                f"The model must define {name!r} with dims={dims}. The functions in "
-                "bayes_decontam.blocks define all three of pi, impurity and spill."
-            )
-    coords = model_coords(model)
-    if [len(coords.get(dim, ())) for dim in ("ladder", "rung", "given")] != [*data.counts.shape]:
-        raise InputError(
-            "The model's classes or rungs are not those of these data. Build it from the same "
-            "data, with coords=bayes_decontam.blocks.coordinates(data)."
-        )
-    if "labels" in model.named_vars:
-        observed = model.rvs_to_values[model["labels"]].eval(mode="FAST_COMPILE")
-        if not any(np.array_equal(observed, n) for n in (data.effective_counts, data.counts)):
-            raise InputError("The model observes other counts than these data's. Build it again.")
-    shapes = {rv.name: tuple(rv.shape.eval(mode="FAST_COMPILE")) for rv in model.free_RVs}
-    starts = {k: a for k, a in starting_values(data).items() if shapes.get(k) == a.shape}
-    sampler = Sampler(translate(model, starts), model_data(model), starts)
-    options = _options(data, coords, sampling)
-    prior_draws = options.pop("prior_draws")
-    groups = sampler.run(progressbar=progressbar, **options)
-    prior = sampler.run_prior(options["coords"], draws=prior_draws, rng=options["rng"])
-    return groups | {"prior": prior}
+def prior_draws_for(data: Data) -> int:
+    """How many draws of the prior a fit keeps."""
+    return 100 if len(data.classes) > MANY_CLASSES else 300
 
 
-def _options(data: Data, coords: dict[str, list[object]], sampling: Sampling) -> dict[str, Any]:
-    coords = coords | {dim: list(data.classes) for dim in ("given", "true", "ladder")}
-    return {
-        "coords": coords | {"rung": list(range(data.cells.n_rungs))},
-        "draws": sampling.draws,
-        "chains": sampling.chains,
-        "rng": np.random.default_rng(sampling.seed),
-        # Useless scores would pass for heavy noise, so then the answer is the prior.
-        "weight": float(data.informative),
-        "too_slow": _mixed_slowly,
-        "prior_draws": 100 if len(data.classes) > MANY_CLASSES else 300,
-    }
-
-
-def _mixed_slowly(posterior: xr.Dataset) -> bool:
+def mixed_slowly(pi: xr.DataArray) -> bool:
     """Whether Π's diagonal needs longer chains, as noise and overlap trade off along a ridge."""
-    pi = posterior["pi"]
     # Whoever asks for so few draws wants a quick answer.
     if pi.sizes["chain"] * pi.sizes["draw"] < 3 * GOOD_ESS:
         return False

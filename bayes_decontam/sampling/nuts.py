@@ -14,6 +14,7 @@ from bayes_decontam._base.arrays import FloatArray, Seed
 from bayes_decontam._base.progress import progress
 from bayes_decontam.sampling.chains import Chains, thinned_together
 from bayes_decontam.sampling.program import BATCH, Arrays, Program
+from bayes_decontam.sampling.runs import Run
 from bayes_decontam.sampling.settings import DRAWS, Settings, check_sizes, nuts_settings
 
 if TYPE_CHECKING:
@@ -33,23 +34,26 @@ def sample_model(
     prior_draws: int = 0,
     var_names: Collection[str] | None = None,
 ) -> xr.DataTree:
-    """Sample any continuous PyMC model, with no convergence checks.
+    """Sample any PyMC model, with no convergence checks; by ``pm.sample`` if JAX cannot.
 
     Inputs held in ``pm.Data`` are arguments of the compiled model, which is cached, so new data
     of the same shape compile nothing. `prior_draws` adds a prior group that, unlike PyMC's
     forward sampling, respects potentials. `var_names` limits the variables that are kept.
     """
-    from bayes_decontam.sampling.translate import model_coords, model_data, translate
-
     check_sizes(draws, chains)
-    starts = {name: np.asarray(value, dtype=float) for name, value in (initvals or {}).items()}
-    sampler = Sampler(translate(model, starts, var_names), model_data(model), starts)
-    coords = model_coords(model)
-    rng = np.random.default_rng(random_seed)
-    groups = sampler.run(coords, draws=draws, chains=chains, rng=rng, progressbar=progressbar)
-    if prior_draws:
-        groups["prior"] = sampler.run_prior(coords, draws=prior_draws, rng=rng)
-    return xr.DataTree.from_dict(groups)
+    from bayes_decontam.sampling.terms import model_coords
+
+    run = Run(
+        starts={name: np.asarray(value, dtype=float) for name, value in (initvals or {}).items()},
+        coords=model_coords(model),
+        var_names=var_names,
+        draws=draws,
+        chains=chains,
+        rng=np.random.default_rng(random_seed),
+        progressbar=progressbar,
+        prior_draws=prior_draws,
+    )
+    return xr.DataTree.from_dict(run.on_model(model))
 
 
 class Sampler:

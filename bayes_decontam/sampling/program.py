@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental import serialize_executable
 from numpy.typing import NDArray
 
 type Arrays = dict[str, NDArray[Any]]
@@ -14,14 +13,14 @@ type Arrays = dict[str, NDArray[Any]]
 BATCH = 50
 BLOCK = 10
 
-# Each chain has a thread already, so handing its calls to another only adds delay.
-jax.config.update("jax_cpu_enable_async_dispatch", False)
-
 
 class Executable:
     """A compiled JAX function that can be pickled."""
 
     def __init__(self, compiled: Any) -> None:
+        # Imported here, so that its loss leads to the fallback.
+        from jax.experimental import serialize_executable
+
         self.call = compiled
         self._state = serialize_executable.serialize(compiled)
 
@@ -30,6 +29,8 @@ class Executable:
         return self._state
 
     def __setstate__(self, state: Any) -> None:
+        from jax.experimental import serialize_executable
+
         self._state = code, inputs, outputs = state
         # JAX links LAPACK when it first lowers a call to it; until then a loaded call crashes.
         jax.jit(jax.lax.linalg.lu).lower(np.eye(2, dtype=np.float32))

@@ -12,6 +12,10 @@ MOST_DRAWS = 1_000_000
 """In all chains together."""
 # Past this many parameters, a dense mass matrix costs more than the gradient.
 MOST_COUPLED = 500
+NO_START = (
+    "The model's density is zero or undefined where the chains start. Find the cause with "
+    "model.debug(), and mend the prior or its initial values."
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,10 +1,21 @@
-"""Which terms of a PyMC model's density are its prior, and which its likelihood."""
+"""The parts of a PyMC model: its dimensions, its prior and its likelihood."""
 
 from collections.abc import Collection
 from copy import copy
 from typing import Any
 
 import pymc as pm
+
+
+def model_coords(model: pm.Model) -> dict[str, list[Any]]:
+    """The labels of each dimension that has some."""
+    return {name: list(values) for name, values in model.coords.items() if values is not None}
+
+
+def dims_of(model: pm.Model, variable: Any) -> tuple[str, ...]:
+    """A variable's dimensions, with the names that ArviZ gives to those that have none."""
+    named = model.named_vars_to_dims.get(variable.name) or [None] * variable.ndim
+    return tuple(name or f"{variable.name}_dim_{axis}" for axis, name in enumerate(named))
 
 
 def likelihood_terms(model: pm.Model) -> list[Any]:

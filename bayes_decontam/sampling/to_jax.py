@@ -5,7 +5,6 @@ steps, unless they are all one kernel. A kernel cannot call BLAS or LAPACK, so s
 inverses are spelled out here. Any other graph still runs, step by step.
 """
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,9 +14,9 @@ import pytensor.tensor as pt
 from jax.experimental.xla_metadata import xla_metadata_call
 from pytensor.compile import SharedVariable
 from pytensor.compile.mode import JAX
-from pytensor.graph import Apply, FunctionGraph, Op, clone_replace
+from pytensor.graph import Apply, Constant, FunctionGraph, Op, clone_replace
 from pytensor.graph.traversal import graph_inputs
-from pytensor.link.jax.dispatch import jax_funcify
+from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor.linalg import MatrixInverse
 from pytensor.tensor.math import Dot
 
@@ -34,7 +33,13 @@ def as_one_kernel(function: Callable[..., Any]) -> Any:
 
 
 def to_jax(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., Any]:
-    """Translate a graph. Shared variables that are not inputs, such as sizes, become constants."""
+    """Translate a graph. Shared variables that are not inputs, such as sizes, become constants.
+
+    Call it, and trace its result, under `host.jax_backend`.
+    """
+    from pytensor.link.jax.dispatch import jax_funcify
+
+    jax_funcify.register(_InJax, lambda op, **_: op.function)
     shared = [leaf for leaf in graph_inputs(outputs) if isinstance(leaf, SharedVariable)]
     frozen = clone_replace(list(outputs), {v: pt.constant(v.get_value()) for v in shared})
     graph = FunctionGraph(list(inputs), frozen, clone=True)
@@ -45,10 +50,15 @@ def to_jax(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., Any]:
         if spelled_out := replacements.get(type(node.op)):
             (result,) = node.outputs
             graph.replace(result, Apply(_InJax(spelled_out), node.inputs, [result.type()]).out)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Skipping .* as JAX tracing would remove it")
-        function: Callable[..., Any] = jax_funcify(graph)
+        elif isinstance(node.op, CheckAndRaise) and not _always_fails(node):
+            # PyTensor would skip it too, but with a warning.
+            graph.replace(node.outputs[0], node.inputs[0])
+    function: Callable[..., Any] = jax_funcify(graph)
     return function
+
+
+def _always_fails(check: Apply) -> bool:
+    return any(isinstance(holds, Constant) and not holds.data for holds in check.inputs[1:])
 
 
 class _InJax(Op):
@@ -59,9 +69,6 @@ class _InJax(Op):
 
     def perform(self, *_: Any) -> None:
         raise NotImplementedError("This node runs in JAX only.")
-
-
-jax_funcify.register(_InJax, lambda op, **_: op.function)
 
 
 def _product(left: Any, right: Any) -> Any:

@@ -10,16 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from jax._src.config import persistent_cache_min_compile_time_secs
 from pytensor.graph import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.scalar.math import GammaLn
 
-from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.model.assumptions import RECORD
 from bayes_decontam.sampling.cache import cached
+from bayes_decontam.sampling.host import jax_backend
 from bayes_decontam.sampling.program import BATCH, Arrays, Executable, Program, processor
 from bayes_decontam.sampling.settings import MOST_COUPLED, nuts_settings
-from bayes_decontam.sampling.terms import likelihood_terms, log_prior_of
+from bayes_decontam.sampling.terms import dims_of, likelihood_terms, log_prior_of
 from bayes_decontam.sampling.to_jax import COMPILER_OPTIONS, as_one_kernel, to_jax
 from bayes_decontam.sampling.transitions import block_of_draws
 
@@ -31,11 +32,7 @@ def model_data(model: pm.Model) -> Arrays:
     return {name: a for name, a in values.items() if a.ndim or a.dtype.kind == "f"}
 
 
-def model_coords(model: pm.Model) -> dict[str, list[Any]]:
-    """The labels of each dimension that has some."""
-    return {name: list(values) for name, values in model.coords.items() if values is not None}
-
-
+@jax_backend()
 def translate(
     model: pm.Model,
     starts: Arrays,
@@ -45,7 +42,7 @@ def translate(
     """Compile the model for data of the present shape, and starting values like `starts`."""
     if model.discrete_value_vars:
         names = ", ".join(variable.name for variable in model.discrete_value_vars)
-        raise InputError(f"NUTS cannot sample the discrete variables {names}. Sum them out.")
+        raise NotImplementedError(f"NUTS cannot sample the discrete variables {names}")
     first_point = model.initial_point(random_seed=0)
     defaults = {rv.name: first_point[model.rvs_to_values[rv].name] for rv in model.free_RVs}
     defaults = dict(sorted(defaults.items(), key=lambda item: item[1].size))
@@ -83,7 +80,7 @@ def translate(
     ends = np.cumsum([part.size for part in defaults.values()])
     n_coupled = int(ends[ends <= MOST_COUPLED].max(initial=0))
 
-    with jax.enable_x64(True), jax.default_device(processor()):
+    with jax.default_device(processor()):
 
         def unravel(position: Any) -> list[Any]:
             parts = zip(jnp.split(position, ends[:-1]), defaults.values(), strict=True)
@@ -127,13 +124,13 @@ def translate(
         }
         with ThreadPoolExecutor(2) as pool:
             compiling = {
-                name: pool.submit(_compiled, jax.jit(as_one_kernel(function)).lower(*examples))
+                name: pool.submit(_compiled, _lowered(function, examples))
                 for name, (function, *examples) in functions.items()
             }
     return Program(
         default_start=default_start,
         n_coupled=n_coupled,
-        dims={variable.name: _dims(model, variable) for variable in kept},
+        dims={variable.name: dims_of(model, variable) for variable in kept},
         **{name: future.result() for name, future in compiling.items()},
     )
 
@@ -158,14 +155,22 @@ def _costly_constants(log_likelihood: Any, parameters: Sequence[Any]) -> list[An
     ]
 
 
-def _dims(model: pm.Model, variable: Any) -> tuple[str, ...]:
-    named = model.named_vars_to_dims.get(variable.name) or [None] * variable.ndim
-    return tuple(name or f"{variable.name}_dim_{axis}" for axis, name in enumerate(named))
+def _lowered(function: Any, examples: Sequence[Any]) -> Any:
+    kernel = as_one_kernel(function)
+
+    # The name is part of the key in JAX's persistent cache, which holds none by this name.
+    def bayes_decontam_kernel(*arguments: Any) -> Any:
+        return kernel(*arguments)
+
+    return jax.jit(bayes_decontam_kernel).lower(*examples)
 
 
 def _compiled(lowered: Any) -> Executable:
+    def build() -> Executable:
+        # What comes out of JAX's persistent cache is serialised without its machine code, so
+        # nothing may go in. Switching that cache off would hold for the host's functions too.
+        with jax.enable_x64(True), persistent_cache_min_compile_time_secs(np.inf):
+            return Executable(lowered.compile(COMPILER_OPTIONS))
+
     text = lowered.as_text() + str(lowered.in_tree) + str(lowered.out_tree)
-    return cached(
-        hashlib.sha256(text.encode()).hexdigest(),
-        lambda: Executable(lowered.compile(COMPILER_OPTIONS)),
-    )
+    return cached(hashlib.sha256(text.encode()).hexdigest(), build)
