@@ -20,7 +20,15 @@ def test_rows_follow_the_stated_population():
     np.testing.assert_allclose(realised, sim.pi, atol=0.015)
 
 
-@pytest.mark.parametrize("shape", [{}, {"tails": "t"}, {"spreads": [0.6, 1, 1.7]}])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {},
+        {"tails": "t"},
+        {"spreads": [0.6, 1, 1.7]},
+        {"tails": "laplace", "spreads": [0.6, 1, 1.7]},
+    ],
+)
 def test_probabilities_are_calibrated(shape):
     sim = simulate(3, [40_000, 20_000, 10_000], distance=2, random_seed=1, **shape)
     for probabilities, outcome in ((sim.scores, sim.labels), (sim.true_probabilities(), sim.true)):

@@ -14,6 +14,8 @@ from bayes_decontam.estimate.algebra import nu_from_pi, pi_from_nu, theta_from_p
 
 T_DEGREES_OF_FREEDOM = 4
 
+type Tails = Literal["normal", "t", "laplace"]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NewRows:
@@ -34,11 +36,11 @@ class NewRows:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Population:
-    """Spherical classes, each with a mean and a spread."""
+    """Classes of one shape, each with a mean and a spread."""
 
     means: FloatArray
     spreads: FloatArray
-    tails: Literal["normal", "t"]
+    tails: Tails
 
     def draw(self, true: IntArray, rng: np.random.Generator) -> FloatArray:
         """Draw the features of rows of these classes."""
@@ -47,24 +49,34 @@ class Population:
             scale = scale * np.sqrt(
                 T_DEGREES_OF_FREEDOM / rng.chisquare(T_DEGREES_OF_FREEDOM, len(true))
             )
-        features = rng.standard_normal((len(true), self.means.shape[1]))
+        shape = len(true), self.means.shape[1]
+        features = (
+            rng.laplace(size=shape) if self.tails == "laplace" else rng.standard_normal(shape)
+        )
         features *= scale[:, None]
         features += self.means[true]
         return features
 
     def class_probabilities(self, features: FloatArray, prevalence: FloatArray) -> FloatArray:
         """P(true class | features), with shape (rows, true)."""
-        n_features = self.means.shape[1]
+        with np.errstate(divide="ignore"):
+            log_weight = np.log(prevalence) - self.means.shape[1] * np.log(self.spreads)
+        return softmax(log_weight - self._energy(features))
+
+    def _energy(self, features: FloatArray) -> FloatArray:
+        """How far each class's log density at each row lies below its peak."""
+        if self.tails == "laplace":
+            from scipy.spatial.distance import cdist
+
+            return np.asarray(cdist(features, self.means, "cityblock") / self.spreads)
         squared = features @ (-2 * self.means.T)
         squared += np.einsum("rf,rf->r", features, features)[:, None]
         squared += (self.means**2).sum(axis=1)
         squared /= self.spreads**2
         if self.tails == "t":
-            power = T_DEGREES_OF_FREEDOM + n_features
+            power = T_DEGREES_OF_FREEDOM + self.means.shape[1]
             squared = power * np.log1p(squared / T_DEGREES_OF_FREEDOM)
-        with np.errstate(divide="ignore"):
-            log_joint = np.log(prevalence) - n_features * np.log(self.spreads) - squared / 2
-        return softmax(log_joint)
+        return squared / 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,7 +177,7 @@ def simulate(
     distance: float = 3.0,
     pi: ArrayLike | None = None,
     kappa: tuple[float, float] = (0.05, 0.4),
-    tails: Literal["normal", "t"] = "normal",
+    tails: Tails = "normal",
     spreads: ArrayLike | None = None,
     random_seed: Seed = None,
 ) -> Simulation:
@@ -184,8 +196,9 @@ def simulate(
     kappa : (low, high)
         The range from which each label's κ is drawn when `pi` is not given. It is split among
         the other labels by a flat Dirichlet. ``(0, 0)`` gives clean labels.
-    tails : {"normal", "t"}
-        Gaussian classes, or multivariate Student t with four degrees of freedom.
+    tails : {"normal", "t", "laplace"}
+        Gaussian classes, multivariate Student t with four degrees of freedom, or independent
+        Laplace features. The last two overlap even in their far tails, so are not irreducible.
     spreads : array of shape (true,), optional
         Each class's scale; by default 1.
     random_seed : int, Generator or RandomState, optional
@@ -207,8 +220,8 @@ def simulate(
     if np.any(sizes % 1):
         raise InputError(f"`rows_per_label` must be whole numbers, not {rows_per_label!r}.")
     _refuse_too_many(int(sizes.sum()), n_classes)
-    if tails not in ("normal", "t"):
-        raise InputError(f'`tails` must be "normal" or "t", not {tails!r}.')
+    if tails not in ("normal", "t", "laplace"):
+        raise InputError(f'`tails` must be "normal", "t" or "laplace", not {tails!r}.')
     if not 0 <= distance < np.inf:
         raise InputError(f"`distance` must be finite and not negative, not {distance}.")
     rng = np.random.default_rng(random_seed)
