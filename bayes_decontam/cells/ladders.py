@@ -11,6 +11,7 @@ from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.limits import MANY_CLASSES
 from bayes_decontam.cells.calibration import Calibration
 from bayes_decontam.cells.ranking import Ranking
+from bayes_decontam.cells.score_checks import handfuls
 
 _LOWEST_CUT = -2.25
 # Calibration has one parameter a class; more rows than this would only cost time.
@@ -82,11 +83,13 @@ class Cells:
             shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
             return cells, float(xlogy(counts, shares).sum())
 
-        plain, plain_fit = cut(Ranking.plain(label_share))
+        handful = handfuls((label_counts - 0.5) * (n_rows or n_seen) / n_seen)
+        plain, plain_fit = cut(Ranking.plain(label_share, handful))
         # Two classes have only one ranking, and many have too many weights to learn.
         if n_classes == 2 or n_classes > MANY_CLASSES:
             return plain
-        corrected, corrected_fit = cut(Ranking.noise_corrected(calibrated[kept], given[kept]))
+        refitted = Ranking.noise_corrected(calibrated[kept], given[kept], handful)
+        corrected, corrected_fit = cut(refitted)
         # The cells must tell the labels apart better by more than the free weights would by luck.
         return corrected if corrected_fit > plain_fit + n_classes**2 else plain
 

@@ -5,13 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, softmax
 from bayes_decontam._base.blas import one_blas_thread
 
 _ROUNDS = 3
 _STEPS_PER_ROUND = 10
 # The prior standard deviation of a weight, as a share of the diagonal's size.
 _WEIGHT_SPREAD = 0.5
+# An offset that no scores make up for.
+_NEVER = -1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,17 +24,36 @@ class Ranking:
     offset: FloatArray
 
     @classmethod
-    def plain(cls, label_share: FloatArray) -> Self:
-        """Scores divided by the label shares, so that a rare class has a ladder too."""
+    def plain(cls, label_share: FloatArray, handful: BoolArray | None = None) -> Self:
+        """Scores divided by the label shares, so that a rare class has a ladder too.
+
+        A label marked in `handful` is divided by the largest share instead. Its scores are mostly
+        chance, and would draw rows from every other class.
+        """
+        if handful is not None:
+            label_share = np.where(handful, label_share.max(), label_share)
         return cls(np.eye(len(label_share)), -np.log(label_share))
 
     @classmethod
-    def noise_corrected(cls, scores: FloatArray, given: IntArray) -> Self:
+    def noise_corrected(cls, scores: FloatArray, given: IntArray, handful: BoolArray) -> Self:
         """Refit the scores as P(true | x) θ, with θ free, and rank by the first factor.
 
         Under lopsided noise a label's score peaks between the classes that feed the label, so
         the plain ranking would put rows of both on top.
+
+        A label marked in `handful` gets no ladder, as its weights cannot be learnt.
         """
+        n_classes, learnt = len(handful), ~handful
+        if learnt.all():
+            return cls._refitted(scores, given)
+        rows = learnt[given]
+        among = cls._refitted(scores[rows][:, learnt], (np.cumsum(learnt) - 1)[given[rows]])
+        weights, offset = np.zeros((n_classes, n_classes)), np.full(n_classes, _NEVER)
+        weights[np.ix_(learnt, learnt)], offset[learnt] = among.weights, among.offset
+        return cls(weights, offset)
+
+    @classmethod
+    def _refitted(cls, scores: FloatArray, given: IntArray) -> Self:
         from scipy.optimize import minimize
 
         logs = np.log(np.ascontiguousarray(scores.T))

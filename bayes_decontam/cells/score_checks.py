@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.arrays import FloatArray, IntArray, own_rng
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, own_rng
 from bayes_decontam._base.verdicts import Verdict, listing
 from bayes_decontam.cells.calibration import Calibration
 
@@ -51,13 +51,22 @@ def class_size_verdict(label_counts: IntArray, classes: pd.Index, design_effect:
         for at in tiny[:10]
     )
     more = f" and {len(tiny) - 10} more" if len(tiny) > 10 else ""
+    remedy = "Add rows, or correct the label if it is a slip."
+    if len(classes) > 2:
+        remedy = "Correct or drop such rows if they are slips, merge rare classes, or add rows."
     return Verdict(
         "class_sizes",
         "fail",
         f"The answer for {named}{more} is driven by the prior or by chance: fewer than "
         f"{FEWEST_ROWS} independent rows have the label.",
-        "Correct or drop such rows if the label is a slip, merge rare classes, or add rows.",
+        remedy,
     )
+
+
+def handfuls(label_counts: IntArray | FloatArray) -> BoolArray:
+    """The labels with too few rows to be learnt, where two others have ten times as many."""
+    second_largest = np.sort(label_counts)[-2]
+    return np.asarray(label_counts < min(FEWEST_ROWS, second_largest / 10))
 
 
 def class_agreement(predicted: IntArray, given: IntArray) -> float:

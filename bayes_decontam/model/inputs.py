@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from bayes_decontam.cells.score_checks import FEWEST_ROWS
+from bayes_decontam.cells.score_checks import FEWEST_ROWS, handfuls
 from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.estimate.leaks import agreement_ceiling, leaking_classes
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.model.priors import logit_normal
 
@@ -31,13 +32,38 @@ def model_inputs(data: Data, assumptions: Assumptions) -> dict[str, NDArray[Any]
     stated = np.where(np.diag(believed) > 0, np.diag(believed), believed.sum(axis=1))
     # Pooling would lend a label of a few rows the others' certainty.
     few_rows = data.label_counts < FEWEST_ROWS * data.design_effect
-    stated = np.where(few_rows & (stated == 0), _UNKNOWN_SHARE, stated)
+    # A leak spares one label, that of its own class.
+    leaking = leaks(data)
+    stated = np.where((few_rows | leaking) & (stated == 0), _UNKNOWN_SHARE, stated)
     if stated.any():
-        inputs["stated"] = stated
-    if assumptions.noise_for(data) == "class-conditional" and data.n_verified:
+        inputs |= {"stated": stated, "lean": _lean_from_handfuls(data)}
+    uses_verified = assumptions.noise_for(data) == "class-conditional" and data.n_verified > 0
+    if leaking.any():
+        # What the user knows of the other labels outranks a bound that presumes irreducibility.
+        known = uses_verified or assumptions.pure[~leaking].any() or precision[~leaking].any()
+        ceiling = agreement_ceiling(data.effective_counts, z=2)
+        inputs["leaking"] = leaking.astype(float)
+        inputs["ceiling"] = np.where(leaking & (not known), ceiling, 1)
+    if uses_verified:
         inputs |= _verified_inputs(data)
     # The types that pm.Data gives its values.
     return {k: a.astype(np.float64 if a.dtype.kind == "f" else np.int32) for k, a in inputs.items()}
+
+
+def leaks(data: Data) -> NDArray[np.bool_]:
+    """The classes that the model allows to leak into every label."""
+    return leaking_classes(data.effective_counts) & data.informative
+
+
+def handful_labels(data: Data) -> NDArray[np.bool_]:
+    """The labels with too few rows to be learnt, beside far larger ones."""
+    return handfuls(data.label_counts / data.design_effect)
+
+
+def _lean_from_handfuls(data: Data) -> NDArray[np.float64]:
+    """Weigh a class of a handful of rows by its size, as no ladder says how large it is."""
+    counts, few = data.label_counts + 0.5, handful_labels(data)
+    return np.where(few, np.log(counts / counts[~few].mean()), 0)
 
 
 def starting_values(data: Data) -> dict[str, NDArray[np.float64]]:
@@ -58,17 +84,24 @@ def starting_values(data: Data) -> dict[str, NDArray[np.float64]]:
         return starts
     # The lower rungs' labels stand in for the spill, of which the estimate says nothing.
     lower_rungs = data.effective_counts[:, : data.cells.n_rungs // 2].sum(axis=1)
+    # The model leans towards or away from these classes, so their logits start level.
+    few = handful_labels(data)
+    leaning = few | leaks(data)
     return starts | {
-        "nu_logit": _off_diagonal_logits(estimate["nu"].to_numpy()),
-        "wrong_logit": _off_diagonal_logits(pi),
-        "spill_logit": _off_diagonal_logits(lower_rungs),
+        "nu_logit": _off_diagonal_logits(estimate["nu"].to_numpy(), leaning),
+        "wrong_logit": _off_diagonal_logits(pi, leaning),
+        "spill_logit": _off_diagonal_logits(lower_rungs, few),
     }
 
 
-def _off_diagonal_logits(matrix: NDArray[Any]) -> NDArray[np.float64]:
+def _off_diagonal_logits(matrix: NDArray[Any], level: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Centred logits of each row's other entries; the columns in `level` get the row's median."""
     size = len(matrix)
-    others = matrix[~np.eye(size, dtype=bool)].reshape(size, size - 1)
+    off_diagonal = ~np.eye(size, dtype=bool)
+    others = matrix[off_diagonal].reshape(size, size - 1)
     logits = np.log(others + 0.1 * others.mean(axis=1, keepdims=True) + 1e-9)
+    levelled = np.tile(level, (size, 1))[off_diagonal].reshape(others.shape)
+    logits = np.where(levelled, np.median(logits, axis=1, keepdims=True), logits)
     return np.asarray(logits - logits.mean(axis=1, keepdims=True))
 
 

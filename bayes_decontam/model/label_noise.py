@@ -8,6 +8,7 @@ import pymc as pm
 from bayes_decontam.data import Data
 from bayes_decontam.model import blocks
 from bayes_decontam.model.assumptions import RECORD, Assumptions, Noise, Support
+from bayes_decontam.model.blocks.slides import bound_agreement, leak_lean
 from bayes_decontam.model.inputs import model_inputs
 from bayes_decontam.model.priors import Prior
 
@@ -51,21 +52,28 @@ def model_for(data: Data, assumptions: Assumptions) -> pm.Model:
             shares = blocks.pooled_shares(name, upper=upper, stated=inputs.get("stated"))
             return inputs["may_be_wrong"] * shares
 
-        spill = blocks.ladder_spill(n_classes)
+        lean = inputs.get("lean")
+        spill = blocks.ladder_spill(n_classes, lean=lean)
+        if "leaking" in inputs and assumptions.structure == "general":
+            lean = inputs["lean"] + leak_lean(inputs["leaking"], n_classes)
         strays = spill.T * inputs["label_share"]
         if assumptions.structure == "common-background":
             pi = blocks.common_background_pi(noise_shares("gamma"), n_classes)
         elif assumptions.support == "recoverable":
             kappa = noise_shares("kappa", inputs["kappa_upper"])
-            pi = blocks.recoverable_pi(kappa, n_classes, strays=strays)
+            pi = blocks.recoverable_pi(kappa, n_classes, strays=strays, lean=lean)
         else:
-            pi = blocks.invertible_pi(noise_shares("contamination"), n_classes, strays=strays)
+            pi = blocks.invertible_pi(
+                noise_shares("contamination"), n_classes, strays=strays, lean=lean
+            )
         if "belief_centre" in inputs:
             believed = pm.math.where(np.eye(n_classes), 1 - pi, pi)
             centre, precision = inputs["belief_centre"], inputs["belief_precision"]
             blocks.stated_beliefs("beliefs", believed, centre, precision)
 
         theta = blocks.theta_from(pi, inputs["label_share"])
+        if "ceiling" in inputs:
+            bound_agreement(theta, inputs["ceiling"])
         impurity = blocks.falling_impurity(
             inputs["z"], n_classes, data.cells.n_rungs, prevalence=inputs["label_share"] @ pi
         )

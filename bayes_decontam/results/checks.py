@@ -7,10 +7,17 @@ from scipy.special import xlogy
 from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.verdicts import Verdict, listing
 from bayes_decontam.data import Data
+from bayes_decontam.estimate.leaks import agreement_ceiling
+from bayes_decontam.estimate.tails import tail_overlap
+from bayes_decontam.model.inputs import handful_labels, leaks
 from bayes_decontam.results.predictive import label_probabilities, replicated_draws
 from bayes_decontam.sampling.draws import Draws
 
+_IRREDUCIBLE = "irreducibility"
 _VERIFY = "Verified rows make this matter less."
+_VERIFY_LEAK = "Verify rows that score highly for such a class but have other labels."
+# With enough rows any gap is significant; a share must also be off by this much.
+_LEAST_GAP = 0.005
 
 
 def predictive_verdict(data: Data, draws: Draws, replicated: xr.DataArray) -> Verdict:
@@ -44,19 +51,82 @@ def predictive_verdict(data: Data, draws: Draws, replicated: xr.DataArray) -> Ve
 
 
 def irreducibility_verdict(data: Data, draws: Draws) -> Verdict:
-    """Whether the top rungs level off, which is all that tells noise from overlap."""
-    top = np.median(draws.impurity[:, :, -1], axis=0)
-    name = "irreducibility"
+    """Whether the top rungs level off and are pure, which is all that tells noise from overlap."""
+    doubts = [
+        doubt
+        for check in (_impure_tops, _above_the_ceiling, _heavy_tails, _leak_allowed_for)
+        if (doubt := check(data, draws))
+    ]
+    clear = "Every ladder levels off, so each class has rows of its own."
+    # The first failure, or else the first note.
+    return min(doubts, key=lambda doubt: doubt.ok, default=Verdict(_IRREDUCIBLE, "pass", clear))
+
+
+def _impure_tops(data: Data, draws: Draws) -> Verdict | None:
+    # `class_sizes` speaks for a class of a handful of rows.
+    top = np.median(draws.impurity[:, :, -1], axis=0) * ~handful_labels(data)
     if top.max() <= 0.02:
-        return Verdict(name, "pass", "Every ladder levels off, so each class has rows of its own.")
+        return None
     serious = top.max() > 0.08
+    impure = top > (0.08 if serious else 0.02)
+    remedy = f"Use better features or a better scorer. {_VERIFY}"
+    if (suspects := impure & leaks(data)).any():
+        remedy = (
+            f"Either {listing(data.classes[suspects])} is hard to recognise, or it leaks into many "
+            f"labels and the noise is understated. {_VERIFY_LEAK}"
+        )
     return Verdict(
-        name,
+        _IRREDUCIBLE,
         "fail" if serious else "note",
-        f"The ladders of {listing(data.classes[top > (0.08 if serious else 0.02)])} have not "
+        f"The ladders of {listing(data.classes[impure])} have not "
         f"levelled off: up to {top.max():.0%} of a top rung is of other classes. Overlap is then "
         "hard to tell from noise, and the answer leans on the prior.",
-        f"Use better features or a better scorer. {_VERIFY}",
+        remedy,
+    )
+
+
+def _above_the_ceiling(data: Data, draws: Draws) -> Verdict | None:
+    agreement = np.quantile(np.diagonal(draws.theta, axis1=1, axis2=2), 0.05, axis=0)
+    too_clean = agreement > agreement_ceiling(data.effective_counts) + _LEAST_GAP
+    if not too_clean.any():
+        return None
+    return Verdict(
+        _IRREDUCIBLE,
+        "fail",
+        f"The ladders of {listing(data.classes[too_clean])} level off with more wrong labels "
+        "than the posterior allows: it takes them for overlap, and may understate the noise.",
+        f"Check anything passed as pure or prior. {_VERIFY_LEAK}",
+    )
+
+
+def _heavy_tails(data: Data, draws: Draws) -> Verdict | None:
+    sizes = data.independent_counts.sum(axis=(1, 2))
+    contamination = 1 - np.diagonal(draws.pi, axis1=1, axis2=2)
+    ends = np.quantile(contamination, [0.05, 0.95], axis=0)
+    lower, upper = np.average(ends, axis=1, weights=data.label_counts)
+    # Overlap can only be mistaken for noise that was found, and wide intervals absorb a little.
+    mistaken = min(tail_overlap(data.cells.cuts, data.cells.edges, sizes), float(lower))
+    if mistaken <= max((upper - lower) / 4, _LEAST_GAP):
+        return None
+    return Verdict(
+        _IRREDUCIBLE,
+        "fail",
+        "The scores have heavy tails. If the classes do too, they overlap even among their "
+        "surest rows, and some right labels are counted as wrong.",
+        f"Take the noise as an upper limit, unless the surest rows are clear cases. {_VERIFY}",
+    )
+
+
+def _leak_allowed_for(data: Data, _: Draws) -> Verdict | None:
+    if not (leaking := leaks(data)).any():
+        return None
+    return Verdict(
+        _IRREDUCIBLE,
+        "note",
+        f"Even the surest rows of {listing(data.classes[leaking])} carry many other labels, so "
+        "the fit allows for a leak into all of them. If such rows only look like that class, "
+        "the noise is overstated.",
+        _VERIFY_LEAK,
     )
 
 

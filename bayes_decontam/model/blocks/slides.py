@@ -15,6 +15,8 @@ _MOST_NOISE = 0.999
 _TINY = 1e-12
 # With fewer classes, independent shares can line up with the spill unaided.
 _FLOOR_FROM = 6
+# A hard wall would make the chains diverge.
+_BOUND_SOFTNESS = 0.02
 
 
 def coordinates(data: Data) -> dict[str, Any]:
@@ -54,26 +56,34 @@ def _log_log(share: Tensor) -> Tensor:
     return -pt.log(-pt.log(pt.clip(share, _TINY, _MOST_NOISE)))
 
 
-def off_diagonal_shares(name: str, n_classes: int) -> Tensor:
-    """A square matrix with zero diagonal whose rows sum to 1, as even or sparse as the data say."""
+def off_diagonal_shares(name: str, n_classes: int, *, lean: Tensor | None = None) -> Tensor:
+    """A square matrix with zero diagonal whose rows sum to 1, as even or sparse as the data say.
+
+    `lean`, with one entry a column, is added to every row's logits.
+    """
     if n_classes == 2:
         return pt.as_tensor(1.0 - np.eye(2))
     unevenness = pm.LogNormal(f"{name}_unevenness", np.log(1.4), 0.25)
     # Scaled afterwards, or thousands of logits would hold their own scale still.
     logits = pm.ZeroSumNormal(f"{name}_logit", 1.4, shape=(n_classes, n_classes - 1))
-    shares = pt.special.softmax(unevenness / 1.4 * logits, axis=-1)
+    logits = unevenness / 1.4 * logits
+    if lean is not None:
+        # A row's entries skip its own column, so those from the diagonal on lie one further right.
+        before_diagonal = np.tri(n_classes, n_classes - 1, -1)
+        logits += before_diagonal * lean[:-1] + (1 - before_diagonal) * lean[1:]
+    shares = pt.special.softmax(logits, axis=-1)
     # Laid end to end, the off-diagonal entries come in runs of n between the diagonal's.
     runs = pt.concatenate([pt.zeros((n_classes - 1, 1)), shares.reshape((-1, n_classes))], axis=1)
     return pt.concatenate([runs.ravel(), pt.zeros(1)]).reshape((n_classes, n_classes))
 
 
-def _wrong_shares(name: str, n_classes: int, strays: Tensor | None) -> Tensor:
+def _wrong_shares(name: str, n_classes: int, strays: Tensor | None, lean: Tensor | None) -> Tensor:
     """How each label's noise is divided: in its own way, and partly as a floor that all share.
 
     Noise that goes where the scores stray looks like impurity. Independent shares are so unlikely
     to line up that way that their number would outweigh the prior that impurity runs out.
     """
-    own = off_diagonal_shares(name, n_classes)
+    own = off_diagonal_shares(name, n_classes, lean=lean)
     if strays is None or n_classes < _FLOOR_FROM:
         return own
     # One weight for all: weights by label or by class mix slowly, and diverge on millions of rows.
@@ -81,25 +91,43 @@ def _wrong_shares(name: str, n_classes: int, strays: Tensor | None) -> Tensor:
     return (1 - weight) * own + weight * strays / strays.sum(axis=1, keepdims=True)
 
 
-def recoverable_pi(kappa: Tensor, n_classes: int, *, strays: Tensor | None = None) -> Tensor:
+def recoverable_pi(
+    kappa: Tensor, n_classes: int, *, strays: Tensor | None = None, lean: Tensor | None = None
+) -> Tensor:
     """Π = (I − N)⁻¹ diag(1 − κ), which takes every recoverable value once and no other.
 
     With many classes, pass `strays`, of shape (given, true): ``spill.T * label_share``. Part of
     the noise may then go where the scores stray, and will not be taken for impurity.
+    `lean`, of shape (true,), is the log of each class's weight in the other labels' noise.
     """
-    nu = kappa[:, None] * _wrong_shares("nu", n_classes, strays)
+    nu = kappa[:, None] * _wrong_shares("nu", n_classes, strays, lean)
     pi = pt.linalg.inv(np.eye(n_classes) - nu) * (1 - kappa)
     return pm.Deterministic("pi", pi, dims=("given", "true"))
 
 
-def invertible_pi(contamination: Tensor, n_classes: int, *, strays: Tensor | None = None) -> Tensor:
+def invertible_pi(
+    contamination: Tensor,
+    n_classes: int,
+    *,
+    strays: Tensor | None = None,
+    lean: Tensor | None = None,
+) -> Tensor:
     """Any Π with this contamination, pair flips included; singular ones have probability 0.
 
-    `strays` is as for `recoverable_pi`.
+    `strays` and `lean` are as for `recoverable_pi`.
     """
-    wrong = contamination[:, None] * _wrong_shares("wrong", n_classes, strays)
+    wrong = contamination[:, None] * _wrong_shares("wrong", n_classes, strays, lean)
     pi = np.eye(n_classes) * (1 - contamination) + wrong
     return pm.Deterministic("pi", pi, dims=("given", "true"))
+
+
+def leak_lean(leaking: Tensor, n_classes: int) -> Tensor:
+    """A `lean` that lets the classes marked 1 make up anything from a part to all of the noise.
+
+    Without it every label would have to single out such a class by chance, and with many labels
+    that is less likely than a ladder that never gets any purer.
+    """
+    return leaking * pm.Normal("leak", np.log(n_classes) + 1, 2.5, dims="true")
 
 
 def common_background_pi(gamma: Tensor, n_classes: int) -> Tensor:
@@ -120,6 +148,12 @@ def theta_from(pi: Tensor, label_share: Tensor) -> Tensor:
     """θ, P(given | true), by Bayes' rule."""
     joint = (pi * label_share[:, None]).T
     return joint / joint.sum(axis=1, keepdims=True)
+
+
+def bound_agreement(theta: Tensor, ceiling: Tensor) -> None:
+    """Keep θ's diagonal under `ceiling`, so that a level ladder cannot be read as an impure one."""
+    excess = pt.maximum((theta * pt.identity_like(theta)).sum(axis=1) - ceiling, 0)
+    pm.Potential("agreement_bound", -0.5 * pt.sum((excess / _BOUND_SOFTNESS) ** 2))
 
 
 def falling_impurity(
@@ -157,9 +191,12 @@ def falling_impurity(
     return pm.Deterministic("impurity", pt.sigmoid(logit), dims=("ladder", "rung"))
 
 
-def ladder_spill(n_classes: int) -> Tensor:
-    """Which classes make up each ladder's impurity, with shape (ladder, true)."""
-    spill = off_diagonal_shares("spill", n_classes)
+def ladder_spill(n_classes: int, *, lean: Tensor | None = None) -> Tensor:
+    """Which classes make up each ladder's impurity, with shape (ladder, true).
+
+    `lean`, of shape (true,), is the log of each class's weight in the other ladders.
+    """
+    spill = off_diagonal_shares("spill", n_classes, lean=lean)
     return pm.Deterministic("spill", spill, dims=("ladder", "true"))
 
 
