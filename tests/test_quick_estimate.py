@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
 
 import bayes_decontam as bd
 
@@ -91,6 +93,25 @@ def test_noise_that_may_not_be_recoverable_is_warned_of(n_classes):
     sim = bd.simulate(n_classes, 1000, distance=7, pi=pi, random_seed=0)
     with pytest.warns(bd.DecontaminationWarning, match="recoverab"):
         bd.estimate_pi(sim.labels, scores=sim.scores)
+
+
+@pytest.mark.parametrize("n_classes", [3, 5])
+def test_pair_flips_that_bend_a_linear_scorer_are_found_and_estimated(n_classes):
+    pi = 0.62 * np.eye(n_classes) + 0.38 * np.roll(np.eye(n_classes), 1, axis=1)
+    sim = bd.simulate(n_classes, distance=3.5, pi=pi, random_seed=0)
+    scores = cross_val_predict(
+        LogisticRegression(), sim.features, sim.labels, method="predict_proba"
+    )
+    with pytest.warns(bd.DecontaminationWarning, match="pairs of classes"):
+        estimate = bd.estimate_pi(sim.labels, scores=scores)
+    # The nearest recoverable matrix is off by 0.14 or more.
+    assert error(estimate, pi) < 0.06
+
+
+def test_minus_one_is_a_class_if_the_scores_have_its_column(sim):
+    estimate = bd.estimate_pi(sim.labels - 1, scores=sim.scores)
+    assert estimate["given"].values.tolist() == [-1, 0, 1]
+    np.testing.assert_allclose(estimate["pi"], bd.estimate_pi(sim.labels, scores=sim.scores)["pi"])
 
 
 def test_logits_are_refused(sim):

@@ -75,7 +75,7 @@ def _upper_bound(count: IntArray, size: IntArray, alpha: float) -> FloatArray:
     return 1 - _lower_bound(size - count, size, alpha)
 
 
-def _rough_bounds(count: IntArray, size: IntArray, alpha: float) -> tuple[FloatArray, FloatArray]:
+def rough_bounds(count: IntArray, size: IntArray, alpha: float) -> tuple[FloatArray, FloatArray]:
     """Wilson's lower and upper bounds, which are quick, and good enough to choose sets by."""
     z = -ndtri(alpha)
     margin = z * np.sqrt(count * (1 - count / np.maximum(size, 1)) + z**2 / 4)
@@ -89,7 +89,7 @@ def _weights(inside: IntArray, sizes: IntArray) -> FloatArray:
     rows = np.maximum(sizes, 1)
     # Bounds at 5% over a ladder's sets. A narrower margin picks small, noisy sets, and
     # the far wider one of `_kappa_upper` picks large, impure ones.
-    low, high = _rough_bounds(inside, sizes, 0.05 / inside.shape[1])
+    low, high = rough_bounds(inside, sizes, 0.05 / inside.shape[1])
     chosen = _tightest_sets(high, low)
     shares = (inside / rows)[ladders, chosen]
     own = shares[ladders, :, ladders]
@@ -117,7 +117,7 @@ def _bound_from_ladders(inside: IntArray, sizes: IntArray, alpha: float) -> Floa
     ladders, others = np.arange(n_labels), ~np.eye(n_labels, dtype=bool)
     each_set = alpha / (2 * n_sets * (n_labels - 1))
     # The exact bounds hold on all sets at once, so any rule may choose among them.
-    rough_low, rough_high = _rough_bounds(inside, sizes, each_set)
+    rough_low, rough_high = rough_bounds(inside, sizes, each_set)
     chosen = _tightest_sets(rough_high, rough_low)
     high = _upper_bound(inside[ladders, chosen, ladders[:, None]], sizes[:, None], each_set)
     needed, position = np.unique(ladders * n_sets + chosen, return_inverse=True)
@@ -136,7 +136,7 @@ def _bound_from_unions(inside: IntArray, sizes: IntArray, alpha: float) -> Float
     labels, others = np.arange(n_labels), ~np.eye(n_labels, dtype=bool)
     unions = inside.sum(axis=0) - inside
     each_set = alpha / (2 * n_sets)
-    rough_low, rough_high = _rough_bounds(unions, sizes, each_set)
+    rough_low, rough_high = rough_bounds(unions, sizes, each_set)
     rough_cover = rough_low.min(axis=2, where=others[:, None, :], initial=np.inf)
     chosen = (rough_high[labels, :, labels] / np.maximum(rough_cover, 1e-12)).argmin(axis=1)
     counts = unions[labels, chosen]

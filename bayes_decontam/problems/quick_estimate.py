@@ -11,13 +11,18 @@ from bayes_decontam._base.verdicts import Verdict, warn_of_failures
 from bayes_decontam.cells.calibration import Calibration
 from bayes_decontam.cells.ladders import count_cells, cut_ladders, rung_edges
 from bayes_decontam.cells.ranking import Ranking
-from bayes_decontam.cells.score_checks import class_size_verdict, evenly_by_label, score_verdicts
+from bayes_decontam.cells.score_checks import (
+    class_size_verdict,
+    evenly_by_label,
+    handfuls,
+    score_verdicts,
+)
+from bayes_decontam.estimate.invertible import heavily_chained, invertible_estimate
 from bayes_decontam.estimate.kappa import point_estimate
 from bayes_decontam.estimate.recoverability import rejects_recoverability
 from bayes_decontam.inputs.containers import row_chunks
 from bayes_decontam.inputs.index import RowIndex
-from bayes_decontam.inputs.labels import encode_labels
-from bayes_decontam.inputs.scores import read_scores, refuse_ambiguous_order
+from bayes_decontam.inputs.scores import encode_scored_labels, read_scores
 
 _SAMPLED_ROWS = 2000
 
@@ -27,8 +32,9 @@ def estimate_pi(labels: Any, *, scores: Any, classes: Any = None) -> xr.Dataset:
 
     This is the estimator of `Fit.point_estimate`, on cells that are quicker to cut: the scores
     are calibrated and checked on a sample of the rows, and ranked as they are. It presumes that
-    rows are independent and that Π is recoverable. Heavy flips between pairs of classes are not,
-    and often slip past its check; `decontaminate` allows for them.
+    rows are independent and that Π is recoverable. If the data reject that, as they do for flips
+    between pairs of classes, it warns, and reads a rougher ``pi`` off the surest rows; that
+    ``pi`` no longer follows from ``kappa`` and ``nu``.
 
     Parameters
     ----------
@@ -53,46 +59,57 @@ def estimate_pi(labels: Any, *, scores: Any, classes: Any = None) -> xr.Dataset:
     >>> sim = bd.simulate(random_seed=0)
     >>> bd.estimate_pi(sim.labels, scores=sim.scores)["pi"]
     """
-    encoded = encode_labels(labels, classes)
+    encoded = encode_scored_labels(labels, scores, classes)
     given, names = encoded.given, encoded.classes
-    if classes is None:
-        refuse_ambiguous_order(scores, names)
     index = RowIndex.of((labels, scores), encoded.n_rows, encoded.labelled)
     scores = read_scores(scores, names, index)
 
     kept = evenly_by_label(given, len(names), _SAMPLED_ROWS)
     sample = scores[kept], given[kept]
     calibration = Calibration.fit(*sample)
-    counts = _counts(scores, given, calibration, np.bincount(given[kept], minlength=len(names)))
+    sizes = np.bincount(given[kept], minlength=len(names))
+    handful = handfuls(sizes)
+    plain = Ranking.plain((sizes + 0.5) / (sizes + 0.5).sum(), handful)
+    counts = _counts(scores, given, calibration, plain)
     signal, order, out_of_sample = score_verdicts(
         *sample, names, calibration, 1.0, cross_fitted=False
     )
+    usable = signal.ok and order.ok
+    testable = usable and len(names) <= MANY_CLASSES
+    rejected = testable and rejects_recoverability(counts)
+    if rejected or (testable and heavily_chained(counts)):
+        # Under pair flips a label's score peaks between two classes.
+        ranking = Ranking.noise_corrected(calibration(sample[0]), sample[1], handful)
+        refitted = _counts(scores, given, calibration, ranking)
+        rejected = rejected or rejects_recoverability(refitted)
     verdicts = [
         signal,
         order,
         out_of_sample,
         class_size_verdict(counts.sum(axis=(0, 1)), names, 1.0),
-        _recoverability_verdict(counts),
+        _recoverability_verdict(len(names), rejected=rejected),
         *encoded.findings,
     ]
     warn_of_failures(verdicts)
     estimate = point_estimate(counts, names)
-    if not (signal.ok and order.ok):
+    if not usable:
         estimate = xr.full_like(estimate, np.nan)
         estimate["kappa_upper"][:] = 1
+    if rejected:
+        estimate["pi"][:] = invertible_estimate(refitted)
     for attribute, status in {"failed_checks": "fail", "notes": "note"}.items():
         estimate.attrs[attribute] = "\n".join(str(v) for v in verdicts if v.status == status)
     return estimate
 
 
 def _counts(
-    scores: FloatArray, given: IntArray, calibration: Calibration, calibrated_on: IntArray
+    scores: FloatArray, given: IntArray, calibration: Calibration, ranking: Ranking
 ) -> IntArray:
-    """Count by cell. `calibrated_on` holds the label counts of the calibration's sample."""
+    """Count by cell, with a `ranking` of the calibrated scores."""
     n_classes = scores.shape[1]
     # Calibrating and ranking are both linear in the log scores, so one pass does both.
-    offset = calibration.bias - np.log(calibrated_on + 0.5)
-    ranking = Ranking(calibration.power * np.eye(n_classes), offset)
+    offset = ranking.weights @ calibration.bias + ranking.offset
+    ranking = Ranking(calibration.power * ranking.weights, offset)
     ladder, height = np.empty(len(given), np.int16), np.empty(len(given), np.float32)
     for rows in row_chunks(*scores.shape):
         floored = np.maximum(scores[rows], calibration.floor, out=scores[rows])
@@ -102,15 +119,18 @@ def _counts(
     return count_cells(ladder, rung, given, shape)
 
 
-def _recoverability_verdict(counts: IntArray) -> Verdict:
+def _recoverability_verdict(n_classes: int, *, rejected: bool) -> Verdict:
     name, remedy = "recoverability", "Use decontaminate, which allows for any invertible Π."
-    if len(counts) > MANY_CLASSES:
+    if n_classes > MANY_CLASSES:
         message = (
             f"With more than {MANY_CLASSES} classes Π is seldom recoverable, which this estimate "
             "presumes, and that cannot be tested."
         )
         return Verdict(name, "fail", message, remedy)
-    if rejects_recoverability(counts):
-        message = "The data reject that Π is recoverable, which this estimate presumes."
+    if rejected:
+        message = (
+            "The data reject that Π is recoverable, as they do for flips between pairs of classes. "
+            "κ and ν then misstate the noise, and Π is only read off the surest rows."
+        )
         return Verdict(name, "fail", message, remedy)
     return Verdict(name, "pass", "The data do not reject that Π is recoverable.")
