@@ -43,6 +43,7 @@ nav:
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/accuracy.md
+      - benchmarks/hard_classes.md
       - benchmarks/planted_flips.md
       - benchmarks/calibration.md
       - benchmarks/kappa.md

@@ -1,0 +1,109 @@
+"""Leaking, heavy-tailed and stray classes.
+
+The fit has its defaults. Error, coverage and width are as for [the simulations](accuracy.md), and
+κ̂ is the error of `fit.point_estimate`. Scores come from a cross-validated logistic regression,
+except where the default scorer is named.
+
+- Leak: 10% of every label is of the first class, with 500 rows a label at distance 4.5. Even noise
+  adds 20%.
+- Tails: 3 classes of 1,000 rows at distance 3. "Covered or warned" counts an interval that holds
+  the truth, or whose fit has a failed check.
+- Stray label: 2 classes of 750 rows at distance 3, where one row gets a third label. Only the two
+  real labels are measured.
+- Pair flips: that share of each label is of the next class, with 1,000 rows a label at distance
+  3.5. The error is that of `estimate_pi`.
+"""
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, cross_val_predict
+
+import bayes_decontam as bd
+from benchmarks.common import covers, flat_draws, pi_error, width
+
+LEAK_REPLICATES = {5: 30, 10: 12, 20: 6}
+FIRST_SEED = 2000
+
+
+def leak(n_classes, even):
+    same = np.eye(n_classes)
+    pi = (1 - even) * same + even * (1 - same) / (n_classes - 1) + 0.1 * (same[0] - same)
+    return {"n_classes": n_classes, "rows_per_label": 500, "distance": 4.5, "pi": pi}
+
+
+def linear_scores(features, labels):
+    folds = KFold(5, shuffle=True, random_state=0)
+    return cross_val_predict(
+        LogisticRegression(), features, labels, method="predict_proba", cv=folds
+    )
+
+
+def fitted(seed, *, default_scorer=False, stray=False, **case):
+    sim = bd.simulate(random_seed=seed, **case)
+    real = len(sim.pi)
+    labels = np.append(real, sim.labels[1:]) if stray else sim.labels
+    if default_scorer:
+        fit = bd.decontaminate(labels, features=sim.features, random_seed=seed)
+    else:
+        fit = bd.decontaminate(labels, scores=linear_scores(sim.features, labels), random_seed=seed)
+    draws = flat_draws(fit.idata, "pi")[:, :real, :real]
+    diagonal = np.einsum("dii->di", draws)
+    coverage = covers(diagonal, np.diag(sim.pi))
+    return {
+        "error": pi_error(draws.mean(axis=0), sim.pi),
+        "κ̂": pi_error(fit.point_estimate["pi"][:real, :real], sim.pi),
+        "coverage": coverage,
+        "width": width(diagonal),
+        "a check failed": not fit.check().ok,
+        "covered or warned": coverage if fit.check().ok else 1.0,
+    }
+
+
+def pair_flips(seed, *, n_classes, share):
+    same = np.eye(n_classes)
+    pi = (1 - share) * same + share * np.roll(same, 1, axis=1)
+    sim = bd.simulate(n_classes, distance=3.5, pi=pi, random_seed=seed)
+    scores = linear_scores(sim.features, sim.labels)
+    estimate = bd.estimate_pi(sim.labels, scores=scores)
+    return {
+        "error": pi_error(estimate["pi"], pi),
+        "κ̂": pi_error(bd.prepare(sim.labels, scores=scores).point_estimate["pi"], pi),
+        "warned": "recoverability" in estimate.attrs["failed_checks"],
+    }
+
+
+def run(options):
+    def means(measure, full, **case):
+        seeds = options.replicates(full)
+        runs = pd.DataFrame([measure(FIRST_SEED + seed, **case) for seed in seeds])
+        return runs.mean().to_dict() | {"replicates": len(runs)}
+
+    def table(rows):
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("case")
+
+    leaks = {
+        f"{n_classes} classes{name}": means(fitted, full, **leak(n_classes, even))
+        for n_classes, full in LEAK_REPLICATES.items()
+        for name, even in {"": 0, ", even noise": 0.2}.items()
+    }
+    tails = {
+        f"{tails}{name}": means(fitted, full, tails=tails, default_scorer=bool(name))
+        for name, full in {"": 45, ", default scorer": 30}.items()
+        for tails in ("normal", "t", "laplace")
+    }
+    strays = {
+        name: means(fitted, 30, n_classes=2, rows_per_label=750, stray=stray)
+        for name, stray in {"without it": False, "with it": True}.items()
+    }
+    flips = {
+        f"{n_classes} classes, {share:.0%}": means(pair_flips, 30, n_classes=n_classes, share=share)
+        for n_classes in (3, 5)
+        for share in (0.2, 0.38, 0.45)
+    }
+    return {
+        "One class leaks into every label": table(leaks).drop(columns="covered or warned"),
+        "Tails": table(tails).drop(columns="κ̂"),
+        "One stray label": table(strays).drop(columns="covered or warned"),
+        "`estimate_pi` under pair flips": table(flips),
+    }
