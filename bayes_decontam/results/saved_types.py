@@ -14,6 +14,7 @@ from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.results.demixing import Demixing, Topics
 from bayes_decontam.results.fit import Fit
+from bayes_decontam.results.signal import SignalFraction
 from bayes_decontam.results.weak import CrowdFit, PartialFit
 from bayes_decontam.sampling.inference import Sampling
 
@@ -23,6 +24,7 @@ TYPES: tuple[type, ...] = (
     PartialFit,
     Demixing,
     Topics,
+    SignalFraction,
     # Their parts.
     Assumptions,
     Calibration,
