@@ -91,7 +91,7 @@ def _edges(bins: Any, values: FloatArray) -> FloatArray:
                 distinct[0] + gaps.min() * (np.arange(0, n_points + stride, stride) - 0.5)
             )
         bins = _DEFAULT_BINS
-    if isinstance(bins, Integral) and 1 <= bins <= MOST_BINS:
+    if isinstance(bins, Integral) and 1 <= int(bins) <= MOST_BINS:
         return np.histogram_bin_edges(values, int(bins))
     edges = np.asarray(bins)
     fitting = edges.dtype.kind in "iuf" and edges.ndim == 1 and 1 < len(edges) <= MOST_BINS + 1

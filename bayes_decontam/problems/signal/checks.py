@@ -47,7 +47,8 @@ def size_verdict(events: Events, ranks: Ranks) -> Verdict:
         "sample_sizes",
         "fail",
         f"{message} Below {_FEWEST_EVENTS}, the limits and the significance are rough.",
-        "Pass more events, or look for a few weights that outweigh the rest.",
+        "Pass more events, or look for a few weights that outweigh the rest. The counts of a "
+        "histogram are frequencies, not weights.",
     )
 
 

@@ -35,12 +35,26 @@ def bound_excess(on: Histogram, off: Histogram, score: FloatArray, *, blended: b
     chosen = int((np.log(ratio) + _SELECTION_MARGIN * error).argmin())
     in_region = 1 - ratio[chosen] * np.exp(SIGMAS * error[chosen])
     # The test bounds the fraction too: loosely, but above 0 at every level that it passes.
-    doubt = score.max() - score
-    tested = 1 - on.share @ doubt / max(off.share @ doubt, 1e-300)
-    by_test = tested * (1 - SIGMAS / significance) if significance > 0 else 0
+    by_test = _fraction_per_sigma(on, off, score, significance) * (significance - SIGMAS)
     lower = np.where(significance > SIGMAS, np.maximum(in_region, by_test).clip(0, 1), 0)
     contrast = (np.arange(len(score)) > chosen).astype(float)
     return Limits(float(significance), lower[::-1], lower, None, contrast)
+
+
+def _fraction_per_sigma(
+    on: Histogram, off: Histogram, score: FloatArray, significance: float
+) -> float:
+    """The standard error of a bound from the mean score, or less if the test would outrun it."""
+    # Any weighting that is never negative gives a bound. One that is spread over most of the
+    # background keeps luck in a few low rungs from reading as a large fraction.
+    centre = off.share @ score
+    doubt = max(score.max(), centre + 2 * np.sqrt(off.share @ (score - centre) ** 2)) - score
+    doubt /= max(float(off.share @ doubt), 1e-300)
+    bound = 1 - float(on.share @ doubt)
+    if min(bound, significance) <= 0:
+        return 0.0
+    variance = sum(each.share * each.unit @ (doubt - each.share @ doubt) ** 2 for each in (on, off))
+    return min(float(np.sqrt(_CROSS_FITTING_VARIANCE * variance)), bound / significance)
 
 
 def _best_of(trials: int, sigma: float) -> float:

@@ -116,7 +116,7 @@ def rank_events(events: Events, scored: Scored) -> Ranks:
 
     share = events.slice_shares(ON) * (events.slice_shares(OFF) > 0)
     share /= share.sum()
-    compared = np.flatnonzero(share)
+    compared: list[int] = np.flatnonzero(share).tolist()
     members = [[_Sorted(pieces(s, k), scored, weight) for k in (ON, OFF)] for s in compared]
     has_signal = "signal" in events.indexes
     if has_signal:

@@ -62,7 +62,7 @@ def score_events(
     """
     features, weight, frequency = events.features, events.weight, events.frequency
     copies = find_copies(features, events.sample)
-    content = pd.factorize(copies.keys)[0]
+    content: IntArray = pd.factorize(copies.keys)[0]
     if "signal" in events.indexes:
         target = events.sample == SIGNAL
     else:
@@ -77,7 +77,7 @@ def score_events(
         chance[side] = _training_rate(weight[side], frequency[side])
     kept = rng.binomial(frequency.astype(np.int64), np.minimum(chance, 1))
     # Copies are kept together, or one that is left out would meet a model that knows it.
-    luck = rng.random(copies.sets.max() + 1)[copies.sets]
+    luck = rng.random(int(copies.sets.max()) + 1)[copies.sets]
     kept = np.where(frequency == 1, luck < chance, kept)
     opinion, scorer = _learn(features, content, copies, target, kept, estimator, rng, progressbar)
 
@@ -112,7 +112,7 @@ def _training_rate(weight: FloatArray, frequency: FloatArray) -> FloatArray:
     """Rates in proportion to the weights, which keep about as many events as those are worth."""
     mass = weight * frequency
     most = np.clip(np.count_nonzero(mass), _MOST_EXPANDED_EVENTS, _MOST_TRAINING_EVENTS)
-    return np.asarray(weight / max(mass @ weight / mass.sum(), mass.sum() / most))
+    return np.asarray(weight / np.maximum(mass @ weight / mass.sum(), mass.sum() / most))
 
 
 def _learn(
@@ -156,7 +156,7 @@ def _deal(
 ) -> tuple[IntArray, IntArray, FloatArray]:
     """Deal the events into folds, copies together. Return each piece's line, fold and size."""
     single, several = np.flatnonzero(frequency == 1), np.flatnonzero(frequency > 1)
-    folds = rng.integers(N_FOLDS, size=copies.max() + 1)[copies[single]]
+    folds = rng.integers(N_FOLDS, size=int(copies.max()) + 1)[copies[single]]
     sizes = rng.multinomial(frequency[several].astype(np.int64), np.full(N_FOLDS, 1 / N_FOLDS))
     position, fold = np.nonzero(sizes)
     return (
@@ -171,6 +171,6 @@ def _copy_effect(events: Events, copies: IntArray, opinion: FloatArray) -> float
     rows = np.flatnonzero((events.frequency == 1) & (events.sample != SIGNAL))
     if len(np.unique(copies[rows])) >= 0.999 * len(rows):
         return 1.0
-    cell = np.searchsorted(np.quantile(opinion[rows], np.arange(1, 10) / 10), opinion[rows])
-    cell = group([cell, events.slice[rows]])[0]
+    decile = np.searchsorted(np.quantile(opinion[rows], np.arange(1, 10) / 10), opinion[rows])
+    cell = group([decile, events.slice[rows]])[0]
     return design_effect(copies[rows], events.sample[rows], np.full((len(rows), 2), 0.5), cell)
