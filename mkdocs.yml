@@ -25,6 +25,7 @@ nav:
       - clean-classes.md
       - classifier.md
       - positive-unlabelled.md
+      - signal.md
       - demixing.md
       - partial-labels.md
       - crowds.md
@@ -53,6 +54,7 @@ nav:
       - benchmarks/human_labels.md
       - benchmarks/clean_classes.md
       - benchmarks/classifier.md
+      - benchmarks/signal.md
       - benchmarks/demixing.md
       - benchmarks/weak_labels.md
       - benchmarks/speed.md

@@ -17,6 +17,7 @@ from .problems.mixture_proportion import estimate_kappa
 from .problems.own_models import from_idata, sample
 from .problems.partial import decontaminate_partial
 from .problems.quick_estimate import estimate_pi
+from .problems.signal import signal_fraction
 from .report import write_report
 from .results.fit import Fit, load
 from .simulation import plant_flips, simulate, simulate_pulses
@@ -47,6 +48,7 @@ __all__ = [
     "plots",
     "prepare",
     "sample",
+    "signal_fraction",
     "simulate",
     "simulate_pulses",
     "topics",

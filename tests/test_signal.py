@@ -1,15 +1,17 @@
 """Signal fractions against known truth. A quick scorer keeps the replicates cheap."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from every_result import assert_saves_plots_and_reports
 from scipy import sparse, stats
 from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 import bayes_decontam as bd
-from bayes_decontam.problems.signal import signal_fraction
+from bayes_decontam.problems.signal.excess import bound_excess
 from bayes_decontam.problems.signal.ranks import Histogram
 from bayes_decontam.problems.signal.template_fit import fit_templates
 
@@ -25,7 +27,7 @@ def samples(fraction, seed=0, n=1000, shift=4.0):
 
 
 def fit(on, off, signal=None, **options):
-    return signal_fraction(
+    return bd.signal_fraction(
         on, off, signal, **{"estimator": GaussianNB(), "random_seed": 0} | options
     )
 
@@ -44,11 +46,11 @@ def measured():
 
 
 def test_default_scorer_measures_a_signal():
-    found = signal_fraction(*samples(0.2, n=300), random_seed=0, progressbar=False)
+    found = bd.signal_fraction(*samples(0.2, n=300), random_seed=0, progressbar=False)
     assert holds(found, 0.2)
     assert found.check().ok
     assert found.significance > 5
-    table = found.summary()
+    table = found.summary(var_names=["fraction", "count"])
     assert table.loc["count", "mean"] == pytest.approx(300 * table.loc["fraction", "mean"])
     assert set(table["reading"]) == {"measurement"}
     assert "90% interval" in str(found)
@@ -65,17 +67,40 @@ def test_limits_hold_as_often_as_they_say(fraction):
 def test_no_signal_is_not_claimed_and_never_reads_large():
     fits = [fit(*samples(0, seed, n=400)[:2]) for seed in range(30)]
     assert sum(each.lower_limit() > 0 for each in fits) <= most_misses(30, 0.05)
-    assert max(each.summary().loc["fraction", "mean"] for each in fits) < 0.1
+    # The halves of two samples of 400 compare to within 0.1, once cross-fitting is allowed for.
+    # A normal estimate of zero that is cut off at zero then averages 0.1 / √π.
+    means = [each.summary().loc["fraction", "mean"] for each in fits]
+    assert np.mean(means) < 0.1 / np.sqrt(np.pi)
+    assert max(means) < 3 * 0.1
     assert all((each.lower_limit() > 0) == (each.p_value < 0.05) for each in fits)
 
 
-def test_without_a_signal_sample_there_is_only_a_lower_limit():
+def test_without_a_signal_sample_there_is_only_a_lower_limit(tmp_path):
     found = fit(*samples(0.2)[:2])
     assert 0.12 < found.lower_limit() < 0.2
-    assert found.summary()["upper"].isna().all()
+    assert found.summary(var_names=["count", "fraction"])["upper"].tolist() == [1000, 1]
+    report = assert_saves_plots_and_reports(found, tmp_path)
+    assert "upper_limit" not in pd.read_csv(report / "limits.csv")
     assert "needs a sample of the signal" in str(found)
     with pytest.raises(bd.InputError, match="needs a sample of the signal"):
         found.upper_limit()
+
+
+def test_luck_in_a_low_rung_does_not_read_as_a_large_fraction():
+    # On lacks 20 of its 3,000 events in the only rung that the score sets apart.
+    counts = np.array([[30, 1460, 1510], [50, 1450, 1500]])
+    on, off = (Histogram(each / 3000, np.full(3, 1 / 3000)) for each in counts)
+    limits = bound_excess(on, off, np.array([-1.0, 0, 0]), blended=False)
+    assert limits.significance > 0
+    assert np.median(limits.quantiles) < 0.05
+
+
+def test_a_significance_near_zero_does_not_read_as_a_large_fraction():
+    off = Histogram(np.array([0.5, 0.5]), np.full(2, 1 / 3000))
+    # The allowance for a blend takes one of these small excesses to just above 0σ.
+    for excess in np.arange(20, 40) / 3000:
+        on = off._replace(share=off.share + np.array([-excess, excess]))
+        assert bound_excess(on, off, np.array([0, 1.0]), blended=True).quantiles.mean() < 0.1
 
 
 def test_a_modest_excess_is_kept():
@@ -110,6 +135,11 @@ def test_a_signal_like_the_background_is_marked_as_the_prior():
         found = fit(*samples(0, shift=0))
     assert set(found.summary()["reading"]) == {"mostly the prior"}
     assert "mostly the prior" in str(found)
+    assert "mostly the prior" in found._repr_html_()
+    assert "mostly the prior" in found.plot().get_suptitle()
+    plt.close("all")
+    with pytest.warns(bd.DecontaminationWarning, match="flat prior"):
+        found.spectrum(np.ones(1000), np.ones(1000))
 
 
 def test_a_wrong_signal_sample_fails_a_check():
@@ -238,7 +268,9 @@ def test_spectrum_finds_the_signal_in_a_feature_that_was_not_fitted(measured):
     assert table["left"].tolist() == [k - 0.5 for k in range(10)]
     truth = np.bincount(hits[is_signal], minlength=10)
     assert ((table["lower"] <= truth) & (truth <= table["upper"])).sum() >= 9
-    assert table["signal"].sum() == pytest.approx(measured.summary().loc["count", "mean"], abs=2)
+    assert table["signal"].sum() == pytest.approx(
+        measured.idata["posterior"]["count"].mean().item(), abs=2
+    )
 
 
 def test_columns_name_the_options_and_pandas_aligns():
@@ -268,9 +300,10 @@ def test_a_handful_of_events_gives_a_doubted_answer(n, n_samples):
 
 
 def test_a_saved_result_does_all_that_a_fresh_one_does(measured, tmp_path):
-    measured.save(tmp_path / "found.nc")
-    loaded = bd.load(tmp_path / "found.nc")
-    assert str(loaded) == str(measured)
+    report = assert_saves_plots_and_reports(measured, tmp_path)
+    written = pd.read_csv(report / "evidence.csv")["significance"].item()
+    assert written == pytest.approx(measured.significance, rel=1e-5)
+    loaded = bd.load(tmp_path / "result.nc")
     assert loaded.upper_limit(0.99) == measured.upper_limit(0.99)
     on, off, _ = (each[:, 1] for each in samples(0.2))
     pd.testing.assert_frame_equal(loaded.spectrum(on, off), measured.spectrum(on, off))

@@ -36,7 +36,7 @@ def summary(result: Result, *, var_names: Sequence[str] | str | None = None) -> 
 
     Parameters
     ----------
-    result : Fit, CrowdFit, PartialFit, Demixing or Topics
+    result : Fit, CrowdFit, PartialFit, Demixing, Topics or SignalFraction
     var_names : str or sequence of str, optional
         By default the main variables.
 
@@ -62,6 +62,8 @@ def summary(result: Result, *, var_names: Sequence[str] | str | None = None) -> 
     if table["lower"].min() < 0 or table["upper"].max() > 1:
         ax.xaxis.set_major_formatter("{x:g}")
     title = result._title
+    if "reading" in table:
+        title += f": {', '.join(table['reading'].unique())}"
     if len(table) < len(whole):
         title += f"\n(the first {len(table)} of {len(whole):,} lines: choose with var_names)"
     return style.finish(figure, title, legend)

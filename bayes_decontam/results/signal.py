@@ -12,7 +12,7 @@ import xarray as xr
 from scipy.special import ndtr, ndtri
 
 from bayes_decontam._base.arrays import Seed, own_rng
-from bayes_decontam._base.verdicts import InputError, Verdict
+from bayes_decontam._base.verdicts import InputError, Verdict, warn_of_failures
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.results.result import Result
 from bayes_decontam.results.summary import interval
@@ -28,7 +28,7 @@ _NEEDS_SIGNAL = (
 class SignalFraction(Result):
     """How much of the on sample is signal. ``print`` says it in words.
 
-    `summary` lists ``fraction`` and ``count``.
+    `summary` lists ``fraction``, and ``count`` if `var_names` asks for it.
 
     Attributes
     ----------
@@ -71,21 +71,21 @@ class SignalFraction(Result):
         InputError
             If there was no signal sample, without which no upper limit holds.
         """
-        if "upper" not in self._limits:
+        if not self._has_signal_sample:
             raise InputError(_NEEDS_SIGNAL)
         return self._limit("upper", _sigma(level))
 
     def summary(
         self, ci_prob: float = 0.9, *, var_names: Sequence[str] | str | None = None
     ) -> pd.DataFrame:
-        """Tabulate the fraction and the count, as `Result.summary` does.
+        """Tabulate the fraction or the count, as `Result.summary` does.
 
         A further column, ``reading``, says what a line can be taken for. Without a signal
-        sample, ``upper`` is missing, as there is no upper limit.
+        sample nothing bounds the signal from above, so ``upper`` is the whole of on.
         """
         table = super().summary(ci_prob, var_names=var_names)
-        if "upper" not in self._limits:
-            table["upper"] = np.nan
+        if not self._has_signal_sample:
+            table["upper"] = table.index.map({"fraction": 1.0, "count": self.n_events})
         table["reading"] = self._reading
         return table
 
@@ -119,6 +119,8 @@ class SignalFraction(Result):
             ``background``, and the ``signal`` with the ends ``lower`` and ``upper`` of its
             interval. A bin's signal may be negative by chance.
         """
+        if self._is_mostly_prior:
+            warn_of_failures([self.check()["separation"]])
         values = [
             read_values(each, self._indexes[name], name)
             for name, each in (("on", on), ("off", off))
@@ -129,7 +131,7 @@ class SignalFraction(Result):
             values, lines, fraction, bins, own_rng(random_seed)
         )
         counts = xr.DataArray(self.n_events * draws[None], dims=("chain", "draw", "bin"))
-        lower, upper = interval(counts, ci_prob)
+        lower, upper = (end.to_numpy() for end in interval(counts, ci_prob))
         signal = counts.mean(("chain", "draw")).to_numpy()
         on_counts = self.n_events * observed
         table = pd.DataFrame({"left": edges[:-1], "right": edges[1:], "on": on_counts})
@@ -142,23 +144,31 @@ class SignalFraction(Result):
 
     @property
     def _main_variables(self) -> list[str]:
-        return ["fraction", "count"]
+        return ["fraction"]
+
+    @property
+    def _has_signal_sample(self) -> bool:
+        return "upper" in self._limits
+
+    @property
+    def _is_mostly_prior(self) -> bool:
+        return self._has_signal_sample and not self.check()["separation"].ok
 
     @property
     def _reading(self) -> str:
-        has_template = "upper" in self._limits
-        if has_template and not self.check()["separation"].ok:
+        if self._is_mostly_prior:
             return "mostly the prior"
         if not self.lower_limit():
             return "no evidence of signal"
-        return "measurement" if has_template else "at least"
+        return "measurement" if self._has_signal_sample else "lower bound"
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        table = pd.DataFrame({"level": [0.68, 0.9, 0.95, 0.99]})
-        table["lower_limit"] = table["level"].map(self.lower_limit)
-        if "upper" in self._limits:
-            table["upper_limit"] = table["level"].map(self.upper_limit)
-        return {"limits": table}
+        evidence = {name: [getattr(self, name)] for name in ("significance", "p_value", "n_events")}
+        limits = pd.DataFrame({"level": [0.68, 0.9, 0.95, 0.99]})
+        limits["lower_limit"] = limits["level"].map(self.lower_limit)
+        if self._has_signal_sample:
+            limits["upper_limit"] = limits["level"].map(self.upper_limit)
+        return {"evidence": pd.DataFrame(evidence), "limits": limits.assign(reading=self._reading)}
 
     def _in_words(self, fraction: float) -> str:
         return f"{100 * fraction:.3g}% ({fraction * self.n_events:,.0f} events)"
@@ -171,17 +181,17 @@ class SignalFraction(Result):
             f"The signal among {self.n_events:,.0f} on events.",
             f"An excess of {strength}." if found else f"No evidence of a signal: {strength}.",
         ]
-        if self._reading == "mostly the prior":
+        if self._is_mostly_prior:
             lines.append(
                 "These data do not measure the fraction: its posterior is mostly the prior."
             )
-        elif "upper" in self._limits and found:
+        elif self._has_signal_sample and found:
             low, middle, high = self._posterior["fraction"].quantile([0.05, 0.5, 0.95]).to_numpy()
             lines.append(
                 f"The signal is {self._in_words(middle)}, with a 90% interval from "
                 f"{self._in_words(low)} to {self._in_words(high)}."
             )
-        elif "upper" in self._limits:
+        elif self._has_signal_sample:
             lines.append(
                 f"The signal is at most {self._in_words(self.upper_limit())}, at the 95% level."
             )
