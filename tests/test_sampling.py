@@ -368,3 +368,10 @@ def test_sampling_leaves_its_host_alone(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path / name))
     monkeypatch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     run_python(HOST)
+
+
+def test_data_that_only_the_likelihood_uses_may_change_their_shape():
+    for size in (3, 4):
+        idata = sample_model(normal_mean(np.full(size, 2.0)), draws=500, random_seed=0)
+        assert idata["sample_stats"].attrs["inference_library"] == "blackjax"
+        assert idata["posterior"]["mean"].mean() == pytest.approx(2 * size / (size + 1), abs=0.1)

@@ -172,5 +172,7 @@ def _compiled(lowered: Any) -> Executable:
         with jax.enable_x64(True), persistent_cache_min_compile_time_secs(np.inf):
             return Executable(lowered.compile(COMPILER_OPTIONS))
 
-    text = lowered.as_text() + str(lowered.in_tree) + str(lowered.out_tree)
+    # The text leaves out arguments that are unused, whose shapes the call checks all the same.
+    shapes = [(each.shape, str(each.dtype)) for each in jax.tree.leaves(lowered.args_info)]
+    text = lowered.as_text() + str([shapes, lowered.in_tree, lowered.out_tree])
     return cached(hashlib.sha256(text.encode()).hexdigest(), build)
