@@ -19,7 +19,8 @@ from .problems.partial import decontaminate_partial
 from .problems.quick_estimate import estimate_pi
 from .problems.signal import signal_fraction
 from .report import write_report
-from .results.fit import Fit, load
+from .results.fit import Fit
+from .results.result import load
 from .simulation import plant_flips, simulate, simulate_pulses
 
 __version__: str

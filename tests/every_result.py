@@ -12,7 +12,7 @@ import xarray as xr
 import bayes_decontam as bd
 
 
-def assert_saves_plots_and_reports(result, folder):
+def assert_saves_plots_and_reports(result, folder, *, audits=False):
     result.save(folder / "result.nc")
     loaded, summary = bd.load(folder / "result.nc"), result.summary()
     assert (type(loaded), str(loaded)) == (type(result), str(result))
@@ -23,7 +23,8 @@ def assert_saves_plots_and_reports(result, folder):
 
     (ax,) = loaded.plot().axes
     ends = np.array(ax.collections[0].get_segments())[:, :, 0]
-    np.testing.assert_allclose(ends, summary[["lower", "upper"]][:40])
+    leading = "hard_cases_" if "hard_cases_lower" in summary else ""
+    np.testing.assert_allclose(ends, summary[[f"{leading}lower", f"{leading}upper"]][:40])
     plt.close("all")
 
     page = bd.write_report(loaded, folder / "report")
@@ -35,14 +36,14 @@ def assert_saves_plots_and_reports(result, folder):
     assert set(document["tables"]) == {path.stem for path in page.parent.glob("*.csv")}
 
     for call in (
-        lambda: loaded.plan_audit(10),
-        lambda: loaded.data,
+        lambda: loaded.point_estimate,
+        *([] if audits else [lambda: loaded.plan_audit(10), lambda: loaded.data]),
         lambda: bd.plots.ladders(loaded),
         lambda: bd.plots.noise(loaded),
         lambda: bd.plots.pi(loaded, noise="hard-cases"),
-        lambda: bd.write_report(loaded, folder / "other", plan=object()),
+        *([] if audits else [lambda: bd.write_report(loaded, folder / "other", plan=object())]),
     ):
         with pytest.raises(bd.InputError, match=r"needs the result of decontaminate.*summary"):
             call()
-    assert not hasattr(loaded, "plan_audit")
+    assert hasattr(loaded, "plan_audit") == audits
     return page.parent

@@ -79,6 +79,7 @@ def test_sheets_add_up_unless_they_disagree(read):
         (SHEET.replace("1200", "2000"), "Line 2 .* the row '2000'"),
         (SHEET.replace("1200", "1201"), "row 1201 has the label 'cat', but the data say 'café'"),
         (SHEET.replace("8,cat,", "8,cat,ok"), "Line 4 .* 'ok' as the true class"),
+        (SHEET.replace("8,cat,", "8,cat,cta"), "Line 4 .* 'cta' as the true class"),
         ("row,given,true\n8,cat,\n", "'true' .* is empty"),
         ("given,true\ncat,cat\n", "no column 'row'"),
     ],
@@ -86,3 +87,7 @@ def test_sheets_add_up_unless_they_disagree(read):
 def test_sheets_that_do_not_fit_the_data_are_refused(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_a_class_that_no_row_was_given_is_read(read):
+    assert read(SHEET.replace("8,cat,", "8,cat,none of these"))[8] == "none of these"

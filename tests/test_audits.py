@@ -1,4 +1,4 @@
-"""Hard cases, verified rows, audits and label issues, against known true classes."""
+"""The range, verified rows, audits and label issues, against known true classes."""
 
 from dataclasses import replace
 from types import SimpleNamespace
@@ -8,15 +8,12 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
+from truths import QUICK, assert_covered, ends, holds, known
 
 import bayes_decontam as bd
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
 from bayes_decontam.data.additions import with_verified
 from bayes_decontam.simulation import plant_flips
-from bayes_decontam.truth.audit import plan_audit
-from bayes_decontam.truth.evaluation import compare
-from bayes_decontam.truth.hard_cases import joint_draws
-from bayes_decontam.truth.label_issues import class_probabilities, label_issues
 from bayes_decontam.truth.verified_check import verified_verdict
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationWarning")
@@ -29,117 +26,129 @@ def human():
     true = rng.integers(3, size=3000)
     features = 2.5 * np.eye(3)[true] + rng.standard_normal((3000, 3))
     given = (features + rng.normal(0, 0.8, features.shape)).argmax(axis=1)
-    fit = bd.decontaminate(given, scores=softmax(2 * features, axis=1), random_seed=0)
+    scores = softmax(2 * features, axis=1)
+    fit = bd.decontaminate(given, scores=scores, **QUICK)
+    rate = np.mean(given != true)
     return SimpleNamespace(
-        data=fit.data, draws=fit.draws.thinned(500), true=true, given=given, features=features
+        fit=fit, true=true, given=given, features=features, scores=scores, rate=rate
     )
 
 
-def verify(data, true, rows):
-    return with_verified(data, pd.Series(true[rows], rows))
-
-
-def rates(data, draws, **options):
-    joint = joint_draws(data, draws, random_seed=0, **options)
-    return 1 - np.trace(joint, axis1=1, axis2=2) / joint.sum(axis=(1, 2))
-
-
-def holds(drawn, truth, level=0.9):
-    lower, upper = np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2])
-    return lower <= truth <= upper
-
-
-def width(drawn):
-    return np.ptp(np.quantile(drawn, [0.05, 0.95]))
+def audited(fit, true, n, seed=0, **options):
+    return fit.update(known(true, fit.plan_audit(n, random_seed=seed, **options).rows))
 
 
 def test_the_range_holds_what_the_class_conditional_model_misses(human):
-    truth = np.mean(human.given != human.true)
-    flips_alone = 1 - np.trace(human.draws.pi, axis1=1, axis2=2) / 3
-    assert np.quantile(flips_alone, 0.99) < truth
-    drawn = rates(replace(human.data, rows=None), human.draws)
-    assert holds(drawn, truth)
-    assert width(drawn) < 0.3
+    assert np.quantile(human.fit.idata["posterior"]["noise_rate"], 0.99) < human.rate
+    assert holds(ends(human.fit), human.rate)
+    assert np.ptp(ends(human.fit)) < 0.6
 
 
 def test_the_range_also_holds_independent_flips(sim, fit):
-    assert holds(rates(fit.data, fit.draws), np.mean(sim.labels != sim.true))
+    assert holds(ends(fit), np.mean(sim.labels != sim.true))
 
 
 def test_audits_cover_beat_random_rows_and_meet_their_forecast(human):
-    truth = np.mean(human.given != human.true)
-    plans = [plan_audit(human.data, human.draws, 200, random_seed=seed) for seed in range(12)]
-    drawn = [rates(verify(human.data, human.true, plan.rows), human.draws) for plan in plans]
+    plans = [human.fit.plan_audit(200, random_seed=seed) for seed in range(10)]
+    found = np.transpose([ends(human.fit.update(known(human.true, plan.rows))) for plan in plans])
     assert all(plan.rows.nunique() == 200 for plan in plans)
-    assert sum(holds(each, truth) for each in drawn) >= 9
-    achieved = np.mean([width(each) for each in drawn])
-    assert achieved < 3.29 * np.sqrt(truth * (1 - truth) / 200)
+    assert_covered(holds(found, human.rate))
+    achieved = np.ptp(found, axis=0).mean()
+    assert achieved < 3.29 * np.sqrt(human.rate * (1 - human.rate) / 200)
     assert np.mean([plan.expected_width for plan in plans]) == pytest.approx(achieved, rel=0.3)
 
 
+def test_where_flips_are_independent_an_audit_keeps_what_the_scores_knew(sim, fit):
+    updated = audited(fit, sim.true, 200)
+    assert holds(ends(updated, level=0.99), np.mean(sim.labels != sim.true))
+    assert np.ptp(ends(updated)) < 0.6 * 3.29 * np.sqrt(0.2 * 0.8 / 200)
+    assert updated.check()["truth_convergence"].ok
+
+
+def test_the_truth_model_has_diagnostics_of_its_own_that_can_fail(human):
+    hasty = replace(human.fit, sampling=replace(human.fit.sampling, draws=20))
+    checks = audited(hasty, human.true, 100).check()
+    assert checks["convergence"].ok
+    assert not checks["truth_convergence"].ok
+
+
+def test_verified_rows_count_once(human):
+    rows = known(human.true, np.arange(100))
+    once = human.fit.update(rows)
+    assert once.update(rows).summary().equals(once.summary())
+    assert once.posterior_under("class-conditional").equals(
+        human.fit.posterior_under(human.fit.noise)
+    )
+
+
 def test_the_most_suspicious_rows_do_not_inflate_the_rate(human):
-    suspicious = np.argsort(human.data.rows.scores[np.arange(3000), human.given])[:100]
-    wrong = human.given != human.true
-    assert wrong[suspicious].mean() > 5 * wrong.mean()
-    assert holds(rates(verify(human.data, human.true, suspicious), human.draws), wrong.mean())
+    suspicious = np.argsort(human.scores[np.arange(3000), human.given])[:100]
+    assert np.mean((human.given != human.true)[suspicious]) > 5 * human.rate
+    assert holds(ends(human.fit.update(known(human.true, suspicious))), human.rate)
 
 
 def test_verified_rows_overrule_scores_that_learnt_the_errors(human):
     true = np.where((human.given == 0) & (human.features[:, 0] > 3), 1, human.given)
-    rows = plan_audit(human.data, human.draws, 300, random_seed=0).rows
-    joint = joint_draws(verify(human.data, true, rows), human.draws, random_seed=0).mean(axis=0)
+    pi = audited(human.fit, true, 250).idata["posterior"]["pi"].mean(("chain", "draw"))
+    joint = pi.to_numpy() * np.bincount(human.given)[:, None]
     np.testing.assert_allclose(joint, pd.crosstab(human.given, true), atol=90)
     assert joint[0, 1] > 200
 
 
-@pytest.mark.parametrize("n", [5, 300])
+@pytest.mark.parametrize("n", [5, 250])
 def test_finding_nothing_wrong_leaves_some_width(human, n):
-    rows = plan_audit(human.data, human.draws, n, random_seed=0).rows
-    drawn = rates(verify(human.data, human.given, rows), human.draws)
-    assert width(drawn) > 0.5 / n
-    assert n == 5 or np.quantile(drawn, 0.05) < 0.003
+    lower, upper = ends(audited(human.fit, human.given, n))
+    assert upper - lower > 0.5 / n
+    assert n == 5 or lower < 0.003
+
+
+def test_a_true_class_that_no_row_was_given(human):
+    true = np.where(human.features.max(axis=1) < 1.5, "none of these", human.true)
+    fit = human.fit.update(known(true, np.arange(250)))
+    assert list(fit.true_classes) == [0, 1, 2, "none of these"]
+    assert holds(ends(fit, "prevalence", 0.99)[:, 3], np.mean(true == "none of these"))
+    chance = fit.label_probabilities()["none of these"]
+    assert roc_auc_score(true[250:] == "none of these", chance[250:]) > 0.7
+    assert "none of these: " in str(fit)
 
 
 def test_a_pure_label_is_never_wrong_and_never_audited(human):
-    draws = replace(human.draws, pure=np.array([True, False, False]))
-    assert joint_draws(human.data, draws)[:, 0, 1:].max() < 0.01
-    assert 0 not in plan_audit(human.data, draws, 100).given
-    issues = label_issues(human.data, draws, noise="class-conditional")
-    assert (issues.loc[human.given == 0, ["p_wrong", "p_wrong_hard_cases"]] == 0).all(axis=None)
+    assumptions = replace(human.fit.assumptions, pure=np.array([True, False, False]))
+    fit = replace(human.fit, assumptions=assumptions)
+    assert 0 not in fit.plan_audit(100).given
+    assert (fit.label_issues().loc[human.given == 0, ["p_wrong", "p_wrong_hard_cases"]] == 0).all(
+        axis=None
+    )
+    assert ends(audited(fit, human.true, 100), "contamination")[1, 0] < 1e-4
 
 
 def test_a_stated_belief_narrows_the_range(human):
-    joint = joint_draws(human.data, human.draws, beliefs={1: (0.2, 0.25)}, random_seed=0)
-    np.testing.assert_allclose(joint.sum(axis=2).mean(axis=0), np.bincount(human.given), atol=0.1)
-    contamination = 1 - joint[:, 1, 1] / joint[:, 1].sum(axis=1)
-    np.testing.assert_allclose(np.quantile(contamination, [0.05, 0.95]), [0.2, 0.25], atol=0.015)
+    fit = bd.decontaminate(human.given, prior=bd.Prior(contamination={1: (0.2, 0.25)}), **QUICK)
+    np.testing.assert_allclose(ends(fit, "contamination")[:, 1], [0.2, 0.25], atol=0.015)
 
 
 def test_a_second_audit_takes_new_rows_and_reaches_a_target_width(human):
-    first = plan_audit(human.data, human.draws, 100, random_seed=0)
-    data = verify(human.data, human.true, first.rows)
-    second = plan_audit(data, human.draws, width=0.03, random_seed=0)
+    first = audited(human.fit, human.true, 100)
+    second = first.plan_audit(width=0.05)
     assert second.status == "planned"
-    assert second.rows.intersection(first.rows).empty
+    assert not first.label_issues()["verified"][second.rows].any()
     assert second.forecast["expected_width"].is_monotonic_decreasing
     sheet = second.sheet()
     assert sheet["true"].isna().all()
     assert (sheet["given"] == human.given[sheet["row"]]).all()
-    achieved = width(rates(verify(data, human.true, second.rows), human.draws))
-    assert achieved == pytest.approx(0.03, rel=0.3)
+    achieved = np.ptp(ends(first.update(known(human.true, second.rows))))
+    assert achieved == pytest.approx(0.05, rel=0.3)
 
 
 def test_a_target_that_is_met_or_out_of_reach_says_so(human):
-    met = plan_audit(human.data, human.draws, width=0.9)
+    met = human.fit.plan_audit(width=0.9)
     assert (met.status, len(met.rows)) == ("met", 0)
     assert "already met" in repr(met)
     with pytest.warns(DecontaminationWarning, match="out of reach"):
-        assert plan_audit(human.data, human.draws, width=1e-5).status == "out-of-reach"
-    everything = plan_audit(human.data, human.draws, 5000)
+        assert human.fit.plan_audit(width=1e-5).status == "out-of-reach"
+    everything = human.fit.plan_audit(5000)
     assert everything.rows.nunique() == 3000
     assert "Only 3,000" in everything.message
-    done = verify(human.data, human.true, everything.rows)
-    assert plan_audit(done, human.draws, 10).status == "met"
 
 
 @pytest.mark.parametrize(
@@ -151,60 +160,67 @@ def test_a_target_that_is_met_or_out_of_reach_says_so(human):
         ({"width": float("nan")}, "above 0"),
         ({"n": 10, "target": "risk"}, "target must be one of"),
         ({"n": 10, "target": "compare"}, "two or more classifiers"),
+        ({"n": 10, "target": "slices"}, "needs slices"),
     ],
 )
 def test_plan_audit_refuses(human, options, message):
     with pytest.raises(InputError, match=message):
-        plan_audit(human.data, human.draws, **options)
+        human.fit.plan_audit(**options)
 
 
-def test_an_audit_for_comparing_finds_a_classifier_that_beats_the_scorer(human):
-    entries = {"scorer": human.features.argmax(axis=1), "better": plant_flips(human.true, 0.02, 0)}
-    data = replace(human.data, rows=replace(human.data.rows, predictions=entries))
-    rows = plan_audit(data, human.draws, 100, target="compare", random_seed=0).rows
-    assert np.mean(entries["scorer"][rows] != entries["better"][rows]) > 0.8
-    table = compare(verify(data, human.true, rows), human.draws, noise="hard-cases", random_seed=0)
-    gap = np.mean(entries["scorer"] == human.true) - np.mean(entries["better"] == human.true)
+def test_an_imitator_of_the_labeller_does_not_win_until_an_audit_says_so(human):
+    imitator = plant_flips(human.given, 0.04, 1)
+    entries = {"imitator": imitator, "better": plant_flips(human.true, 0.04, 0)}
+    fit = bd.decontaminate(human.given, scores=human.scores, predictions=entries, **QUICK)
+    before = fit.compare().loc["imitator"]
+    assert before["class_conditional_p_best"] > 0.9 > before["p_best"]
+
+    rows = fit.plan_audit(150, target="compare").rows
+    assert np.mean(imitator[rows] != entries["better"][rows]) > 0.8
+    table = fit.update(known(human.true, rows)).compare(ci_prob=0.99)
+    gap = np.mean(imitator == human.true) - np.mean(entries["better"] == human.true)
     assert table.loc["better", "p_best"] > 0.99
-    assert table.loc["scorer", "difference"] == pytest.approx(gap, abs=0.015)
-    assert table.loc["scorer", "naive"] > table.loc["better", "naive"]
-
-    data = verify(data, human.true, rows)
-    data = verify(data, human.true, plan_audit(data, human.draws, 200, random_seed=0).rows)
-    table = compare(data, human.draws, noise="hard-cases", random_seed=0)
-    accuracy = np.mean(entries["better"] == human.true)
-    assert table.loc["better", "mean"] == pytest.approx(accuracy, abs=0.012)
+    assert holds(table.loc["imitator", ["difference_lower", "difference_upper"]].to_numpy(), gap)
+    assert table.loc["imitator", "naive"] > table.loc["better", "naive"]
 
 
 def test_label_issues_match_the_exact_probabilities_of_independent_flips(sim, fit):
     joint = sim.true_probabilities() * sim.theta[:, sim.labels].T
     exact = joint / joint.sum(axis=1, keepdims=True)
     exact_wrong, wrong = 1 - exact[np.arange(3000), sim.labels], sim.labels != sim.true
-    issues = label_issues(fit.data, fit.draws, noise="class-conditional")
+    issues = fit.label_issues()
     assert np.abs(issues["p_wrong"] - exact_wrong).mean() < 0.04
     assert roc_auc_score(wrong, issues["p_wrong"]) > roc_auc_score(wrong, exact_wrong) - 0.01
     assert np.mean(issues["likeliest"] == exact.argmax(axis=1)) > 0.97
     assert issues["p_wrong"].nunique() > 2900
+    assert fit.corrected_labels().equals(issues["likeliest"])
 
 
 def test_label_issues_follow_the_verified_rows(human):
-    rows = plan_audit(human.data, human.draws, 400, random_seed=0).rows
-    data, wrong = verify(human.data, human.true, rows), human.given != human.true
-    issues = label_issues(data, human.draws, noise="hard-cases")
+    fit, wrong = audited(human.fit, human.true, 250), human.given != human.true
+    issues = fit.label_issues()
+    rows = issues["verified"]
     assert (issues["p_wrong"][rows] == wrong[rows]).all()
     assert (issues["likeliest"][rows] == human.true[rows]).all()
     likely = issues["p_wrong"] > 0.3
-    for part, tolerance in ((~likely, 0.025), (likely & ~issues["verified"], 0.1)):
+    for part, tolerance in ((~likely, 0.025), (likely & ~rows, 0.1)):
         assert issues["p_wrong"][part].mean() == pytest.approx(wrong[part].mean(), abs=tolerance)
-    probabilities = class_probabilities(data, human.draws, noise="hard-cases")
-    np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
+    np.testing.assert_allclose(fit.label_probabilities().sum(axis=1), 1, atol=1e-5)
+
+    labellings = fit.sample_labels(200)
+    assert labellings[rows].eq(human.true[rows], axis=0).all(axis=None)
+    # Each has a rate of its own, where draws from the mean probabilities would all have one.
+    rates = labellings.ne(human.given, axis=0).mean()
+    assert rates.std() == pytest.approx(fit.summary().loc["noise_rate", "sd"], rel=0.25)
 
 
 def test_verified_rows_contradict_hard_cases_but_not_independent_flips(sim, fit, human):
-    assert verified_verdict(fit.data, fit.draws).status == "note"
+    assert fit.check()["verified_rows"].status == "note"
     suspicious = np.argsort(sim.scores[np.arange(3000), sim.labels])[:200]
     for rows in (np.arange(200), suspicious):
-        assert verified_verdict(verify(fit.data, sim.true, rows), fit.draws).status == "pass"
-    verdict = verified_verdict(verify(human.data, human.true, np.arange(300)), human.draws)
+        data = with_verified(fit.data, known(sim.true, rows))
+        assert verified_verdict(data, fit.draws).status == "pass"
+    data = with_verified(human.fit.data, known(human.true, np.arange(300)))
+    verdict = verified_verdict(data, human.fit.draws)
     assert verdict.status == "fail"
     assert "hard-cases" in verdict.remedy

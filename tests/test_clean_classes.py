@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import ndtr, ndtri
+from truths import truth_of
 
 import bayes_decontam as bd
 from bayes_decontam.data.additions import with_verified
@@ -21,14 +22,11 @@ def unseen(sim):
 
 
 def describe(fit, values, data=None, noise="class-conditional", **options):
-    draws = fit.draws.thinned(300)
-    return clean_distribution(
-        data or fit.data, draws, values, noise=noise, random_seed=0, **options
-    )
+    return clean_distribution(truth_of(fit, data, noise, 300), values, random_seed=0, **options)
 
 
 def shares_of(fit, data=None, noise="class-conditional", **new):
-    return quantify(data or fit.data, fit.draws, noise=noise, random_seed=0, **new)
+    return quantify(truth_of(fit, data, noise, 1000), random_seed=0, **new)
 
 
 def assert_near(variable, truth, widest_sd):
@@ -90,7 +88,7 @@ def test_a_table_adds_a_feature_dimension(sim, fit, unseen):
 
 def test_weights_give_the_class_means(fit, unseen):
     draws = range(0, len(fit.draws), len(fit.draws) // 20)
-    weights = [clean_weights(fit.data, fit.draws, d, noise="class-conditional") for d in draws]
+    weights = [fit.clean_weights(d) for d in draws]
     np.testing.assert_allclose(weights[0].sum(), 1)
     assert not weights[0].equals(weights[1])
     np.testing.assert_allclose(np.mean([w.T @ unseen for w in weights], 0), UNSEEN_MEANS, atol=0.45)
@@ -98,7 +96,7 @@ def test_weights_give_the_class_means(fit, unseen):
 
 def test_verifying_every_row_gives_the_true_classes(sim, fit, unseen):
     data = with_verified(fit.data, dict(enumerate(sim.true)))
-    weights = clean_weights(data, fit.draws.thinned(8), 0, noise="hard-cases")
+    weights = clean_weights(truth_of(fit, data, "hard-cases", 8), 0)
     np.testing.assert_allclose(weights.T @ unseen, pd.Series(unseen).groupby(sim.true).mean())
 
 
@@ -122,7 +120,7 @@ def test_bad_values_are_refused(fit, unseen, change, options, message):
 
 def test_a_draw_that_does_not_exist_is_refused(fit):
     with pytest.raises(bd.InputError, match="from 0 to"):
-        clean_weights(fit.data, fit.draws, len(fit.draws), noise="class-conditional")
+        fit.clean_weights(len(fit.draws))
 
 
 @pytest.mark.parametrize("shares", [[0.7, 0.2, 0.1], [0.02, 0.08, 0.9], [0.0, 1.0, 0.0]])
@@ -161,3 +159,25 @@ def test_quantify_refuses_what_it_cannot_score(sim, fit):
         shares_of(fit)
     with pytest.raises(bd.InputError, match="no rows"):
         shares_of(fit, scores=sim.scores[:0])
+
+
+def test_the_range_stands_beside_shares_and_distributions(sim, fit):
+    shares = fit.quantify(scores=sim.new_rows(4000, [0.7, 0.2, 0.1], random_seed=1).scores)
+    for result, name in (
+        (shares, "prevalence"),
+        (fit.clean_distribution(sim.features[:, 0]), "mean"),
+    ):
+        wide, narrow = (result[group][name].std(DRAWS) for group in ("hard_cases", "posterior"))
+        assert wide.mean() > 1.5 * narrow.mean()
+
+
+def test_a_batch_gets_the_exact_probabilities_and_a_warning_if_it_has_drifted(sim, fit):
+    new = sim.new_rows(2000, random_seed=1)
+    exact = sim.true_probabilities(new.features)
+    assert np.abs(fit.score_batch(scores=new.scores) - exact).mean(axis=None) < 0.03
+    labels = bd.plant_flips(new.true, sim.theta, 0)
+    joint = exact * sim.theta[:, labels].T
+    labelled = fit.score_batch(scores=new.scores, labels=labels)
+    assert np.abs(labelled - joint / joint.sum(axis=1, keepdims=True)).mean(axis=None) < 0.03
+    with pytest.warns(bd.DecontaminationWarning, match="drifted"):
+        fit.score_batch(scores=sim.new_rows(2000, [0.7, 0.2, 0.1], random_seed=1).scores)

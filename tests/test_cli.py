@@ -184,3 +184,77 @@ def test_demo_finds_the_planted_noise(capsys):
     planted, inferred = re.search(r"all +([\d.]+)% +([\d.]+)%", capsys.readouterr().out).groups()
     assert float(planted) > 10
     assert float(inferred) == pytest.approx(float(planted), abs=3)
+
+
+def test_the_users_table_comes_back_with_corrected_labels(out, fit_command, table, sim, tmp_path):
+    path = tmp_path / "corrected.csv"
+    assert run("correct", out, fit_command[1], "--out", path) == 0
+    written = pd.read_csv(path, dtype={"key": str}, keep_default_na=False)
+    pd.testing.assert_frame_equal(written[table.columns], table)
+    assert np.mean(written["corrected"] == NAMES[sim.true]) > np.mean(sim.labels == sim.true) + 0.1
+    np.testing.assert_allclose(written.filter(like="p_true_").sum(axis=1), 1, atol=1e-5)
+    assert run("correct", out, fit_command[1], "--out", path) == 2
+    table.assign(Label=table["good"]).to_csv(tmp_path / "other.csv", index=False)
+    assert run("correct", out, tmp_path / "other.csv", "--out", path, "--overwrite") == 2
+
+
+def test_a_saved_fit_scores_a_batch_from_features_and_warns_of_drift(sim, tmp_path, capsys):
+    def save(rows, name, **more):
+        frame = pd.DataFrame(rows.features).add_prefix("x").assign(**more)
+        frame.to_csv(tmp_path / name, index=False)
+        return tmp_path / name
+
+    fitted, out = save(sim, "old.csv", label=NAMES[sim.labels]), tmp_path / "scored.csv"
+    flags = ["--label", "label", "--draws", 200, "--out", tmp_path]
+    assert run_without_pictures("fit", fitted, *flags) == 0
+    for shares, code in ((None, 0), ([0.8, 0.1, 0.1], 3)):
+        new = sim.new_rows(1000, shares, random_seed=1)
+        flags = ["--out", out, "--overwrite", "--strict"]
+        assert run("score", tmp_path, save(new, "new.csv"), *flags) == code
+        found = pd.read_csv(out, keep_default_na=False)["corrected"]
+        bayes = np.mean(sim.true_probabilities(new.features).argmax(axis=1) == new.true)
+        assert np.mean(found == NAMES[new.true]) > bayes - 0.02
+    assert "drifted" in capsys.readouterr().out
+
+
+def test_judges_in_json_lines_need_no_features(table, sim, tmp_path, capsys):
+    rows = table[["Label", "good", "weak"]].assign(system=np.arange(3000) % 3)
+    rows["person"] = pd.Series(NAMES[sim.true[:200]])
+    rows.loc[0, "Label"], rows.loc[1, "weak"] = None, "I cannot grade this. " * 100
+    rows.to_json(tmp_path / "rows.jsonl", orient="records", lines=True)
+    flags = ["--votes", "good", "weak", "--by", "system", "--verified-column", "person"]
+    flags += ["--label", "Label", "--audit", 30, "--audit-target", "slices", "--draws", 200]
+    assert run_without_pictures("fit", tmp_path / "rows.jsonl", *flags, "--out", tmp_path) == 0
+    found = results(tmp_path)
+    assert found["verified_rows"] == 199
+    assert found["summary"][0]["mean"] == pytest.approx(np.mean(sim.labels != sim.true), abs=0.04)
+    assert {line["slice"] for line in found["slices"]} == {0, 1, 2}
+    assert "Wrong, by slice" in capsys.readouterr().out
+
+
+def test_a_crowd_is_fitted_alike_from_a_wide_and_a_long_file(table, sim, tmp_path):
+    wide = table[["key", "Label", "good", "weak"]]
+    wide.to_csv(tmp_path / "wide.csv", index=False)
+    wide.melt("key", None, "Worker", "said").to_csv(tmp_path / "long.csv", index=False)
+    flags = {"wide": ["--id", "key"], "long": ["--long", "key", "worker", "said"]}
+    for name, own in flags.items():
+        more = ["--draws", 200, "--audit", 100, "--out", tmp_path / name]
+        assert run("crowd", tmp_path / f"{name}.csv", *own, *more) == 0
+    assert results(tmp_path / "wide")["summary"] == results(tmp_path / "long")["summary"]
+
+    wide.assign(good=wide["weak"]).to_csv(tmp_path / "other.csv", index=False)
+    for name, code in (("other.csv", 2), ("wide.csv", 0)):
+        assert (
+            run("correct", tmp_path / "wide", tmp_path / name, "--out", tmp_path / "a.csv") == code
+        )
+
+    sheet = pd.read_csv(tmp_path / "long/audit-1.csv", dtype=str, keep_default_na=False)
+    sheet["true"] = NAMES[sim.true[sheet["row"].str.lstrip("'").astype(int)]]
+    sheet.to_csv(tmp_path / "filled.csv", index=False)
+    flags = ["--verified", tmp_path / "filled.csv", "--out", tmp_path / "after"]
+    assert run("update", tmp_path / "long", *flags) == 0
+    assert width(tmp_path / "after") < width(tmp_path / "long") / 2
+    flags = [tmp_path / "long.csv", "--out", tmp_path / "corrected.csv"]
+    assert run("correct", tmp_path / "after", *flags) == 0
+    corrected = pd.read_csv(tmp_path / "corrected.csv", keep_default_na=False)["corrected"]
+    assert np.mean(corrected == np.tile(NAMES[sim.true], 3)) > 0.88

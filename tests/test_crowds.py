@@ -171,8 +171,38 @@ def test_bad_input_is_refused(table, inputs, message):
 
 
 def test_result_saves_plots_and_reports(single, tmp_path):
-    folder = assert_saves_plots_and_reports(single, tmp_path)
+    folder = assert_saves_plots_and_reports(single, tmp_path, audits=True)
     rows = pd.read_csv(folder / "label_probabilities.csv")
     assert list(rows["likeliest"]) == list(single.label_probabilities().idxmax(axis=1))
-    with pytest.raises(InputError, match=r"label_probabilities.*to decontaminate as the labels"):
-        single.label_issues()
+
+
+def test_the_range_and_gold_questions_find_mistakes_that_the_crowd_shares(sim, overlapping):
+    table, fit = overlapping
+    # On a fifth of the rows, the whole crowd sees the other class.
+    true = np.where(np.arange(3000) % 5 == 0, 1 - sim.true, sim.true)
+    rate = np.mean((table != true[:, None])[~np.isnan(table)])
+    before = fit.summary().loc["noise_rate"]
+    assert before["upper"] < rate < before["hard_cases_upper"]
+
+    rows = fit.plan_audit(200).rows
+    audited = fit.update(pd.Series(true[rows], rows))
+    after = audited.summary(0.99).loc["noise_rate"]
+    assert before["upper"] < after["lower"] < rate < after["upper"]
+    assert audited.check()["shared_errors"].status == "pass"
+    assert (audited.corrected_labels()[rows] == true[rows]).all()
+    assert audited.label_issues()["verified"].sum() == 200
+    assert audited.idata["class_conditional"].equals(fit.idata["posterior"])
+
+
+@pytest.mark.parametrize("keep_silent_rows", [True, False])
+def test_whether_a_rule_fires_is_its_evidence(keep_silent_rows):
+    rng = np.random.default_rng(0)
+    true, named = rng.integers(2, size=2000), np.arange(6) % 2
+    fired = rng.random((2000, 6)) < np.where(true[:, None] == named, 0.45, 0.06)
+    kept = fired.any(axis=1) | keep_silent_rows
+    fit = decontaminate_crowd(np.where(fired, named, np.nan)[kept], draws=300, random_seed=0)
+    rate = fit.summary(0.99).loc["noise_rate"]
+    assert rate["lower"] < np.mean((true[:, None] != named)[fired]) < rate["upper"] < 0.17
+    firing = fit.idata["posterior"]["firing"].mean(("chain", "draw"))
+    np.testing.assert_allclose(firing, np.where(named[:, None] == [0, 1], 0.45, 0.06), atol=0.06)
+    assert np.mean(fit.corrected_labels() == true[kept]) > 0.82

@@ -82,7 +82,7 @@ def test_update_switches_to_hard_cases_and_adds_up(sim, fit):
     first = fit.update({row: sim.true[row] for row in range(100)})
     second = first.update({row: sim.true[row] for row in range(100, 600)})
     assert (fit.noise, first.noise) == ("class-conditional", "hard-cases")
-    assert "since it has verified rows" in " ".join(str(first).split())
+    assert "rests on 100 verified rows" in " ".join(str(first).split())
     assert second.data.n_verified == 600
     assert second.idata["class_conditional"]["pi"].equals(fit.idata["posterior"]["pi"])
     rates = [flat(f.idata["posterior"]["noise_rate"]) for f in (first, second)]

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 from bayes_decontam._base.verdicts import Checks, InputError
-from bayes_decontam.data.additions import encode_predictions, with_verified
+from bayes_decontam.data.additions import with_verified
+from bayes_decontam.data.predictions import read_predictions
 from bayes_decontam.data.preparation import prepare
 from bayes_decontam.inputs.labels import class_position, encode_labels
 from bayes_decontam.inputs.scores import read_scores
@@ -181,13 +182,13 @@ def with_row(values):
         ({"scores": SCORES, "classes": [*NAMES, "dog"]}, "label 'dog'"),
         ({"scores": SCORES, "classes": NAMES[:2]}, "'cat', which classes lacks"),
         ({"scores": SCORES, "features": SIM.features}, "features cannot be used"),
-        ({}, "Pass features"),
+        ({"estimator": object()}, "no features to fit it on"),
         ({"scores": SCORES, "groups": np.zeros(N)}, "one group"),
         ({"scores": SCORES, "groups": [None, *range(N - 1)]}, "blank in rows 0"),
         ({"scores": SCORES, "predictions": np.full(N, "dog")}, "'dog'"),
         ({"scores": SCORES, "predictions": [None, *NAMES[LABELS[1:]]]}, "blank in rows 0"),
-        ({"scores": SCORES, "predictions": SCORES}, "one value for each row"),
-        ({"scores": SCORES, "verified": {0: "dog"}}, "'dog'"),
+        ({"scores": SCORES, "predictions": 2 * SCORES}, "sum to 1"),
+        ({"scores": SCORES, "verified": {0: "dog", 1: "fox"}}, "'dog'"),
         ({"scores": SCORES, "verified": {N: "ant"}}, "No labelled row is named 900"),
         ({"scores": SCORES, "verified": {-1: "ant"}}, "No labelled row is named -1"),
         ({"scores": SCORES, "verified": ["ant"]}, "mapping"),
@@ -258,7 +259,7 @@ def test_verified_rows_add_up_and_blanks_are_unchecked(plain):
 
 
 def test_predictions_may_be_of_one_class_or_written_differently(plain):
-    encoded = encode_predictions({"one": np.ones(N), "text": LABELS.astype(str)}, plain)
+    encoded, _ = read_predictions({"one": np.ones(N), "text": LABELS.astype(str)}, plain)
     assert set(encoded["one"]) == {1}
     np.testing.assert_array_equal(encoded["text"], LABELS)
 

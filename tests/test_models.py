@@ -26,10 +26,10 @@ def assert_recovers(result, name, truth, *, most_sd):
     np.testing.assert_array_less(sd, most_sd)
 
 
-def in_order_of(idata, name, truth, axis):
+def in_order_of(idata, name, actual, axis):
     """The truth, with its classes in the order that the model happened to name them."""
     mean = flat(idata["posterior"][name]).mean(axis=0)
-    orders = (np.take(truth, order, axis) for order in permutations(range(truth.shape[axis])))
+    orders = (np.take(actual, order, axis) for order in permutations(range(actual.shape[axis])))
     return min(orders, key=lambda ordered: np.abs(ordered - mean).sum())
 
 
@@ -88,6 +88,11 @@ def positive_unlabelled(fit, file):
 def topics(idata, file):
     theta = (file["SHARES"] / file["SHARES"].sum(axis=0)).T
     assert_recovers(idata, "theta", in_order_of(idata, "theta", theta, 0), most_sd=0.05)
+
+
+def truth(idata, file):
+    _, system, true = file["simulated"]()
+    assert_recovers(idata, "pass_rate", np.bincount(system, true) / 1000, most_sd=0.05)
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)

@@ -11,6 +11,7 @@ import bayes_decontam as bd
 from bayes_decontam import plots
 from bayes_decontam.estimate.algebra import is_recoverable
 from bayes_decontam.plots import heat_map, region, style
+from bayes_decontam.plots.style import as_labels
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
 
@@ -48,10 +49,10 @@ def test_class_names_stay_text(awkward_fit, sim, name):
 
 
 def test_heat_map_has_labels_down_and_true_classes_across(fit):
-    (image,) = plots.pi(fit).axes[0].images
+    (image,) = plots.pi(fit, noise="class-conditional").axes[0].images
     np.testing.assert_allclose(image.get_array(), fit.draws.pi.mean(axis=0))
     (image,) = plots.pi(fit, classes=[2, 0]).axes[0].images
-    assert image.get_array()[0, 1] == pytest.approx(fit.draws.pi[:, 2, 0].mean())
+    assert image.get_array()[0, 1] == pytest.approx(fit.idata["hard_cases"]["pi"][..., 2, 0].mean())
 
 
 def test_noise_intervals_are_those_of_the_summary(fit, sim):
@@ -59,8 +60,8 @@ def test_noise_intervals_are_those_of_the_summary(fit, sim):
     lines = [line for line in ax.lines if line.get_marker() != "x"]
     drawn = np.reshape([line.get_xdata() for line in lines], (2, 4, 2))
     summary = fit.summary(var_names=["noise_rate", "contamination"])
-    np.testing.assert_allclose(drawn[0], summary[["lower", "upper"]], atol=1e-3)
-    np.testing.assert_allclose(drawn[1], summary.filter(like="hard_cases"), atol=1e-3)
+    np.testing.assert_allclose(drawn[1], summary[["lower", "upper"]], atol=1e-3)
+    np.testing.assert_allclose(drawn[0], summary.filter(like="hard_cases"), atol=1e-3)
     assert [round(line.get_ydata()[0]) for line in lines] == [0, 1, 2, 3] * 2
     disagreement = np.mean(sim.scores.argmax(axis=1) != sim.labels)
     assert marked(ax, "x").get_xdata()[0] == pytest.approx(disagreement, abs=0.02)
@@ -133,3 +134,11 @@ def test_wrong_arguments_are_refused(fit, sim):
     with pytest.raises(bd.InputError, match="one of 'a', 'b'"):
         plots.clean_distribution(several)
     assert "b within each class" in drawn_text(plots.clean_distribution(several, feature="b"))
+
+
+def test_long_names_that_differ_only_in_the_middle_get_different_labels():
+    names = [f"a very long shared start, {part}, and a long shared end" for part in ("elm", "oak")]
+    first, second, twin = as_labels([*names, names[1]])
+    assert "elm" in first
+    assert "oak" in second
+    assert second != twin

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
@@ -20,7 +21,7 @@ import xarray as xr
 
 import bayes_decontam as bd
 from bayes_decontam._base.verdicts import Verdict
-from bayes_decontam.report import files, page, suspects
+from bayes_decontam.report import page, suspects
 from bayes_decontam.results.demixing import Demixing
 
 BROWSER_FLAGS = [
@@ -116,7 +117,7 @@ def test_earlier_report_survives_a_refusal_and_an_interruption(fit, folder, tmp_
     with pytest.raises(KeyboardInterrupt):
         bd.write_report(fit, copy, overwrite=True)
     assert {path.name: path.read_bytes() for path in copy.iterdir()} == {
-        name: (folder / name).read_bytes() for name in files.FILES
+        path.name: path.read_bytes() for path in folder.iterdir()
     }
 
     monkeypatch.undo()
@@ -127,10 +128,10 @@ def test_earlier_report_survives_a_refusal_and_an_interruption(fit, folder, tmp_
 
 def test_blocks_find_the_rows_that_one_pass_finds(fit, sim, monkeypatch):
     fit = fit.update(dict(enumerate(sim.true[:60])))
-    whole = suspects.likeliest_wrong(fit, 300)
-    assert list(whole["row"]) == list(fit.label_issues().nlargest(300, "p_wrong").index)
+    whole = suspects.likeliest_wrong(fit, 300, None)
+    assert list(whole["row"]) == list(fit.label_issues()[60:].nlargest(300, "p_wrong").index)
     monkeypatch.setattr(suspects, "SCORES_PER_BLOCK", 4500)
-    in_blocks = suspects.likeliest_wrong(fit, 300)
+    in_blocks = suspects.likeliest_wrong(fit, 300, None)
     assert in_blocks["row"].is_unique
     assert in_blocks["row"].isin(whole["row"]).mean() > 0.9
 
@@ -181,3 +182,17 @@ assert state() == before
     saved = Path(__file__).parent / "released" / "two-classes-format-1.nc"
     subprocess.run([sys.executable, "-c", script, saved], cwd=tmp_path, check=True)
     assert (tmp_path / "a/report.html").read_bytes() == (tmp_path / "b/report.html").read_bytes()
+
+
+def test_the_report_opens_with_a_plain_verdict_and_lists_rows_to_check(fit, sim, tmp_path):
+    verified = fit.update(dict(enumerate(sim.true[:60])))
+    text = pd.Series([f"<i>review {row}</i>" for row in range(3000)], name="text")
+    for each, folder in ((fit, "before"), (verified, "after")):
+        with mock.patch.object(page, "_figures", return_value=()):
+            written = bd.write_report(each, tmp_path / folder, show=text).read_text("utf-8")
+        for shown in (written, str(each)):
+            plain = shown.split("For specialists")[0]
+            assert re.search(r"of the labels are wrong: .*Next step: verify 200", plain, re.DOTALL)
+            assert not re.search("ladder|rung|recoverable|R-hat", plain, re.IGNORECASE)
+    listed = [int(row) for row in re.findall(r"&lt;i&gt;review (\d+)", written)]
+    assert listed == list(verified.label_issues()[60:].nlargest(25, "p_wrong").index)

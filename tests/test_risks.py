@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
+from truths import truth_of
 
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
 from bayes_decontam.data.additions import with_verified
+from bayes_decontam.report.suspects import _take
 from bayes_decontam.simulation import plant_flips
 from bayes_decontam.truth.evaluation import compare, evaluate
 
-FLIPS = {"noise": "class-conditional", "random_seed": 0}
-
 
 @pytest.fixture(scope="module")
-def draws(fit):
-    return fit.draws.thinned(400)
+def flips(fit):
+    return truth_of(fit)
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +32,8 @@ def classifiers(sim):
 
 
 @pytest.mark.parametrize("name", ["weak", "scorer", "informed"])
-def test_the_true_confusion_matrix_is_recovered(sim, fit, draws, classifiers, name):
-    tree = evaluate(fit.data, draws, classifiers[name], **FLIPS)
+def test_the_true_confusion_matrix_is_recovered(sim, flips, classifiers, name):
+    tree = evaluate(flips, classifiers[name], random_seed=0)
     truth = metrics.confusion_matrix(sim.true, classifiers[name], normalize="true")
     confusion, risk = tree["posterior"]["confusion"], tree["posterior"]["risk"]
     assert confusion.dims == ("chain", "draw", "true", "predicted")
@@ -44,27 +44,30 @@ def test_the_true_confusion_matrix_is_recovered(sim, fit, draws, classifiers, na
     assert abs(mean - truth).max() < abs(tree["observed_data"]["confusion"] - truth).max() / 2
 
 
+@pytest.mark.filterwarnings("ignore:truth_convergence")
 @pytest.mark.parametrize("noise", ["class-conditional", "hard-cases"])
 def test_with_every_row_verified_the_measures_are_scikit_learns(sim, fit, classifiers, noise):
     data, predicted = with_verified(fit.data, pd.Series(sim.true)), classifiers["weak"]
-    last = evaluate(data, fit.draws.thinned(10), predicted, noise=noise)["posterior"].isel(
-        chain=-1, draw=-1
-    )
-    expected = metrics.precision_recall_fscore_support(sim.true, predicted, average=None)
+    few = 200
+    data = replace(data, rows=_take(data.rows, np.arange(few)))
+    true, predicted = sim.true[:few], predicted[:few]
+    found = evaluate(truth_of(fit, data, noise, draws=10), predicted)
+    last = found["posterior"].isel(chain=-1, draw=-1)
+    expected = metrics.precision_recall_fscore_support(true, predicted, average=None)
     for name, values in zip(["precision", "recall", "f1"], expected, strict=False):
         np.testing.assert_allclose(last[name], values)
-    assert last["accuracy"] == pytest.approx(np.mean(predicted == sim.true))
+    assert last["accuracy"] == pytest.approx(np.mean(predicted == true))
 
 
-def test_a_constant_classifier_has_risks_of_zero_and_one(sim, fit, draws):
-    posterior = evaluate(fit.data, draws, np.ones_like(sim.true), **FLIPS)["posterior"]
+def test_a_constant_classifier_has_risks_of_zero_and_one(sim, flips):
+    posterior = evaluate(flips, np.ones_like(sim.true), random_seed=0)["posterior"]
     assert (posterior["risk"] == np.array([1, 0, 1])).all()
     assert all(np.isfinite(values).all() for values in posterior.data_vars.values())
 
 
-def test_the_population_and_the_hard_cases_widen_the_interval(fit, draws, classifiers):
+def test_the_population_and_the_hard_cases_widen_the_interval(flips, classifiers):
     rows, population = (
-        evaluate(fit.data, draws, classifiers["weak"], scope=scope, **FLIPS)
+        evaluate(flips, classifiers["weak"], scope=scope, random_seed=0)
         for scope in ("rows", "population")
     )
     narrowest = rows["posterior"]["accuracy"].std()
@@ -72,11 +75,11 @@ def test_the_population_and_the_hard_cases_widen_the_interval(fit, draws, classi
     assert rows["hard_cases"]["accuracy"].std() > 1.5 * narrowest
 
 
-def test_compare_ranks_by_the_truth_and_pairs_its_differences(sim, fit, draws, classifiers):
+def test_compare_ranks_by_the_truth_and_pairs_its_differences(sim, flips, classifiers):
     twin = classifiers["informed"].copy()
     twin[:30] = (twin[:30] + 1) % 3
     entries = classifiers | {"twin": twin}
-    table = compare(fit.data, draws, entries, **FLIPS)
+    table = compare(flips, entries, random_seed=0)
     accuracy = pd.Series({name: np.mean(each == sim.true) for name, each in entries.items()})
     assert list(table.index) == list(accuracy.sort_values(ascending=False).index)
     np.testing.assert_allclose(
@@ -89,24 +92,24 @@ def test_compare_ranks_by_the_truth_and_pairs_its_differences(sim, fit, draws, c
     assert "true class alone" in table.attrs["assumptions"]
 
 
-def test_equal_classifiers_tie_and_the_lowest_risk_wins(fit, draws, classifiers):
+def test_equal_classifiers_tie_and_the_lowest_risk_wins(flips, classifiers):
     entries = {"weak": classifiers["weak"], "a": classifiers["scorer"], "b": classifiers["scorer"]}
-    table = compare(fit.data, draws, entries, metric="max_risk", **FLIPS)
+    table = compare(flips, entries, metric="max_risk", random_seed=0)
     assert table["p_best"].to_dict() == {"a": 0.5, "b": 0.5, "weak": 0}
 
 
 def test_the_fits_classifiers_are_found_by_name(fit, classifiers):
     data = replace(fit.data, rows=replace(fit.data.rows, predictions=classifiers))
-    few = fit.draws.thinned(10)
-    assert list(evaluate(data, few, **FLIPS)["posterior"]["classifier"]) == list(classifiers)
-    assert "classifier" not in evaluate(data, few, "weak", **FLIPS)["posterior"].dims
+    few = truth_of(fit, data, draws=10)
+    assert list(evaluate(few, random_seed=0)["posterior"]["classifier"]) == list(classifiers)
+    assert "classifier" not in evaluate(few, "weak", random_seed=0)["posterior"].dims
     with pytest.raises(InputError, match="no classifier named 'best'"):
-        evaluate(data, few, "best", **FLIPS)
+        evaluate(few, "best", random_seed=0)
 
 
 def test_predictions_that_copy_the_labels_warn(sim, fit):
     with pytest.warns(DecontaminationWarning, match="trained on these rows"):
-        tree = evaluate(fit.data, fit.draws.thinned(10), sim.labels, **FLIPS)
+        tree = evaluate(truth_of(fit, draws=10), sim.labels, random_seed=0)
     assert json.loads(tree.attrs["verdicts"])[0]["status"] == "fail"
 
 
@@ -123,4 +126,4 @@ def test_predictions_that_copy_the_labels_warn(sim, fit):
 )
 def test_compare_refuses(fit, classifiers, options, message):
     with pytest.raises(InputError, match=message):
-        compare(fit.data, fit.draws, **({"predictions": classifiers} | options), **FLIPS)
+        fit.compare(**({"predictions": classifiers} | options), random_seed=0)

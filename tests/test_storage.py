@@ -15,7 +15,7 @@ import xarray as xr
 
 import bayes_decontam as bd
 from bayes_decontam.results.packing import pack, unpack
-from bayes_decontam.results.weak import CrowdFit
+from bayes_decontam.results.partial import PartialFit
 
 FORMAT_1 = Path(__file__).parent / "released" / "two-classes-format-1.nc"
 
@@ -28,7 +28,7 @@ def test_values_come_back_from_a_file(tmp_path):
     plain = {"a/b": (None, True, "猫"), 2: [np.inf], ("x", 1): {}}
     mixed = pd.Index([(1, "a"), 2**70, "b"])
     values = [frame, frame[3], pd.RangeIndex(9, 0, -2, name="n"), plain, arrays, mixed]
-    CrowdFit(xr.DataTree(), (), values).save(tmp_path / "values.nc")
+    PartialFit(xr.DataTree(), (), values).save(tmp_path / "values.nc")
     again = bd.load(tmp_path / "values.nc")._probabilities
     pd.testing.assert_frame_equal(again[0], frame)
     pd.testing.assert_series_equal(again[1], frame[3])

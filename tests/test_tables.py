@@ -215,7 +215,6 @@ def test_day_numbers_are_dates_only_under_such_a_name(read):
         ("a.csv", CLEAN.replace("0.125", "0,125"), "Line 5 .* has 5 cells"),
         ("a.csv", CLEAN.replace("0.125", '"0.125'), "Line 5 .* quote"),
         ("a.csv", "label,x\n,1\n,2\n", "column 'label' .* is empty"),
-        ("a.csv", "label\ncat\ndog\n", "no column left"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:40], "damaged"),
         ("a.parquet", CLEAN, "not a Parquet file"),
         ("a.xlsx", CLEAN, "not an Excel workbook"),

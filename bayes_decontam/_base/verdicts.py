@@ -2,10 +2,14 @@
 
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
+
+_WARNING = ContextVar("warning", default=True)
 
 
 class InputError(ValueError):
@@ -79,8 +83,18 @@ def warn_of_failures(verdicts: Iterable[Verdict]) -> None:
     """Issue one warning for each failed verdict, pointing at the caller's own code."""
     package = (str(Path(__file__).parents[1]),)
     for verdict in verdicts:
-        if not verdict.ok:
+        if not verdict.ok and _WARNING.get():
             warnings.warn(str(verdict), DecontaminationWarning, skip_file_prefixes=package)
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """For a caller that shows the verdicts itself. Unlike a filter, this spares other threads."""
+    token = _WARNING.set(False)
+    try:
+        yield
+    finally:
+        _WARNING.reset(token)
 
 
 def listing(names: Iterable[Any], most: int = 5) -> str:

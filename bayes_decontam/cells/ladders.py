@@ -93,6 +93,12 @@ class Cells:
         # The cells must tell the labels apart better by more than the free weights would by luck.
         return corrected if corrected_fit > plain_fit + n_classes**2 else plain
 
+    @classmethod
+    def uncut(cls, label_share: FloatArray) -> "Cells":
+        """Ladders of one rung, for rows that have no scores."""
+        unchanged, no_cuts = Calibration(1.0, 0 * label_share, 0.0), np.empty((len(label_share), 0))
+        return cls(unchanged, Ranking.plain(label_share), label_share, np.empty(0), no_cuts)
+
     @property
     def n_rungs(self) -> int:
         """The number of rungs in each ladder."""

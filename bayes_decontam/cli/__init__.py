@@ -2,10 +2,9 @@
 
 import io
 import sys
-import warnings
 from collections.abc import Sequence
 
-from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
+from bayes_decontam._base.verdicts import InputError, without_warnings
 from bayes_decontam.cli.arguments import build_parser
 
 SUCCESS, BAD_INPUT, FAILED_CHECK, INTERRUPTED = 0, 2, 3, 130
@@ -21,17 +20,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Loaded only now, so that help comes at once.
         from bayes_decontam.cli.commands import COMMANDS
 
-        with warnings.catch_warnings():
-            # The printout lists the failed checks.
-            warnings.simplefilter("ignore", DecontaminationWarning)
-            fit = COMMANDS[options.command](options)
+        # The printout lists the failed checks.
+        with without_warnings():
+            checks = COMMANDS[options.command](options)
     except (InputError, OSError) as error:
         print(f"bayes-decontam: {error}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("bayes-decontam: interrupted.", file=sys.stderr)
         return INTERRUPTED
-    if options.strict and (failed := fit.check().failed):
+    if options.strict and (failed := checks.failed):
         names = ", ".join(verdict.name for verdict in failed)
         print(f"bayes-decontam: failed checks: {names}.", file=sys.stderr)
         return FAILED_CHECK

@@ -30,8 +30,11 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, purpose, add_flags in [
         ("fit", "fit the labels in a file, and write a report", _fit),
+        ("crowd", "fit several annotators' answers, and write a report", _crowd),
         ("audit", "write a sheet of the rows most worth verifying", _audit),
         ("update", "add verified rows to a saved fit, without scoring again", _update),
+        ("correct", "write the fitted table again, with corrected labels added", _correct),
+        ("score", "add class probabilities to a table of new rows", _score),
         ("report", "rebuild the page, tables and JSON from a saved fit", _report),
         ("demo", "plant wrong labels in real data, and find them again", _demo),
     ]:
@@ -46,22 +49,68 @@ def build_parser() -> ArgumentParser:
 
 def _fit(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE --label COLUMN --out DIR [options]"
+    _add_file(parser)
+    _add_columns(parser.add_argument_group("columns").add_argument)
+    _add_output(parser, required=True)
+    _add_layout(parser.add_argument_group("file layout").add_argument)
+    _add_model(parser.add_argument_group("model").add_argument)
+    audits = _add_audits(parser)
+    audits.add_argument(
+        "--audit-columns", help="copy these to the sheet, for whoever checks it", **_COLUMNS
+    )
+
+
+def _crowd(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE --out DIR [options]"
+    _add_file(parser)
+    add = parser.add_argument_group("columns").add_argument
+    add(
+        "--long",
+        nargs=3,
+        metavar=("ROW", "ANNOTATOR", "ANSWER"),
+        help="for a line an answer; not needed for row, annotator, answer or task, worker, label",
+    )
+    add("--label", metavar="COLUMN", help="the answers, in an export of Label Studio or doccano")
+    add("--columns", help="the annotators of a wide table (default: all)", **_COLUMNS)
+    _add_rows_and_classes(add, "all the classes")
+    _add_output(parser, required=True)
+    _add_layout(parser.add_argument_group("file layout").add_argument)
+    _add_sampling(parser.add_argument_group("model").add_argument, 500)
+    _add_audits(parser)
+
+
+def _correct(parser: ArgumentParser) -> None:
+    _add_saved_fit(parser)
+    _add_file(parser)
+    add = parser.add_argument
+    add("--out", type=Path, required=True, metavar="CSV", help="the file to write")
+    add("--overwrite", action="store_true", help="replace that file")
+    add("--strict", action="store_true", help="exit with 3 if a check fails")
+    _add_layout(parser.add_argument_group("file layout").add_argument)
+
+
+def _score(parser: ArgumentParser) -> None:
+    _correct(parser)
+    parser.add_argument("--label", metavar="COLUMN", help="the new rows' own labels, if any")
+
+
+def _add_file(parser: ArgumentParser) -> None:
     parser.add_argument(
         "file",
         type=Path,
         metavar="FILE",
         help="CSV, TSV, JSON Lines, Parquet, .xlsx, or an export of Label Studio or doccano",
     )
-    _add_columns(parser.add_argument_group("columns").add_argument)
-    _add_output(parser, required=True)
-    _add_layout(parser.add_argument_group("file layout").add_argument)
-    _add_model(parser.add_argument_group("model").add_argument)
+
+
+def _add_audits(parser: ArgumentParser) -> Any:
     audits = parser.add_argument_group("audits")
     _add_verified(audits.add_argument, required=False)
-    _add_audit(audits, "--audit", "--audit-", required=False)
     audits.add_argument(
-        "--audit-columns", help="copy these to the sheet, for whoever checks it", **_COLUMNS
+        "--verified-column", metavar="COLUMN", help="true classes, blank where nobody has checked"
     )
+    _add_audit(audits, "--audit", "--audit-", required=False)
+    return audits
 
 
 def _audit(parser: ArgumentParser) -> None:
@@ -101,21 +150,31 @@ def _add_columns(add: Callable[..., Any]) -> None:
         "not features",
     )
     add("--columns", help="use only these as features or scores; * is a wildcard", **_COLUMNS)
-    add("--ignore", help="leave these out; * is a wildcard", **_COLUMNS)
     add("--categorical", help="features that are categories, whatever they look like", **_COLUMNS)
     add("--predictions", help="classifiers' out-of-sample predictions, to evaluate", **_COLUMNS)
     add("--groups", metavar="COLUMN", help="the subject or other unit that each row comes from")
+    add("--votes", help="other labellers' answers: people, judges or rules", **_COLUMNS)
+    add("--by", metavar="COLUMN", help="each row's slice, such as the system that was judged")
+    add(
+        "--ordered",
+        nargs="*",
+        metavar="GRADE",
+        help="the classes are grades: list them from the lowest, unless they are numbers",
+    )
+    add("--show", help="show these beside the rows to check (default: text columns)", **_COLUMNS)
+    _add_rows_and_classes(
+        add, "all the classes, in the order of score columns that are not named after them"
+    )
+
+
+def _add_rows_and_classes(add: Callable[..., Any], classes: str) -> None:
+    add("--ignore", help="leave these out; * is a wildcard", **_COLUMNS)
     add(
         "--id",
         metavar="COLUMN",
         help="names the rows (default: a stored index, or their position from 0)",
     )
-    add(
-        "--classes",
-        metavar="CLASS",
-        help="all the classes, in the order of score columns that are not named after them",
-        **_SEVERAL,
-    )
+    add("--classes", metavar="CLASS", help=classes, **_SEVERAL)
 
 
 def _add_layout(add: Callable[..., Any]) -> None:
@@ -164,11 +223,19 @@ def _add_model(add: Callable[..., Any]) -> None:
         "--noise",
         choices=("auto", "class-conditional", "hard-cases"),
         default="auto",
-        help="whether hard rows may be wrong more often (auto: once rows are verified)",
+        help="whether hard rows may be wrong more often (auto: they may)",
     )
     add("--pure", metavar="LABEL", help="labels known to hold no wrong rows", **_SEVERAL)
+    _add_sampling(add, DRAWS)
+
+
+def _add_sampling(add: Callable[..., Any], draws: int) -> None:
     add(
-        "--draws", type=_at_least(1), default=DRAWS, metavar="N", help=f"a chain (default: {DRAWS})"
+        "--draws",
+        type=_at_least(1),
+        default=draws,
+        metavar="N",
+        help="a chain (default: %(default)s)",
     )
     add("--chains", type=_at_least(1), default=2, metavar="N", help="(default: 2)")
     _add_seed(add)
@@ -211,8 +278,9 @@ def _add_audit(parser: Any, rows_flag: str, prefix: str, *, required: bool) -> N
     parser.add_argument(
         f"{prefix}target",
         dest="audit_target",
-        choices=("noise_rate", "compare"),
-        help="narrow the noise rate (the default), or the differences between the predictions",
+        choices=("noise_rate", "compare", "slices"),
+        help="narrow the noise rate (the default), the differences between the predictions, or "
+        "the class shares in each slice",
     )
 
 

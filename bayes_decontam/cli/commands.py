@@ -1,38 +1,46 @@
-"""What each command does. Each returns its fit, whose checks decide the exit code."""
+"""What each command does. Each returns the checks that decide the exit code."""
 
 import json
 import shlex
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from bayes_decontam._base.verdicts import InputError
-from bayes_decontam.cli import demo
+from bayes_decontam._base.verdicts import Checks, InputError
+from bayes_decontam.cli import demo, takeaways
+from bayes_decontam.cli.columns import Columns
+from bayes_decontam.cli.crowd_table import CrowdTable
 from bayes_decontam.cli.selection import Selection
+from bayes_decontam.data.additions import with_context
 from bayes_decontam.inputs.labels import class_position
+from bayes_decontam.problems.crowds import decontaminate_crowd
 from bayes_decontam.problems.label_noise import decontaminate
 from bayes_decontam.report import files
 from bayes_decontam.report.contents import SOURCE
-from bayes_decontam.report.markup import is_identified
+from bayes_decontam.report.suspects import beside
+from bayes_decontam.results import wording
+from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit, load
+from bayes_decontam.results.result import Result, require_kind
 from bayes_decontam.tables.audit_sheet import read_sheets, write_sheet
-from bayes_decontam.truth.audit import AuditPlan, Target
+from bayes_decontam.tables.writing import write_csv
+from bayes_decontam.truth.audit import AuditPlan
+from bayes_decontam.truth.forecast import Target
 
 _SAVED = "fit.nc"
 
 
-def _fit(options: Namespace) -> Fit:
-    wants_audit = bool(options.audit or options.audit_width)
-    if (options.audit_target or options.audit_columns) and not wants_audit:
-        raise InputError("Say how large an audit to plan, with --audit or --audit-width.")
-    _refuse_overwrite(options)
+def _fit(options: Namespace) -> Checks:
+    _check_request(options)
     selection = Selection(options)
     print(selection.describe())
     _check_before_scoring(options, selection)
-    verified = _verified(options, selection.labels, selection.classes) if options.verified else None
+    verified = _verified(options, selection.labels, selection.classes, selection.verified)
     with _results(options.out) as staging:
         fit = decontaminate(
             selection.labels,
@@ -45,39 +53,65 @@ def _fit(options: Namespace) -> Fit:
             chains=options.chains,
             random_seed=options.seed,
         )
-        fit.idata.attrs[SOURCE] = json.dumps(selection.source())
-        plan = _plan(fit, options) if wants_audit else None
-        _write(fit, staging, options, plan)
-    _announce(fit, options.out)
-    if plan is not None:
-        _hand_out(plan, options.out, options.out / _SAVED, selection.for_sheet(plan.rows))
-    elif not fit.data.n_verified:
-        print(f"To narrow the range: bayes-decontam audit {_quoted(options.out)} --rows 200")
-    return fit
+        if selection.shown_columns:
+            fit = replace(
+                fit, data=with_context(fit.data, selection.cells(selection.shown_columns))
+            )
+        plan = _write_new(fit, selection, staging, options)
+    return _conclude(fit, plan, options.out, selection.cells(selection.sheet_columns))
 
 
-def _audit(options: Namespace) -> Fit:
+def _crowd(options: Namespace) -> Checks:
+    _check_request(options)
+    table = CrowdTable(options)
+    print(table.describe())
+    with _results(options.out) as staging:
+        fit = decontaminate_crowd(
+            table.answers,
+            classes=options.classes or None,
+            verified=table.verified,
+            draws=options.draws,
+            chains=options.chains,
+            random_seed=options.seed,
+        )
+        if options.verified:
+            fit = fit.update(_verified(options, _labels(fit), fit.classes))
+        plan = _write_new(fit, table, staging, options)
+    return _conclude(fit, plan, options.out, pd.DataFrame())
+
+
+def _audit(options: Namespace) -> Checks:
     path = _saved(options.fit)
-    fit = load(path)
-    _hand_out(_plan(fit, options), options.out or path.parent, path, pd.DataFrame())
-    return fit
+    fit: AboutRows = _load(options, AboutRows)
+    _hand_out(fit, _plan(fit, options), options.out or path.parent, path, pd.DataFrame())
+    return fit.check()
 
 
-def _update(options: Namespace) -> Fit:
+def _update(options: Namespace) -> Checks:
     _refuse_overwrite(options)
-    earlier = load(_saved(options.fit))
-    rows = earlier.data.require_rows("Using verified rows")
-    labels = pd.Categorical.from_codes(rows.given, earlier.classes)
-    verified = _verified(options, pd.Series(labels, rows.index.labelled_names), earlier.classes)
+    earlier: AboutRows = _load(options, AboutRows)
+    verified = _verified(options, _labels(earlier), earlier.classes)
     with _results(options.out) as staging:
         fit = earlier.update(verified)
         fit.idata.attrs[SOURCE] = earlier.idata.attrs.get(SOURCE, "null")
         _write(fit, staging, options)
     _announce(fit, options.out)
-    return fit
+    return fit.check()
 
 
-def _report(options: Namespace) -> Fit:
+def _correct(options: Namespace) -> Checks:
+    _refuse_replacing(options)
+    fit = _load(options, AboutRows)
+    return _hand_over(takeaways.corrected(fit, options), fit.check(), options.out)
+
+
+def _score(options: Namespace) -> Checks:
+    _refuse_replacing(options)
+    table, verdicts = takeaways.scored(_load(options, Fit), options)
+    return _hand_over(table, Checks(verdicts), options.out)
+
+
+def _report(options: Namespace) -> Checks:
     path = _saved(options.fit)
     folder = options.out or path.parent
     if not options.overwrite:
@@ -85,10 +119,10 @@ def _report(options: Namespace) -> Fit:
     fit = load(path)
     files.write_report(fit, folder, most_rows=options.most_rows, overwrite=True)
     _announce(fit, folder)
-    return fit
+    return fit.check()
 
 
-def _demo(options: Namespace) -> Fit:
+def _demo(options: Namespace) -> Checks:
     if options.out:
         _refuse_overwrite(options)
     fit = demo.run(options.seed)
@@ -96,11 +130,14 @@ def _demo(options: Namespace) -> Fit:
         with _results(options.out) as staging:
             _write(fit, staging, options)
         print(f"\nOpen {options.out / files.PAGE}.")
-    return fit
+    return fit.check()
 
 
-COMMANDS: dict[str, Callable[[Namespace], Fit]] = {
+COMMANDS: dict[str, Callable[[Namespace], Checks]] = {
     "fit": _fit,
+    "crowd": _crowd,
+    "correct": _correct,
+    "score": _score,
     "audit": _audit,
     "update": _update,
     "report": _report,
@@ -108,16 +145,52 @@ COMMANDS: dict[str, Callable[[Namespace], Fit]] = {
 }
 
 
+def _check_request(options: Namespace) -> None:
+    wants_audit = options.audit or options.audit_width
+    if (options.audit_target or getattr(options, "audit_columns", None)) and not wants_audit:
+        raise InputError("Say how large an audit to plan, with --audit or --audit-width.")
+    _refuse_overwrite(options)
+
+
 def _check_before_scoring(options: Namespace, selection: Selection) -> None:
     """Refuse now what the library could refuse only after minutes of work."""
     if options.audit_target == "compare" and len(selection.arguments.get("predictions", ())) < 2:
         raise InputError("--audit-target compare needs two or more columns in --predictions.")
+    if options.audit_target == "slices" and options.by is None:
+        raise InputError("--audit-target slices needs a column in --by.")
     for label in options.pure:
         class_position(label, selection.classes, "--pure")
 
 
 def _saved(path: Path) -> Path:
     return path / _SAVED if path.is_dir() else path
+
+
+def _load(options: Namespace, kind: Any) -> Any:
+    result = load(_saved(options.fit))
+    require_kind(result, kind, options.command)
+    return result
+
+
+def _labels(fit: AboutRows) -> pd.Series:
+    rows = fit.data.require_rows("Using verified rows")
+    return pd.Series(pd.Categorical.from_codes(rows.given, fit.classes), rows.index.labelled_names)
+
+
+def _refuse_replacing(options: Namespace) -> None:
+    if options.out.is_dir() or options.out.suffix.lower() != ".csv":
+        raise InputError(f"--out must name a CSV file, such as rows.csv, not {options.out}.")
+    if options.out.exists() and options.out.samefile(options.file):
+        raise InputError(f"--out is the file that is read, {options.file}. Name another.")
+    if options.out.exists() and not options.overwrite:
+        raise InputError(f"{options.out} exists. Name another file, or pass --overwrite.")
+
+
+def _hand_over(table: pd.DataFrame, checks: Checks, path: Path) -> Checks:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_csv(table, path)
+    print(f"Wrote {len(table):,} rows to {path}.", *wording.verdict_lines(checks), sep="\n")
+    return checks
 
 
 def _refuse_overwrite(options: Namespace) -> None:
@@ -130,45 +203,73 @@ def _results(folder: Path) -> AbstractContextManager[Path]:
     return files.replacing(folder, (_SAVED, *files.FILES))
 
 
-def _write(fit: Fit, folder: Path, options: Namespace, plan: AuditPlan | None = None) -> None:
+def _write_new(fit: AboutRows, file: Columns, folder: Path, options: Namespace) -> AuditPlan | None:
+    fit.idata.attrs[SOURCE] = json.dumps(file.source())
+    plan = _plan(fit, options) if options.audit or options.audit_width else None
+    _write(fit, folder, options, plan)
+    return plan
+
+
+def _conclude(fit: AboutRows, plan: AuditPlan | None, folder: Path, cells: pd.DataFrame) -> Checks:
+    _announce(fit, folder)
+    if plan is not None:
+        _hand_out(fit, plan, folder, folder / _SAVED, cells)
+    elif not fit.data.n_verified:
+        print(f"To narrow the range: bayes-decontam audit {_quoted(folder)} --rows 200")
+    return fit.check()
+
+
+def _write(fit: Result, folder: Path, options: Namespace, plan: AuditPlan | None = None) -> None:
     fit.save(folder / _SAVED)
     files.write_report(fit, folder, plan=plan, most_rows=options.most_rows)
 
 
-def _announce(fit: Fit, folder: Path) -> None:
+def _announce(fit: Result, folder: Path) -> None:
     print(f"\n{fit}")
     risks = json.loads((folder / files.JSON).read_text(encoding="utf-8"))["risks"]
-    if risks and is_identified(fit):
-        spans = "{lower:.1%} to {upper:.1%}"
-        if fit.noise == "class-conditional":
-            spans += "; hard cases {hard_cases_lower:.1%} to {hard_cases_upper:.1%}"
-        form = "  {classifier}: {mean:.1%} (" + spans + "); {naive:.1%} against the labels"
+    if risks and isinstance(fit, Fit) and not fit.data.prior_only:
+        spans = {
+            "class-conditional": "{lower:.1%} to {upper:.1%}",
+            "hard-cases": "{hard_cases_lower:.1%} to {hard_cases_upper:.1%}",
+        }
+        first, *others = fit._shown
+        aside = "".join(f" ({noise}: {spans[noise]})" for noise in others)
+        form = "  {classifier}: " + spans[first] + aside + "; {naive:.1%} against the labels"
         lines = (form.format_map(line) for line in risks if line["quantity"] == "accuracy")
         print("\nTrue accuracy:", *lines, sep="\n")
     print(f"\nOpen {folder / files.PAGE}. Tables and JSON lie beside it.")
 
 
-def _verified(options: Namespace, labels: pd.Series, classes: pd.Index) -> pd.Series:
+def _verified(
+    options: Namespace, labels: pd.Series, classes: pd.Index, known: pd.Series | None = None
+) -> pd.Series | None:
+    """The rows of the audit sheets, with those that are `known` from the file itself."""
+    if not options.verified:
+        return known
     verified, notes = read_sheets(
         options.verified, labels, classes=classes, encoding=options.verified_encoding
     )
     print(*notes, sep="\n")
-    return verified
+    return verified if known is None else verified.combine_first(known.astype(object))
 
 
-def _plan(fit: Fit, options: Namespace) -> AuditPlan:
+def _plan(fit: AboutRows, options: Namespace) -> AuditPlan:
     target: Target = options.audit_target or "noise_rate"
     return fit.plan_audit(options.audit, width=options.audit_width, target=target)
 
 
-def _hand_out(plan: AuditPlan, folder: Path, saved: Path, context: pd.DataFrame) -> None:
+def _hand_out(
+    fit: AboutRows, plan: AuditPlan, folder: Path, saved: Path, cells: pd.DataFrame
+) -> None:
+    """Write the sheet, with the file's own `cells`, or else the text that the fit kept."""
     print(f"\n{plan.message}")
     if plan.status != "planned":
         print("No sheet was written.")
         return
-    sheet = plan.sheet()
-    taken = {name: f"{name} (file)" for name in context if str(name).casefold() in sheet}
-    path = write_sheet(pd.concat([sheet, context.rename(columns=taken)], axis=1), folder)
+    context = cells.loc[plan.rows] if cells.shape[1] else fit.data.context
+    if context is not None and not cells.shape[1]:
+        context = context.iloc[fit.data.require_rows("An audit").index.locate(plan.rows)]
+    path = write_sheet(beside(plan.sheet(), context), folder)
     print(
         f"Fill in the column 'true' of {path}, for right labels as well as wrong ones. Then run:\n"
         f"  bayes-decontam update {_quoted(saved)} --verified {_quoted(path)} --out DIR"

@@ -51,7 +51,7 @@ def _beside_the_truth(fit: Fit, given: IntArray, wrong: BoolArray) -> str:
     )
     suspects = fit.label_issues().nlargest(100, "p_wrong").index
     return (
-        "The share of wrong labels, as planted and as inferred:\n"
+        "These flips ignore the pixels, so the class-conditional interval applies:\n"
         f"{table.to_string(index=False)}\n\n"
         f"{inside.sum()} of {len(inside)} intervals hold the planted share; about nine in ten "
         f"should.\nOf the 100 rows that the fit doubts most, {wrong[suspects].sum()} have a "

@@ -1,30 +1,26 @@
 """Which columns of a file are used, and as what."""
 
-import re
-import shlex
-import textwrap
 from argparse import Namespace
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.cli.columns import Columns
 from bayes_decontam.cli.label_column import LabelColumn
 from bayes_decontam.cli.score_columns import probabilities, score_columns
 from bayes_decontam.inputs.columns import LEFT_OUT, column_roles
 from bayes_decontam.inputs.labels import find_classes, tally_labels
 from bayes_decontam.inputs.scores import ParquetScores, classes_with_minus_one
-from bayes_decontam.inputs.spelling import name_key
-from bayes_decontam.tables import Layout, Table, read_table
-from bayes_decontam.tables.values import as_classes, as_feature, as_text
+from bayes_decontam.tables.values import as_feature, as_text
 
-_MOST_PRINTED_NAMES = 60
+_MOST_SHOWN = 3
 
 
-class Selection:
+class Selection(Columns):
     """A file, read as the flags of ``fit`` say.
 
     Attributes
@@ -34,96 +30,75 @@ class Selection:
     classes : pandas.Index
     arguments : dict
         The other data, as keywords of `decontaminate`.
-    roles : dict of list
-        The columns' names, by what they are read as.
-    notes : list of str
+    verified : pandas.Series or None
+        From a column of the file.
+    sheet_columns, shown_columns : list of str
+        For an audit sheet, and for the report's list of rows.
     """
 
     def __init__(self, options: Namespace) -> None:
-        layout = Layout(**{field.name: getattr(options, field.name) for field in fields(Layout)})
-        self.table: Table = read_table(options.file, layout, expected=options.label)
-        self.roles: dict[str, list[str]] = defaultdict(list)
-        self.notes = list(self.table.notes)
+        super().__init__(options, options.label)
         self.arguments: dict[str, Any] = {"classes": options.classes or None}
-        self._claimed: dict[str, str] = {}
-        self._index: pd.Index = pd.RangeIndex(self.table.n_rows)
-
-        label = self._claim(options.label, "--label", "label")
-        if options.id is not None:
-            self._index = self._row_names(self._claim(options.id, "--id", "row id"))
-        elif self.table.index is not None:
-            self._take_stored_index(self.table.index)
+        self._score_columns: list[str] = []
+        label = self.claim(options.label, "--label", "label")
+        self.name_rows(options.id)
         self._label_column = LabelColumn(self.table, label, options.classes)
         self.notes += self._label_column.notes
-        self.labels = self._label_column.cells.set_axis(self._index)
+        self.labels = self._label_column.cells.set_axis(self.index)
         self.classes, _ = find_classes(tally_labels(self.labels), self.arguments["classes"])
         if (groups := options.groups or self._repeated_tasks()) is not None:
-            column = self.table.load(self._claim(groups, "--groups", "groups"))
-            self.arguments["groups"] = as_text(column).set_axis(self._index)
-        if options.predictions:
-            names = self._matching(options.predictions, "--predictions")
-            claimed = [self._claim(name, "--predictions", "predictions") for name in names]
-            self.arguments["predictions"] = {name: self._classes(name) for name in claimed}
-        self._sheet_columns = self._matching(options.audit_columns, "--audit-columns")
+            column = self.table.load(self.claim(groups, "--groups", "groups"))
+            self.arguments["groups"] = as_text(column).set_axis(self.index)
+        for role, read in {"predictions": self.read_classes, "votes": self.read_votes}.items():
+            if names := self.matching(getattr(options, role), f"--{role}"):
+                claimed = [self.claim(name, f"--{role}", role) for name in names]
+                self.arguments[role] = {name: read(name) for name in claimed}
+        if options.by is not None:
+            self.arguments["by"] = self.read_classes(self.claim(options.by, "--by", "slices"))
+        if options.ordered is not None:
+            self.arguments["ordered"] = options.ordered or True
+        self.verified = self.read_verified(options.verified_column)
+        if self.verified is not None:
+            labelled = self._label_column.rows_of(self.classes)
+            kept = self.verified.index.isin(self.index[labelled])
+            if not kept.all():
+                self.notes.append(f"{np.sum(~kept):,} verified rows with no label were left out.")
+            self.verified = self.verified[kept]
+        self.sheet_columns = self.matching(options.audit_columns, "--audit-columns")
+        self.shown_columns = self.matching(options.show, "--show") or self._text_columns()
 
         others = self._others(options)
         if options.scores:
             self.arguments["scores"] = self._scores(others, options.classes)
         else:
-            categorical = self._matching(options.categorical, "--categorical")
+            categorical = self.matching(options.categorical, "--categorical")
             self.arguments["features"] = self._features(others, categorical)
 
     def source(self) -> dict[str, Any]:
-        """What a report says about the input."""
-        return {"file": self.table.path.name, "columns": dict(self.roles), "notes": self.notes}
+        """What a report says about the input, and what it takes to read a new batch alike."""
+        return super().source() | {"score_columns": self._score_columns}
 
-    def describe(self) -> str:
-        """Which columns are used as what, for the terminal."""
-        lines = [f"Read {self.table.n_rows:,} rows of {self.table.path}."]
-        for role, names in self.roles.items():
-            count = f" ({len(names):,})" if len(names) > 3 else ""
-            line = f"{role}{count}: {listing(names, _MOST_PRINTED_NAMES)}"
-            lines.append(textwrap.fill(line, 96, initial_indent="  ", subsequent_indent="    "))
-        return "\n".join([*lines, *self.notes])
-
-    def for_sheet(self, rows: pd.Index) -> pd.DataFrame:
-        """The cells of these rows that go on an audit sheet."""
-        positions = self._index.get_indexer(rows)
-        cells = {name: self.table.load(name).iloc[positions] for name in self._sheet_columns}
-        return pd.DataFrame(cells).reset_index(drop=True)
-
-    def _claim(self, wanted: str, flag: str, role: str) -> str:
-        name = self.table.find(wanted, flag)
-        if name in self._claimed:
-            raise InputError(
-                f"The column {name!r} is named by both {self._claimed[name]} and {flag}. Give it "
-                "one use."
-            )
-        self._claimed[name] = flag
-        self.roles[role].append(name)
-        return name
-
-    def _matching(self, patterns: Iterable[str], flag: str) -> list[str]:
-        names = []
-        for pattern in patterns:
-            wildcard = re.escape(name_key(pattern)).replace(r"\*", ".*")
-            matches = []
-            if "*" in pattern and pattern not in self.table.names:
-                free = (name for name in self.table.names if name not in self._claimed)
-                matches = [name for name in free if re.fullmatch(wildcard, name_key(name))]
-            names += matches or [self.table.find(pattern, flag)]
-        return list(dict.fromkeys(names))
+    def _text_columns(self) -> list[str]:
+        if self.sheet_columns or self.table.streams:
+            return self.sheet_columns
+        found = []
+        for name in (name for name in self.free if name not in self.table.bookkeeping):
+            # A column that is left out need not be readable.
+            with suppress(InputError):
+                start = as_text(self.table.load(name).head(500)).to_frame(name)
+                found += [name] * (column_roles(start)[name] == "text")
+        return found[:_MOST_SHOWN]
 
     def _others(self, options: Namespace) -> list[str]:
         """The columns that remain for features or scores."""
-        ignored = set(self._matching(options.ignore, "--ignore"))
-        chosen = self._matching(options.columns, "--columns")
-        if used := [name for name in chosen if name in self._claimed]:
+        ignored = set(self.matching(options.ignore, "--ignore"))
+        chosen = self.matching(options.columns, "--columns")
+        if used := [name for name in chosen if name in self.claimed]:
             raise InputError(
-                f"The column {used[0]!r} is named by both {self._claimed[used[0]]} and --columns. "
+                f"The column {used[0]!r} is named by both {self.claimed[used[0]]} and --columns. "
                 "Give it one use."
             )
-        free = [name for name in self.table.names if name not in self._claimed]
+        free = self.free
         unasked = dict.fromkeys(self.table.row_names, "as an index")
         unasked |= dict.fromkeys(self.table.bookkeeping, "as the export's own")
         names = chosen or [name for name in free if name not in unasked]
@@ -132,44 +107,17 @@ class Selection:
             if name not in kept:
                 reason = "as asked" if chosen or name in ignored else unasked[name]
                 self.roles[f"left out {reason}"].append(name)
-        if not kept:
+        if options.scores and not kept:
             raise InputError(
-                f"{self.table.path} has no column left for features or scores. Its columns are "
+                f"{self.table.path} has no column left for scores. Its columns are "
                 f"{listing(self.table.names, 30)}."
             )
         return list(kept)
 
-    def _row_names(self, name: str) -> pd.Index:
-        column = self.table.load(name)
-        ids = column if column.dtype.kind in "iu" else as_text(column)
-        if (unusable := ids.isna() | ids.duplicated()).any():
-            raise InputError(
-                f"The column {name!r} cannot name the rows: it is blank or repeats itself on "
-                f"lines {listing(ids.index[unusable])}. For several rows of one subject, pass "
-                f"--groups {shlex.quote(name)} in place of --id."
-            )
-        names: pd.Index = pd.Index(ids)
-        return names
-
-    def _classes(self, name: str) -> pd.Series:
-        return as_classes(self.table.load(name), self.table.layout).set_axis(self._index)
-
-    def _take_stored_index(self, index: pd.Index) -> None:
-        # As text, other names come back from an audit sheet as they went.
-        names = index if index.dtype.kind in "iu" else pd.Index([_row_name(n) for n in index])
-        if names.is_unique and not names.hasnans:
-            self._index = names
-            self.notes.append("The rows are named by the index that the file stores.")
-        else:
-            self.notes.append(
-                "The file's index is blank or repeats itself, so the rows are named by their "
-                "position, from 0."
-            )
-
     def _repeated_tasks(self) -> str | None:
         """The column of an export that ties several annotations to one task, if any does."""
         task = self.table.task
-        if task is None or self.table.annotator is None or task in self._claimed:
+        if task is None or self.table.annotator is None or task in self.claimed:
             return None
         tasks = as_text(self.table.load(task))
         if tasks.is_unique or tasks.hasnans:
@@ -177,7 +125,7 @@ class Selection:
         self.notes.append(f"Each row is one annotation, of {tasks.nunique():,} tasks in all.")
         return task
 
-    def _features(self, names: Sequence[str], categorical: Sequence[str]) -> pd.DataFrame:
+    def _features(self, names: Sequence[str], categorical: Sequence[str]) -> pd.DataFrame | None:
         features = {}
         for name in names:
             cells = self.table.load(name)
@@ -193,14 +141,12 @@ class Selection:
             self.roles[f"{role} features"].append(name)
             features[name] = column
         if not features:
-            raise InputError(
-                f"The columns {listing(names, 30)} are all dates, identifiers or constant. Add "
-                "features or scores that tell the classes apart."
-            )
+            self.notes.append("No column serves as a feature.")
+            return None
         if gaps := [f"{name!r} ({n:,})" for name, c in features.items() if (n := c.isna().sum())]:
             more = f" and {len(gaps) - 10:,} more columns" if len(gaps) > 10 else ""
             self.notes.append(f"Missing values: {', '.join(gaps[:10])}{more}.")
-        return pd.DataFrame(features).set_axis(self._index)
+        return pd.DataFrame(features).set_axis(self.index)
 
     def _scores(self, names: Sequence[str], listed: Sequence[str]) -> Any:
         header, written = pd.DataFrame(columns=list(names)), tally_labels(self.labels)
@@ -209,6 +155,7 @@ class Selection:
         columns = score_columns(
             self.table, names, self._label_column, self.classes, listed=bool(listed)
         )
+        self._score_columns = sorted(columns, key=lambda n: list(self.classes).index(columns[n]))
         self.roles["scores"] = [
             name if name == str(of) else f"{name} (for {of})" for name, of in columns.items()
         ]
@@ -218,8 +165,4 @@ class Selection:
             # The labels come from the same file, whatever names the rows.
             return ParquetScores(self.table.path, list(columns), use_index=False)
         scores = {of: probabilities(self.table, name) for name, of in columns.items()}
-        return pd.DataFrame(scores).set_axis(self._index)
-
-
-def _row_name(name: Any) -> str:
-    return " | ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+        return pd.DataFrame(scores).set_axis(self.index)

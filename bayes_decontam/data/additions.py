@@ -1,46 +1,40 @@
-"""What the user adds about single rows: classifiers' predictions and verified classes."""
+"""What the user adds about single rows: verified classes, slices, text and the grades' order."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_bool_dtype, is_list_like, is_numeric_dtype
 
 from bayes_decontam._base.arrays import IntArray
+from bayes_decontam._base.limits import check_classes
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
-from bayes_decontam.cells.score_checks import NEAR_PERFECT, class_agreement
 from bayes_decontam.data.records import UNVERIFIED, Data
-from bayes_decontam.inputs.containers import library_of
-from bayes_decontam.inputs.labels import BLANK, class_positions
+from bayes_decontam.inputs.containers import as_column
+from bayes_decontam.inputs.labels import (
+    BLANK,
+    UNKNOWN,
+    class_positions,
+    find_classes,
+    match_classes,
+    tally_labels,
+)
+from bayes_decontam.inputs.spelling import name_key, only_choice, whole_number
+
+MOST_SLICES = 1000
+BLANK_SLICE = "(blank)"
+_SHOWN_LENGTH = 300
+# Whole numbers in a row are taken for grades if there are this many of them.
+_GRADE_COUNTS = range(3, 12)
 
 
-def encode_predictions(predictions: Any, data: Data) -> dict[str, IntArray]:
-    """Return each classifier's predictions for the labelled rows, as positions in the classes.
-
-    `predictions` is a mapping or a frame by name, or one array, which is named "classifier".
-    """
-    index = data.require_rows("Scoring predictions").index
-    if library_of(predictions) == "polars" and hasattr(predictions, "columns"):
-        predictions = predictions.to_dict()
-    if not isinstance(predictions, Mapping | pd.DataFrame):
-        predictions = {"classifier": predictions}
-    encoded: dict[str, IntArray] = {}
-    for name, values in predictions.items():
-        if str(name) in encoded:
-            raise InputError(f"Two classifiers are named {str(name)!r}. Rename one of them.")
-        what = f"predictions of {str(name)!r}"
-        predicted = class_positions(index.select(values, what), data.classes, what)
-        if (predicted == BLANK).any():
-            raise InputError(
-                f"The {what} are blank in rows "
-                f"{listing(index.labelled_names[predicted == BLANK])}. Predict a class for "
-                "every labelled row."
-            )
-        encoded[str(name)] = predicted
-    if not encoded:
-        raise InputError("The predictions name no classifier. Pass at least one.")
-    return encoded
+def with_finding(data: Data, verdict: Verdict) -> Data:
+    """Add a finding, in place of any earlier one of its name."""
+    others = tuple(each for each in data.findings if each.name != verdict.name)
+    return replace(data, findings=(*others, verdict))
 
 
 def with_verified(data: Data, verified: Any) -> Data:
@@ -56,7 +50,8 @@ def with_verified(data: Data, verified: Any) -> Data:
             "verified must be a mapping or a pandas Series from row to true class, such as "
             f"dict(zip(rows, classes)), not {type(verified).__name__}."
         )
-    true = class_positions(verified, data.classes, "verified rows")
+    data = _with_new_classes(data, verified)
+    true = class_positions(verified, data.true_classes, "verified rows")
     names, true = verified.index[true != BLANK], true[true != BLANK]
     if len(names) == 0:
         return data
@@ -78,57 +73,114 @@ def with_verified(data: Data, verified: Any) -> Data:
     return replace(data, rows=replace(rows, verified=merged))
 
 
-def predictions_verdict(data: Data, predictions: Mapping[str, IntArray]) -> Verdict:
-    """Check that no classifier repeats labels that it could only know from training on them.
-
-    Where the scores are sure of one class and the label names another, the label is mostly a
-    flip, which no classifier can foresee. One that was trained on these rows follows the label
-    there all the same. So, less often, does one that knows more than the scorer.
-    """
-    rows = data.require_rows("Checking predictions")
-    suspects, doubtful = [], []
-    for name, predicted in predictions.items():
-        followed, error = _surprises_followed(data, predicted, lowest_z=0.25)
-        at_the_top, _ = _surprises_followed(data, predicted, lowest_z=1.25)
-        # Knowing more helps less as the scores get surer, whereas remembering does not fade.
-        enough = 0.2 if at_the_top > 0.6 * followed else 0.5
-        if followed - 2 * error > enough or class_agreement(predicted, rows.given) >= NEAR_PERFECT:
-            suspects.append(name)
-        elif followed - 2 * error > 0.1:
-            doubtful.append(name)
-    remedy = "Use predictions from cross_val_predict, or from a model trained on other rows."
-    if suspects:
-        message = (
-            f"The predictions of {listing(suspects)} agree with the given labels far more than "
-            "the out-of-sample scores make plausible. If the classifier was trained on these "
-            "rows, its risks come out too low."
+def _with_new_classes(data: Data, verified: pd.Series) -> Data:
+    """Make a true class of each one that verified rows name and no row was given."""
+    tally = tally_labels(verified)
+    position = match_classes(list(tally), data.true_classes)
+    unknown = {
+        value: n for (value, n), at in zip(tally.items(), position, strict=True) if at == UNKNOWN
+    }
+    if not unknown:
+        return data
+    unused = [name_key(str(name)) for at, name in enumerate(data.classes) if at not in position]
+    respelt = any(get_close_matches(name_key(str(name)), unused, cutoff=0.75) for name in unknown)
+    if respelt or (len(unknown) > 1 and not (position >= 0).any()):
+        raise InputError(
+            f"The verified rows hold {listing(unknown)}, in place of some classes. Use the names "
+            f"of the classes: {listing(data.classes, 20)}."
         )
-        otherwise = (
-            "If they are, the classifier beats the scorer: pass its probabilities as scores."
-        )
-        return Verdict("predictions", "fail", message, f"{remedy} {otherwise}")
-    if doubtful:
-        message = (
-            f"The predictions of {listing(doubtful)} repeat some labels that the scores find "
-            "unlikely. The classifier knows more than the scorer, or else it was trained on "
-            "these rows and its risks come out too low."
-        )
-        return Verdict("predictions", "note", message, remedy)
-    return Verdict("predictions", "pass", "The predictions look out-of-sample.")
+    new = (*data.new_classes, *_class_names(unknown, data))
+    check_classes(len(data.classes) + len(new))
+    message = f"No row was given {listing(new)}, which verified rows name: each is a true class."
+    verdict = Verdict("new_classes", "note", message, "If one is a slip, correct it and fit again.")
+    return with_finding(replace(data, new_classes=new), verdict)
 
 
-def _surprises_followed(data: Data, predicted: IntArray, lowest_z: float) -> tuple[float, float]:
-    """The share of surprising labels that are predicted, beyond chance, and its standard error."""
-    rows = data.require_rows("Checking predictions")
-    sure = (data.cells.z > lowest_z)[rows.rung]
-    ladder, given, predicted = rows.ladder[sure], rows.given[sure], predicted[sure]
-    surprising = given != ladder
-    n_surprises = surprising.sum() / data.design_effect
-    if n_surprises < 10:
-        return 0.0, 0.0
-    # Chance is how often the classifier names that class in the ladder's other rows.
-    usual = np.zeros((len(data.classes),) * 2)
-    np.add.at(usual, (ladder[~surprising], predicted[~surprising]), 1)
-    usual /= usual.sum(axis=1, keepdims=True).clip(min=1)
-    gains = (predicted == given)[surprising] - usual[ladder[surprising], given[surprising]]
-    return float(gains.mean()), float(gains.std() / np.sqrt(n_surprises))
+def _class_names(tally: dict[Any, int], data: Data) -> list[Any]:
+    """Names for new classes, read as labels are: one spelling each, and no joined labels."""
+    numbered = is_numeric_dtype(data.classes)
+    names = [whole_number(value) if numbered else None for value in tally]
+    texts = {
+        str(only_choice(value)): n
+        for (value, n), number in zip(tally.items(), names, strict=True)
+        if number is None
+    }
+    known = dict.fromkeys(map(str, data.true_classes), 1)
+    spelled = [name for name in find_classes(known | texts)[0] if name not in known]
+    return [*sorted({number for number in names if number is not None}), *spelled]
+
+
+def with_slices(data: Data, by: Any) -> Data:
+    """Add each row's slice. A blank value is a slice of its own."""
+    rows = data.require_rows("Slicing the rows")
+    column = as_column(rows.index.select(by, "values of by"), "values of by")
+    try:
+        numbers, values = pd.factorize(column, sort=True)
+    except TypeError as error:
+        raise InputError(
+            "The values of by must be names or numbers of one type. Convert them with .astype(str)."
+        ) from error
+    if len(values) > MOST_SLICES:
+        raise InputError(
+            f"by has {len(values):,} different values, and the limit is {MOST_SLICES:,}. Bin a "
+            "measurement first, or pass subjects and documents as groups."
+        )
+    names = pd.Index(values.tolist(), tupleize_cols=False)
+    if is_numeric_dtype(names) and not is_bool_dtype(names) and (names % 1 == 0).all():
+        names = names.astype(int)
+    if (numbers < 0).any() or not is_numeric_dtype(names):
+        texts = [str(name).strip() or BLANK_SLICE for name in names] + [BLANK_SLICE]
+        merged, distinct = pd.factorize(np.array(texts[: len(names) + (numbers < 0).any()]))
+        numbers, names = merged[numbers], pd.Index(distinct.tolist())
+    part: IntArray = numbers.astype(np.int32)
+    return replace(data, rows=replace(rows, slice=part), slices=names)
+
+
+def with_context(data: Data, columns: Any) -> Data:
+    """Keep the start of these columns' cells, to show beside rows that should be checked."""
+    cells = data.require_rows("Showing the rows").index.select(columns, "columns to show")
+    frame = pd.DataFrame(cells).rename(columns=lambda name: "text" if name == 0 else str(name))
+    starts = {name: _start(column.astype("str")) for name, column in frame.items()}
+    return replace(data, context=pd.DataFrame(starts).reset_index(drop=True))
+
+
+def _start(text: pd.Series) -> pd.Series:
+    return text.mask(text.str.len() > _SHOWN_LENGTH, text.str[:_SHOWN_LENGTH] + "…")
+
+
+def with_order(data: Data, labels: Any, ordered: Any) -> Data:
+    """Record the order of the classes, as stated or as the labels' type shows it."""
+    dtype = getattr(labels, "dtype", None)
+    numbers = is_numeric_dtype(data.classes) and not is_bool_dtype(data.classes)
+    if is_list_like(ordered):
+        return _with_scale(data, list(ordered))
+    if ordered not in (None, True, False):
+        raise InputError(
+            f"ordered must be True, False or the grades from lowest to highest, not {ordered!r}."
+        )
+    if ordered is not False and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return _with_scale(data, dtype.categories.tolist())
+    if ordered is None and numbers:
+        # Numbers from 0 are mostly mere names.
+        lowest, n_classes = data.classes.min(), len(data.classes)
+        in_a_row = data.classes.max() - lowest == n_classes - 1
+        ordered = n_classes in _GRADE_COUNTS and in_a_row and lowest > 0
+    if not ordered:
+        return data
+    values = pd.to_numeric(data.classes.to_series(), errors="coerce")
+    if values.notna().all():
+        return replace(data, scale=tuple(values.sort_values().index))
+    if data.classes.is_monotonic_increasing:
+        raise InputError(
+            f"The order of the grades {listing(data.classes, 11)} is not known. List them in "
+            "ordered, from lowest to highest."
+        )
+    return replace(data, scale=tuple(data.classes))
+
+
+def _with_scale(data: Data, grades: list[Any]) -> Data:
+    position = match_classes(grades, data.classes)
+    if missing := [name for at, name in enumerate(data.classes) if at not in position]:
+        raise InputError(f"ordered lacks the labels {listing(missing)}. List every grade.")
+    named = zip(grades, position, strict=True)
+    return replace(data, scale=tuple(data.classes[at] if at >= 0 else name for name, at in named))

@@ -5,9 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed
+from bayes_decontam._base.limits import check_scores
 from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.cells.ladders import Cells
 from bayes_decontam.cells.reduction import (
     Clustered,
     calibrate_and_count,
@@ -16,16 +19,24 @@ from bayes_decontam.cells.reduction import (
     sample_positions,
 )
 from bayes_decontam.cells.score_checks import class_size_verdict, score_verdicts
-from bayes_decontam.data.additions import encode_predictions, predictions_verdict, with_verified
+from bayes_decontam.data.additions import (
+    with_context,
+    with_finding,
+    with_order,
+    with_slices,
+    with_verified,
+)
+from bayes_decontam.data.predictions import predictions_verdict, read_predictions
 from bayes_decontam.data.records import UNVERIFIED, Data, Rows
 from bayes_decontam.inputs.columns import columns_verdict, read_features
-from bayes_decontam.inputs.containers import library_of
+from bayes_decontam.inputs.containers import as_frame, library_of
 from bayes_decontam.inputs.duplicates import copy_numbers, group_numbers, row_keys
 from bayes_decontam.inputs.index import RowIndex
-from bayes_decontam.inputs.labels import Labels, encode_labels
+from bayes_decontam.inputs.labels import Labels
 from bayes_decontam.inputs.leakage import leakage_verdict
 from bayes_decontam.inputs.samples import stack_samples
-from bayes_decontam.inputs.scores import read_scores, refuse_ambiguous_order
+from bayes_decontam.inputs.scores import encode_scored_labels, read_scores
+from bayes_decontam.inputs.votes import long_columns, read_votes
 from bayes_decontam.scorer import cross_fit
 from bayes_decontam.scorer.near_copies import copies_verdict, find_copies
 
@@ -35,6 +46,9 @@ def prepare(
     *,
     features: Any = None,
     scores: Any = None,
+    votes: Any = None,
+    by: Any = None,
+    ordered: Any = None,
     estimator: Any = None,
     groups: Any = None,
     classes: Any = None,
@@ -54,11 +68,13 @@ def prepare(
         The given labels; blank ones are left out. Or a mapping from each label to the features
         of its rows.
     features : array, sparse matrix, frame or list of strings, optional
-        What to cross-fit a scorer on. Pass either `features` or `scores`.
+        What to cross-fit a scorer on. Pass `features`, `scores` or neither.
     scores : array or frame of shape (rows, classes), path or ParquetScores, optional
         Out-of-sample probabilities of the given label. Array columns are in sorted class order,
         or that of `classes`; frame columns match by name. One column is the probability of the
         second of two classes. Dask collections are counted without being collected.
+    votes, by, ordered
+        As for `decontaminate`.
     estimator : scikit-learn classifier, optional
         Replaces the default scorer.
     groups : array of shape (rows,), optional
@@ -67,7 +83,8 @@ def prepare(
     classes : sequence, optional
         The class names, in the order of the score columns and of the results.
     predictions : array of shape (rows,), or mapping or frame of such arrays, optional
-        The classes that classifiers predict, without having seen these rows' labels.
+        The classes or probabilities that classifiers predict, without having seen these
+        rows' labels.
     verified : mapping or Series, optional
         The true class by row: an index label for pandas input, and a position otherwise.
     random_seed : int or Generator, optional
@@ -88,23 +105,30 @@ def prepare(
         _refuse("a mapping of labels, which holds the features", features=features, scores=scores)
         labels, features = stack_samples(labels)
     if features is None and scores is None:
-        raise InputError("Pass features to fit a scorer on, or out-of-sample scores.")
+        _refuse("no features to fit it on", estimator=estimator)
     if scores is not None:
         _refuse("scores, which need no scorer", features=features, estimator=estimator)
     if library_of(scores) == "dask":
         from bayes_decontam.data.dask_counts import count_with_dask
 
         reason = "Dask scores, whose rows are not kept"
-        _refuse(reason, groups=groups, predictions=predictions, verified=verified)
-        return count_with_dask(labels, scores, classes)
+        _refuse(
+            reason, groups=groups, predictions=predictions, verified=verified, votes=votes, by=by
+        )
+        return with_order(count_with_dask(labels, scores, classes), labels, ordered)
 
-    encoded = encode_labels(labels, classes)
-    index = RowIndex.of((labels, features, scores), encoded.n_rows, encoded.labelled)
+    if isinstance(votes, Mapping) and {type(each) for each in votes.values()} == {pd.Series}:
+        votes = pd.concat(votes, axis=1, sort=False)
+    encoded = encode_scored_labels(labels, scores, classes)
+    check_scores(len(encoded.given), len(encoded.classes))
+    index = RowIndex.of(
+        (labels, features, scores, *_if_wide(votes), by), encoded.n_rows, encoded.labelled
+    )
     if groups is not None:
         groups = group_numbers(index.select(groups, "groups"), len(encoded.given))
-    if features is None:
-        if classes is None:
-            refuse_ambiguous_order(scores, encoded.classes)
+    if features is None and scores is None:
+        data = _unscored(encoded, index)
+    elif features is None:
         data = _reduce(encoded, index, read_scores(scores, encoded.classes, index), None, groups)
     else:
         features = read_features(index.select(features, "features"))
@@ -125,9 +149,38 @@ def prepare(
         data = replace(data, scorer=scorer, findings=findings)
         if scorer.encoder is not None and scorer.encoder.roles is not None:
             data = replace(data, findings=(*data.findings, columns_verdict(scorer.encoder.roles)))
-    if predictions is not None:
-        data = _with_predictions(data, predictions)
-    return data if verified is None else with_verified(data, verified)
+            if text := [name for name, role in scorer.encoder.roles.items() if role == "text"]:
+                data = with_context(data, as_frame(features)[text])
+    data = with_order(_with_votes(data, votes, groups), labels, ordered)
+    if by is not None:
+        data = with_slices(data, by)
+    if verified is not None:
+        data = with_verified(data, verified)
+    return data if predictions is None else _with_predictions(data, predictions)
+
+
+def _if_wide(votes: Any) -> list[Any]:
+    """The votes, unless they are a long table, whose index does not name the rows."""
+    return [] if long_columns(votes) else [votes]
+
+
+def _unscored(labels: Labels, index: RowIndex) -> Data:
+    """Without scores, the rows of each label are one cell."""
+    given, n_classes = labels.given, len(labels.classes)
+    label_counts = np.bincount(given, minlength=n_classes)
+    unverified, no_scores = np.full(len(given), UNVERIFIED, np.int16), np.empty((len(given), 0))
+    rows = Rows(index, given, no_scores, given, np.zeros(len(given), np.int8), unverified)
+    findings = (class_size_verdict(label_counts, labels.classes, 1.0), *labels.findings)
+    cells = Cells.uncut(label_counts / len(given))
+    return Data(labels.classes, cells, np.diag(label_counts)[:, None], rows, 1.0, findings)
+
+
+def _with_votes(data: Data, votes: Any, groups: IntArray | None) -> Data:
+    rows = replace(data.require_rows("Using votes"), group=groups)
+    if votes is None:
+        return replace(data, rows=rows)
+    read, verdict = read_votes(votes, rows.index, data.classes, rows.given)
+    return with_finding(replace(data, rows=replace(rows, votes=read)), verdict)
 
 
 def _refuse(reason: str, **options: Any) -> None:
@@ -174,9 +227,7 @@ def _equal_scores(scores: FloatArray, given: IntArray) -> Clustered:
 
 
 def _with_predictions(data: Data, predictions: Any) -> Data:
-    by_name = encode_predictions(predictions, data)
-    return replace(
-        data,
-        rows=replace(data.require_rows("Scoring predictions"), predictions=by_name),
-        findings=(*data.findings, predictions_verdict(data, by_name)),
-    )
+    by_name, probabilities = read_predictions(predictions, data)
+    rows = data.require_rows("Scoring predictions")
+    data = replace(data, rows=replace(rows, predictions=by_name, probabilities=probabilities))
+    return with_finding(data, predictions_verdict(data, by_name))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from bayes_decontam.cells.ladders import Cells
     from bayes_decontam.inputs.index import RowIndex
+    from bayes_decontam.inputs.votes import Votes
     from bayes_decontam.scorer import Scorer
 
 UNVERIFIED = -1
@@ -36,13 +37,22 @@ class Rows:
     given : array of shape (rows,)
         The given label.
     scores : array of shape (rows, classes)
-        Out-of-sample probabilities of the given label, recalibrated.
+        Out-of-sample probabilities of the given label, recalibrated. It has no columns if
+        there were neither features nor scores.
     ladder, rung : arrays of shape (rows,)
         The row's cell.
     verified : array of shape (rows,)
-        The true class, or -1 where nobody has checked.
+        The position in `Data.true_classes`, or -1 where nobody has checked.
     predictions : mapping of name to array of shape (rows,)
         What each of the user's classifiers predicts.
+    probabilities : mapping of name to array of shape (rows, classes)
+        For those of the classifiers that gave probabilities.
+    votes : Votes or None
+        The other labellers' answers.
+    slice, group : arrays of shape (rows,), or None
+        The position in `Data.slices`, and the number of the row's group.
+    crowd : array of shape (rows, classes), or None
+        P(true class) under the crowd model, if the labels are a crowd's majority.
     """
 
     index: RowIndex
@@ -52,6 +62,11 @@ class Rows:
     rung: IntArray
     verified: IntArray
     predictions: Mapping[str, IntArray] = field(default_factory=dict)
+    probabilities: Mapping[str, FloatArray] = field(default_factory=dict)
+    votes: Votes | None = None
+    slice: IntArray | None = None
+    group: IntArray | None = None
+    crowd: FloatArray | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +89,15 @@ class Data:
     findings : tuple of Verdict
         What was noticed about the input.
     scorer : Scorer or None
-        The fitted scorer, if the scores came from features. It is not saved.
+        The fitted scorer, if the scores came from features.
+    slices : pandas.Index or None
+        The values of ``by``.
+    new_classes : tuple
+        True classes that verified rows name, and that no row was given.
+    scale : tuple or None
+        The grades from lowest to highest, if the classes are ordered.
+    context : DataFrame or None
+        By labelled row, the start of its text or of chosen columns, for lists of rows to check.
     """
 
     classes: pd.Index
@@ -84,6 +107,33 @@ class Data:
     design_effect: float = 1.0
     findings: tuple[Verdict, ...] = ()
     scorer: Scorer | None = None
+    slices: pd.Index | None = None
+    new_classes: tuple[Any, ...] = ()
+    scale: tuple[Any, ...] | None = None
+    context: pd.DataFrame | None = None
+
+    @cached_property
+    def true_classes(self) -> pd.Index:
+        """The classes, and after them any that only verified rows name."""
+        return pd.Index([*self.classes, *self.new_classes]) if self.new_classes else self.classes
+
+    @cached_property
+    def grades(self) -> FloatArray | None:
+        """Each true class as a number, if they are ordered: itself, or its rank from 1.
+
+        A class that is no grade, such as "none of these", has NaN.
+        """
+        if self.scale is None:
+            return None
+        if pd.to_numeric(pd.Series(self.scale), errors="coerce").notna().all():
+            return pd.to_numeric(self.true_classes.to_series(), errors="coerce").to_numpy(float)
+        rank = pd.Index(self.scale).get_indexer(self.true_classes)
+        return np.where(rank < 0, np.nan, rank + 1.0)
+
+    @property
+    def scored(self) -> bool:
+        """False if there were neither features nor scores, and so no class-conditional model."""
+        return self.rows is None or self.rows.scores.shape[1] > 0
 
     @cached_property
     def effective_counts(self) -> IntArray:
@@ -110,8 +160,15 @@ class Data:
 
     @property
     def informative(self) -> bool:
-        """False if the scores carry no signal or are out of order: the counts would mislead."""
-        return all(v.ok for v in self.findings if v.name in ("signal", "score_order"))
+        """False if the scores are missing, carry no signal or are out of order."""
+        usable = all(v.ok for v in self.findings if v.name in ("signal", "score_order"))
+        return usable and self.scored
+
+    @property
+    def prior_only(self) -> bool:
+        """True if no scores, votes or verified rows say anything about the noise."""
+        voted = self.rows is not None and self.rows.votes is not None
+        return not (self.informative or voted or self.n_verified)
 
     @cached_property
     def point_estimate(self) -> xr.Dataset:

@@ -1,7 +1,7 @@
 """Annotators' answers, from a long or a wide table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, softmax
 from bayes_decontam._base.limits import check_scores
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.inputs.containers import as_container, is_sparse
 from bayes_decontam.inputs.evidence import normalise
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import encode_labels
+from bayes_decontam.inputs.votes import LONG_COLUMNS, Votes, long_columns
 
-LONG_COLUMNS = (("row", "annotator", "answer"), ("task", "worker", "label"))
 _LONG_REMEDY = "For one answer a line, name its columns: columns=(row, annotator, answer)."
 _RESOLVING_STEPS = 3
 
@@ -58,7 +58,7 @@ class Answers:
     @property
     def answer_counts(self) -> IntArray:
         """The number of answers from each annotator."""
-        return np.bincount(self.annotator)
+        return np.bincount(self.annotator, minlength=len(self.annotators))
 
     @property
     def row_counts(self) -> IntArray:
@@ -71,6 +71,38 @@ class Answers:
         counts = np.zeros((len(self.index.names), len(self.classes)))
         np.add.at(counts, (self.row, self.given), 1)
         return np.asarray(counts / np.maximum(self.row_counts, 1)[:, None])
+
+    @cached_property
+    def as_votes(self) -> Votes:
+        """The same answers, as the truth model takes them."""
+        n_rows = len(self.index.names)
+        return Votes.of(self.annotators, n_rows, self.row, self.annotator, self.given)
+
+    @cached_property
+    def is_rule(self) -> BoolArray:
+        """Which annotators name one class or abstain."""
+        return self.as_votes.one_sided()
+
+    @property
+    def rule_classes(self) -> IntArray:
+        """The class that each of the rules names."""
+        return self.given[np.unique(self.annotator, return_index=True)[1]][self.is_rule]
+
+    @property
+    def lacks_silent_rows(self) -> bool:
+        """Whether there are rules only, and the rows on which none fired have been left out."""
+        return bool(self.is_rule.all() and self.row_counts.all())
+
+    def of_people(self) -> "Answers":
+        """The answers of those who are no rules."""
+        kept, place = ~self.is_rule[self.annotator], np.cumsum(~self.is_rule) - 1
+        return replace(
+            self,
+            annotators=self.annotators[~self.is_rule],
+            row=self.row[kept],
+            annotator=place[self.annotator[kept]],
+            given=self.given[kept],
+        )
 
     def patterns(self) -> tuple[IntArray, IntArray]:
         """Number the rows' distinct sets of answers; return those numbers and a row of each."""
@@ -91,6 +123,8 @@ class Answers:
         pseudo_counts = np.where(np.eye(n_classes, dtype=bool), 8, 2 / (n_classes - 1))
         for _ in range(_RESOLVING_STEPS):
             counts = (matrix.T @ targets).reshape(-1, n_classes, n_classes).transpose(0, 2, 1)
+            # A rule's answers are all alike, and would make it look like a guesser.
+            counts[self.is_rule] = 0
             log_theta = np.log(normalise(counts + pseudo_counts))
             targets = answered * softmax(log_prior + log_evidence(matrix, log_theta), axis=1)
         return targets
@@ -116,7 +150,7 @@ def read_answers(
         )
     frame = pd.DataFrame(table)
     if columns is None:
-        columns = next((names for names in LONG_COLUMNS if set(names) <= set(frame.columns)), None)
+        columns = long_columns(frame)
     if columns is None:
         index = RowIndex.of((answers, *others), len(frame))
         long, findings = _melt(frame, classes)

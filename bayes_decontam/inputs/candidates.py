@@ -175,8 +175,10 @@ def _read_matrix(table: Any, classes: Any) -> tuple[pd.Index, BoolArray, tuple[V
             "each class. If it holds class names, pass a list of them for each row: .tolist()."
         )
     unnamed = range(n_classes) if classes is None else classes
-    columns = list(table.columns if isinstance(table, pd.DataFrame) else unnamed)
-    names = encode_labels(columns, classes).classes
+    columns: list[Any] = list(table.columns if isinstance(table, pd.DataFrame) else unnamed)
+    # A column named -1 is a class, where a label would be no answer.
+    listed = sorted(columns) if classes is None and -1 in columns else classes
+    names = encode_labels(columns, listed).classes
     if len(names) != n_classes or len(columns) != n_classes:
         raise InputError(
             f"The candidates have {n_classes} columns but the classes are {listing(names, 20)}. "

@@ -75,6 +75,11 @@ class Assumptions:
     ) -> Self:
         """Check the user's options, and settle ``support="auto"``."""
         check_options(support, noise, prior)
+        if noise == "class-conditional" and not data.scored:
+            raise InputError(
+                "noise='class-conditional' needs features or scores. Leave noise out; for voters "
+                "that err independently of each other, use decontaminate_crowd."
+            )
         prior = prior or Prior()
         is_pure = np.zeros(len(data.classes), dtype=bool)
         for label in [] if pure is None else pure if is_list_like(pure) else [pure]:
@@ -112,12 +117,24 @@ class Assumptions:
     def noise_for(self, data: Data) -> NoiseModel:
         """The noise model that is used for these data."""
         # Without usable scores the PyMC model has no likelihood for verified rows to join.
-        if self.noise == "auto" or (data.n_verified and not data.informative):
+        if not data.scored or (data.n_verified and not data.informative):
+            return "hard-cases"
+        if self.noise == "auto":
             return "hard-cases" if data.n_verified else "class-conditional"
         return self.noise
 
+    def leading(self, data: Data) -> NoiseModel:
+        """The noise model that people are shown first: hard cases, unless they ruled those out."""
+        return "hard-cases" if self.noise == "auto" else self.noise_for(data)
+
     def check_verified(self, data: Data) -> None:
-        """Refuse verified rows that contradict `pure`."""
+        """Refuse verified rows that contradict `pure`, or the class-conditional model."""
+        if data.new_classes and self.noise_for(data) == "class-conditional":
+            raise InputError(
+                f"The verified rows hold {listing(data.new_classes)}, which no row was given as "
+                "its label, and noise='class-conditional' has one true class for each label. "
+                f"Leave noise out, or use the names of the classes: {listing(data.classes, 20)}."
+            )
         if data.rows is None or not self.pure.any():
             return
         given, verified = data.rows.given, data.rows.verified
@@ -132,6 +149,8 @@ class Assumptions:
 
 def _choose_support(data: Data, asked: Support) -> tuple[str, Verdict]:
     name = "recoverability"
+    if not data.scored:
+        return "invertible", Verdict(name, "pass", "Without scores, Π may be any matrix.")
     if asked == "auto" and len(data.classes) > MANY_CLASSES:
         message = (
             f"With more than {MANY_CLASSES} classes the test of recoverability has little power, "

@@ -1,8 +1,11 @@
-"""The crowd model: a partly pooled noise matrix for each annotator."""
+"""The crowd model: a partly pooled noise matrix for each person, and firing rates for rules."""
+
+from collections.abc import Sized
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from scipy.special import logit
 
 from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.answers import Answers
@@ -56,26 +59,55 @@ def annotator_noise(answers: Answers) -> Tensor:
     return result
 
 
+def rule_firing(answers: Answers) -> Tensor:
+    """Add ``firing[rule, true]``, the chance that a rule fires, and return its log odds.
+
+    A rule is expected to fire far less often on other classes than on the one it names.
+    """
+    n_classes, n_rows = len(answers.classes), len(answers.index.names)
+    is_other = 1 - np.eye(n_classes)[answers.rule_classes]
+    counts = answers.answer_counts[answers.is_rule]
+    # The rate over all classes is well known, so it is the coordinate, and the rest tilt about it.
+    overall = pm.Normal("rule_log_odds", logit((counts + 0.5) / (n_rows + 1)), 1.5, dims="rule")[
+        :, None
+    ]
+    gap = pm.Normal("typical_gap", 2 + np.log(n_classes - 1), 0.5)
+    gap += pm.Normal("gap_by_rule", 0, 1, dims="rule")[:, None]
+    tilt = pm.Normal("gap_by_class", 0, 0.7, dims=("rule", "true")) - gap * is_other
+    log_odds = overall + pt.special.log_softmax(tilt, axis=1) + np.log(n_classes)
+    pm.Deterministic("firing", pt.sigmoid(log_odds), dims=("rule", "true"))
+    return log_odds
+
+
 def build_crowd_model(
     answers: Answers, ladders: Ladders | None, *, design_effect: float = 1.0
 ) -> pm.Model:
     """Build the model: given the true class, answers are independent of each other and the cell."""
-    n_classes = len(answers.classes)
-    coords = {
-        "annotator": answers.annotators,
+    n_classes, is_rule, people = len(answers.classes), answers.is_rule, answers.of_people()
+    coords: dict[str, Sized] = {
+        "annotator": people.annotators,
+        "rule": answers.annotators[is_rule],
         "true": answers.classes,
         "given": answers.classes,
         "level": ["annotator", "class", "confusion"],
     }
     pattern, first_rows = answers.patterns()
     kept = np.isin(answers.row, first_rows)
-    with pm.Model(coords=coords) as model:
-        by_answer = annotator_noise(answers).transpose(0, 2, 1).reshape((-1, n_classes))
+    # The people's lines come first, one for each answer that they may give, and then the rules'.
+    of_person = (np.cumsum(~is_rule) - 1)[answers.annotator] * n_classes + answers.given
+    of_rule = (np.cumsum(is_rule) - 1)[answers.annotator] + len(people.annotators) * n_classes
+    line = np.where(is_rule[answers.annotator], of_rule, of_person)
+    with pm.Model(coords={dim: names for dim, names in coords.items() if len(names)}) as model:
+        by_answer, log_evidence = [], pt.zeros((len(first_rows), n_classes))
+        if not is_rule.all():
+            by_answer.append(annotator_noise(people).transpose(0, 2, 1).reshape((-1, n_classes)))
+        if is_rule.any():
+            by_answer.append(rule_firing(answers))
+            silence = -pt.softplus(by_answer[-1]).sum(axis=0)
+            log_evidence += silence - pt.log1mexp(silence) if answers.lacks_silent_rows else silence
         log_evidence = pt.inc_subtensor(
-            pt.zeros((len(first_rows), n_classes))[
-                pm.Data("answer_pattern", pattern[answers.row[kept]])
-            ],
-            by_answer[pm.Data("answer_code", answers.code[kept])],
+            log_evidence[pm.Data("answer_pattern", pattern[answers.row[kept]])],
+            pt.concatenate(by_answer)[pm.Data("answer_code", line[kept])],
         )
         sum_out_classes(
             class_given_cell(ladders), log_evidence, ladders, pattern, design_effect=design_effect

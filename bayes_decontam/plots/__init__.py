@@ -8,10 +8,12 @@ from bayes_decontam.plots.curves import audit, clean_distribution
 from bayes_decontam.plots.heat_map import pi
 from bayes_decontam.plots.intervals import comparison, noise, risks, summary
 from bayes_decontam.plots.model_checks import ladders, prior_posterior
+from bayes_decontam.plots.probabilities import calibration, thresholds
 from bayes_decontam.plots.region import recoverable_region
 
 __all__ = [
     "audit",
+    "calibration",
     "clean_distribution",
     "comparison",
     "ladders",
@@ -21,4 +23,5 @@ __all__ = [
     "recoverable_region",
     "risks",
     "summary",
+    "thresholds",
 ]

@@ -13,8 +13,8 @@ from bayes_decontam.model.assumptions import NoiseModel
 from bayes_decontam.plots import style
 from bayes_decontam.results.demixing import Demixing
 from bayes_decontam.results.fit import Fit
+from bayes_decontam.results.partial import PartialFit
 from bayes_decontam.results.result import require_kind
-from bayes_decontam.results.weak import PartialFit
 from bayes_decontam.sampling.quantities import flat
 
 _MOST_ANNOTATED = 10
@@ -38,7 +38,7 @@ def pi(
     ----------
     fit : Fit, Demixing or PartialFit
     noise : {"class-conditional", "hard-cases"}, optional
-        For a `Fit` only; by default its own.
+        For a `Fit` only; by default its `leading_noise`.
     classes : sequence, optional
         The classes to show; by default all.
 
@@ -50,7 +50,7 @@ def pi(
     if noise is not None:
         require_kind(fit, Fit, "The option noise")
     if isinstance(fit, Fit):
-        noise = noise or fit.noise
+        noise = noise or fit.leading_noise
         matrix = fit.posterior_under(noise)["pi"]
         source, title = "given label", f"Π: the true classes within each label\n({noise} noise)"
     else:
@@ -59,10 +59,12 @@ def pi(
         title = f"Π: the true classes within each {source}"
     among = matrix.get_index("true")
     shown = style.choose(classes, among, (), len(among))
-    matrix = matrix.isel(true=shown, given=shown, missing_dims="ignore")
+    matrix = matrix.isel(true=shown)
+    if "given" in matrix.dims:
+        matrix = matrix.isel(given=shown[shown < matrix.sizes["given"]])
     draws = flat(matrix)
     mean, (lower, upper) = draws.mean(axis=0), np.quantile(draws, style.TAILS, axis=0)
-    names = [list(map(style.as_label, matrix.get_index(dim))) for dim in matrix.dims[2:]]
+    names = [style.as_labels(matrix.get_index(dim)) for dim in matrix.dims[2:]]
     draw = _annotated if max(mean.shape) <= _MOST_ANNOTATED else _paired
     figure = draw(mean, lower, upper, names)
     for ax in figure.axes:

@@ -14,7 +14,6 @@ from matplotlib.lines import Line2D
 
 from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.verdicts import InputError
-from bayes_decontam.model.assumptions import NoiseModel
 from bayes_decontam.plots import style
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.result import Result, require_kind
@@ -23,6 +22,7 @@ from bayes_decontam.sampling.quantities import flat
 _MOST_LINES = 25
 _MOST_SUMMARY_LINES = 40
 _INCHES_PER_LINE = 0.36
+_PRIOR_ALONE = ": the prior alone, as the data say nothing"
 _LOOKS: dict[str, dict[str, Any]] = {
     "class-conditional": {"color": style.BLUE, "marker": "o"},
     "hard-cases": {"color": style.ORANGE, "marker": "s"},
@@ -50,18 +50,23 @@ def summary(result: Result, *, var_names: Sequence[str] | str | None = None) -> 
     figure, (ax,) = style.panels(1, (6.5, 0.6 + _INCHES_PER_LINE * len(table)))
     kinds = {"": ("90% interval", style.BLUE, "solid")}
     if "hard_cases_lower" in table and not table["hard_cases_lower"].equals(table["lower"]):
-        kinds["hard_cases_"] = ("range under hard cases", style.ORANGE, "dashed")
+        kinds = {
+            "hard_cases_": ("90% range", style.ORANGE, "solid"),
+            "": ("90% interval if class-conditional", style.BLUE, "dashed"),
+        }
+        if whole.attrs.get("leading_noise") == "class-conditional":
+            kinds = dict(reversed(kinds.items()))
     heights = _heights(len(table), kinds)
-    legend: list[Any] = ax.plot(
-        table["mean"], heights[0], "o", color=style.BLUE, mfc="white", zorder=3, label="mean"
-    )
+    legend: list[Any] = []
     for (prefix, (label, colour, line)), y in zip(kinds.items(), heights, strict=True):
         look: dict[str, Any] = {"color": colour, "linestyle": line, "linewidth": 2, "label": label}
         legend.append(ax.hlines(y, table[f"{prefix}lower"], table[f"{prefix}upper"], **look))
-    _name_lines(ax, [style.as_label(name, 48) for name in table.index])
+    own = heights[list(kinds).index("")]
+    legend += ax.plot(table["mean"], own, "o", color=style.BLUE, mfc="white", label="mean")
+    _name_lines(ax, style.as_labels(table.index, 48))
     if table["lower"].min() < 0 or table["upper"].max() > 1:
         ax.xaxis.set_major_formatter("{x:g}")
-    title = result._title
+    title = result._title + _PRIOR_ALONE * (isinstance(result, Fit) and result.data.prior_only)
     if "reading" in table:
         title += f": {', '.join(table['reading'].unique())}"
     if len(table) < len(whole):
@@ -88,25 +93,28 @@ def noise(fit: Fit, *, classes: Any = None) -> Figure:
     """
     require_kind(fit, Fit, "plots.noise")
     by_model: dict[str, FloatArray] = {}
-    models: list[NoiseModel] = [fit.noise, "hard-cases"]
-    for model in dict.fromkeys(models):
+    for model in fit._shown:
         posterior = fit.posterior_under(model)
         by_model[model] = np.column_stack(
             [flat(posterior["noise_rate"]), flat(posterior["contamination"])]
         )
-    worst = by_model[fit.noise].mean(axis=0)[1:]
+    worst = by_model[fit._shown[-1]].mean(axis=0)[1:]
     shown = style.choose(classes, fit.classes, worst, _MOST_LINES)
     lines = np.append(0, shown + 1)
     agreeing, sizes = np.diagonal(fit.data.counts.sum(axis=1)), fit.data.label_counts
     naive = 1 - np.append(agreeing.sum() / sizes.sum(), agreeing / sizes)
+    naive *= 1 if fit.data.scored else np.nan
 
     figure, (ax,) = style.panels(1, (6.5, 0.6 + _INCHES_PER_LINE * len(lines)))
     _forest(ax, {model: draws[:, lines] for model, draws in by_model.items()})
     _frame(ax, ["all labels", *fit.classes[shown]], naive[lines])
     ax.get_yticklabels()[0].set_fontweight("bold")
     ax.set(xlabel="share of rows whose label is wrong", xlim=(0, None))
-    title = "Wrong labels" + style.of_all(shown, fit.classes, classes, "noisiest labels")
-    return style.finish(figure, title, _legend(by_model, "naive: the scores disagree"))
+    title = "Wrong labels" + _PRIOR_ALONE * fit.data.prior_only
+    title += style.of_all(shown, fit.classes, classes, "noisiest labels")
+    return style.finish(
+        figure, title, _legend(by_model, "naive: the scores disagree" * fit.data.scored)
+    )
 
 
 @style.picture
@@ -130,9 +138,7 @@ def risks(evaluation: xr.DataTree, *, classes: Any = None) -> Figure:
         values = evaluation[group].to_dataset()["risk"]
         return values if "classifier" in values.dims else values.expand_dims(classifier=[""])
 
-    by_model = {evaluation.attrs["noise"]: risk("posterior")}
-    if "hard_cases" in evaluation.children:
-        by_model["hard-cases"] = risk("hard_cases")
+    by_model = {model: risk(group) for model, group in style.groups_shown(evaluation).items()}
     naive = risk("observed_data")
     among, classifiers = naive.get_index("true"), naive.get_index("classifier")
     worst = risk("posterior").mean(("chain", "draw", "classifier"))
@@ -144,7 +150,7 @@ def risks(evaluation: xr.DataTree, *, classes: Any = None) -> Figure:
         at = {"classifier": number, "true": shown}
         _forest(ax, {model: flat(draws.isel(at)) for model, draws in by_model.items()})
         _frame(ax, among[shown], naive.isel(at).to_numpy())
-        ax.set(title=style.as_label(classifiers[number]), xlabel="risk")
+        ax.set(title=style.as_labels(classifiers)[number], xlabel="risk")
     axes[0].set_xlim(left=0)
     title = "Risk: the share of a true class that is misclassified"
     title += style.of_all(shown, among, classes, "classes with the highest risk")
@@ -153,12 +159,12 @@ def risks(evaluation: xr.DataTree, *, classes: Any = None) -> Figure:
 
 @style.picture
 def comparison(table: pd.DataFrame) -> Figure:
-    """Draw each classifier's true metric, and its paired difference from the best.
+    """Draw each classifier's or slice's true metric, and its paired difference from the best.
 
     Parameters
     ----------
     table : pandas.DataFrame
-        From `Fit.compare`.
+        From `Fit.compare` or `Fit.compare_slices`.
 
     Returns
     -------
@@ -169,6 +175,8 @@ def comparison(table: pd.DataFrame) -> Figure:
     prefixes = {table.attrs["noise"]: ""}
     if "hard_cases_lower" in table:
         prefixes["hard-cases"] = "hard_cases_"
+    if table.attrs.get("leading_noise") == "hard-cases":
+        prefixes = dict(reversed(prefixes.items()))
     metric = table.attrs["metric"].replace("_", " ")
     figure, (level, paired) = style.panels(2, (4.2, 0.7 + 0.5 * len(table)), sharey=True)
     # The table holds ends and no draws, so ArviZ's forest plot does not apply.
@@ -177,10 +185,11 @@ def comparison(table: pd.DataFrame) -> Figure:
         for ax, centre, ends in ((level, "mean", ""), (paired, "difference", "difference_")):
             lower, upper = table[f"{prefix}{ends}lower"], table[f"{prefix}{ends}upper"]
             ax.hlines(y, lower, upper, color=look["color"], linewidth=2)
-            # The table has no centre for the range, so its markers go on the ends.
+            # A range has no centre worth reading, so its markers go on the ends.
             for x in (lower, upper) if prefix else (table[centre],):
                 ax.plot(x, y, linestyle="none", markerfacecolor="white", **look)
-        for height, chance in zip(y, table[f"{prefix}p_best"], strict=True):
+        chances = table.get(f"{model.replace('-', '_')}_p_best", table["p_best"])
+        for height, chance in zip(y, chances, strict=True):
             where = paired.get_yaxis_transform()
             paired.text(1.03, height, f"{chance:.0%}", transform=where, va="center", fontsize=9)
     paired.text(1.03, 1.02, "P(best)", transform=paired.transAxes, fontsize=9)
@@ -188,10 +197,14 @@ def comparison(table: pd.DataFrame) -> Figure:
     naive = table["naive"].to_numpy()
     _frame(level, table.index, naive)
     _frame(paired, table.index, naive - naive[0])
-    level.set_xlabel(metric)
+    level.set_xlabel(style.as_labels([metric], 40)[0])
     paired.set_xlabel(f"paired difference from {style.as_label(table.index[0])}")
     legend = _legend(prefixes, "naive: against the given labels", table.attrs["ci_prob"])
-    return style.finish(figure, f"Classifiers by true {metric}", legend)
+    if metric in ("mean grade", "log loss", "brier"):
+        for ax in (level, paired):
+            ax.xaxis.set_major_formatter("{x:g}")
+    kind = "Slices" if table.index.name == "slice" else "Classifiers"
+    return style.finish(figure, f"{kind} by true {style.as_labels([metric], 60)[0]}", legend)
 
 
 def _heights(n_lines: int, models: Mapping[str, Any]) -> FloatArray:
@@ -235,7 +248,7 @@ def _boxed(artist: Any) -> xr.DataArray:
 def _frame(ax: Axes, names: Sequence[Any] | pd.Index, naive: FloatArray) -> None:
     """Name the lines from the top down, and mark their naive values."""
     ax.plot(naive, range(len(names)), zorder=4, **_NAIVE)
-    _name_lines(ax, [style.as_label(name) for name in names])
+    _name_lines(ax, style.as_labels(names))
 
 
 def _name_lines(ax: Axes, names: Sequence[str]) -> None:
@@ -252,4 +265,4 @@ def _legend(models: Mapping[str, Any], naive: str, ci_prob: float = 0.9) -> list
         Line2D([], [], label=f"{model}, {ci_prob:.0%}", markerfacecolor="white", **_LOOKS[model])
         for model in models
     ]
-    return [*intervals, Line2D([], [], label=naive, **_NAIVE)]
+    return intervals + [Line2D([], [], label=naive, **_NAIVE)] * bool(naive)

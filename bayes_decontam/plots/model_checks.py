@@ -58,7 +58,7 @@ def ladders(fit: Fit, *, classes: Any = None) -> Figure:
         ax.fill_between(rungs + 1, lower[at] / size, upper[at] / size, **band)
         ax.axhline(plateau[ladder], **level)
         ax.plot(rungs + 1, observed[at] / size, clip_on=False, **dots)
-        ax.set(title=style.as_label(fit.classes[ladder]), ylim=(0, 1))
+        ax.set(title=style.as_labels(fit.classes)[ladder], ylim=(0, 1))
         ax.set_xticks([1.5, counts.shape[1] - 0.5], ["unsure", "surest"])
         ax.yaxis.set_major_formatter(style.percent_ticks())
     figure.supylabel("rows given the ladder's label", fontsize="medium")
@@ -93,7 +93,7 @@ def prior_posterior(fit: Fit, *, classes: Any = None) -> Figure:
     posterior = fit.posterior_under("class-conditional")
     spread = flat(posterior["contamination"]).std(axis=0)
     shown = style.choose(classes, fit.classes, spread, _MOST_PANELS - 1)
-    names = ["all labels", *fit.classes[shown]]
+    names = style.as_labels(["all labels", *fit.classes[shown]])
 
     figure, axes = style.panels(len(names), (2.4, 2.2), wrap=4, sharey=True)
     looks: dict[str, tuple[xr.Dataset, dict[str, Any]]] = {
@@ -105,7 +105,7 @@ def prior_posterior(fit: Fit, *, classes: Any = None) -> Figure:
         for ax, shares in zip(axes, draws, strict=True):
             ax.ecdf(shares, **look)
     for ax, name in zip(axes, names, strict=True):
-        ax.set(title=style.as_label(name), xlim=(0, None), xlabel="wrong labels")
+        ax.set(title=name, xlim=(0, None), xlabel="wrong labels")
         ax.xaxis.set_major_formatter(style.percent_ticks())
     figure.supylabel("cumulative probability", fontsize="medium")
     legend = [Line2D([], [], label=name, **look) for name, (_, look) in looks.items()]

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -55,28 +54,30 @@ def recoverable_region(fit: Fit) -> Figure:
             f"The recoverable region can be drawn for two or three classes, not "
             f"{len(fit.classes)}. See fit.check()['recoverability'] and plots.pi."
         )
-    draws = flat(fit.posterior_under(fit.noise)["pi"])
+    draws = flat(
+        fit.posterior_under("class-conditional" if fit.data.new_classes else fit.noise)["pi"]
+    )
     legend = [Patch(label="recoverable", **_REGION), Line2D([], [], label="draws", **_DRAWS)]
     if len(fit.classes) == 2:
         figure, axes = style.panels(2, (3.8, 3.6))
-        _two_classes(axes, draws, fit.classes)
+        _two_classes(axes, draws, style.as_labels(fit.classes))
     else:
         figure, axes = style.panels(3, (3.3, 3.0))
         central = draws[np.abs(draws - draws.mean(axis=0)).sum(axis=(1, 2)).argmin()]
         for label, ax in enumerate(axes):
-            _triangle(ax, label, draws, central, fit.classes)
+            _triangle(ax, label, draws, central, style.as_labels(fit.classes))
         legend.append(Line2D([], [], label="the other labels, held still", **_HELD))
     title = f"The recoverable set holds {is_recoverable(draws).mean():.0%} of the draws of Π"
     return style.finish(figure, title, legend)
 
 
-def _two_classes(axes: list[Axes], draws: FloatArray, classes: pd.Index) -> None:
+def _two_classes(axes: list[Axes], draws: FloatArray, classes: list[str]) -> None:
     first, second = draws[:, 0, 1], draws[:, 1, 0]
     for ax in axes:
         ax.fill([0, 1, 0], [0, 0, 1], **_REGION)
         ax.plot(first, second, **_CLOUD)
-        ax.set_xlabel(f"wrong in {style.as_label(classes[0])}")
-        ax.set_ylabel(f"wrong in {style.as_label(classes[1])}")
+        ax.set_xlabel(f"wrong in {classes[0]}")
+        ax.set_ylabel(f"wrong in {classes[1]}")
         ax.xaxis.set_major_formatter(style.percent_ticks())
         ax.yaxis.set_major_formatter(style.percent_ticks())
         ax.locator_params(nbins=5)
@@ -86,7 +87,7 @@ def _two_classes(axes: list[Axes], draws: FloatArray, classes: pd.Index) -> None
 
 
 def _triangle(
-    ax: Axes, label: int, draws: FloatArray, central: FloatArray, classes: pd.Index
+    ax: Axes, label: int, draws: FloatArray, central: FloatArray, classes: list[str]
 ) -> None:
     ax.fill(*_CORNERS.T, facecolor="none", edgecolor=style.GREY)
     ax.fill(*(_recoverable_polygon(central, label) @ _CORNERS).T, **_REGION)
@@ -94,8 +95,8 @@ def _triangle(
     ax.plot(*(np.delete(central, label, axis=0) @ _CORNERS).T, **_HELD)
     places = [(0.5, 0.89, "center"), (0, -0.09, "left"), (1, -0.09, "right")]
     for name, (x, y, side) in zip(classes, places, strict=True):
-        ax.text(x, y, style.as_label(name), ha=side, fontsize=8)
-    ax.set(title=f"label {style.as_label(classes[label])}", aspect=1, ylim=(-0.12, 0.98))
+        ax.text(x, y, name, ha=side, fontsize=8)
+    ax.set(title=f"label {classes[label]}", aspect=1, ylim=(-0.12, 0.98))
     ax.set_axis_off()
 
 

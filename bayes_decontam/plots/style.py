@@ -1,10 +1,12 @@
 """What the pictures share: colours, panels, and the choice and spelling of classes."""
 
 import threading
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -62,13 +64,27 @@ def new_figure(width: float, height: float) -> Figure:
     return plt.figure(figsize=(width, height), layout="constrained")
 
 
-def as_label(name: Any, longest: int = _LONGEST_NAME) -> str:
-    """A user's name on one short line, which matplotlib will not read as mathematics."""
-    text = "".join(c if c.isprintable() else " " for c in str(name))
-    if len(text) > longest:
-        # The middle goes, since names with a common start differ at the end.
-        text = f"{text[: longest - 9]}…{text[-8:]}"
-    return text.replace("$", r"\$")
+def as_labels(names: Iterable[Any], longest: int = _LONGEST_NAME) -> list[str]:
+    """Users' names on short lines that tell them apart, and are not read as mathematics."""
+    texts = ["".join(c if c.isprintable() else " " for c in str(name)) for name in names]
+    # The middle goes, since names with a common start mostly differ at the end.
+    short = [f"{t[: longest - 9]}…{t[-8:]}" if len(t) > longest else t for t in texts]
+    alike = defaultdict(list)
+    for at, label in enumerate(short):
+        alike[label].append(at)
+    for places in (each for each in alike.values() if len(each) > 1):
+        letters = zip(*(texts[at] for at in places), strict=False)
+        start = max(sum(1 for _ in takewhile(lambda same: len(set(same)) == 1, letters)) - 4, 6)
+        for at in places:
+            short[at] = f"{texts[at][:6]}…{texts[at][start : start + longest - 8]}…"
+    counts = Counter(short)
+    numbered = (f"{s} [{at + 1}]" if counts[s] > 1 else s for at, s in enumerate(short))
+    return [label.replace("$", r"\$") for label in numbered]
+
+
+def as_label(name: Any) -> str:
+    """The same for a name that stands alone."""
+    return as_labels([name])[0]
 
 
 def percent_ticks() -> FuncFormatter:
@@ -81,6 +97,16 @@ def require_result(result: Any, variable: str, call: str) -> None:
     groups = result.children if isinstance(result, xr.DataTree) else {}
     if "posterior" not in groups or variable not in groups["posterior"]:
         raise InputError(f"Pass the result of {call}.")
+
+
+def groups_shown(result: xr.DataTree) -> dict[str, str]:
+    """The group of each noise model in what a fit's method returned, the leading model first."""
+    groups = {result.attrs["noise"]: "posterior"}
+    if "hard_cases" in result.children:
+        groups["hard-cases"] = "hard_cases"
+    return dict(
+        sorted(groups.items(), key=lambda pair: pair[0] != result.attrs.get("leading_noise"))
+    )
 
 
 def choose(classes: Any, among: pd.Index, priority: ArrayLike, most: int) -> IntArray:

@@ -18,6 +18,9 @@ def decontaminate(
     *,
     features: Any = None,
     scores: Any = None,
+    votes: Any = None,
+    by: Any = None,
+    ordered: Any = None,
     estimator: Any = None,
     groups: Any = None,
     classes: Any = None,
@@ -32,7 +35,9 @@ def decontaminate(
     random_seed: Seed = None,
     progressbar: bool = True,
 ) -> Fit:
-    """Infer how each label is contaminated, from the labels and either features or scores.
+    """Infer how each label is contaminated, from the labels and all else that is known of the rows.
+
+    Features, scores, votes and verified rows each narrow the answer. With none, it is the prior.
 
     Parameters
     ----------
@@ -44,6 +49,17 @@ def decontaminate(
         Out-of-sample probabilities of the given label. An array's columns are in the order of
         `classes`, and a DataFrame's are matched by name. A Parquet file, a memory-mapped array
         or a Dask collection is read in chunks.
+    votes : DataFrame or array of shape (rows, labellers), optional
+        Other labellers' answers, in the labels' own names and missing where there is none: people,
+        judges or rules. Or a long table with the columns ``row``, ``annotator`` and ``answer``.
+        It does not repeat `labels`.
+    by : array-like of shape (rows,), optional
+        Each row's slice, such as the system that was judged. The posterior then holds
+        ``prevalence_by`` and ``noise_rate_by``, partly pooled.
+    ordered : bool or sequence, optional
+        Whether the classes are grades, or the grades from lowest to highest. By default an ordered
+        categorical is, and so are 3 to 11 whole numbers in a row, unless they start at 0.
+        The posterior then holds ``mean_grade``.
     estimator : scikit-learn classifier, optional
         The scorer to cross-fit in place of the default.
     groups : array-like of shape (rows,), optional
@@ -51,15 +67,17 @@ def decontaminate(
     classes : sequence, optional
         The classes in order; by default sorted.
     predictions : mapping of name to array-like of shape (rows,), optional
-        Classifiers' out-of-sample predictions, for audits and `Fit.label_issues` to use, and
-        for `Fit.evaluate` and `Fit.compare` by default.
+        Classifiers' out-of-sample classes or probabilities, for audits and `Fit.label_issues` to
+        use, and for `Fit.evaluate` and `Fit.compare` by default.
     support : {"auto", "recoverable", "invertible"}, default "auto"
         Where the prior on Π lies. "auto" is recoverable unless the data reject that.
     noise : {"auto", "class-conditional", "hard-cases"}, default "auto"
         Whether wrong labels depend on the true class alone, or may be commoner on hard rows.
-        "auto" is hard-cases when there are verified rows.
+        With "auto", people are shown hard cases first, and the group ``posterior`` is
+        class-conditional as long as there are scores and no verified rows.
     verified : mapping or Series of row to true class, optional
-        A row is an index label for pandas input, and a position otherwise.
+        A row is an index label for pandas input, and a position otherwise. A class that no
+        row was given becomes a true class.
     pure : label or sequence of labels, optional
         Labels known to hold no contamination.
     prior : Prior, optional
@@ -94,6 +112,9 @@ def decontaminate(
         labels,
         features=features,
         scores=scores,
+        votes=votes,
+        by=by,
+        ordered=ordered,
         estimator=estimator,
         groups=groups,
         classes=classes,
@@ -103,5 +124,5 @@ def decontaminate(
         progressbar=progressbar,
     )
     assumptions = Assumptions.resolve(data, support=support, noise=noise, pure=pure, prior=prior)
-    sampled = sample_built_in(data, assumptions, sampling, progressbar)
-    return Fit.from_sampled(data, assumptions, sampling, sampled)
+    sampled = sample_built_in(data, assumptions, sampling, progressbar) if data.scored else {}
+    return Fit.from_sampled(data, assumptions, sampling, sampled, progressbar=progressbar)

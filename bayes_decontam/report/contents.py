@@ -10,9 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from bayes_decontam.model.assumptions import ASSUMPTIONS
-from bayes_decontam.report.markup import is_identified
 from bayes_decontam.report.suspects import likeliest_wrong
 from bayes_decontam.results import wording
+from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.result import Result
 from bayes_decontam.results.summary import interval
@@ -21,7 +21,8 @@ from bayes_decontam.sampling.quantities import DRAW_DIMS
 FORMAT_VERSION = 1
 # The command line keeps here, as JSON, which file and columns a fit was made from.
 SOURCE = "source"
-IN_JSON = ("summary", "pi", "checks", "risks", "comparison")
+IN_JSON = ("summary", "pi", "checks", "risks", "comparison", "slices")
+_TOTALS = ("noise_rate", "contamination", "prevalence", "mean_grade")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,22 +35,28 @@ class Contents:
         By the name of their CSV file.
     evaluation, comparison
         The results of `Fit.evaluate` and `Fit.compare`, where the fit has the predictions.
+    n_context : int
+        How many of the user's columns end the table of rows.
     """
 
     fit: Fit
     tables: dict[str, pd.DataFrame]
     evaluation: xr.DataTree | None
     comparison: pd.DataFrame | None
+    n_context: int
 
     @classmethod
-    def of(cls, fit: Fit, most_rows: int) -> Self:
+    def of(cls, fit: Fit, most_rows: int, context: pd.DataFrame | None) -> Self:
         """Compute the tables, with the `most_rows` rows that are likeliest to be wrong."""
         noise = fit.posterior_under(fit.noise), fit.posterior_under("hard-cases")
         tables = {
-            "summary": _long(["noise_rate", "contamination", "prevalence"], *noise),
+            "summary": _long([name for name in _TOTALS if name in noise[0]], *noise),
             "pi": _intervals("pi", *noise),
             "checks": _checks(fit),
         }
+        if fit.data.slices is not None:
+            table = _long([f"{name}_by" for name in _TOTALS if f"{name}_by" in noise[0]], *noise)
+            tables["slices"] = table[["slice", *table.columns.drop("slice")]]
         evaluation = comparison = None
         n_classifiers = len(fit.data.rows.predictions) if fit.data.rows else 0
         if n_classifiers:
@@ -58,9 +65,9 @@ class Contents:
         if n_classifiers > 1:
             comparison = fit.compare()
             tables["comparison"] = comparison.reset_index()
-        if fit.data.rows and is_identified(fit):
-            tables["label_issues"] = likeliest_wrong(fit, most_rows)
-        return cls(fit, tables, evaluation, comparison)
+        if fit.data.rows and not fit.data.prior_only:
+            tables["label_issues"] = likeliest_wrong(fit, most_rows, context)
+        return cls(fit, tables, evaluation, comparison, 0 if context is None else context.shape[1])
 
     @property
     def source(self) -> dict[str, Any] | None:
@@ -80,16 +87,22 @@ class Contents:
             verified_rows=fit.data.n_verified,
             classes=fit.classes.tolist(),
             noise=fit.noise,
+            leading_noise=fit.leading_noise,
             support=fit.support,
             assumptions=ASSUMPTIONS,
             sampling={"method": fit.idata.attrs["method"], **asdict(fit.sampling)},
         )
 
 
-def tables_of(result: Result) -> dict[str, pd.DataFrame]:
+def tables_of(
+    result: Result, most_rows: int, context: pd.DataFrame | None
+) -> dict[str, pd.DataFrame]:
     """The tables of a result that is no `Fit`, by the name of their CSV file."""
     summary = result.summary().reset_index(names="quantity")
-    return {"summary": summary, "checks": _checks(result), **result._tables()}
+    tables = {"summary": summary, "checks": _checks(result)}
+    if isinstance(result, AboutRows):
+        tables["label_issues"] = likeliest_wrong(result, most_rows, context)
+    return tables | result._tables()
 
 
 def as_json(result: Result, tables: dict[str, pd.DataFrame], **details: Any) -> str:

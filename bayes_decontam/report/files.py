@@ -2,14 +2,16 @@
 
 import json
 import os
-import warnings
 from collections.abc import Collection
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+from typing import Any
 
 from bayes_decontam._base.atomic import atomic_files, clear_leftovers
-from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
+from bayes_decontam._base.verdicts import InputError, without_warnings
+from bayes_decontam.data.additions import with_context
 from bayes_decontam.report.contents import IN_JSON, Contents, as_json, tables_of
+from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.result import Result, require_kind
 from bayes_decontam.tables.writing import write_csv
@@ -25,6 +27,7 @@ FILES = (
     "risks.csv",
     "comparison.csv",
     "label_issues.csv",
+    "slices.csv",
 )
 MOST_ROWS = 100_000
 
@@ -34,6 +37,7 @@ def write_report(
     folder: str | os.PathLike[str],
     *,
     plan: AuditPlan | None = None,
+    show: Any = None,
     most_rows: int = MOST_ROWS,
     overwrite: bool = False,
 ) -> Path:
@@ -48,6 +52,8 @@ def write_report(
         It is made if need be. Its files change only once all the new ones are complete.
     plan : AuditPlan, optional
         From `Fit.plan_audit`, to show what an audit would bring.
+    show : DataFrame, Series or array with an entry for each row, optional
+        What to show beside each row that should be checked; by default its text features.
     most_rows : int, default 100,000
         How many of the rows likeliest to be wrong go into ``label_issues.csv``. Other results
         list their first rows.
@@ -65,18 +71,22 @@ def write_report(
     folder = Path(folder)
     require_kind(fit, Result, "write_report")
     if plan is not None:
-        require_kind(fit, Fit, "A report with a plan")
+        require_kind(fit, AboutRows, "A report with a plan")
+    if show is not None:
+        require_kind(fit, AboutRows, "The option show")
     if most_rows < 1:
         raise InputError(f"most_rows must be at least 1, not {most_rows}.")
-    tables = {} if isinstance(fit, Fit) else tables_of(fit)
+    context = None
+    if isinstance(fit, AboutRows):
+        context = (fit.data if show is None else with_context(fit.data, show)).context
+    tables = {} if isinstance(fit, Fit) else tables_of(fit, most_rows, context)
     names = list(dict.fromkeys([*FILES, *(f"{name}.csv" for name in tables)]))
     if not overwrite:
         refuse_overwrite(folder, names, "overwrite=True")
-    with replacing(folder, names) as staging, ONE_AT_A_TIME, warnings.catch_warnings():
-        # The fit has warned already, and the report lists its verdicts.
-        warnings.simplefilter("ignore", DecontaminationWarning)
+    # The fit has warned already, and the report lists its verdicts.
+    with replacing(folder, names) as staging, ONE_AT_A_TIME, without_warnings():
         if isinstance(fit, Fit):
-            contents = Contents.of(fit, most_rows)
+            contents = Contents.of(fit, most_rows, context)
             tables, document, page = contents.tables, contents.to_json(), page_html(contents, plan)
         else:
             document = as_json(fit, tables, answer=fit._describe())

@@ -4,13 +4,10 @@ from functools import cache
 from typing import Any
 
 import jinja2
-import pandas as pd
 
 from bayes_decontam._base.verdicts import Checks
-from bayes_decontam.results import wording
+from bayes_decontam.results import breakdown, wording
 from bayes_decontam.results.fit import Fit
-from bayes_decontam.results.summary import interval
-from bayes_decontam.sampling.quantities import DRAW_DIMS
 
 _WORST_FIRST = ("fail", "note", "pass")
 
@@ -43,41 +40,18 @@ def fill(template: str, checks: Checks, **values: Any) -> str:
     """Fill in a template with the verdicts, worst first, and other values, all escaped."""
     verdicts = sorted(checks.values(), key=lambda verdict: _WORST_FIRST.index(verdict.status))
     form = _environment().get_template(template)
-    return form.render(verdicts=verdicts, failed=checks.failed, **values)
+    doubts, technical = wording.doubts(checks), wording.TECHNICAL
+    return form.render(verdicts=verdicts, doubts=doubts, technical=technical, **values)
 
 
-def render(template: str, fit: Fit, *, most_labels: int, **more: Any) -> str:
-    """Fill in a template with a fit's answer, its noisiest labels and its verdicts."""
-    labels = _labels(fit)
+def render(template: str, fit: Fit, *, most_lines: int, **more: Any) -> str:
+    """Fill in a template with a fit's answer, its breakdown and its verdicts."""
     return fill(
         template,
         fit.check(),
         heading=wording.heading(fit),
         answer=wording.answer(fit),
-        noise=fit.noise,
-        identified=is_identified(fit),
-        labels=labels.head(most_labels).to_dict("records"),
-        n_labels=len(labels),
+        shown=fit._shown,
+        sections=breakdown.sections(fit, most_lines),
         **more,
     )
-
-
-def is_identified(fit: Fit) -> bool:
-    """False if the answer is the prior's alone, so that details of it would mislead."""
-    return fit.data.informative or fit.data.n_verified > 0
-
-
-def _labels(fit: Fit) -> pd.DataFrame:
-    wrong = fit.posterior_under(fit.noise)["contamination"]
-    lower, upper = interval(wrong)
-    hard_lower, hard_upper = interval(fit.posterior_under("hard-cases")["contamination"])
-    columns = {
-        "name": fit.classes,
-        "rows": fit.data.label_counts,
-        "median": wrong.median(DRAW_DIMS),
-        "lower": lower,
-        "upper": upper,
-        "hard_lower": hard_lower,
-        "hard_upper": hard_upper,
-    }
-    return pd.DataFrame(columns).sort_values("median", ascending=False, kind="stable")

@@ -9,7 +9,7 @@ from bayes_decontam.results.fit import Fit
 
 def summary_html(fit: Fit) -> str:
     """The answer, the noisiest labels and the verdicts, as a compact piece of HTML."""
-    return render("notebook.html", fit, most_labels=8)
+    return render("notebook.html", fit, most_lines=8)
 
 
 def printout_html(lines: Sequence[str], checks: Checks) -> str:

@@ -15,7 +15,8 @@ from matplotlib.figure import Figure
 from bayes_decontam import plots
 from bayes_decontam.plots import style
 from bayes_decontam.report.contents import IN_JSON, Contents
-from bayes_decontam.report.markup import fill, is_identified, render
+from bayes_decontam.report.markup import fill, render
+from bayes_decontam.results import wording
 from bayes_decontam.results.result import Result
 from bayes_decontam.truth.audit import AuditPlan
 
@@ -32,16 +33,19 @@ def page_html(contents: Contents, plan: AuditPlan | None) -> str:
         pictures = {name: _embedded(figure) for name, figure in _figures(contents, plan)}
     tables = {name: contents.tables.get(name) for name in ("risks", "comparison", "label_issues")}
     risks, comparison, issues = tables.values()
+    to_check = pd.DataFrame() if issues is None else issues[~issues["verified"]].head(_MOST_ROWS)
     return render(
         "page.html",
         contents.fit,
-        most_labels=_MOST_LABELS,
+        most_lines=_MOST_LABELS,
         pictures=pictures,
         accuracies=[]
         if risks is None
         else risks.query("quantity == 'accuracy'").to_dict("records"),
         comparison=[] if comparison is None else comparison.to_dict("records"),
-        rows=[] if issues is None else issues.head(_MOST_ROWS).to_dict("records"),
+        rows=to_check.astype(object).fillna("").to_dict("records"),
+        context=to_check.columns[len(to_check.columns) - contents.n_context :],
+        method=wording.method(contents.fit),
         n_listed=0 if issues is None else len(issues),
         n_rows=int(contents.fit.data.counts.sum()),
         plan=plan,
@@ -89,15 +93,17 @@ def _drawing() -> Iterator[None]:
 
 def _figures(contents: Contents, plan: AuditPlan | None) -> Iterator[tuple[str, Figure]]:
     fit, evaluation = contents.fit, contents.evaluation
-    yield "ladders", plots.ladders(fit)
-    yield "prior_posterior", plots.prior_posterior(fit)
+    if fit.data.scored:
+        yield "ladders", plots.ladders(fit)
+    if "prior" in fit.idata.children:
+        yield "prior_posterior", plots.prior_posterior(fit)
     if plan is not None:
         yield "audit", plots.audit(plan)
-    if not is_identified(fit):
+    if fit.data.prior_only:
         return
     yield "noise", plots.noise(fit)
     yield "pi", plots.pi(fit)
-    if len(fit.classes) <= _MOST_CLASSES_IN_A_REGION:
+    if fit.data.scored and len(fit.classes) <= _MOST_CLASSES_IN_A_REGION:
         yield "region", plots.recoverable_region(fit)
     if evaluation is not None:
         if contents.comparison is not None:

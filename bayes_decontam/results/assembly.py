@@ -1,6 +1,7 @@
 """From the sampler's output to the groups and verdicts of a result."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -12,33 +13,39 @@ from bayes_decontam.estimate.singularity import singularity_verdict
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.results import checks
 from bayes_decontam.results.predictive import predictive_groups
+from bayes_decontam.results.wording import overruled
 from bayes_decontam.sampling.diagnostics import convergence_verdict
-from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.sampling.quantities import (
     as_draws,
     flat,
     ordered_by_trace,
-    quantities,
     with_quantities,
 )
-from bayes_decontam.truth.hard_cases import joint_draws
-from bayes_decontam.truth.verified_check import verified_verdict
+from bayes_decontam.truth.classes import TrueClasses
+from bayes_decontam.truth.totals import hard_case_totals, with_class_conditional_totals
+from bayes_decontam.truth.verified_check import UNTESTED, verified_verdict
 
 type Groups = dict[str, xr.Dataset]
 
-# The second layer's cost grows with draws times the square of the classes.
-_SECOND_LAYER_BUDGET = 400_000
-_LEAST_SECOND_LAYER_DRAWS = 200
 # Doubts about the class-conditional model, which this many verified rows can overrule.
 _OVERRULED = ("predictive_fit", "ladder_order", "irreducibility", "prior_sensitivity")
 _ENOUGH_VERIFIED = 100
-_ALLOWED_FOR = "This fit allows for that, through its verified rows."
+_PRIOR_ONLY = Verdict(
+    "signal",
+    "fail",
+    "There are no features, scores, usable votes or verified rows, so this answer is the prior: "
+    "what labels of other data sets were like.",
+    "Verify some rows; plan_audit picks them.",
+)
+_SECOND_LAYER = ("hard_cases", "truth", "truth_sample_stats")
 
 
 def first_layer(
     data: Data, assumptions: Assumptions, sampled: Mapping[str, xr.Dataset], seed: int
 ) -> tuple[Groups, list[Verdict]]:
     """The class-conditional model's groups, and the checks of it."""
+    if not data.scored:
+        return {}, list(data.findings)
     groups = dict(sampled)
     label_share = data.label_counts / data.label_counts.sum()
     for name in groups.keys() & {"posterior", "prior"}:
@@ -67,32 +74,47 @@ def first_layer(
     return groups, [*verdicts, *data.findings]
 
 
+def first_layer_of(idata: xr.DataTree, data: Data) -> Groups:
+    """The class-conditional model's groups in a finished result."""
+    first = {k: node.to_dataset() for k, node in idata.children.items() if k not in _SECOND_LAYER}
+    first["posterior"] = first.pop("class_conditional", first["posterior"])
+    return first if data.scored else {}
+
+
 def second_layer(
-    data: Data, assumptions: Assumptions, first: Groups, earlier: Iterable[Verdict], seed: int
+    truth: TrueClasses, first: Groups, earlier: Iterable[Verdict]
 ) -> tuple[Groups, tuple[Verdict, ...]]:
-    """Add the hard cases. The noise model in use becomes the posterior, beside the other."""
-    draws = as_draws(first["posterior"], assumptions.pure)
-    hard_cases = _hard_cases(data, assumptions, draws, seed)
-    verdicts = {verdict.name: verdict for verdict in [*earlier, verified_verdict(data, draws)]}
-    if assumptions.noise_for(data) == "class-conditional":
-        groups = first | {"hard_cases": hard_cases}
-    else:
-        groups = first | {"posterior": hard_cases, "class_conditional": first["posterior"]}
+    """Add the truth model. The noise model in use becomes the posterior, beside the other."""
+    data, groups = truth.data, dict(first)
+    hard_cases = hard_case_totals(truth)
+    if first:
+        slides = with_class_conditional_totals(first["posterior"], truth)
+        groups["posterior" if truth.noise == "class-conditional" else "class_conditional"] = slides
+    groups |= {name: hard_cases for name, noise in truth.reported.items() if noise == "hard-cases"}
+    if sampled := truth.totals.sampled:
+        groups |= {"truth": sampled["posterior"], "truth_sample_stats": sampled["sample_stats"]}
+        groups.setdefault("sample_stats", sampled["sample_stats"])
+
+    verdicts = {verdict.name: verdict for verdict in [*earlier, *data.findings]}
+    verdicts |= {verdict.name: verdict for verdict in _on_verified_rows(truth, hard_cases)}
+    if not data.scored:
+        verdicts.pop("signal", None)
+        verdicts |= {"signal": _PRIOR_ONLY} if data.prior_only else {}
+    if truth.noise == "hard-cases" and data.n_verified:
         allowed = ["verified_rows", *(_OVERRULED if data.n_verified >= _ENOUGH_VERIFIED else ())]
-        for name in verdicts.keys() & allowed:
-            if verdicts[name].status != "pass" and data.n_verified:
-                verdicts[name] = Verdict(name, "note", verdicts[name].message, _ALLOWED_FOR)
-    if not np.isnan(assumptions.beliefs).all():
-        pi = flat(groups["posterior"]["pi"])
-        verdicts["beliefs"] = checks.beliefs_verdict(data, pi, assumptions.beliefs)
+        verdicts = overruled(verdicts, allowed)
+    if not np.isnan(beliefs := truth.assumptions.beliefs).all():
+        pi = flat(groups["posterior"]["pi"])[..., : len(beliefs)]
+        verdicts["beliefs"] = checks.beliefs_verdict(data, pi, beliefs)
     return groups, tuple(verdicts.values())
 
 
-def _hard_cases(data: Data, assumptions: Assumptions, draws: Draws, seed: int) -> xr.Dataset:
-    n_classes = len(data.classes)
-    draws = draws.thinned(max(_SECOND_LAYER_BUDGET // n_classes**2, _LEAST_SECOND_LAYER_DRAWS))
-    stated = np.diagonal(assumptions.beliefs).T
-    beliefs = {label: (low, high) for label, (low, high) in enumerate(stated) if high > 0}
-    joint = joint_draws(data, draws, beliefs=beliefs, random_seed=seed)
-    pi = (joint / joint.sum(axis=-1, keepdims=True)).reshape(draws.chains, -1, *joint.shape[1:])
-    return quantities(pi, data.label_counts / data.label_counts.sum(), data.classes)
+def _on_verified_rows(truth: TrueClasses, hard_cases: xr.Dataset) -> list[Verdict]:
+    data = truth.data
+    if not data.n_verified:
+        return [UNTESTED]
+    (converged,) = truth.totals.verdicts(hard_cases["noise_rate"])
+    if truth.slides is not None:
+        return [verified_verdict(data, truth.slides), converged]
+    found = Verdict(UNTESTED.name, "pass", f"{data.n_verified:,} verified rows inform the answer.")
+    return [found, replace(converged, name="convergence")]

@@ -60,5 +60,6 @@ def _unpack_rows(stored: xr.Dataset, settings: dict[str, Any]) -> Rows:
     predictions = {
         name: arrays[f"predictions_{n}"] for n, name in enumerate(settings["classifiers"])
     }
-    columns = {name: arrays[name] for name in ("given", "ladder", "rung", "verified", "scores")}
+    names_kept = ("given", "ladder", "rung", "verified", "scores")
+    columns: dict[str, Any] = {name: arrays[name] for name in names_kept}
     return Rows(index=index, predictions=predictions, **columns)

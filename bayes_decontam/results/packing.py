@@ -1,8 +1,8 @@
 """Values as JSON and netCDF groups, and back, with no pickle.
 
-A value is a JSON scalar, a list, tuple or mapping of values, a NumPy array, a pandas Index, Series
-or DataFrame, an xarray Dataset, or a dataclass of values that `saved_types` lists. Each but the
-scalars is described by ``{its kind: its content}``.
+A value is a JSON scalar, a list, tuple or mapping of values, a NumPy or CSR array, a pandas Index,
+Series or DataFrame, an xarray Dataset, a scorer, or a dataclass of values that `saved_types` lists.
+Each but the scalars is described by ``{its kind: its content}``.
 """
 
 import io
@@ -14,9 +14,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
+from scipy import sparse
 
 from bayes_decontam._base.verdicts import InputError
-from bayes_decontam.results.saved_types import CACHED, LEFT_OUT, TYPES
+from bayes_decontam.results.saved_types import CACHED, TYPES
+from bayes_decontam.scorer import Scorer
 
 
 class UnknownTypeError(LookupError):
@@ -44,6 +46,9 @@ def pack(value: Any, name: str, groups: dict[str, xr.Dataset]) -> Any:
             dims = [f"axis_{axis}" for axis in range(value.ndim)]
             groups[name] = xr.Dataset({"values": (dims, value)})
             return {"array": name}
+        case sparse.csr_array():
+            parts = value.data, value.indices, value.indptr
+            return {"sparse": each(parts=parts, shape=value.shape)}
         case pd.RangeIndex():
             ends = value.start, value.stop, value.step
             return {"range": each(ends=ends, name=value.name)}
@@ -56,12 +61,14 @@ def pack(value: Any, name: str, groups: dict[str, xr.Dataset]) -> Any:
             return {"series": each(frame=value.to_frame(0), name=value.name)}
         case pd.DataFrame():
             return {"frame": each(parquet=_as_parquet(value), axes=list(value.axes))}
+        case Scorer():
+            return {"scorer": each(archive=np.frombuffer(value.to_bytes(), np.uint8))}
         case Mapping():
             return {"mapping": each(keys=list(value), values=list(value.values()))}
     kind = next((each for each in type(value).__mro__ if each in TYPES), None)
     if kind is None:
         raise TypeError(f"{name or 'The result'} is a {type(value)}, which saved_types lacks.")
-    names = [field.name for field in fields(kind) if field.name not in LEFT_OUT.get(kind, ())]
+    names = [field.name for field in fields(kind)]
     # A result's draws are the file's own groups, where ArviZ finds them.
     names = [key for key in (*names, *CACHED.get(kind, ())) if name or key != "idata"]
     return {kind.__name__: each(**{key: getattr(value, key) for key in names})}
@@ -82,6 +89,8 @@ def unpack(description: Any, groups: Mapping[str, xr.Dataset], **others: Any) ->
             return groups[content]["values"].to_numpy()
     parts = {key: unpack(part, groups) for key, part in content.items()}
     match kind:
+        case "sparse":
+            return sparse.csr_array(parts["parts"], parts["shape"])
         case "range":
             return pd.RangeIndex.from_range(range(*parts["ends"]), name=parts["name"])
         case "objects":
@@ -93,6 +102,8 @@ def unpack(description: Any, groups: Mapping[str, xr.Dataset], **others: Any) ->
         case "frame":
             index, columns = parts["axes"]
             return from_parquet(parts["parquet"]).set_axis(index).set_axis(columns, axis=1)
+        case "scorer":
+            return Scorer.from_bytes(parts["archive"].tobytes())
         case "mapping":
             return dict(zip(parts["keys"], parts["values"], strict=True))
     record = next((each for each in TYPES if each.__name__ == kind), None)

@@ -149,16 +149,21 @@ class RowClasses(Result):
         return self._probabilities.copy()
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        table = self._probabilities.add_prefix("p_")
-        table.insert(0, "likeliest", self._probabilities.idxmax(axis=1).to_numpy())
-        table = table.set_axis(table.index.to_flat_index()).reset_index(names="row")
-        return {"label_probabilities": table}
+        return {"label_probabilities": probability_table(self._probabilities)}
+
+
+def probability_table(probabilities: pd.DataFrame) -> pd.DataFrame:
+    """Class probabilities for a file: the row, its likeliest class, and ``p_`` for each class."""
+    table = probabilities.add_prefix("p_")
+    table.insert(0, "likeliest", probabilities.idxmax(axis=1).to_numpy())
+    return table.set_axis(table.index.to_flat_index()).reset_index(names="row")
 
 
 def load(path: str | PathLike[str]) -> Fit | Any:
     """Read a result of any kind that `save` wrote, in this release or an earlier one.
 
-    It does all that a fresh one does, except that a `Fit` cannot score new features.
+    It does all that a fresh one does. A `Fit` keeps the default scorer and linear ones, but not
+    a scorer that only a pickle could hold.
     """
     from bayes_decontam.results import storage
 

@@ -11,11 +11,13 @@ from bayes_decontam.cells.ladders import Cells
 from bayes_decontam.cells.ranking import Ranking
 from bayes_decontam.data import Data, Rows
 from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.inputs.votes import Votes
 from bayes_decontam.model.assumptions import Assumptions
+from bayes_decontam.results.crowd import CrowdFit
 from bayes_decontam.results.demixing import Demixing, Topics
 from bayes_decontam.results.fit import Fit
+from bayes_decontam.results.partial import PartialFit
 from bayes_decontam.results.signal import SignalFraction
-from bayes_decontam.results.weak import CrowdFit, PartialFit
 from bayes_decontam.sampling.inference import Sampling
 
 TYPES: tuple[type, ...] = (
@@ -35,9 +37,8 @@ TYPES: tuple[type, ...] = (
     Rows,
     Sampling,
     Verdict,
+    Votes,
 )
 
-# Fields that only pickle could save. They load as their defaults.
-LEFT_OUT: dict[type, tuple[str, ...]] = {Data: ("scorer",)}
 # Cached properties that are saved, since a later release might compute them otherwise.
 CACHED: dict[type, tuple[str, ...]] = {Data: ("point_estimate",)}

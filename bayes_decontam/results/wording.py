@@ -3,19 +3,32 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
-from bayes_decontam._base.verdicts import Checks
+from bayes_decontam._base.verdicts import Checks, Verdict
 from bayes_decontam.model.assumptions import ASSUMPTIONS
 from bayes_decontam.results.summary import interval
 
 if TYPE_CHECKING:
+    from bayes_decontam.results.about_rows import AboutRows
     from bayes_decontam.results.fit import Fit
 
-_MOST_LABELS = 12
+_UNSETTLED = "The computation has not settled, so another run may give other figures."
+_MISFIT = "The labels do not behave as class-conditional noise would, so doubt the figures for it."
+TECHNICAL = {
+    "convergence": _UNSETTLED,
+    "truth_convergence": _UNSETTLED,
+    "recoverability": _MISFIT,
+    "predictive_fit": _MISFIT,
+    "ladder_order": _MISFIT,
+    "irreducibility": "The classes overlap so much that wrong labels may pass for hard rows.",
+    "prior_sensitivity": "The class-conditional figures lean on assumptions more than on the data.",
+}
+"""The checks whose messages are for specialists, and what a failure means to everyone else."""
 
 
 def percent_range(variable: xr.DataArray) -> str:
@@ -29,93 +42,100 @@ def share_in_words(draws: xr.DataArray) -> str:
     return f"{float(draws.mean()):.1%} ({percent_range(draws)})"
 
 
+def listed(draws: xr.DataArray, order: np.ndarray, most: int = 10) -> list[str]:
+    """One line for each of the first entries, in this order, of a vector of shares."""
+    names = draws[draws.dims[-1]].to_numpy()
+    lines = [f"  {names[at]}: {share_in_words(draws[..., at])}" for at in order[:most]]
+    return lines + [f"  and {len(order) - most:,} more"] * (len(order) > most)
+
+
 def answer(fit: Fit) -> list[str]:
-    """The paragraphs that answer "how wrong are my labels?", with what each rests on."""
-    narrow = fit.posterior_under("class-conditional")["noise_rate"]
+    """How many labels are wrong, how sure that is, and what to do next."""
+    n_rows, n_verified = fit.data.counts.sum(), fit.data.n_verified
     wide = fit.posterior_under("hard-cases")["noise_rate"]
-    n_verified = fit.data.n_verified
-    if not fit.data.informative and not n_verified:
+    if fit.data.prior_only:
+        cause = "there are no features, scores, usable votes or verified rows"
+        if fit.data.scored:
+            cause = "the scores say nothing usable about the labels"
         return [
-            "These data do not identify the noise: the scores say nothing usable about the "
-            f"labels. The range of {percent_range(narrow)} wrong labels is the prior's alone. "
-            "Mend the scores, or verify some rows."
+            f"These data do not identify the noise: {cause}. The range of {percent_range(wide)} "
+            "wrong labels is the prior alone, which is what other data sets were like.",
+            *next_step(fit, wide),
         ]
+    lower, upper = (round(float(end) * n_rows) for end in interval(wide))
+    found = f"{percent_range(wide)} of the labels are wrong: {lower:,} to {upper:,} of {n_rows:,}."
+    allows = f"allows that {ASSUMPTIONS['hard-cases']} (hard cases)"
+    sure = "No row is verified, so this 90% range leans on what other data sets were like."
+    sure += f" It {allows}."
+    if n_verified:
+        sure = (
+            f"The best guess is {float(wide.median()):.1%}. This 90% interval rests on "
+            f"{n_verified:,} verified rows, and {allows}."
+        )
+    if "class-conditional" not in fit._shown:
+        return [f"{found} {sure}", *next_step(fit, wide)]
+    narrow = fit.posterior_under("class-conditional")["noise_rate"]
     if_narrow = (
         f"If {ASSUMPTIONS['class-conditional']} (class-conditional noise), "
         f"{float(narrow.median()):.1%} of the labels are wrong (90% interval "
         f"{percent_range(narrow)})."
     )
-    if_wide = f"If {ASSUMPTIONS['hard-cases']} (hard cases), as when people or rules made them, "
-    if n_verified:
-        if_wide += (
-            f"{float(wide.median()):.1%} are wrong (90% interval {percent_range(wide)}), given "
-            f"the {n_verified:,} verified rows."
-        )
-    else:
-        if_wide += (
-            f"the range is {percent_range(wide)}. Even that misses a mistake so regular that the "
-            "scorer learns it too. Only verified rows can tell: plan an audit."
-        )
-    if fit.noise == "class-conditional":
-        return [if_narrow, if_wide]
-    return [f"{if_wide} This fit uses hard cases" + _why_hard_cases(fit)]
+    if fit.leading_noise == "class-conditional":
+        return [if_narrow, f"If {ASSUMPTIONS['hard-cases']} (hard cases), {found}"]
+    untested = "That is untested here, and seldom true of people, judges or rules."
+    return [f"{found} {sure}", *next_step(fit, wide), f"{if_narrow} {untested}"]
 
 
-def _why_hard_cases(fit: Fit) -> str:
-    asked = fit.assumptions.noise == "hard-cases"
-    return ", as asked." if asked else ", since it has verified rows."
+def next_step(fit: AboutRows, rate: xr.DataArray) -> list[str]:
+    """The audit to do next, and what it should do for the interval on this rate."""
+    size, width = fit._usual_audit
+    if not size:
+        return []
+    lower, upper = interval(rate)
+    more = " more" * bool(fit.data.n_verified)
+    return [
+        f"Next step: verify {size:,}{more} rows that an audit plan picks. That should narrow the "
+        f"range from {100 * float(upper - lower):.1f} points wide to about {100 * width:.1f}."
+    ]
 
 
 def heading(fit: Fit) -> str:
     """What was fitted, in one line."""
-    return (
-        f"{fit.data.counts.sum():,} rows, {len(fit.classes)} classes; {fit.noise} noise, "
-        f"{fit.support} Π, sampled by {fit.idata.attrs['method']}."
-    )
+    data, rows = fit.data, fit.data.rows
+    parts = [f"{data.counts.sum():,} rows", f"{len(fit.classes)} classes"]
+    if rows is not None and rows.votes is not None:
+        parts.append(f"{len(rows.votes.voters):,} other labellers")
+    if data.slices is not None:
+        parts.append(f"{len(data.slices):,} slices")
+    return f"Label noise: {', '.join(parts)}."
 
 
-def label_lines(fit: Fit) -> list[str]:
-    """One line for each of the worst labels."""
-    posterior = fit.posterior_under(fit.noise)
-    contamination = posterior["contamination"]
-    pi = posterior["pi"].mean(("chain", "draw")).to_numpy()
-    medians = contamination.median(("chain", "draw")).to_numpy()
-    hard_cases = fit.posterior_under("hard-cases")["contamination"]
-    lines = []
-    for label in np.argsort(-medians, kind="stable")[:_MOST_LABELS]:
-        name = fit.classes[int(label)]
-        if fit.assumptions.pure[label]:
-            lines.append(f"{name}: pure, as stated")
-            continue
-        spans = percent_range(contamination[..., label])
-        if fit.noise == "class-conditional":
-            spans += f"; hard cases {percent_range(hard_cases[..., label])}"
-        line = f"{name}: {medians[label]:.1%} wrong ({spans})"
-        others = np.where(np.arange(len(pi)) == label, 0, pi[label])
-        if len(pi) > 2 and medians[label] > 0.01 and others.max() > 0.6 * others.sum():
-            line += f", mostly {fit.classes[int(others.argmax())]}"
-        lines.append(line)
-    if len(pi) > _MOST_LABELS:
-        lines.append(f"and {len(pi) - _MOST_LABELS} labels with less noise: see summary()")
-    return lines
+def method(fit: Fit) -> str:
+    """How it was fitted, for specialists."""
+    support = f"{fit.support} Π, " * fit.data.scored
+    return f"The posterior is under {fit.noise} noise: {support}{fit.idata.attrs['method']}."
 
 
-def describe(fit: Fit) -> str:
-    """The printout of a fit."""
-    paragraphs = [textwrap.fill(text, 96) for text in [heading(fit), *answer(fit)]]
-    if fit.data.informative or fit.data.n_verified:
-        paragraphs.append("\n  ".join(["By label:", *label_lines(fit)]))
-    # With nothing verified, the answer has already said what that check would.
-    said = () if fit.data.n_verified else ("verified_rows",)
-    checks = Checks(verdict for verdict in fit.verdicts if verdict.name not in said)
-    return "\n\n".join([*paragraphs, "\n".join(verdict_lines(checks))])
+def overruled(verdicts: Mapping[str, Verdict], names: Iterable[str]) -> dict[str, Verdict]:
+    """These doubts become notes, as the answer now rests on verified rows."""
+    allowed_for = "This fit allows for that, through its verified rows."
+    doubts = [verdicts[name] for name in names if name in verdicts]
+    notes = [Verdict(v.name, "note", v.message, allowed_for) for v in doubts if v.status != "pass"]
+    return {**verdicts, **{note.name: note for note in notes}}
+
+
+def doubts(checks: Checks) -> list[str]:
+    """What the failed checks mean, without the specialists' terms."""
+    plain = (TECHNICAL.get(v.name, f"{v.message} {v.remedy}".rstrip()) for v in checks.failed)
+    return list(dict.fromkeys(plain))
 
 
 def verdict_lines(checks: Checks) -> list[str]:
-    """The end of a printout: whether any check failed, then the failures and the notes."""
-    state = "No check failed." if checks.ok else "Doubt this answer. Failed checks come first:"
+    """The end of a printout: the failed checks, and then the notes."""
     notes = [verdict for verdict in checks.values() if verdict.status == "note"]
-    return [state] + [
+    # A note may say that something is untested, which must not stand under an all-clear.
+    state = "Limits of this answer:" if notes else "No check failed."
+    return [state if checks.ok else "Doubt this answer. Failed checks come first:"] + [
         textwrap.fill(f"[{v.status}] {v}", 96, initial_indent="  ", subsequent_indent="    ")
         for v in [*checks.failed, *notes]
     ]

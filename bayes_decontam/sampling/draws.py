@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_decontam._base.arrays import BoolArray, FloatArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,9 +36,14 @@ class Draws:
 
     def thinned(self, most: int) -> "Draws":
         """Keep at most about `most` evenly spaced draws, as many from each chain."""
-        per_chain = len(self) // self.chains
-        kept = np.linspace(0, per_chain - 1, min(per_chain, max(most // self.chains, 1)))
-        at = (per_chain * np.arange(self.chains)[:, None] + kept.astype(int)).ravel()
+        at = thinning(len(self), self.chains, most)
         return Draws(
             self.pi[at], self.theta[at], self.impurity[at], self.spill[at], self.pure, self.chains
         )
+
+
+def thinning(n_draws: int, chains: int, most: int) -> IntArray:
+    """The positions of at most about `most` evenly spaced draws, as many from each chain."""
+    per_chain = n_draws // chains
+    kept = np.linspace(0, per_chain - 1, min(per_chain, max(most // chains, 1)))
+    return np.asarray(per_chain * np.arange(chains)[:, None] + kept.astype(int)).ravel()

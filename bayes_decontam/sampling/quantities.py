@@ -11,7 +11,9 @@ from bayes_decontam.sampling.draws import Draws
 DRAW_DIMS = ("chain", "draw")
 
 
-def quantities(pi: FloatArray, label_share: FloatArray, classes: pd.Index) -> xr.Dataset:
+def quantities(
+    pi: FloatArray, label_share: FloatArray, classes: pd.Index, true_classes: pd.Index | None = None
+) -> xr.Dataset:
     """All that follows from draws of shape (chain, draw, given, true).
 
     ``kappa`` and ``nu`` exist on the recoverable set only, and are left out if a draw leaves it.
@@ -25,12 +27,18 @@ def quantities(pi: FloatArray, label_share: FloatArray, classes: pd.Index) -> xr
         "noise_rate": ((), contamination @ label_share),
     }
     # One draw settles it cheaply for most posteriors that are not recoverable.
-    if algebra.is_recoverable(pi[0, 0]) and algebra.is_recoverable(pi).all():
+    if (
+        pi.shape[-1] == len(classes)
+        and algebra.is_recoverable(pi[0, 0])
+        and algebra.is_recoverable(pi).all()
+    ):
         kappa, nu = algebra.nu_from_pi(pi)
         variables["kappa"] = (("given",), np.maximum(kappa, 0))
         variables["nu"] = (("given", "other"), np.maximum(nu, 0))
     coords = {"chain": np.arange(pi.shape[0]), "draw": np.arange(pi.shape[1])}
     coords |= {dim: np.array(list(classes)) for dims, _ in variables.values() for dim in dims}
+    if true_classes is not None:
+        coords["true"] = np.array(list(true_classes))
     return xr.Dataset({k: ((*DRAW_DIMS, *dims), a) for k, (dims, a) in variables.items()}, coords)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.kernel_approximation import Nystroem
@@ -50,6 +50,8 @@ class Learner:
     def _predict(self, matrix: Any) -> FloatArray:
         if hasattr(self.model, "predict_proba"):
             return np.asarray(self.model.predict_proba(matrix))
+        if not _ranks_rows(self.model):
+            raise _no_scores_error(self.model)
         # The scale of a margin does not matter, as scores are recalibrated.
         margins = self.model.decision_function(matrix)
         return softmax(np.column_stack([-margins, margins]) if margins.ndim == 1 else margins)
@@ -57,18 +59,31 @@ class Learner:
 
 def users_learner(estimator: Any, seed: int) -> Learner:
     """A copy of the user's classifier, with `seed` wherever it has no seed of its own."""
-    ranks_rows = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
-    if isinstance(estimator, type) or not (ranks_rows and hasattr(estimator, "get_params")):
-        raise InputError(
-            "estimator must be a scikit-learn classifier with predict_proba or decision_function, "
-            f"such as LogisticRegression(), not {estimator!r}."
-        )
+    is_estimator = hasattr(estimator, "get_params") and not isinstance(estimator, type)
+    # An unfitted stack does not yet know that it will have probabilities.
+    if not is_estimator or not (_ranks_rows(estimator) or _is_classifier(estimator)):
+        raise _no_scores_error(estimator)
     unseeded = [
         name
         for name, value in estimator.get_params().items()
         if name.endswith("random_state") and value is None
     ]
     return Learner(clone(estimator).set_params(**dict.fromkeys(unseeded, seed)))
+
+
+def _ranks_rows(estimator: Any) -> bool:
+    return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+
+
+def _is_classifier(estimator: Any) -> bool:
+    return hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator)
+
+
+def _no_scores_error(estimator: Any) -> InputError:
+    return InputError(
+        "estimator must be a scikit-learn classifier with predict_proba or decision_function, "
+        f'such as LogisticRegression() or a VotingClassifier with voting="soft", not {estimator!r}.'
+    )
 
 
 def default_learners(matrix: Any, n_table_columns: int, n_classes: int, seed: int) -> list[Learner]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,12 @@ from bayes_decontam.tables.rows import TitleError
 from bayes_decontam.tables.table import Layout
 from bayes_decontam.tables.values import as_text
 from bayes_decontam.tables.writing import write_csv
+
+# What people write about a label, in place of its true class.
+_REMARK = re.compile(
+    r"(?i)\W*(ok(ay)?|(in)?correct|right|wrong|yes|no|true|false|same|good|fine|(dis)?agreed?"
+    r"|unsure|not sure|unclear|skip(ped)?|todo|n/?a)\W*"
+)
 
 
 def write_sheet(sheet: pd.DataFrame, folder: Path) -> Path:
@@ -62,10 +69,7 @@ def read_sheets(
                     "file and the --id that the sheet was made from."
                 )
             if true is None:
-                raise InputError(
-                    f"{where} gives {cell['true']!r} as the true class. Write one of "
-                    f"{listing(known, 20)}, or leave the cell empty."
-                )
+                true = _new_class(_unguarded(cell["true"]), names, where)
             if cell.get("given") and _key(_unguarded(cell["given"])) != _key(labels.at[row]):
                 raise InputError(
                     f"{where} says that row {cell['row']} has the label {cell['given']!r}, but "
@@ -79,6 +83,17 @@ def read_sheets(
                 )
         notes.append(f"{path}: {len(filled):,} of {len(cells):,} rows are verified.")
     return pd.Series(list(found.values()), pd.Index(list(found)), dtype=object), notes
+
+
+def _new_class(text: str, names: "_Names", where: str) -> str:
+    """A class that no row was given, such as "none of these", unless it looks like a slip."""
+    alike = get_close_matches(name_key(text), map(name_key, names.exact), cutoff=0.65)
+    if alike or len(text) < 2 or not any(map(str.isalnum, text)) or _REMARK.fullmatch(text):
+        raise InputError(
+            f"{where} gives {text!r} as the true class. Write one of {listing(names.exact, 20)}, "
+            "or leave the cell empty. A class that no row was given needs a name unlike theirs."
+        )
+    return text
 
 
 def _cells(path: Path, encoding: str) -> pd.DataFrame:

@@ -4,21 +4,24 @@ A row's own scores and the classifiers' predictions may know more than its cell 
 the cell's mixture of classes, by as much as the given labels bear out through theta.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
-from bayes_decontam._base.grouping import cross_table
-from bayes_decontam.data import Data, Rows
+from bayes_decontam._base.grouping import cross_table, summing
+from bayes_decontam.data import UNVERIFIED, Data, Rows
 from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import logit
+from bayes_decontam.truth.classifiers import Classifier
 from bayes_decontam.truth.strata import Beliefs, Strata
 
 # The few coefficients of the tilt by row need no more rows than this.
 MOST_FITTED_ROWS = 10_000
 SMALLEST_SHARE = 1e-6
+# Slices get terms by class unless those would be more than this.
+MOST_SLICE_TERMS = 2000
 
 
 def mean_mixture(draws: Draws) -> FloatArray:
@@ -83,24 +86,32 @@ class _LabelFit:
         return logit.find_mode(self, self.curvature, self.prior_mean)
 
 
+type _Terms = list[tuple[logit.Features, float]]
+
+
 def _shared_terms(
-    mixture: FloatArray, ladder: IntArray, predictions: Sequence[IntArray]
-) -> list[tuple[logit.Features, float]]:
+    rows: Rows, at: IntArray | slice, mixture: FloatArray, classifiers: Sequence[Classifier]
+) -> _Terms:
     """Blocks of features that rows and strata both have, each with its prior's deviation."""
     n_units, n_classes = mixture.shape
     everywhere = np.zeros(n_units, dtype=np.intp)
+    every_class = np.tile(np.arange(n_classes), (n_units, 1))
     terms = [
         (logit.measurement(np.log(mixture + SMALLEST_SHARE)), 0.3),
-        (logit.votes(ladder, everywhere, 1, n_classes), 1.0),
-        (logit.indicators(np.tile(np.arange(n_classes), (n_units, 1)), n_classes), 0.5),
+        (logit.votes(rows.ladder[at], everywhere, 1, n_classes), 1.0),
+        (logit.indicators(every_class, n_classes), 0.5),
     ]
-    for predicted in predictions:
+    if rows.slice is not None and (size := (rows.slice.max() + 1) * n_classes) <= MOST_SLICE_TERMS:
+        terms.append((logit.indicators(rows.slice[at, None] * n_classes + every_class, size), 1.0))
+    for classifier in (each.take(at) for each in classifiers):
+        predicted = classifier.predicted
         terms.append((logit.votes(predicted, everywhere, 1, n_classes), 3.0))
         terms.append((logit.votes(predicted, predicted, n_classes, n_classes), 1.0))
+        terms += [(logit.measurement(curve), 1.5) for curve in classifier.curves(n_classes)]
     return terms
 
 
-def _stack(terms: list[tuple[logit.Features, float]]) -> tuple[logit.Features, FloatArray]:
+def _stack(terms: _Terms) -> tuple[logit.Features, FloatArray]:
     prior_sd = np.concatenate([np.full(block.shape[1], sd) for block, sd in terms])
     return logit.join([block for block, _ in terms]), prior_sd[:, None]
 
@@ -108,9 +119,9 @@ def _stack(terms: list[tuple[logit.Features, float]]) -> tuple[logit.Features, F
 class RowModel:
     """P(true class | a row's scores and predictions), at the posterior mean."""
 
-    def __init__(self, data: Data, draws: Draws, predictions: Sequence[IntArray]) -> None:
+    def __init__(self, data: Data, draws: Draws, classifiers: Sequence[Classifier]) -> None:
         self.rows: Rows = data.require_rows("Inference about single rows")
-        self._draws, self._predictions = draws, predictions
+        self._draws, self._classifiers = draws, classifiers
         self._theta = draws.theta.mean(axis=0, keepdims=True)
         self.mixture = mean_mixture(draws)
 
@@ -119,77 +130,120 @@ class RowModel:
         # Evenly through the cells, so that the order of the input does not matter.
         order = np.lexsort((self.rows.scores[:, 0], self.rows.rung, self.rows.given))
         fitted = order[np.linspace(0, n_rows - 1, n_fitted).astype(int)]
-        mixture, features, prior_sd = self._design(fitted)
+        mixture, features, prior_sd = self._design(self.rows, fitted)
         weights = np.full((n_fitted, 1), 1 / data.design_effect)
         prior_mean = np.zeros_like(prior_sd)
         fit = _LabelFit(mixture, self._likelihood(fitted), weights, features, prior_mean, prior_sd)
         self._coefficients = fit.mode()
 
-    def _design(self, at: IntArray | slice) -> tuple[FloatArray, logit.Features, FloatArray]:
-        ladder = self.rows.ladder[at].astype(np.intp)
-        mixture = self.mixture[ladder, self.rows.rung[at]]
-        own_scores = np.log(self.rows.scores[at].astype(float) + SMALLEST_SHARE)
-        terms = _shared_terms(mixture, ladder, [each[at] for each in self._predictions])
+    def _design(
+        self, rows: Rows, at: IntArray | slice
+    ) -> tuple[FloatArray, logit.Features, FloatArray]:
+        mixture = self.mixture[rows.ladder[at], rows.rung[at]]
+        own_scores = np.log(rows.scores[at].astype(float) + SMALLEST_SHARE)
+        terms = _shared_terms(rows, at, mixture, self._classifiers)
         terms.append((logit.measurement(own_scores), 1.0))
         return mixture[..., None], *_stack(terms)
 
     def _likelihood(self, at: IntArray | slice) -> FloatArray:
         return label_likelihood(self._theta, self._draws, self.rows.given[at])
 
-    def probabilities(self, at: IntArray | slice) -> tuple[FloatArray, FloatArray]:
-        """P(true class) of some rows, of shape (rows, true), before and after seeing the label."""
-        mixture, features, _ = self._design(at)
-        before = logit.tilt(mixture, features, self._coefficients)
-        return before[..., 0], given_label(before, self._likelihood(at))[..., 0]
+    def unlabelled(self, rows: Rows, at: IntArray | slice) -> FloatArray:
+        """P(true class) of some of these rows, old or new, without their labels."""
+        mixture, features, _ = self._design(rows, at)
+        return logit.tilt(mixture, features, self._coefficients)[..., 0]
 
-
-def stratify(data: Data, predictions: Sequence[IntArray]) -> Strata:
-    """Group the rows by cell, label and predictions."""
-    rows = data.require_rows("Evaluating a classifier")
-    sizes, n_classes = np.ones(len(rows.given)), len(data.classes)
-    return Strata.collect(
-        rows.given, rows.ladder, rows.rung, predictions, rows.verified, sizes, n_classes
-    )
+    def all_rows(self) -> tuple[FloatArray, FloatArray]:
+        """P(true class), of shape (rows, true), before and after seeing the label."""
+        before, after = np.empty((2, *self.rows.scores.shape), dtype=np.float32)
+        for at in logit.batches(*before.shape):
+            before[at] = found = self.unlabelled(self.rows, at)
+            after[at] = given_label(found, self._likelihood(at)[..., 0])
+        return before, after
 
 
 def beliefs(
-    strata: Strata, draws: Draws, design_effect: float, rng: np.random.Generator
+    data: Data,
+    draws: Draws,
+    classifiers: Sequence[Classifier],
+    keys: Sequence[IntArray],
+    rng: np.random.Generator,
 ) -> Beliefs:
-    """P(true class | stratum) in each draw, with a tilt fitted to that draw's theta.
+    """P(true class | stratum) in each draw, by cell, label, slice, predictions and these keys."""
+    rows, n_classes = data.rows, len(draws.pure)
+    cell: tuple[IntArray, ...]
+    verified: IntArray
+    if rows is None:
+        cell = np.nonzero(data.counts)
+        verified, sizes = 0 * cell[0] + UNVERIFIED, data.counts[cell].astype(float)
+    else:
+        cell, verified, sizes = (rows.ladder, rows.rung, rows.given), rows.verified, None
+        keys = [*keys, *(key for each in classifiers for key in each.likeness())]
+        keys += [] if rows.slice is None else [rows.slice]
+    strata = Strata.collect([*cell, *keys], verified, sizes, n_classes)
+    ladder, rung, given = (key[strata.first].astype(np.intp) for key in cell)
+
+    def in_draws(at: slice) -> tuple[FloatArray, FloatArray]:
+        return mixtures(draws, at, ladder, rung), label_likelihood(draws.theta[at], draws, given)
+
+    mixture = mean_mixture(draws)[ladder, rung][..., None]
+    central = mixture, label_likelihood(draws.theta.mean(axis=0, keepdims=True), draws, given)
+    tilted: _Tilted = given_label
+    typical = given_label(*central)
+    if rows is not None and (classifiers or rows.slice is not None):
+        weights = strata.sizes[:, None] / data.design_effect
+        typical, tilted = _tilt(rows, strata.first, classifiers, central, weights, rng)
+
+    def by_row() -> FloatArray:
+        after = RowModel(data, draws, classifiers).all_rows()[1]
+        totals = summing(strata.member, len(given)) @ after
+        after *= (typical[..., 0] * strata.sizes[:, None] / (totals + 1e-30))[strata.member]
+        return after
+
+    return Beliefs(
+        strata,
+        typical[..., 0],
+        by_row,
+        lambda at: tilted(*in_draws(at)),
+        len(draws),
+        draws.chains,
+        data.design_effect,
+    )
+
+
+type _Tilted = Callable[[FloatArray, FloatArray], FloatArray]
+
+
+def _tilt(
+    rows: Rows,
+    first: IntArray,
+    classifiers: Sequence[Classifier],
+    central: tuple[FloatArray, FloatArray],
+    weights: FloatArray,
+    rng: np.random.Generator,
+) -> tuple[FloatArray, _Tilted]:
+    """The central probabilities, and a function that fits a tilt to each draw's theta.
 
     The terms for each predicted class make the imputed classes reproduce the table of predictions
     against given labels. That keeps a classifier which knows more than the scorer covered.
     """
-    n_classes = len(draws.pure)
-    mixture = mean_mixture(draws)[strata.ladder, strata.level]
-    terms = _shared_terms(mixture, strata.ladder, strata.predictions)
-    for predicted in strata.predictions:
-        pair = logit.pair_terms(cross_table(predicted, strata.given, (n_classes, n_classes)))
+    n_classes = central[0].shape[1]
+    terms = _shared_terms(rows, first, central[0][..., 0], classifiers)
+    for predicted in (classifier.predicted[first] for classifier in classifiers):
+        pair = logit.pair_terms(cross_table(predicted, rows.given[first], (n_classes, n_classes)))
         terms.append((logit.indicators(pair[predicted], pair.max() + 1), 1.0))
     features, prior_sd = _stack(terms)
+    overall = _LabelFit(*central, weights, features, np.zeros_like(prior_sd), prior_sd)
+    mode = overall.mode()
+    curvature = overall.curvature(mode)
 
-    weights = strata.sizes[:, None] / design_effect
-    likelihood = label_likelihood(draws.theta.mean(axis=0, keepdims=True), draws, strata.given)
-    central = _LabelFit(
-        mixture[..., None], likelihood, weights, features, np.zeros_like(prior_sd), prior_sd
-    )
-    mode = central.mode()
-    curvature = central.curvature(mode)
+    def tilted(mixture: FloatArray, likelihood: FloatArray) -> FloatArray:
+        size = mixture.shape[2]
+        # Random weights and prior means turn each optimum into a posterior draw.
+        random_weights = rng.gamma(weights, size=(len(weights), size))
+        prior_mean = prior_sd * rng.standard_normal((len(prior_sd), size))
+        fit = _LabelFit(mixture, likelihood, random_weights, features, prior_mean, prior_sd)
+        coefficients, _ = logit.climb(fit, np.tile(mode, size), curvature, steps=8)
+        return given_label(logit.tilt(mixture, features, coefficients), likelihood)
 
-    def by_draw() -> Iterator[FloatArray]:
-        for at in logit.batches(len(draws), mixture.size):
-            size = at.stop - at.start
-            # Random weights and prior means turn each optimum into a posterior draw.
-            fit = _LabelFit(
-                mixtures(draws, at, strata.ladder, strata.level),
-                label_likelihood(draws.theta[at], draws, strata.given),
-                rng.gamma(weights, size=(len(weights), size)),
-                features,
-                prior_sd * rng.standard_normal((len(prior_sd), size)),
-                prior_sd,
-            )
-            coefficients, _ = logit.climb(fit, np.tile(mode, size), curvature, steps=8)
-            yield given_label(logit.tilt(fit.mixture, features, coefficients), fit.likelihood)
-
-    typical = given_label(logit.tilt(central.mixture, features, mode), likelihood)
-    return Beliefs(strata, typical[..., 0], by_draw())
+    return given_label(logit.tilt(central[0], features, mode), central[1]), tilted

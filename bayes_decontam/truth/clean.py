@@ -19,12 +19,12 @@ from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
 from bayes_decontam._base.grouping import summing
 from bayes_decontam._base.progress import progress
 from bayes_decontam._base.verdicts import InputError, listing
-from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.data import UNVERIFIED
 from bayes_decontam.inputs.containers import is_sparse
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.model.assumptions import NoiseModel
-from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import logit
+from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.membership import Membership, checked_tree, separation_verdict
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -36,129 +36,90 @@ _FEWEST_DRAWS, _MOST_DRAWS = 200, 1000
 _GRID_POINTS = 1500
 
 
-def _group_weights(members: Membership, draws: Draws, at: slice, sizes: FloatArray) -> FloatArray:
+def _group_weights(members: Membership, at: slice, sizes: FloatArray) -> FloatArray:
     """One row's weight in each group, of shape (groups, true, draws), for sizes (groups, draws)."""
-    signed = np.linalg.pinv(draws.theta[at]).transpose(1, 2, 0)[members.given]
-    contrast = signed - members.perceived(at)
+    signed = np.linalg.pinv(members.slides.theta[at]).transpose(1, 2, 0)[members.given]
+    probabilities = members.probabilities(at)
+    # A class that no row was given has no label to be unmixed from.
+    contrast = np.zeros_like(probabilities)
+    contrast[:, : signed.shape[1]] = signed - members.perceived(at)
     # A verified row's probabilities are exact for every feature, and need no contrast.
     unverified = (members.verified == UNVERIFIED)[:, None, None]
     open_sizes = unverified * sizes[:, None]
     cell_sizes = np.maximum(members.cell_sums(open_sizes), logit.TINY)
     cell_means = members.cell_sums(contrast * open_sizes) / cell_sizes
-    weights = members.probabilities(at) + unverified * (contrast - cell_means[members.cell])
+    weights = probabilities + unverified * (contrast - cell_means[members.cell])
     return np.asarray(weights / np.maximum((weights * sizes[:, None]).sum(axis=0), 1e-12))
 
 
-def clean_weights(data: Data, draws: Draws, draw: int, *, noise: NoiseModel) -> pd.DataFrame:
-    """Weights that turn the rows into a sample of each true class, in one posterior draw.
-
-    Parameters
-    ----------
-    data : Data
-    draws : Draws
-    draw : int
-        Which draw, counting through the chains from 0.
-    noise : {"class-conditional", "hard-cases"}
-
-    Returns
-    -------
-    pandas.DataFrame of shape (rows, true)
-        Each column sums to 1, and ``weights.T @ values`` is each class's mean. Some weights are
-        negative: they subtract what other classes left in a label. The draws differ by what is
-        unknown about the noise; `clean_distribution` adds the sampling error of the rows.
-    """
-    rows = data.require_rows("Weighing the rows")
-    if not isinstance(draw, Integral) or not 0 <= draw < len(draws):
-        raise InputError(f"draw must be a whole number from 0 to {len(draws) - 1}, not {draw!r}.")
-    members = Membership(data, draws, noise, np.random.default_rng(0))
-    weights = _group_weights(members, draws, slice(draw, draw + 1), members.sizes[:, None])
-    return pd.DataFrame(weights[members.of_row, :, 0], rows.index.labelled_names, data.classes)
+def clean_weights(truth: TrueClasses, draw: int) -> pd.DataFrame:
+    """See `Fit.clean_weights`."""
+    rows = truth.data.require_rows("Weighing the rows")
+    n_draws = len(truth.require_slides("Weighing the rows"))
+    if not isinstance(draw, Integral) or not 0 <= draw < n_draws:
+        raise InputError(f"draw must be a whole number from 0 to {n_draws - 1}, not {draw!r}.")
+    members = Membership(truth, truth.noise, n_draws)
+    weights = _group_weights(members, slice(draw, draw + 1), members.sizes[:, None])
+    names = rows.index.labelled_names
+    return pd.DataFrame(weights[members.of_row, :, 0], names, truth.data.true_classes)
 
 
 def clean_distribution(
-    data: Data,
-    draws: Draws,
+    truth: TrueClasses,
     values: Any,
     *,
-    noise: NoiseModel,
     quantiles: ArrayLike = QUANTILES,
     bins: int | ArrayLike = 30,
     random_seed: Seed = None,
-    progressbar: bool = True,
 ) -> xr.DataTree:
-    """The posterior of a feature's distribution within each true class of the population.
-
-    The scorer need not have seen the feature, but given the true class, the chance of a wrong
-    label must not depend on it in ways that the noise model leaves out.
-
-    Parameters
-    ----------
-    data : Data
-    draws : Draws
-        They are thinned to 1,000, or to as few as 200 for large problems.
-    values : array-like of shape (rows,) or (rows, features)
-        Finite numbers. A table adds a last dimension, ``feature``, to every result.
-    noise : {"class-conditional", "hard-cases"}
-    quantiles : sequence of float, default (0.05, 0.25, 0.5, 0.75, 0.95)
-    bins : int or increasing sequence of edges, default 30
-        A number cuts each feature's range into equal bins. A bin holds its upper edge.
-    random_seed : int or Generator, optional
-    progressbar : bool
-
-    Returns
-    -------
-    xarray.DataTree
-        ``posterior`` holds ``mean[true]``, ``quantile[true, probability]``, ``cdf[true, edge]``
-        and ``histogram[true, bin]``, the share of the class in each bin. ``observed_data`` holds
-        the same by ``given`` label, and ``constant_data`` the ``edges``. Where all features share
-        their edges, these and the bins' centres are the coordinates ``edge`` and ``bin``.
-    """
-    rows = data.require_rows("A clean distribution")
+    """See `Fit.clean_distribution`."""
+    data, rows = truth.data, truth.data.require_rows("A clean distribution")
     table, names = _read_values(values, rows.index)
     probabilities = _read_quantiles(quantiles)
-    n_classes, n_features = len(data.classes), table.shape[1]
-    wanted = _BUDGET // (table.size * n_classes)
-    draws = draws.thinned(int(np.clip(wanted, _FEWEST_DRAWS, _MOST_DRAWS)))
+    n_true, n_features = len(data.true_classes), table.shape[1]
+    most = int(np.clip(_BUDGET // (table.size * n_true), _FEWEST_DRAWS, _MOST_DRAWS))
+    draws = truth.require_slides("A clean distribution").thinned(most)
     n_bins = int(bins) if isinstance(bins, Integral) else np.size(bins)
-    _refuse_too_many(len(draws) * n_classes * n_features * (2 * n_bins + len(probabilities)))
+    _refuse_too_many(len(draws) * n_true * n_features * (2 * n_bins + len(probabilities)))
     edges = np.stack([_edges(column, bins) for column in table.T], axis=-1)
     features = [
         _Feature(column, rows.given, its_edges, probabilities)
         for column, its_edges in zip(table.T, edges.T, strict=True)
     ]
-
     rng = own_rng(random_seed)
-    members = Membership(data, draws, noise, rng)
-    by_group = summing(members.of_row, len(members.sizes))
-    batches = []
-    with progress(len(draws), "Weighting rows", progressbar) as bar:
-        for at in logit.batches(len(draws), len(table) * n_classes // 4):
-            # A Bayesian bootstrap adds the chance in which rows were collected.
-            resampled = rng.gamma(1 / data.design_effect, size=(len(table), at.stop - at.start))
-            weights = _group_weights(members, draws, at, by_group @ resampled)[members.of_row]
-            weights *= resampled[:, None]
-            batches.append(_describe(features, weights.transpose(0, 2, 1).reshape(len(table), -1)))
-            bar.update(at.stop - at.start)
-    naive = _describe(features, np.eye(n_classes)[rows.given] / data.label_counts)
 
+    def under(noise: NoiseModel) -> list[list[FloatArray]]:
+        members = Membership(truth, noise, most)
+        by_group = summing(members.of_row, len(members.sizes))
+        batches = []
+        with progress(len(draws), "Weighting rows", truth.progressbar) as bar:
+            for at in logit.batches(len(draws), len(table) * n_true // 4):
+                # A Bayesian bootstrap adds the chance in which rows were collected.
+                resampled = rng.gamma(1 / data.design_effect, size=(len(table), at.stop - at.start))
+                weights = _group_weights(members, at, by_group @ resampled)[members.of_row]
+                weights *= resampled[:, None]
+                by_column = weights.transpose(0, 2, 1).reshape(len(table), -1)
+                batches.append(_describe(features, by_column))
+                bar.update(at.stop - at.start)
+        return batches
+
+    naive = _describe(features, np.eye(len(data.classes))[rows.given] / data.label_counts)
     coords: dict[str, Any] = {"probability": probabilities}
     if (edges == edges[:, :1]).all():
         coords |= {"edge": edges[:, 0], "bin": (edges[1:, 0] + edges[:-1, 0]) / 2}
     if names is not None:
         coords["feature"] = names
-    classes = data.classes.to_numpy()
     sampled = {"chain": np.arange(draws.chains), "draw": np.arange(len(draws) // draws.chains)}
-    groups = {
-        "posterior": _dataset(batches, sampled | {"true": classes}, coords),
-        "observed_data": _dataset([naive], {"given": classes}, coords),
-        "constant_data": xr.Dataset(
-            {"edges": (("edge", "feature"), edges)},
-            {dim: coords[dim] for dim in ("edge", "feature") if dim in coords},
-        ),
-    }
+    sampled["true"] = np.array(list(data.true_classes))
+    groups = {group: _dataset(under(n), sampled, coords) for group, n in truth.reported.items()}
+    groups["observed_data"] = _dataset([naive], {"given": data.classes.to_numpy()}, coords)
+    groups["constant_data"] = xr.Dataset(
+        {"edges": (("edge", "feature"), edges)},
+        {dim: coords[dim] for dim in ("edge", "feature") if dim in coords},
+    )
     if names is None:
         groups = {name: dataset.isel(feature=0) for name, dataset in groups.items()}
-    return checked_tree(groups, noise, [separation_verdict(data, draws)])
+    return checked_tree(groups, truth, [separation_verdict(data, draws)])
 
 
 class _Feature:

@@ -1,7 +1,7 @@
 """How good classifiers are against the true classes, judged from noisy labels."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -12,20 +12,30 @@ import xarray as xr
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
 from bayes_decontam._base.grouping import cross_table
 from bayes_decontam._base.progress import progress
-from bayes_decontam._base.verdicts import InputError, Verdict, require_one_of, warn_of_failures
+from bayes_decontam._base.verdicts import (
+    InputError,
+    Verdict,
+    listing,
+    require_one_of,
+    warn_of_failures,
+)
 from bayes_decontam.data import Data
-from bayes_decontam.data.additions import encode_predictions, predictions_verdict
-from bayes_decontam.model.assumptions import ASSUMPTIONS, NoiseModel
-from bayes_decontam.sampling.draws import Draws
-from bayes_decontam.truth import class_conditional
-from bayes_decontam.truth.guesses import row_guesses
-from bayes_decontam.truth.second_layer import SecondLayer
+from bayes_decontam.data.predictions import is_one_classifier, predictions_verdict, read_predictions
+from bayes_decontam.sampling.quantities import DRAW_DIMS
+from bayes_decontam.truth.classes import TrueClasses
+from bayes_decontam.truth.classifiers import Classifier, classifiers_of
+from bayes_decontam.truth.membership import checked_tree
+from bayes_decontam.truth.probability_measures import BY_CLASS, COORDS, OVERALL, ProbabilityMeasures
+from bayes_decontam.truth.ranking import check_ci_prob, ranked
+from bayes_decontam.truth.strata import Beliefs
 
 type Scope = Literal["rows", "population"]
+type _Measures = dict[str, FloatArray]
 
+SCOPES = ("rows", "population")
 MOST_CLASSIFIERS = 30
 # Draws are thinned to this many probabilities in all, within the bounds on their number.
-MOST_ENTRIES = 8_000_000
+MOST_ENTRIES, MOST_STRATA = 8_000_000, 4000
 FEWEST_DRAWS, MOST_DRAWS = 200, 1000
 
 DIMS = {
@@ -36,7 +46,9 @@ DIMS = {
     "recall": ("true",),
     "f1": ("true",),
 }
-METRICS = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "risk", "max_risk")
+CLASS_METRICS = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "risk", "max_risk")
+METRICS = (*CLASS_METRICS, "roc_auc", "average_precision", *OVERALL)
+LOWER_IS_BETTER = ("risk", "max_risk", *OVERALL)
 
 
 def measures(tables: FloatArray) -> dict[str, FloatArray]:
@@ -59,22 +71,12 @@ def measures(tables: FloatArray) -> dict[str, FloatArray]:
     }
 
 
-@dataclass(frozen=True, eq=False)
-class _Tables:
-    """Counts of shape (draws, classifier, predicted, true), by the group that reports them."""
-
-    names: list[str]
-    groups: dict[str, FloatArray]
-    naive: FloatArray
-    verdict: Verdict
-
-
-def _resolve(data: Data, predictions: Any) -> dict[str, IntArray]:
-    own = data.require_rows("Evaluating a classifier").predictions
+def _resolve(data: Data, predictions: Any) -> dict[str, Classifier]:
+    own = classifiers_of(data.require_rows("Evaluating a classifier"))
     if predictions is None:
         if not own:
             raise InputError("This fit holds no predictions. Pass the predicted class of each row.")
-        return dict(own)
+        return own
     if isinstance(predictions, str):
         if predictions not in own:
             raise InputError(
@@ -82,224 +84,173 @@ def _resolve(data: Data, predictions: Any) -> dict[str, IntArray]:
                 "Pass the predicted class of each row."
             )
         return {predictions: own[predictions]}
-    return encode_predictions(predictions, data)
+    predicted, probabilities = read_predictions(predictions, data)
+    return {name: Classifier(each, probabilities.get(name)) for name, each in predicted.items()}
 
 
-def _impute(
-    data: Data,
-    draws: Draws,
-    predictions: Mapping[str, IntArray],
-    noise: NoiseModel,
-    scope: Scope,
-    random_seed: Seed,
-    progressbar: bool,
-) -> _Tables:
-    require_one_of("noise", noise, ASSUMPTIONS)
-    require_one_of("scope", scope, ("rows", "population"))
-    if len(predictions) > MOST_CLASSIFIERS:
+@dataclass(frozen=True, eq=False)
+class _Evaluation:
+    """Measures of shape (draws, classifier, ...) by group, and without draws for the labels."""
+
+    groups: dict[str, _Measures]
+    naive: _Measures
+    verdicts: list[Verdict]
+
+
+def _evaluate(
+    truth: TrueClasses, by_name: Mapping[str, Classifier], scope: Scope, random_seed: Seed
+) -> _Evaluation:
+    require_one_of("scope", scope, SCOPES)
+    if len(by_name) > MOST_CLASSIFIERS:
         raise InputError(
-            f"{len(predictions)} classifiers were passed, and the limit is {MOST_CLASSIFIERS}. "
+            f"{len(by_name)} classifiers were passed, and the limit is {MOST_CLASSIFIERS}. "
             "Pass a short list."
         )
-    rows, rng = data.require_rows("Evaluating a classifier"), own_rng(random_seed)
-    verdict = predictions_verdict(data, predictions)
-    warn_of_failures([verdict])
+    data, rng, classifiers = truth.data, own_rng(random_seed), list(by_name.values())
+    rows, n_true = data.require_rows("Evaluating a classifier"), len(data.true_classes)
+    n_slices = 1 if data.slices is None else len(data.slices)
+    part = 0 if rows.slice is None else rows.slice.astype(np.intp)
+    keys = [part * n_true + each.predicted.astype(np.intp) for each in classifiers]
+    scorers = [
+        None if each.probabilities is None else ProbabilityMeasures(each.probabilities, n_true)
+        for each in classifiers
+    ]
+    entries = n_true * max(min(len(rows.given), MOST_STRATA), n_slices * n_true * len(keys))
+    most = int(np.clip(MOST_ENTRIES // entries, FEWEST_DRAWS, MOST_DRAWS))
 
-    # The fit's own classifiers may have picked the verified rows, so they stay in the model.
-    # Equal predictions enter once.
-    known = [*predictions.values(), *(rows.predictions.values() if data.n_verified else ())]
-    fingerprints = [each.astype(np.int16).tobytes() for each in known]
-    by_fingerprint = dict(zip(fingerprints, known, strict=True))
-    distinct = list(by_fingerprint.values())
-    asked = [list(by_fingerprint).index(each) for each in fingerprints[: len(predictions)]]
+    def from_tables(tables: FloatArray) -> _Measures:
+        tables = tables.reshape(*tables.shape[:-2], n_slices, n_true, n_true)
+        by_slice = measures(tables) if data.slices is not None else {}
+        by_slice.pop("confusion", None)
+        return measures(tables.sum(axis=-3)) | {f"{k}_by": a for k, a in by_slice.items()}
 
-    layer = SecondLayer.from_rows(data, draws, distinct, row_guesses(data, draws, distinct))
-    draws = draws.thinned(int(np.clip(MOST_ENTRIES // layer.guess.size, FEWEST_DRAWS, MOST_DRAWS)))
-    hard_cases = layer.beliefs(layer.sample(len(draws), rng)[0])
-    if noise == "hard-cases":
-        beliefs = {"posterior": hard_cases}
-    else:
-        strata = class_conditional.stratify(data, distinct)
-        first_layer = class_conditional.beliefs(strata, draws, data.design_effect, rng)
-        beliefs = {"posterior": first_layer, "hard_cases": hard_cases}
-    with progress(len(beliefs) * len(draws), "Imputing true classes", progressbar) as bar:
-        groups = {
-            group: belief.tabulate(
-                [belief.strata.predictions[each] for each in asked],
-                data.design_effect,
-                rng,
-                population=scope == "population",
-                advance=bar.update,
+    def under(beliefs: Beliefs) -> _Measures:
+        population, passes = scope == "population", 1 + any(scorers)
+        with progress(passes * beliefs.n_draws, "Imputing classes", truth.progressbar) as bar:
+            tables = beliefs.tabulate(
+                keys, n_slices * n_true, rng, population=population, advance=bar.update
             )
-            for group, belief in beliefs.items()
-        }
-    shape = (len(data.classes),) * 2
-    naive = np.stack([cross_table(each, rows.given, shape) for each in predictions.values()])
-    return _Tables(list(predictions), groups, naive, verdict)
+            drawn, weights = [], np.ones(len(rows.given))
+            for true in beliefs.labellings(rows.verified, rng) if any(scorers) else ():
+                if population:
+                    weights = rng.gamma(1 / data.design_effect, size=len(true))
+                drawn.append(_score(scorers, true, weights))
+                bar.update()
+        return from_tables(tables) | _stacked(drawn)
+
+    by_noise = {
+        noise: under(truth.beliefs(noise, most, rng, classifiers=classifiers))
+        for noise in dict.fromkeys(truth.reported.values())
+    }
+    shape = (n_slices * n_true, n_true)
+    naive = from_tables(np.stack([cross_table(key, rows.given, shape) for key in keys]))
+    if any(scorers):
+        naive |= _score(scorers, rows.given, np.ones(len(rows.given)))
+        means = [{"mean_predicted": each.mean_predicted} if each else None for each in scorers]
+        naive |= _by_classifier(means)
+    predicted = {name: each.predicted for name, each in by_name.items()}
+    verdicts = [predictions_verdict(data, predicted), *truth.verdicts(classifiers)]
+    groups = {group: by_noise[noise] for group, noise in truth.reported.items()}
+    return _Evaluation(groups, naive, verdicts)
+
+
+def _score(
+    scorers: list[ProbabilityMeasures | None], true: IntArray, weights: FloatArray
+) -> _Measures:
+    return _by_classifier([scorer(true, weights) if scorer else None for scorer in scorers])
+
+
+def _by_classifier(found: list[_Measures | None]) -> _Measures:
+    """A classifier that gave no probabilities has NaN."""
+    blank = {name: np.nan * value for name, value in next(filter(None, found)).items()}
+    return _stacked([each or blank for each in found])
+
+
+def _stacked(each: list[_Measures]) -> _Measures:
+    return {name: np.array([one[name] for one in each]) for name in (each[0] if each else ())}
 
 
 def evaluate(
-    data: Data,
-    draws: Draws,
-    predictions: Any = None,
-    *,
-    noise: NoiseModel,
-    scope: Scope = "rows",
-    random_seed: Seed = None,
-    progressbar: bool = True,
+    truth: TrueClasses, predictions: Any = None, *, scope: Scope = "rows", random_seed: Seed = None
 ) -> xr.DataTree:
-    """The posterior of a classifier's performance against the true classes.
+    """See `Fit.evaluate`."""
+    data, by_name = truth.data, _resolve(truth.data, predictions)
+    found = _evaluate(truth, by_name, scope, random_seed)
+    alone = predictions is None or is_one_classifier(predictions, data)
+    classes = np.array(list(data.true_classes))
+    coords: dict[str, Any] = {"classifier": list(by_name), "true": classes, "predicted": classes}
+    coords |= COORDS | {"slice": np.array([] if data.slices is None else list(data.slices))}
+    by_class = ("true",) * (len(classes) > 2)
+    dims = DIMS | {f"{name}_by": ("slice", *each) for name, each in DIMS.items()}
+    dims |= {name: (*by_class, *each) for name, each in BY_CLASS.items()}
+    dims |= dict.fromkeys(OVERALL, ()) | {"mean_predicted": (*by_class, "bin")}
 
-    Parameters
-    ----------
-    data : Data
-    draws : Draws
-        They are thinned to 1,000, or to as few as 200 for large problems.
-    predictions : array of shape (rows,), mapping or DataFrame by name, str or None
-        Predicted classes, which must not have seen their own row's label. A name or None stands
-        for one or all of the classifiers in the fit.
-    noise : {"class-conditional", "hard-cases"}
-    scope : {"rows", "population"}
-        Whether to describe these rows or the population that they came from.
-    random_seed : int or Generator, optional
-    progressbar : bool
+    def dataset(values: _Measures, leading: tuple[str, ...]) -> xr.Dataset:
+        shape = (truth.sampling.chains, -1)[: len(leading)]
+        result = xr.Dataset(
+            {
+                name: (
+                    (*leading, "classifier", *dims[name]),
+                    a.reshape(*shape, *a.shape[bool(shape) :]),
+                )
+                for name, a in values.items()
+            }
+        )
+        result = result.assign_coords(
+            {d: coords.get(str(d), range(n)) for d, n in result.sizes.items()}
+        )
+        return result.isel(classifier=0, drop=True) if alone and len(by_name) == 1 else result
 
-    Returns
-    -------
-    xarray.DataTree
-        ``posterior`` holds ``risk[true]``, ``confusion[true, predicted]``, whose rows sum to 1,
-        ``accuracy``, ``precision[predicted]``, ``recall[true]`` and ``f1[true]``. A class that is
-        never predicted has precision 0. Classifiers passed by name add a ``classifier``
-        dimension. ``observed_data`` holds the same measures against the given labels. Under
-        class-conditional noise, ``hard_cases`` holds their draws under hard cases.
-    """
-    encoded = _resolve(data, predictions)
-    tables = _impute(data, draws, encoded, noise, scope, random_seed, progressbar)
-    named = isinstance(predictions, Mapping) or hasattr(predictions, "columns") or len(encoded) > 1
-    classes = data.classes.to_numpy()
-
-    def dataset(counts: FloatArray, leading: tuple[str, ...]) -> xr.Dataset:
-        coords: dict[str, Any] = {"classifier": tables.names, "true": classes, "predicted": classes}
-        coords |= {dim: np.arange(size) for dim, size in zip(leading, counts.shape, strict=False)}
-        variables = {
-            name: ((*leading, "classifier", *DIMS[name]), values)
-            for name, values in measures(counts).items()
-        }
-        result = xr.Dataset(variables, coords)
-        return result if named else result.isel(classifier=0, drop=True)
-
-    groups = {
-        group: dataset(counts.reshape(draws.chains, -1, *counts.shape[1:]), ("chain", "draw"))
-        for group, counts in tables.groups.items()
-    }
-    tree = xr.DataTree.from_dict({**groups, "observed_data": dataset(tables.naive, ())})
-    tree.attrs.update(
-        noise=noise,
-        scope=scope,
-        assumption=ASSUMPTIONS[noise],
-        verdicts=json.dumps([asdict(tables.verdict)]),
-    )
+    groups = {group: dataset(values, DRAW_DIMS) for group, values in found.groups.items()}
+    tree = checked_tree(groups | {"observed_data": dataset(found.naive, ())}, truth, found.verdicts)
+    tree.attrs["scope"] = scope
     return tree
 
 
-def _metric(tables: FloatArray, metric: str) -> FloatArray:
-    values = measures(tables)
-    if metric == "accuracy":
-        return values["accuracy"]
-    if metric == "max_risk":
-        return np.asarray(values["risk"].max(axis=-1))
-    return np.asarray(values["recall" if metric == "balanced_accuracy" else metric].mean(axis=-1))
-
-
-def _chance_best(merit: FloatArray) -> FloatArray:
-    """The share of draws that each classifier wins; ties are split."""
-    wins = merit >= merit.max(axis=1, keepdims=True) - 1e-12
-    return np.asarray((wins / wins.sum(axis=1, keepdims=True)).mean(axis=0))
-
-
-def _columns(
-    values: FloatArray, sign: int, best: int, ci_prob: float, keep: Collection[str] | None = None
-) -> dict[str, FloatArray]:
-    tails = [(1 - ci_prob) / 2, (1 + ci_prob) / 2]
-    difference = values - values[:, [best]]
-    lower, upper = np.quantile(values, tails, axis=0)
-    difference_lower, difference_upper = np.quantile(difference, tails, axis=0)
-    columns = {
-        "mean": values.mean(axis=0),
-        "lower": lower,
-        "upper": upper,
-        "p_best": _chance_best(sign * values),
-        "difference": difference.mean(axis=0),
-        "difference_lower": difference_lower,
-        "difference_upper": difference_upper,
-    }
-    return {name: column for name, column in columns.items() if keep is None or name in keep}
+def _metric(values: _Measures, metric: str, n_leading: int, n_given: int) -> FloatArray:
+    """One number for each classifier: the mean or the worst of the classes that it can name."""
+    found = values[{"balanced_accuracy": "recall", "max_risk": "risk"}.get(metric, metric)]
+    if found.ndim == n_leading:
+        return found
+    found = found[..., :n_given]
+    return np.asarray(found.max(axis=-1) if metric == "max_risk" else np.nanmean(found, axis=-1))
 
 
 def compare(
-    data: Data,
-    draws: Draws,
+    truth: TrueClasses,
     predictions: Any = None,
     *,
     metric: str = "accuracy",
-    noise: NoiseModel,
     scope: Scope = "rows",
     ci_prob: float = 0.9,
     random_seed: Seed = None,
-    progressbar: bool = True,
 ) -> pd.DataFrame:
-    """Rank classifiers against the true classes, with paired differences.
-
-    Parameters
-    ----------
-    data, draws, noise, scope, random_seed, progressbar
-        As in `evaluate`.
-    predictions : mapping or DataFrame by name, optional
-        Two or more classifiers; by default those in the fit.
-    metric : {"accuracy", "balanced_accuracy", "precision", "recall", "f1", "risk", "max_risk"}
-        Measures by class are averaged over the classes; ``"max_risk"`` takes the worst class.
-    ci_prob : float
-        The probability in each equal-tailed interval.
-
-    Returns
-    -------
-    pandas.DataFrame
-        One line for each classifier, best first: ``mean``, ``lower``, ``upper``, ``p_best``, the
-        paired ``difference`` from the first line with ``difference_lower`` and
-        ``difference_upper``, and the ``naive`` value against the given labels. Under
-        class-conditional noise the intervals and ``p_best`` are repeated under hard cases, in
-        columns that start with ``hard_cases_``. ``attrs["assumptions"]`` says what each rests on.
-    """
+    """See `Fit.compare`."""
     require_one_of("metric", metric, METRICS)
-    if not 0 < ci_prob < 1:
-        raise InputError(f"ci_prob must lie between 0 and 1, such as 0.9, not {ci_prob!r}.")
-    encoded = _resolve(data, predictions)
-    if len(encoded) < 2:
+    check_ci_prob(ci_prob)
+    by_name = _resolve(truth.data, predictions)
+    if len(by_name) < 2:
         raise InputError(
             'compare needs two or more classifiers by name, as in {"a": a, "b": b}. '
             "Use evaluate for one."
         )
-    tables = _impute(data, draws, encoded, noise, scope, random_seed, progressbar)
-    sign = -1 if metric.endswith("risk") else 1
-    values = _metric(tables.groups["posterior"], metric)
-    order = np.argsort(-sign * values.mean(axis=0), kind="stable")
-    columns = _columns(values, sign, order[0], ci_prob)
-    columns["naive"] = _metric(tables.naive, metric)
-    assumptions = f"Assumes that {ASSUMPTIONS[noise]}."
-    if "hard_cases" in tables.groups:
-        keep = ("lower", "upper", "p_best", "difference_lower", "difference_upper")
-        ranges = _columns(
-            _metric(tables.groups["hard_cases"], metric), sign, order[0], ci_prob, keep
+    classes_only = [name for name, each in by_name.items() if each.probabilities is None]
+    if classes_only and metric not in CLASS_METRICS:
+        raise InputError(
+            f"{metric} needs probabilities, and {listing(classes_only)} gave classes only. Pass "
+            "what predict_proba returns."
         )
-        columns |= {f"hard_cases_{name}": column for name, column in ranges.items()}
-        assumptions += f" The hard_cases columns allow instead that {ASSUMPTIONS['hard-cases']}."
-    table = pd.DataFrame(columns, pd.Index(tables.names, name="classifier")).iloc[order]
-    table.attrs.update(
-        metric=metric,
-        noise=noise,
-        scope=scope,
+    found = _evaluate(truth, by_name, scope, random_seed)
+    warn_of_failures(found.verdicts)
+    n_given = len(truth.data.classes)
+    table = ranked(
+        truth,
+        {group: _metric(values, metric, 2, n_given) for group, values in found.groups.items()},
+        _metric(found.naive, metric, 1, n_given),
+        pd.Index(list(by_name), name="classifier"),
+        sign=-1 if metric in LOWER_IS_BETTER else 1,
         ci_prob=ci_prob,
-        assumptions=assumptions,
-        verdicts=json.dumps([asdict(tables.verdict)]),
     )
+    verdicts = json.dumps([asdict(verdict) for verdict in found.verdicts])
+    table.attrs.update(metric=metric, scope=scope, verdicts=verdicts)
     return table

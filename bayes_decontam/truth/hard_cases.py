@@ -1,85 +1,172 @@
-"""How the given labels and the true classes go together when errors depend on the row."""
+"""The truth model on one data set: the true classes when errors may depend on the row."""
 
-from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-from scipy import special
+import xarray as xr
 
-from bayes_decontam._base.arrays import FloatArray, Seed
-from bayes_decontam.data import Data
-from bayes_decontam.sampling.draws import Draws
-from bayes_decontam.truth.guesses import row_guesses
-from bayes_decontam.truth.second_layer import SecondLayer
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam._base.verdicts import Verdict
+from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.model import truth_prior
+from bayes_decontam.sampling.diagnostics import convergence_verdict
+from bayes_decontam.sampling.draws import Draws, thinning
+from bayes_decontam.sampling.inference import Sampling
+from bayes_decontam.truth import logit
+from bayes_decontam.truth.coefficients import CoefficientPrior, Coefficients
+from bayes_decontam.truth.evidence import Evidence, chance_wrong, signals
+from bayes_decontam.truth.strata import Beliefs, Strata
+from bayes_decontam.truth.terms import Terms
 
-# A hundredth of a row follows the first layer, so that a label with no rows still has a mixture.
-PSEUDO_ROWS = 0.01
-
-
-def joint_draws(
-    data: Data,
-    draws: Draws,
-    *,
-    beliefs: Mapping[int, tuple[float, float]] | None = None,
-    random_seed: Seed = None,
-) -> FloatArray:
-    """Draw the number of these rows with each given label and true class, under hard cases.
-
-    With nothing verified the draws span the range that the data allow, and need only the counts.
-
-    Parameters
-    ----------
-    data : Data
-    draws : Draws
-        The class-conditional posterior, fitted without the verified rows.
-    beliefs : mapping of label position to (low, high), optional
-        The user's 90% intervals on the contamination of labels.
-    random_seed : int or Generator, optional
-
-    Returns
-    -------
-    array of shape (draws, given, true)
-        Verified rows are counted as known.
-    """
-    rng = np.random.default_rng(random_seed)
-    if data.n_verified:
-        predictions = list(data.require_rows("Verifying rows").predictions.values())
-        guesses = row_guesses(data, draws, predictions)
-        layer = SecondLayer.from_rows(data, draws, predictions, guesses)
-    else:
-        layer = SecondLayer.from_counts(data, draws)
-    coefficients, _ = layer.sample(len(draws), rng)
-    joint = layer.beliefs(coefficients).tabulate([layer.strata.given], data.design_effect, rng)[
-        :, 0
-    ]
-    joint += PSEUDO_ROWS * draws.pi
-    for label, interval in (beliefs or {}).items():
-        if not draws.pure[label]:
-            known = layer.strata.known[layer.strata.given == label].sum(axis=0)
-            joint[:, label] = _believe(joint[:, label], known, label, interval, rng)
-    return joint
+_REFERENCE_ITEMS, _MOST_REFERENCE_ITEMS = 600, 2000
+# So many items stand for all the rows, which moves a share by a tenth of its uncertainty or less.
+_IMPUTED_ITEMS, _ITEMS_PER_SLICE = 3000, 200
+_MOST_SLIDES_DIRECTIONS = 16
+# Three answers a row, the label included, say who errs if the errors are independent.
+_IDENTIFYING_VOTES = 2
 
 
-def _believe(
-    counts: FloatArray,
-    known: FloatArray,
-    label: int,
-    interval: tuple[float, float],
-    rng: np.random.Generator,
-) -> FloatArray:
-    """Update one label's counts, of shape (draws, true), by a belief about its contamination.
+class HardCases:
+    """Nothing is sampled until it is needed, and NUTS runs only if rows are verified."""
 
-    This is a normal update of the log odds, applied draw by draw. It leaves verified rows alone.
-    """
-    is_wrong = np.arange(len(known)) != label
-    total, unknown = counts.sum(axis=1), counts - known
-    log_odds = special.logit((counts[:, is_wrong].sum(axis=1) + 0.5) / (total + 1))
-    low, high = special.logit(np.clip(interval, 1e-4, 1 - 1e-4))
-    belief_sd = (high - low) / (2 * special.ndtri(0.95))
-    stated = rng.normal((low + high) / 2, belief_sd, len(counts))
-    log_odds += (stated - log_odds) * log_odds.var() / (log_odds.var() + belief_sd**2 + 1e-12)
+    def __init__(
+        self,
+        data: Data,
+        evidence: Evidence,
+        slides: Draws | None,
+        pure: BoolArray,
+        sampling: Sampling,
+        progressbar: bool = False,
+    ) -> None:
+        self.evidence, self.terms = evidence, Terms(data, evidence, pure)
+        self._data, self._slides, self._pure = data, slides, pure
+        self._sampling, self._progressbar = sampling, progressbar
+        self._checked = np.flatnonzero(evidence.verified != UNVERIFIED)
 
-    wrong = np.clip(special.expit(log_odds) * total - known[is_wrong].sum(), 0, unknown.sum(axis=1))
-    spread = np.maximum(unknown, 1e-12) * is_wrong
-    updated = wrong[:, None] * spread / spread.sum(axis=1, keepdims=True)
-    updated[:, label] = unknown.sum(axis=1) - wrong
-    return np.asarray(known + updated)
+    @cached_property
+    def prior(self) -> CoefficientPrior:
+        """The learnt prior, for this evidence."""
+        learnt, items = truth_prior.learnt(), self.evidence
+        by_kind = signals(self._data, self._pure)
+        reference = self._strata([], _REFERENCE_ITEMS)
+        sizes = reference.sizes * ~self._pure[items.given[reference.first]] + 1e-12
+        first = reference.first
+        if len(first) > _MOST_REFERENCE_ITEMS:
+            # Many classes make many cells, of which a sample by size will do.
+            marks = (np.arange(_REFERENCE_ITEMS) + 0.5) * sizes.sum() / _REFERENCE_ITEMS
+            first, sizes = first[np.searchsorted(np.cumsum(sizes), marks)], np.ones(len(marks))
+        voted = items.votes is not None and (
+            items.votes.table.nnz >= _IDENTIFYING_VOTES * len(items.given)
+        )
+        fitted = (self._slides is not None or voted) and not self._data.new_classes
+        return CoefficientPrior(
+            *learnt.weights(list(by_kind)),
+            log_scale=learnt.scales(list(by_kind)),
+            rate_quantiles=learnt.rate_quantiles(by_kind),
+            family=self.terms.family,
+            slides_chance=truth_prior.SLIDES_CHANCE * fitted,
+            slides_root=self._slides_root(),
+            reference=self.terms.design(first),
+            reference_sizes=sizes / sizes.sum(),
+        )
+
+    def _slides_root(self) -> FloatArray:
+        """How unsure the class-conditional model leaves each label's log odds of being right."""
+        items, n_classes = self.evidence, len(self._pure)
+        n_directions = min(n_classes, _MOST_SLIDES_DIRECTIONS)
+        wrong = chance_wrong(items.after, items.given)
+        rows = np.bincount(items.given, items.sizes, n_classes)
+        variance = np.bincount(items.given, items.sizes * wrong * (1 - wrong), n_classes) + 0.25
+        if self._slides is None:
+            # Votes fix a label's rate about as well as a few of its doubtful rows would.
+            return np.asarray(
+                np.eye(n_classes, n_directions) * np.sqrt(0.05 + 3 / variance[:, None])
+            )
+        right = np.diagonal(self._slides.pi, axis1=1, axis2=2)
+        response = np.maximum(variance / (rows + 1), right.std(axis=0) / 2)
+        shift = (right - right.mean(axis=0)) / response
+        values, vectors = np.linalg.eigh(shift.T @ shift / len(shift))
+        return np.asarray((vectors * np.sqrt(np.maximum(values, 0)))[:, -n_directions:])
+
+    @cached_property
+    def _drawn(self) -> tuple[Coefficients, dict[str, xr.Dataset]]:
+        draws, chains = self._sampling.draws, self._sampling.chains
+        rng = np.random.default_rng([self._sampling.seed, 1])
+        if not len(self._checked):
+            return self.prior.draw(draws * chains, rng), {}
+        return self.prior.posterior(
+            self.terms.design(self._checked),
+            self.evidence.verified[self._checked],
+            draws=draws,
+            chains=chains,
+            rng=rng,
+            progressbar=self._progressbar,
+        )
+
+    @property
+    def sampled(self) -> dict[str, xr.Dataset]:
+        """The sampler's groups; none while nothing is verified."""
+        return self._drawn[1]
+
+    def verdicts(self, *derived: xr.DataArray) -> list[Verdict]:
+        """Whether this model's own chains converged, if it has any, also in what they gave."""
+        if not self.sampled:
+            return []
+        watched = self.sampled["posterior"][["weights"]].isel(term=slice(2, None))
+        idata = xr.DataTree.from_dict(self.sampled | {"posterior": watched})
+        for each in derived:
+            if each.sizes["draw"] == watched.sizes["draw"]:
+                idata["posterior"][str(each.name)] = each
+        verdict = convergence_verdict(idata, map(str, idata["posterior"].data_vars))
+        return [replace(verdict, name="truth_convergence")]
+
+    @cached_property
+    def _typical(self) -> Coefficients:
+        return self._drawn[0].mean() if len(self._checked) else self.prior.typical()
+
+    def typical_rows(self) -> FloatArray:
+        """P(true class | item) at central coefficients, with shape (items, true)."""
+        probabilities = np.empty((len(self.evidence.given), self.terms.n_true), dtype=np.float32)
+        for at in logit.batches(*probabilities.shape):
+            probabilities[at] = self._typical.probabilities(self.terms.design(at))[..., 0]
+        return probabilities
+
+    def beliefs(self, keys: list[IntArray], most_draws: int) -> Beliefs:
+        """The probabilities in each draw, by strata that keep these keys apart."""
+        items, chains = self.evidence, self._sampling.chains
+        wanted = _IMPUTED_ITEMS
+        if self._data.slices is not None and items.slice is not None:
+            keys = [*keys, items.slice]
+            wanted = max(wanted, _ITEMS_PER_SLICE * len(self._data.slices))
+        keys = [*keys, items.top, *(key for each in items.classifiers for key in each.likeness())]
+        strata = self._strata(keys, wanted)
+        design = self.terms.design(strata.first)
+        drawn = self._drawn[0][thinning(len(self._drawn[0]), chains, most_draws)]
+        return Beliefs(
+            strata,
+            self._typical.probabilities(design)[..., 0],
+            self.typical_rows,
+            lambda at: drawn[at].probabilities(design),
+            len(drawn),
+            chains,
+            self._data.design_effect,
+        )
+
+    def _strata(self, keys: list[IntArray], wanted: int) -> Strata:
+        items = self.evidence
+        keys = [items.given, items.given != items.top, *keys]
+        # Cells differ too much in size for one to stand for another.
+        run = -(-len(items.given) // wanted) if items.sizes.max() == 1 else 1
+        along = items.rank
+        if items.group is not None:
+            along = np.round(along) + items.group / (items.group.max() + 1)
+        alike = items.labels_alone and items.group is None and not items.classifiers
+        return Strata.collect(
+            keys,
+            items.verified,
+            items.sizes,
+            self.terms.n_true,
+            along=None if alike else along,
+            run=run,
+        )

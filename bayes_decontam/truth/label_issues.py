@@ -1,94 +1,94 @@
-"""Which labels are wrong, row by row."""
+"""Which labels are wrong and what they should be, row by row."""
+
+from itertools import islice
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from bayes_decontam._base.arrays import FloatArray
-from bayes_decontam._base.verdicts import require_one_of
-from bayes_decontam.data import UNVERIFIED, Data, Rows
+from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
+from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.data import UNVERIFIED
 from bayes_decontam.model.assumptions import ASSUMPTIONS, NoiseModel
-from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import logit
-from bayes_decontam.truth.guesses import Guesses, chance_wrong, row_guesses
-from bayes_decontam.truth.second_layer import SecondLayer
+from bayes_decontam.truth.classes import TrueClasses
+from bayes_decontam.truth.evidence import chance_wrong
 
-AVERAGED_DRAWS = 400
-
-
-def _updated(data: Data, draws: Draws, rows: Rows, guesses: Guesses) -> FloatArray:
-    """The guesses for hard cases, moved by the factor by which verified rows move their stratum."""
-    if not data.n_verified:
-        return guesses.hard_cases
-    layer = SecondLayer.from_rows(data, draws, list(rows.predictions.values()), guesses)
-    # The fixed seed makes this average a function of the fit.
-    coefficients, _ = layer.sample(AVERAGED_DRAWS, np.random.default_rng(0))
-    total = sum(batch.sum(axis=2) for batch in layer.beliefs(coefficients).draws)
-    factor = total / np.maximum(layer.guess, logit.TINY)
-    probabilities = np.empty_like(guesses.hard_cases)
-    for at in logit.batches(*probabilities.shape):
-        moved = guesses.hard_cases[at] * factor[layer.strata.member[at]]
-        probabilities[at] = moved / moved.sum(axis=1, keepdims=True)
-    return probabilities
+MOST_SAMPLED_LABELS = 200_000_000
 
 
-def _reranked(rows: Rows, guesses: Guesses) -> FloatArray:
-    """The class-conditional probabilities of error, dealt out in the order of the hard cases.
+def _reranked(probabilities: FloatArray, hard_cases: FloatArray, given: IntArray) -> FloatArray:
+    """The class-conditional probabilities of error, dealt out in an order that both models set.
 
     On labels made by people, theta is tiny and mostly noise, and alone it ranks the rows badly.
-    Where the noise is class-conditional, the two orders hardly differ.
     """
-    probabilities = guesses.class_conditional.copy()
-    wrong = chance_wrong(probabilities, rows.given)
-    doubt = chance_wrong(guesses.hard_cases, rows.given)
+    wrong = chance_wrong(probabilities, given)
+    # Verified rows and pure labels are certain, and stay so.
+    open_rows = np.flatnonzero((wrong > 0) & (wrong < 1))
+    both = np.clip([chance_wrong(hard_cases, given), wrong], 1e-12, 1 - 1e-7)
+    doubt = special.logit(both[:, open_rows]).sum(axis=0)
     _, rank, ties = np.unique(doubt, return_inverse=True, return_counts=True)
-    dealt = (np.add.reduceat(np.sort(wrong), np.cumsum(ties) - ties) / ties)[rank] * (wrong > 0)
-    at_label = (np.arange(len(wrong)), rows.given)
+    dealt = wrong.copy()
+    if len(open_rows):
+        totals = np.add.reduceat(np.sort(wrong[open_rows]), np.cumsum(ties) - ties)
+        dealt[open_rows] = (totals / ties)[rank]
+    at_label = (np.arange(len(wrong)), given)
     probabilities[at_label] = 0
     probabilities *= (dealt / np.maximum(wrong, logit.TINY))[:, None]
     probabilities[at_label] = 1 - dealt
     return probabilities
 
 
-def _by_noise(data: Data, draws: Draws, wanted: list[NoiseModel]) -> list[FloatArray]:
-    rows = data.require_rows("Finding wrong labels")
-    guesses = row_guesses(data, draws, list(rows.predictions.values()))
-    checked = np.flatnonzero(rows.verified != UNVERIFIED)
-    results = [
-        _updated(data, draws, rows, guesses) if noise == "hard-cases" else _reranked(rows, guesses)
-        for noise in wanted
-    ]
-    for probabilities in results:
-        probabilities[checked] = 0
-        probabilities[checked, rows.verified[checked]] = 1
-    return results
+def _under_both(truth: TrueClasses) -> tuple[FloatArray, FloatArray]:
+    """The probabilities under the fit's noise model, and under hard cases."""
+    rows = truth.data.require_rows("Finding wrong labels")
+    hard_cases = truth.probabilities("hard-cases")
+    # Too small for the model's own precision to tell from the zero that was stated.
+    hard_cases[hard_cases < 1e-20] = 0
+    if rows.crowd is not None and not truth.data.n_verified:
+        return rows.crowd.copy(), hard_cases
+    if truth.noise == "hard-cases":
+        return hard_cases, hard_cases
+    return _reranked(truth.probabilities(truth.noise), hard_cases, rows.given), hard_cases
 
 
-def class_probabilities(data: Data, draws: Draws, *, noise: NoiseModel) -> FloatArray:
-    """P(true class | row, given label), with shape (rows, true). Verified rows are certain."""
-    require_one_of("noise", noise, ASSUMPTIONS)
-    return _by_noise(data, draws, [noise])[0]
+def label_probabilities(truth: TrueClasses) -> pd.DataFrame:
+    """P(true class | row, given label), rows by true classes. Verified rows are certain."""
+    names = truth.data.require_rows("Finding wrong labels").index.labelled_names
+    return pd.DataFrame(_under_both(truth)[0], names, truth.data.true_classes)
 
 
-def label_issues(data: Data, draws: Draws, *, noise: NoiseModel) -> pd.DataFrame:
-    """The probability that each label is wrong, and the likeliest true class.
-
-    Returns
-    -------
-    pandas.DataFrame
-        One line for each labelled row, in the order of the input: ``given``, ``p_wrong``,
-        ``likeliest`` and ``verified``. Under class-conditional noise, ``p_wrong_hard_cases`` is
-        the probability if labels go wrong more often on hard rows.
-    """
-    rows = data.require_rows("Finding wrong labels")
-    require_one_of("noise", noise, ASSUMPTIONS)
-    beside: list[NoiseModel] = ["hard-cases"] if noise == "class-conditional" else []
-    probabilities, *hard_cases = _by_noise(data, draws, [noise, *beside])
+def label_issues(truth: TrueClasses) -> pd.DataFrame:
+    """The probability that each label is wrong, and the likeliest true class."""
+    data, rows = truth.data, truth.data.require_rows("Finding wrong labels")
+    probabilities, hard_cases = _under_both(truth)
     columns = {
         "given": data.classes[rows.given],
         "p_wrong": chance_wrong(probabilities, rows.given),
-        "likeliest": data.classes[probabilities.argmax(axis=1)],
+        "likeliest": data.true_classes[probabilities.argmax(axis=1)],
         "verified": rows.verified != UNVERIFIED,
     }
-    if hard_cases:
-        columns["p_wrong_hard_cases"] = chance_wrong(hard_cases[0], rows.given)
+    if "hard_cases" in truth.reported:
+        columns["p_wrong_hard_cases"] = chance_wrong(hard_cases, rows.given)
     return pd.DataFrame(columns, rows.index.labelled_names)
+
+
+def sample_labels(truth: TrueClasses, n: int, noise: NoiseModel, seed: Seed) -> pd.DataFrame:
+    """`n` labellings of all the rows, each under a posterior draw of its own."""
+    rows, chains = truth.data.require_rows("Sampling labels"), truth.sampling.chains
+    most = min(truth.sampling.draws * chains, MOST_SAMPLED_LABELS // len(rows.given))
+    if isinstance(n, bool) or not isinstance(n, Integral) or not 1 <= n <= most:
+        raise InputError(
+            f"n must be a whole number from 1 to {most:,}, not {n!r}: each labelling takes one "
+            f"of the fit's draws, and all may hold {MOST_SAMPLED_LABELS:,} labels."
+        )
+    rng = own_rng(seed)
+    beliefs = truth.beliefs(noise, -(-n // chains) * chains, rng)
+    drawn = islice(beliefs.labellings(rows.verified, rng), n)
+    table = pd.DataFrame(
+        {number: truth.data.true_classes[true] for number, true in enumerate(drawn)},
+        rows.index.labelled_names,
+    )
+    table.attrs = {"noise": noise, "assumption": ASSUMPTIONS[noise]}
+    return table.rename_axis(columns="labelling")

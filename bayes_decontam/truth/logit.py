@@ -44,7 +44,7 @@ def measurement(values: FloatArray) -> Features:
 def votes(voted: IntArray, term: IntArray, n_terms: int, n_classes: int) -> Features:
     """Features that switch on one term for one class of each unit."""
     units = np.flatnonzero(term != ABSENT)
-    at = (units * n_classes + voted[units], term[units])
+    at = (units * n_classes + voted[units].astype(np.intp), term[units])
     return sparse.csr_array((np.ones(len(units)), at), (len(voted) * n_classes, n_terms))
 
 
@@ -88,12 +88,6 @@ def gram(features: Features, weights: FloatArray) -> FloatArray:
     return np.asarray(dense.T @ (weights[:, None] * dense))
 
 
-def information(features: Features, probabilities: FloatArray, sizes: FloatArray) -> FloatArray:
-    """The Fisher information in seeing the classes of `sizes` rows of each unit."""
-    second_moment = gram(features, (sizes[:, None] * probabilities).ravel())
-    return second_moment - gram(unit_sums(features, probabilities), sizes)
-
-
 def climb(
     objective: Objective, start: FloatArray, curvature: FloatArray, steps: int
 ) -> tuple[FloatArray, FloatArray]:
@@ -130,48 +124,3 @@ def find_mode(
                 break
         position, height, slope = position + length * step, new_height, new_slope
     return position
-
-
-def sample_near_mode(
-    objective: Objective,
-    mode: FloatArray,
-    curvature: FloatArray,
-    n_draws: int,
-    entries: int,
-    rng: np.random.Generator,
-) -> FloatArray:
-    """Draw coefficients by many short Hamiltonian chains, started at the Laplace approximation.
-
-    The approximation alone will not do: when no verified row is wrong the posterior is skewed,
-    and its mode ignores the spread of the class effects. `entries` is the objective's size.
-    """
-    warm_up, kept, leaps = 6, 8, 4
-    root = linalg.solve_triangular(linalg.cholesky(curvature), np.eye(len(mode)))
-
-    def whitened(position: FloatArray) -> tuple[FloatArray, FloatArray]:
-        height, slope = objective(mode + root @ position)
-        return height, root.T @ slope
-
-    draws = []
-    for chains in batches(-(-n_draws // kept), entries):
-        shape = (len(mode), chains.stop - chains.start)
-        position = rng.standard_normal(shape)
-        height, slope = whitened(position)
-        for iteration in range(warm_up + kept):
-            # Some steps are short, so that a chain which starts on a steep wall gets off it.
-            step = rng.uniform(0.1, 0.55, shape[1])
-            momentum = rng.standard_normal(shape)
-            energy = (momentum**2).sum(axis=0) / 2 - height
-            proposal, new_slope = position, slope
-            for _ in range(leaps):
-                momentum = momentum + step / 2 * new_slope
-                proposal = proposal + step * momentum
-                new_height, new_slope = whitened(proposal)
-                momentum = momentum + step / 2 * new_slope
-            gained = (momentum**2).sum(axis=0) / 2 - new_height - energy
-            accept = gained < rng.exponential(size=shape[1])
-            position = np.where(accept, proposal, position)
-            height, slope = np.where(accept, new_height, height), np.where(accept, new_slope, slope)
-            if iteration >= warm_up:
-                draws.append(position)
-    return np.asarray(mode + root @ np.hstack(draws)[:, :n_draws])

@@ -8,15 +8,14 @@ import numpy as np
 import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
-from bayes_decontam._base.grouping import group, summing
-from bayes_decontam._base.verdicts import Verdict, require_one_of, warn_of_failures
+from bayes_decontam._base.grouping import summing
+from bayes_decontam._base.verdicts import Verdict, warn_of_failures
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.estimate.singularity import singularity_verdict
 from bayes_decontam.model.assumptions import ASSUMPTIONS, NoiseModel
 from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import class_conditional
-from bayes_decontam.truth.guesses import row_guesses
-from bayes_decontam.truth.second_layer import SecondLayer
+from bayes_decontam.truth.classes import TrueClasses
 
 
 class Membership:
@@ -30,47 +29,47 @@ class Membership:
     by_cell : sparse matrix of shape (cells, groups)
         Adds the groups up by cell.
     of_row : array of shape (rows,)
-        Each row's group; empty if the data hold only counts.
+        Each row's group.
+    slides : Draws
+        The class-conditional draws, as many as the others.
     """
 
-    def __init__(
-        self, data: Data, draws: Draws, noise: NoiseModel, rng: np.random.Generator
-    ) -> None:
-        require_one_of("noise", noise, ASSUMPTIONS)
-        rows = data.rows
+    def __init__(self, truth: TrueClasses, noise: NoiseModel, most_draws: int) -> None:
+        data, rows = truth.data, truth.data.rows
+        self.slides = truth.require_slides("Unmixing the classes").thinned(most_draws)
+        keys: list[IntArray]
         if rows is None:
-            ladder, rung, given = np.nonzero(data.counts)
-            keys = [ladder, rung, given, np.full(len(given), UNVERIFIED)]
-            sizes = data.counts[ladder, rung, given]
+            cell = np.nonzero(data.counts)
+            keys = [*cell, 0 * cell[0]]
         else:
-            keys, sizes = [rows.ladder, rows.rung, rows.given, rows.verified], None
-        self._draws = draws
-        self._layer = _second_layer(data, draws) if noise == "hard-cases" else None
-        if self._layer is not None:
-            keys.append(self._layer.strata.member)
-            self._coefficients = self._layer.sample(len(draws), rng)[0]
-        member, first = group([key + 1 for key in keys])
-        self.ladder, self.rung, self.given, self.verified, *self._stratum = (
-            key[first].astype(np.intp) for key in keys
+            keys = [rows.ladder, rows.rung, rows.given, rows.verified + 1]
+        # Under class-conditional noise the cell says all that these tasks use.
+        by_cell = noise == "class-conditional"
+        self._beliefs = truth.beliefs(
+            noise,
+            most_draws,
+            np.random.default_rng(0),
+            classifiers=[] if by_cell else None,
+            keys=keys,
         )
-        self.of_row: IntArray = member[:0] if rows is None else member
-        self.sizes = np.bincount(member, sizes).astype(float)
+        strata = self._beliefs.strata
+        self.ladder, self.rung, self.given, verified = (
+            key[strata.first].astype(np.intp) for key in keys
+        )
+        self.verified, self.sizes, self.of_row = verified - 1, strata.sizes, strata.member
         self.cell = self.ladder * data.cells.n_rungs + self.rung
         self.by_cell = summing(self.cell, data.counts[..., 0].size)
 
     def perceived(self, at: slice) -> FloatArray:
-        """The class-conditional P(class | cell, label), with shape (groups, true, draws)."""
+        """The class-conditional P(class | cell, label), with shape (groups, classes, draws)."""
         return class_conditional.given_label(
-            class_conditional.mixtures(self._draws, at, self.ladder, self.rung),
-            class_conditional.label_likelihood(self._draws.theta[at], self._draws, self.given),
+            class_conditional.mixtures(self.slides, at, self.ladder, self.rung),
+            class_conditional.label_likelihood(self.slides.theta[at], self.slides, self.given),
         )
 
     def probabilities(self, at: slice) -> FloatArray:
         """P(true class | group), with shape (groups, true, draws). Verified rows are certain."""
-        if self._layer is None:
-            probabilities = self.perceived(at)
-        else:
-            probabilities = self._layer.probabilities(self._coefficients[:, at])[self._stratum[0]]
+        probabilities = self._beliefs.draw(at).astype(float)
         checked = np.flatnonzero(self.verified != UNVERIFIED)
         probabilities[checked] = 0
         probabilities[checked, self.verified[checked]] = 1
@@ -80,13 +79,6 @@ class Membership:
         """Add up an array over its first axis, from groups to cells."""
         sums = self.by_cell @ values.reshape(len(values), -1)
         return np.asarray(sums.reshape(-1, *values.shape[1:]))
-
-
-def _second_layer(data: Data, draws: Draws) -> SecondLayer:
-    if data.rows is None:
-        return SecondLayer.from_counts(data, draws)
-    predictions = list(data.rows.predictions.values())
-    return SecondLayer.from_rows(data, draws, predictions, row_guesses(data, draws, predictions))
 
 
 def separation_verdict(data: Data, draws: Draws) -> Verdict:
@@ -102,14 +94,15 @@ def separation_verdict(data: Data, draws: Draws) -> Verdict:
 
 
 def checked_tree(
-    groups: Mapping[str, xr.Dataset], noise: NoiseModel, verdicts: Sequence[Verdict]
+    groups: Mapping[str, xr.Dataset], truth: TrueClasses, verdicts: Sequence[Verdict]
 ) -> xr.DataTree:
     """A result that records what it assumes and its verdicts, and warns of those that failed."""
     warn_of_failures(verdicts)
     tree = xr.DataTree.from_dict(groups)
     tree.attrs.update(
-        noise=noise,
-        assumption=ASSUMPTIONS[noise],
+        noise=truth.noise,
+        leading_noise=truth.assumptions.leading(truth.data),
+        assumption=ASSUMPTIONS[truth.noise],
         verdicts=json.dumps([asdict(verdict) for verdict in verdicts]),
     )
     return tree

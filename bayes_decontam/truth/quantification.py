@@ -1,20 +1,26 @@
-"""The true class shares of new rows that have no labels."""
+"""New rows: their true class shares, and each one's class probabilities."""
 
+import json
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy.special import chdtrc
 
 from bayes_decontam._base.arrays import FloatArray, Seed, own_rng
+from bayes_decontam._base.grouping import cross_table, summing
 from bayes_decontam._base.progress import progress
-from bayes_decontam._base.verdicts import InputError, Verdict
-from bayes_decontam.data import Data
-from bayes_decontam.inputs.containers import row_chunks
+from bayes_decontam._base.verdicts import InputError, Verdict, listing, warn_of_failures
+from bayes_decontam.cells.reduction import calibrate_and_count
+from bayes_decontam.data import UNVERIFIED, Data, Rows
+from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.inputs.labels import BLANK, class_positions
 from bayes_decontam.inputs.scores import read_scores
-from bayes_decontam.model.assumptions import NoiseModel
-from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import logit
+from bayes_decontam.truth.class_conditional import RowModel
+from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.membership import Membership, checked_tree, separation_verdict
 
 # Draws are thinned to this many probabilities in all, within the bounds on their number.
@@ -23,94 +29,137 @@ _FEWEST_DRAWS, _MOST_DRAWS = 200, 2000
 # The prior on the shares is worth one row, whatever the number of classes.
 _PRIOR_ROWS = 1.0
 _MOST_EM_STEPS = 2000
+_ROWS_TO_TRUST_SHARES = 100
 
 
 def quantify(
-    data: Data,
-    draws: Draws,
-    *,
-    noise: NoiseModel,
-    scores: Any = None,
-    features: Any = None,
-    random_seed: Seed = None,
-    progressbar: bool = True,
+    truth: TrueClasses, *, scores: Any = None, features: Any = None, random_seed: Seed = None
 ) -> xr.DataTree:
-    """The posterior of the true class shares in the source of new, unlabelled rows.
+    """See `Fit.quantify`."""
+    data, rng = truth.data, own_rng(random_seed)
+    draws = truth.require_slides("Scoring new rows")
+    rows = _new_rows(data, scores, features)
+    counts, classes = _count(data, rows), np.array(list(data.true_classes))
+    groups, verdicts = {}, [separation_verdict(data, draws)]
+    for group, noise in truth.reported.items():
+        members = Membership(truth, noise, _n_draws(data))
+        prevalence, verdict = _shares(members, counts, truth, rng)
+        by_chain = prevalence.reshape(draws.chains, -1, len(classes))
+        groups[group] = xr.Dataset(
+            {"prevalence": (("chain", "draw", "true"), by_chain)},
+            {"chain": range(draws.chains), "draw": range(by_chain.shape[1]), "true": classes},
+        )
+        verdicts += [verdict] * (group == "posterior")
+    naive = np.bincount(rows.scores.argmax(axis=1), minlength=len(classes)) / len(rows.scores)
+    groups["observed_data"] = xr.Dataset(
+        {
+            "counts": (("ladder", "rung"), counts.reshape(len(data.classes), -1).astype(int)),
+            "prevalence": ("true", naive),
+        },
+        {"ladder": data.classes.to_numpy(), "rung": range(data.cells.n_rungs), "true": classes},
+    )
+    return checked_tree(groups, truth, verdicts)
 
-    Assumes that the rows are independent and that only the shares have changed: each class looks
-    as it did in the fit. The verdict ``same_classes`` checks the second.
 
-    Parameters
-    ----------
-    data : Data
-    draws : Draws
-    noise : {"class-conditional", "hard-cases"}
-    scores : array or frame of shape (new rows, classes), optional
-        From the model that gave the fit's scores.
-    features : array, sparse matrix or frame, optional
-        In place of `scores`, if the fit was made from features and not loaded from a file.
-    random_seed : int or Generator, optional
-    progressbar : bool, default True
+def score_batch(
+    truth: TrueClasses, *, scores: Any = None, features: Any = None, labels: Any = None
+) -> pd.DataFrame:
+    """See `Fit.score_batch`."""
+    data, draws = truth.data, truth.require_slides("Scoring new rows")
+    rows, (n_given, n_true) = (
+        _new_rows(data, scores, features),
+        (len(data.classes), len(data.true_classes)),
+    )
+    members = Membership(truth, truth.noise, _FEWEST_DRAWS)
+    shares, drift = _shares(members, _count(data, rows), truth, own_rng(truth.sampling.seed))
+    every = logit.batches(len(members.slides), len(members.sizes) * n_true)
+    mean = np.asarray(sum(members.probabilities(at).sum(axis=2) for at in every))
+    mean /= len(members.slides)
+    by_label = summing(members.cell * n_given + members.given, data.counts.size, members.sizes)
+    joint = (by_label @ mean).reshape(-1, n_given, n_true)
+    # A row more in each cell, like those of its ladder, serves the cells that the fit left empty.
+    by_ladder = joint.reshape(n_given, -1, n_given, n_true).sum(axis=1) + 1e-3
+    by_ladder /= by_ladder.sum(axis=(1, 2), keepdims=True)
+    joint += np.repeat(by_ladder, data.cells.n_rungs, axis=0)
 
-    Returns
-    -------
-    xarray.DataTree
-        ``posterior`` holds ``prevalence[true]``. ``observed_data`` holds ``counts[ladder, rung]``
-        and the naive ``prevalence``, which counts each row's likeliest label.
-    """
-    counts, naive = _count(data, _new_scores(data, scores, features))
-    n_classes, rng = len(data.classes), own_rng(random_seed)
-    draws = draws.thinned(int(np.clip(_BUDGET // data.counts.size, _FEWEST_DRAWS, _MOST_DRAWS)))
-    members = Membership(data, draws, noise, rng)
-    parts = []
-    with progress(len(draws), "Quantifying", progressbar) as bar:
-        for at in logit.batches(len(draws), len(members.sizes) * n_classes):
-            profiles = _class_profiles(members, at, data.design_effect, rng)
+    cell = rows.ladder.astype(np.intp) * data.cells.n_rungs + rows.rung
+    probabilities = joint.sum(axis=1)[cell]
+    if labels is not None:
+        given = class_positions(rows.index.select(labels, "labels"), data.classes, "labels")
+        probabilities[given != BLANK] = joint[cell, given][given != BLANK]
+    if data.rows is not None and data.informative:
+        # Within its cell, a row leans as its own scores do.
+        model = RowModel(replace(data, rows=replace(data.rows, slice=None)), draws, [])
+        for at in logit.batches(*probabilities.shape):
+            in_cell = model.mixture[rows.ladder[at], rows.rung[at]]
+            probabilities[at, :n_given] *= (model.unlabelled(rows, at) + 1e-3) / (in_cell + 1e-3)
+    # A batch of a few rows says little about its own class shares.
+    before = joint.sum(axis=(0, 1)) / joint.sum()
+    trust = len(cell) / (len(cell) + _ROWS_TO_TRUST_SHARES)
+    probabilities *= trust * shares.mean(axis=0) / before + 1 - trust
+    verdicts = [separation_verdict(data, draws), drift, _same_shares_verdict(shares, before, data)]
+    warn_of_failures(verdicts)
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    table = pd.DataFrame(probabilities, rows.index.names, data.true_classes)
+    table.attrs = {"noise": truth.noise, "verdicts": json.dumps([asdict(v) for v in verdicts])}
+    return table
+
+
+def _n_draws(data: Data) -> int:
+    return int(np.clip(_BUDGET // data.counts.size, _FEWEST_DRAWS, _MOST_DRAWS))
+
+
+def _new_rows(data: Data, scores: Any, features: Any) -> Rows:
+    """The new rows in their cells, with calibrated scores and no labels."""
+    if (scores is None) == (features is None):
+        raise InputError("Pass either the new rows' scores or their features.")
+    passed = scores if features is None else features
+    if features is not None:
+        if data.scorer is None:
+            raise InputError(
+                "This fit has no scorer for features: it was made from scores, or saved by a "
+                "release that did not keep the scorer. Pass scores from the model that scored "
+                "the fit's rows, or fit again from features."
+            )
+        scores = data.scorer.score(features)
+    scores = read_scores(scores, data.classes)
+    ladder, rung, _ = calibrate_and_count(data.cells, scores, np.zeros(len(scores), np.int16))
+    unknown = np.full(len(scores), UNVERIFIED, np.int16)
+    return Rows(RowIndex.of([passed], len(scores)), unknown, scores, ladder, rung, unknown)
+
+
+def _count(data: Data, rows: Rows) -> FloatArray:
+    """The rows in each cell, flattened."""
+    return cross_table(rows.ladder, rows.rung, data.counts.shape[:2]).ravel()
+
+
+def _shares(
+    members: Membership, counts: FloatArray, truth: TrueClasses, rng: np.random.Generator
+) -> tuple[FloatArray, Verdict]:
+    """Draws of the new rows' class shares, and whether only those have changed."""
+    n_draws, n_true, parts = len(members.slides), len(truth.data.true_classes), []
+    with progress(n_draws, "Quantifying", truth.progressbar) as bar:
+        for at in logit.batches(n_draws, len(members.sizes) * n_true):
+            profiles = _class_profiles(members, at, truth.data.design_effect, rng)
             shares = _fit_shares(profiles, counts, rng)
             parts.append((shares, np.einsum("dct,dt->dc", profiles, shares)))
             bar.update(len(shares))
     prevalence, expected = (np.concatenate(each) for each in zip(*parts, strict=True))
+    return prevalence, _same_classes_verdict(counts, expected, n_true)
 
-    classes = data.classes.to_numpy()
-    by_chain = prevalence.reshape(draws.chains, -1, n_classes)
-    posterior = xr.Dataset(
-        {"prevalence": (("chain", "draw", "true"), by_chain)},
-        {"chain": np.arange(draws.chains), "draw": np.arange(by_chain.shape[1]), "true": classes},
+
+def _same_shares_verdict(shares: FloatArray, before: FloatArray, data: Data) -> Verdict:
+    lower, upper = np.quantile(shares, [0.005, 0.995], axis=0)
+    moved = (lower > before + 0.05) | (upper < before - 0.05)
+    if not moved.any():
+        return Verdict("same_shares", "pass", "The classes' shares are about those of the fit.")
+    return Verdict(
+        "same_shares",
+        "fail",
+        f"The batch has drifted: the share of {listing(data.true_classes[moved])} is more than "
+        "five points from that in the fit. The probabilities allow for the new shares.",
+        "If the change is a surprise, check where the batch came from.",
     )
-    observed = xr.Dataset(
-        {
-            "counts": (("ladder", "rung"), counts.reshape(n_classes, -1).astype(int)),
-            "prevalence": ("true", naive),
-        },
-        {"ladder": classes, "rung": np.arange(data.cells.n_rungs), "true": classes},
-    )
-    verdicts = [separation_verdict(data, draws), _same_classes_verdict(counts, expected, n_classes)]
-    return checked_tree({"posterior": posterior, "observed_data": observed}, noise, verdicts)
-
-
-def _new_scores(data: Data, scores: Any, features: Any) -> FloatArray:
-    if (scores is None) == (features is None):
-        raise InputError("Pass either the new rows' scores or their features.")
-    if features is not None:
-        if data.scorer is None:
-            raise InputError(
-                "This fit has no scorer for features: it was made from scores, or loaded from a "
-                "file, which does not keep the scorer. Pass scores from the model that scored "
-                "the fit's rows, or fit again from features."
-            )
-        scores = data.scorer.score(features)
-    return read_scores(scores, data.classes)
-
-
-def _count(data: Data, scores: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The rows in each cell, flattened, and the share whose likeliest label is each class."""
-    counts, likeliest = np.zeros(data.counts[..., 0].size), np.zeros(len(data.classes))
-    for rows in row_chunks(*scores.shape):
-        calibrated = data.cells.calibrate(scores[rows])
-        cell = np.ravel_multi_index(data.cells.place(calibrated), data.counts.shape[:2])
-        counts += np.bincount(cell, minlength=len(counts))
-        likeliest += np.bincount(calibrated.argmax(axis=1), minlength=len(likeliest))
-    return counts, likeliest / len(scores)
 
 
 def _class_profiles(

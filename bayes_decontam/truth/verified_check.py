@@ -6,10 +6,18 @@ from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import class_conditional, logit
+from bayes_decontam.truth.classifiers import classifiers_of
 
 NAME = "verified_rows"
 LEVEL = 0.01
 REPLICATES = 4000
+
+UNTESTED = Verdict(
+    NAME,
+    "note",
+    "No row is verified, so nothing tests whether label errors depend on the row.",
+    "An audit plan picks rows to verify.",
+)
 
 
 def verified_verdict(data: Data, draws: Draws) -> Verdict:
@@ -19,18 +27,11 @@ def verified_verdict(data: Data, draws: Draws) -> Verdict:
     been picked by them. Rows whose label agrees with the scores are also counted apart from the
     rest, since hard cases show first among them.
     """
-    if not data.n_verified:
-        return Verdict(
-            NAME,
-            "note",
-            "No row is verified, so nothing tests whether label errors depend on the row.",
-            "An audit plan picks rows to verify.",
-        )
     rows = data.require_rows("Checking verified rows")
     at = np.flatnonzero(rows.verified != UNVERIFIED)
     given, ladder, rung = rows.given[at], rows.ladder[at], rows.rung[at]
-    model = class_conditional.RowModel(data, draws, list(rows.predictions.values()))
-    own_evidence = (model.probabilities(at)[0] / model.mixture[ladder, rung])[..., None]
+    model = class_conditional.RowModel(data, draws, list(classifiers_of(rows).values()))
+    own_evidence = (model.unlabelled(rows, at) / model.mixture[ladder, rung])[..., None]
     subsets = {
         "verified rows": np.ones(len(at), dtype=bool),
         "verified rows whose label agrees with the scores": given == ladder,

@@ -21,19 +21,29 @@ from bayes_decontam.model.blocks.slides import (
     stated_beliefs,
     theta_from,
 )
+from bayes_decontam.model.blocks.truth import (
+    add_effects,
+    departure,
+    observe_true_classes,
+    pooled_effects,
+)
 
 __all__ = [
     "DataSet",
     "Tensor",
+    "add_effects",
     "common_background_pi",
     "coordinates",
+    "departure",
     "falling_impurity",
     "invertible_pi",
     "ladder_spill",
     "observe_counts",
     "observe_noisy",
+    "observe_true_classes",
     "observe_verified",
     "off_diagonal_shares",
+    "pooled_effects",
     "pooled_shares",
     "recoverable_pi",
     "stated_beliefs",

@@ -1,6 +1,5 @@
 """The scikit-learn estimator."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -20,12 +19,14 @@ from sklearn.utils.validation import (
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, integer_seed
 from bayes_decontam._base.verdicts import (
     Checks,
-    DecontaminationWarning,
     InputError,
+    Verdict,
     require_one_of,
     warn_of_failures,
+    without_warnings,
 )
 from bayes_decontam.inputs.containers import as_container
+from bayes_decontam.inputs.labels import BLANK
 from bayes_decontam.model.priors import Prior
 from bayes_decontam.problems.classifier import options
 from bayes_decontam.problems.classifier.decisions import (
@@ -35,13 +36,14 @@ from bayes_decontam.problems.classifier.decisions import (
     decide,
     minmax,
 )
-from bayes_decontam.problems.classifier.revision import revised_membership
 from bayes_decontam.problems.classifier.training import (
     SoftLabels,
     calibrated,
     fit_calibration,
-    weight_parameter,
+    tuned_logistic,
 )
+from bayes_decontam.problems.classifier.verified import read_verified, row_names
+from bayes_decontam.problems.classifier.weighting import require_weights
 from bayes_decontam.problems.label_noise import decontaminate
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.scorer.folds import fold_numbers
@@ -52,14 +54,15 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
     """Learn from contaminated labels, and predict the true classes.
 
     It infers the noise with `decontaminate`, trains `estimator` on each row's probabilities of
-    the true classes, and sets the decision rule on held-out predictions. It assumes
-    class-conditional noise.
+    the true classes, and sets the decision rule on held-out predictions. Rows whose true classes
+    were verified correct both.
 
     Parameters
     ----------
-    estimator : scikit-learn classifier, default LogisticRegression()
-        It, or the last step of a Pipeline, must take ``sample_weight``, and have
-        ``predict_proba`` or ``decision_function``.
+    estimator : scikit-learn classifier, optional
+        It must have ``predict_proba`` or ``decision_function``. It, or each classifier in a
+        pipeline, search or ensemble, must take ``sample_weight``. By default a logistic
+        regression, whose penalty is chosen on held-out rows.
     objective : {"accuracy", "balanced", "cost", "minmax", "neyman-pearson"}, default "accuracy"
         What `predict` minimises: the share of mistakes; the mean of the classes' risks; the mean
         cost; the largest risk; or the mistakes on the other classes, subject to `risk_limits`.
@@ -91,7 +94,8 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         What was inferred about the noise.
     risks_ : xarray.DataTree
         `Fit.evaluate` of the out-of-fold predictions, for the population that the training rows
-        came from. Its posterior holds ``risk[true]``, ``confusion``, ``accuracy`` and more.
+        came from. Its posterior holds ``risk[true]``, ``confusion``, ``accuracy`` and more, and
+        ``hard_cases`` their range while no row is verified.
     checks_ : Checks
         The fit's verdicts and, for "neyman-pearson", ``risk_limits``.
     estimator_ : scikit-learn classifier
@@ -141,7 +145,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         self.random_state = random_state
         self.progressbar = progressbar
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None, verified: Any = None) -> Self:
         """Infer the noise in `y`, train the estimator, and set the decision rule.
 
         Parameters
@@ -151,21 +155,26 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
             The given labels, matched to `X` by position.
         groups : array-like of shape (rows,), optional
             Rows of one group share a fold, and are not counted as independent.
+        verified : array-like of shape (rows,), mapping or Series, optional
+            The true classes of the rows that were checked: an entry for each row, blank for the
+            others, or a mapping from the row's index label, or else its position. A mapping by
+            position does not survive cross-validation.
         """
         # Several steps would repeat a warning, and a cached one would give none.
-        with warnings.catch_warnings(action="ignore", category=DecontaminationWarning):
-            self._fit(X, y, groups)
+        with without_warnings():
+            self._fit(X, y, groups, verified)
         warn_of_failures(self.checks_.values())
         return self
 
-    def _fit(self, X: Any, y: Any, groups: Any) -> None:
+    def _fit(self, X: Any, y: Any, groups: Any, verified: Any) -> None:
         require_one_of("objective", self.objective, options.OBJECTIVES)
         for option, user in {"cost_matrix": "cost", "risk_limits": "neyman-pearson"}.items():
             value, chosen = getattr(self, option), self.objective == user
             options.require_together(option, value, f'objective="{user}"', chosen)
         seed = integer_seed(self.random_state)
         estimator = users_learner(self._base_estimator(), seed).model
-        weight_parameter(estimator)
+        require_weights(estimator)
+        names = row_names(X, y)
         y = validate_data(self, y=y)
         X = self._read_features(X, reset=True)
         check_consistent_length(X, y)
@@ -178,6 +187,10 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         limits = options.read_limits(self.risk_limits, self.confidence, classes)
         prevalence = options.read_prevalence(self.prevalence, classes)
         groups = None if groups is None else np.asarray(groups)
+        true, verdicts = read_verified(verified, names, given, classes)
+        checked = np.flatnonzero(true != BLANK)
+        is_named = isinstance(X, pd.Series | pd.DataFrame)
+        by_row = pd.Series(self.classes_[true[checked]], X.index[checked] if is_named else checked)
 
         self.decontamination_: Fit = check_memory(self.memory).cache(decontaminate)(
             y,
@@ -185,6 +198,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
             estimator=self.scorer,
             groups=groups,
             classes=list(self.classes_),
+            verified=by_row if len(checked) else None,
             pure=self.pure,
             prior=self.prior,
             draws=self.draws,
@@ -206,17 +220,19 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         labels = SoftLabels(X, membership, np.maximum(stakes, 1e-3 * stakes.max()))
         rng = np.random.default_rng(seed)
         folds = fold_numbers(X, given, groups=groups, random_seed=seed)
+        if self.estimator is None:
+            estimator = tuned_logistic(labels, folds, seed)
         scores = labels.held_out_scores(estimator, folds, rng)
         self.estimator_ = labels.train(estimator, np.arange(len(y)), rng).model
-        membership = revised_membership(self.decontamination_, scores, rng)
         self._calibration = fit_calibration(scores, membership, rng)
         held_out = HeldOut(calibrated(scores, self._calibration, self._shift), membership)
         class_sizes = len(y) * trained_shares / self.decontamination_.data.design_effect
-        self._set_rule(held_out, costs, limits, class_sizes)
+        verdicts += self._set_rule(held_out, costs, limits, class_sizes)
+        self.checks_ = Checks([*self.decontamination_.verdicts, *verdicts])
 
     def _set_rule(
         self, held_out: HeldOut, costs: FloatArray, limits: FloatArray, class_sizes: FloatArray
-    ) -> None:
+    ) -> list[Verdict]:
         fit = self.decontamination_
 
         def evaluate(predicted: IntArray) -> xr.DataTree:
@@ -234,7 +250,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         else:
             self.risks_ = evaluate(decide(held_out.probabilities, costs))
         self.decision_costs_ = costs
-        self.checks_ = Checks([*fit.verdicts, *verdicts])
+        return verdicts
 
     def predict_proba(self, X: Any) -> FloatArray:
         """The probabilities of the true classes, whatever the objective: (rows, classes)."""

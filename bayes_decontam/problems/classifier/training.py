@@ -1,36 +1,24 @@
 """Training any weighted classifier on the probabilities of the true classes."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.linear_model import LogisticRegression
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
-from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.cells.calibration import Calibration
-from bayes_decontam.inputs.containers import take_rows
+from bayes_decontam.inputs.containers import is_sparse, take_rows
+from bayes_decontam.problems.classifier.weighting import fit_weighted
 from bayes_decontam.scorer.learners import Learner
 
 # A copy of a row that would weigh less than this is kept at this weight, that much less often.
 # Training then sees a few copies of each row, not one for each class, and no bias.
 _LIGHTEST_COPY = 0.05
 _CALIBRATION_ROWS = 20_000
-
-
-def weight_parameter(estimator: Any) -> str:
-    """The argument of the estimator's ``fit`` that takes the weights."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        return f"{name}__{weight_parameter(last)}"
-    if not has_fit_parameter(estimator, "sample_weight"):
-        raise InputError(
-            f"{type(estimator).__name__}.fit takes no sample_weight, and the true classes reach "
-            "it as weights. Choose a classifier that takes them, such as LogisticRegression."
-        )
-    return "sample_weight"
+# The search for a penalty: its factor a step, its most steps, and the held-out rows that it needs.
+_PENALTY_FACTOR, _PENALTY_STEPS, _JUDGING_ROWS = 3.0, 12, 3000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,20 +38,54 @@ class SoftLabels:
         copied, true = np.nonzero(kept)
         weights = np.maximum(probabilities[kept], _LIGHTEST_COPY) * self.class_weights[true]
         # The total weight of plain rows keeps the meaning of the estimator's regularisation.
-        options = {weight_parameter(estimator): weights * len(rows) / weights.sum()}
-        model = clone(estimator).fit(take_rows(self.features, rows[copied]), true, **options)
-        return Learner(model)
+        weights *= len(rows) / weights.sum()
+        features = take_rows(self.features, rows[copied])
+        return Learner(fit_weighted(estimator, features, true, weights))
 
     def held_out_scores(
         self, estimator: Any, folds: IntArray, rng: np.random.Generator
     ) -> FloatArray:
-        """Each row's scores, of shape (rows, true), from a copy trained on the other folds."""
-        scores = np.empty(self.probabilities.shape)
-        for fold in np.unique(folds):
+        """Each row's scores, of shape (rows, true), from a copy trained on the other folds.
+
+        Rows of fold -1 are only trained on, and score zero.
+        """
+        scores = np.zeros(self.probabilities.shape)
+        for fold in np.unique(folds[folds >= 0]):
             held_out = np.flatnonzero(folds == fold)
             learner = self.train(estimator, np.flatnonzero(folds != fold), rng)
             scores[held_out] = learner.probabilities(self.features, held_out, scores.shape[1])
         return scores
+
+
+def tuned_logistic(labels: SoftLabels, folds: IntArray, seed: int) -> Any:
+    """A logistic regression with the penalty that best predicts held-out rows' true classes.
+
+    No fixed penalty suits features of every scale, and noisy labels need more than clean ones.
+    """
+    sample: Any = take_rows(labels.features, np.arange(0, len(folds), -(-len(folds) // 2000)))
+    sample = cast(Any, sample.astype(float) if is_sparse(sample) else np.asarray(sample, float))
+    squares = sample.power(2) if is_sparse(sample) else sample**2
+    variance = squares.sum() / sample.shape[0] - np.square(np.asarray(sample.mean(axis=0))).sum()
+    start = variance / 2 if variance > 1e-12 else 1.0
+    judging = folds <= np.searchsorted(np.cumsum(np.bincount(folds)), _JUDGING_ROWS)
+    true = labels.probabilities[judging]
+
+    def model(step: int) -> Any:
+        return LogisticRegression(alpha=start * _PENALTY_FACTOR**step, max_iter=1000)
+
+    @cache
+    def loss(step: int) -> float:
+        rng = np.random.default_rng(seed)
+        scores = labels.held_out_scores(model(step), np.where(judging, folds, -1), rng)[judging]
+        # Calibrated, as the final scores are, so that shrinking them all alike costs nothing.
+        probabilities = calibrated(scores, fit_calibration(scores, true, rng), np.ones(1))
+        return -float(np.sum(true * np.log(probabilities + 1e-12))) / len(true)
+
+    best = 0
+    for direction in (-1, 1):
+        while abs(best) < _PENALTY_STEPS and loss(best + direction) < loss(best) - 1e-4:
+            best += direction
+    return model(best)
 
 
 def fit_calibration(

@@ -2,7 +2,6 @@
 
 import numpy as np
 import xarray as xr
-from scipy import sparse
 
 from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.cells.weak import Ladders
@@ -14,21 +13,12 @@ _LEAST_OVERLAPPING_ROWS = 30
 _CLEAR = 3.5
 _LEAST_GAP = 0.02
 
-# No check can rule this out, so every result carries it.
-SHARED_ERRORS = Verdict(
-    "shared_errors",
-    "note",
-    "A mistake that the annotators share passes for the truth. On real crowds the noise is "
-    "understated and the rows' probabilities are too confident, most of all with one answer a row.",
-    "To measure the errors that remain, pass the likeliest classes to decontaminate and audit.",
-)
-
 
 def identification_verdict(answers: Answers, ladders: Ladders | None) -> Verdict:
     """Without scores, it takes three answers on a row to say which annotator errs."""
     if ladders is not None:
         return Verdict("identification", "pass", "The scores help to identify the noise.")
-    overlap = int(np.sum(answers.row_counts >= 3))
+    overlap = int(np.sum(answers.of_people().row_counts + answers.is_rule.sum() >= 3))
     if overlap >= _LEAST_OVERLAPPING_ROWS:
         return Verdict("identification", "pass", f"{overlap:,} rows have three answers or more.")
     return Verdict(
@@ -47,22 +37,21 @@ def independence_verdict(
 
     When some rows are hard for everyone, errors bunch there and more of the others are unanimous.
     """
+    answers = answers.of_people()
     shared = np.flatnonzero(answers.row_counts >= 2)
     if len(shared) < _LEAST_OVERLAPPING_ROWS:
         return Verdict(
             "independence",
             "note",
-            "Too few rows have several answers to check that errors are independent. Errors on "
-            "rows that the scorer finds hard too are booked as overlap of the classes.",
+            "Too few rows have answers from several people to check that errors are independent. "
+            "Errors on rows that the scorer finds hard too are booked as overlap of the classes.",
         )
     observed = np.mean(answers.votes[shared].max(axis=1) == 1)
     n_classes = len(answers.classes)
-    by_annotator = sparse.csr_array((np.ones(len(answers.row)), (answers.row, answers.annotator)))[
-        shared
-    ]
+    by_annotator = answers.as_votes.table[shared].sign()
     replicated = []
     for theta, prior in zip(
-        flat(posterior["theta"]),
+        flat(posterior["theta"].sel(annotator=answers.annotators)),
         class_probabilities(posterior, ladders, by_row=False),
         strict=True,
     ):

@@ -6,20 +6,19 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayes_decontam._base.arrays import FloatArray, Seed, softmax
+from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, softmax
 from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.inputs.answers import Answers, log_evidence, read_answers
-from bayes_decontam.problems.crowds.checks import (
-    SHARED_ERRORS,
-    identification_verdict,
-    independence_verdict,
-)
+from bayes_decontam.inputs.evidence import normalise
+from bayes_decontam.problems.crowds.checks import identification_verdict, independence_verdict
+from bayes_decontam.problems.crowds.majority import majority_data
 from bayes_decontam.problems.weak.fitting import check_storage, fit_evidence
 from bayes_decontam.problems.weak.posterior import class_probabilities, draw_prevalence, thin
 from bayes_decontam.problems.weak.scoring import Scoring
-from bayes_decontam.results.weak import CrowdFit as CrowdFit
+from bayes_decontam.results.crowd import CrowdFit as CrowdFit
 from bayes_decontam.sampling.diagnostics import convergence_verdict
-from bayes_decontam.sampling.quantities import flat
+from bayes_decontam.sampling.inference import Sampling
+from bayes_decontam.sampling.quantities import DRAW_DIMS, flat
 
 _ROUNDS = 3
 
@@ -33,6 +32,7 @@ def decontaminate_crowd(
     estimator: Any = None,
     groups: Any = None,
     classes: Any = None,
+    verified: Any = None,
     draws: int = 500,
     chains: int = 2,
     random_seed: Seed = None,
@@ -40,9 +40,13 @@ def decontaminate_crowd(
 ) -> CrowdFit:
     """Find each annotator's noise matrix and each row's class.
 
-    The model assumes that, given a row's true class, its answers are independent of each other
-    and of its features, and that the typical annotator is better than chance. With features or
-    scores one answer a row is enough; without them, some rows need three.
+    The crowd model assumes that, given a row's true class, its answers are independent of each
+    other and of its features, and that the typical annotator is better than chance. With features
+    or scores one answer a row is enough; without them, some rows need three. An annotator that
+    names one class or abstains is a rule, whose firing is the evidence.
+
+    Annotators do share mistakes, so the result leads with a range that allows for those.
+    Verified rows narrow it.
 
     Parameters
     ----------
@@ -65,6 +69,8 @@ def decontaminate_crowd(
         Rows of one group, such as a subject, share a fold and count as dependent.
     classes : sequence, optional
         The class names, in the order of the columns of array scores. Sorted by default.
+    verified : mapping or Series of row to true class, optional
+        Gold questions, or the rows of an audit.
     draws, chains : int
         The draws in each chain, and the number of chains.
     random_seed : int, Generator or RandomState, optional
@@ -88,8 +94,16 @@ def decontaminate_crowd(
         f"The noise matrices of {n_annotators:,} annotators and {n_classes} classes",
         "merge rare classes, or give the annotators with the fewest answers one name",
     )
+    sampling = Sampling(draws, chains, integer_seed(random_seed))
+
+    def make(
+        idata: xr.DataTree, verdicts: tuple[Verdict, ...], found: FloatArray, scoring: Scoring
+    ) -> CrowdFit:
+        data = majority_data(table, found, scoring, groups=groups, verified=verified)
+        return CrowdFit.from_sampled(idata, verdicts, data, sampling, progressbar)
+
     return fit_evidence(
-        CrowdFit,
+        make,
         table,
         _build,
         _complete,
@@ -121,11 +135,16 @@ def _complete(
     counts = np.ones(1) if ladders is None else ladders.cell_counts / scoring.design_effect
     by_cell = class_probabilities(posterior, ladders, by_row=False)
     prevalence = draw_prevalence(posterior, counts, by_cell, rng)
-    accuracy = np.einsum("cdatt,cdt->cda", posterior["theta"].to_numpy(), prevalence)
-    noise_rate = 1 - np.average(accuracy, axis=2, weights=answers.answer_counts)
+    right = np.zeros((*prevalence.shape[:2], len(answers.annotators)))
+    if not answers.is_rule.all():
+        theta = posterior["theta"].to_numpy()
+        right[..., ~answers.is_rule] = np.einsum("cdatt,cdt->cda", theta, prevalence)
+    if answers.is_rule.any():
+        posterior, right[..., answers.is_rule] = _with_rules(posterior, answers, prevalence)
+    noise_rate = 1 - np.average(right, axis=2, weights=answers.answer_counts)
     idata["posterior"] = posterior.assign(
         prevalence=prevalence,
-        accuracy=(("chain", "draw", "annotator"), accuracy),
+        accuracy=(("chain", "draw", "annotator"), right),
         noise_rate=(("chain", "draw"), noise_rate),
     )
     idata["constant_data"] = xr.Dataset(
@@ -135,12 +154,39 @@ def _complete(
         convergence_verdict(idata, ["noise_rate", "prevalence", "accuracy"]),
         identification_verdict(answers, ladders),
         independence_verdict(thin(posterior), answers, ladders, rng),
-        SHARED_ERRORS,
     ]
+
+
+def _with_rules(
+    posterior: xr.Dataset, answers: Answers, prevalence: xr.DataArray
+) -> tuple[xr.Dataset, FloatArray]:
+    """The posterior with the rules among the annotators, and the share of their right answers."""
+    firing, own = posterior["firing"].to_numpy(), np.eye(len(answers.classes))[answers.rule_classes]
+    fired = firing * prevalence.to_numpy()[:, :, None]
+    if answers.lacks_silent_rows:
+        fired /= 1 - np.prod(1 - firing, axis=2, keepdims=True)
+    theta = np.zeros((*firing.shape[:2], len(answers.annotators), *own.shape[1:] * 2))
+    theta[:, :, answers.is_rule] = own[:, None]
+    if answers.is_rule.all():
+        typical = np.einsum("cdrt,rg->cdtg", firing, own)
+        posterior["typical_theta"] = (*DRAW_DIMS, "true", "given"), normalise(typical)
+    else:
+        theta[:, :, ~answers.is_rule] = posterior["theta"]
+    names = {"annotator": answers.annotators.to_numpy(), "given": posterior["true"].to_numpy()}
+    posterior = posterior.drop_dims("annotator", errors="ignore").assign_coords(names)
+    posterior["theta"] = (*DRAW_DIMS, "annotator", "true", "given"), theta
+    return posterior, (fired * own).sum(axis=3) / fired.sum(axis=3)
 
 
 def _weigh(
     posterior: xr.Dataset, answers: Answers, by_scores: Iterator[FloatArray]
 ) -> Iterator[FloatArray]:
-    for theta, prior in zip(flat(posterior["theta"]), by_scores, strict=True):
-        yield softmax(np.log(prior) + log_evidence(answers.matrix, np.log(theta)), axis=1)
+    thetas, is_rule = flat(posterior["theta"]), answers.is_rule
+    firings = flat(posterior["firing"]) if is_rule.any() else thetas[:, :0, 0]
+    for theta, firing, prior in zip(thetas, firings, by_scores, strict=True):
+        log_theta, quiet = np.log(theta + 1e-300), np.log1p(1e-12 - firing)
+        log_theta[is_rule] = (np.log(firing + 1e-300) - quiet)[..., None]
+        silence = quiet.sum(axis=0)
+        if answers.lacks_silent_rows:
+            silence -= np.log(-np.expm1(silence))
+        yield softmax(np.log(prior) + silence + log_evidence(answers.matrix, log_theta), axis=1)

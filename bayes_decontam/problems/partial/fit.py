@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, Seed, softmax
@@ -19,7 +20,7 @@ from bayes_decontam.inputs.evidence import normalise
 from bayes_decontam.problems.weak.fitting import check_storage, fit_evidence
 from bayes_decontam.problems.weak.posterior import draw_prevalence
 from bayes_decontam.problems.weak.scoring import Scoring
-from bayes_decontam.results.weak import PartialFit as PartialFit
+from bayes_decontam.results.partial import PartialFit as PartialFit
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.quantities import flat
 
@@ -84,7 +85,9 @@ def decontaminate_partial(
     sets = read_candidates(candidates, classes=classes, others=(features, scores))
     check_storage(sets.group_members.size, draws, chains, "The mixtures", "merge rare classes")
     return fit_evidence(
-        PartialFit,
+        lambda idata, verdicts, probabilities, _: PartialFit(
+            idata, verdicts, pd.DataFrame(probabilities, sets.index.names, sets.classes)
+        ),
         sets,
         _build,
         _complete,

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, Seed, own_rng
@@ -14,7 +13,7 @@ from bayes_decontam._base.verdicts import InputError, Verdict, warn_of_failures
 from bayes_decontam.inputs.evidence import Evidence
 from bayes_decontam.problems.weak.posterior import class_probabilities, thin
 from bayes_decontam.problems.weak.scoring import Scoring, score_rows
-from bayes_decontam.results.weak import WeakFit
+from bayes_decontam.results.result import Result
 from bayes_decontam.sampling.settings import check_sizes
 
 if TYPE_CHECKING:
@@ -23,8 +22,8 @@ if TYPE_CHECKING:
 MAX_STORED_VALUES = 100_000_000
 
 
-def fit_evidence[E: Evidence, R: WeakFit](
-    kind: type[R],
+def fit_evidence[E: Evidence, R: Result](
+    make: Callable[[xr.DataTree, tuple[Verdict, ...], FloatArray, Scoring], R],
     evidence: E,
     build: Callable[[E, Scoring], pm.Model],
     complete: Callable[[xr.DataTree, E, Scoring, np.random.Generator], list[Verdict]],
@@ -39,7 +38,7 @@ def fit_evidence[E: Evidence, R: WeakFit](
     """Score the rows, sample the model that `build` gives, and find each row's class.
 
     `complete` adds what the model leaves out to the sampled groups, and checks them. `weigh` turns
-    each draw's P(class | scores) into P(class | scores, evidence).
+    each draw's P(class | scores) into P(class | scores, evidence), whose mean `make` gets.
     """
     rng = own_rng(random_seed)
     scoring = score_rows(evidence, random_seed=rng, progressbar=progressbar, **scoring_options)
@@ -51,11 +50,12 @@ def fit_evidence[E: Evidence, R: WeakFit](
         model, draws=draws, chains=chains, random_seed=rng, progressbar=progressbar
     )
     verdicts = (*complete(idata, evidence, scoring, rng), *scoring.findings, *evidence.findings)
-    warn_of_failures(verdicts)
     few = thin(idata["posterior"].to_dataset())
-    total = sum(weigh(few, evidence, class_probabilities(few, scoring.ladders, by_row=True)))
-    mean = total / (few.sizes["chain"] * few.sizes["draw"])
-    return kind(idata, verdicts, pd.DataFrame(mean, evidence.index.names, evidence.classes))
+    by_scores = class_probabilities(few, scoring.ladders, by_row=True)
+    total = np.asarray(sum(weigh(few, evidence, by_scores)))
+    result = make(idata, verdicts, total / (few.sizes["chain"] * few.sizes["draw"]), scoring)
+    warn_of_failures(result.verdicts)
+    return result
 
 
 def check_storage(values_per_draw: int, draws: int, chains: int, what: str, remedy: str) -> None:

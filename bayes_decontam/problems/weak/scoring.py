@@ -31,11 +31,14 @@ class Scoring:
     design_effect : float
         How many rows carry the information of one independent row.
     findings : tuple of Verdict
+    scores : array of shape (rows, classes), or None
+        Those behind the ladders.
     """
 
     ladders: Ladders | None
     design_effect: float
     findings: tuple[Verdict, ...]
+    scores: FloatArray | None = None
 
 
 def score_rows(
@@ -93,7 +96,8 @@ def score_rows(
     cell = np.zeros_like(favourite) if ladders is None else ladders.cell
     # The cells' own means stand in for calibrated scores.
     effects = (design_effect(each, favourite, np.zeros_like(votes), cell) for each in clusterings)
-    return Scoring(ladders, max(effects, default=1.0), tuple(findings))
+    used = None if ladders is None else scores
+    return Scoring(ladders, max(effects, default=1.0), tuple(findings), used)
 
 
 def _agreement_verdict(

@@ -1,0 +1,140 @@
+"""A file's columns, as flags claim them for one use each."""
+
+import re
+import shlex
+import textwrap
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any
+
+import pandas as pd
+
+from bayes_decontam._base.limits import MAX_LABEL_LENGTH
+from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.inputs.spelling import name_key
+from bayes_decontam.tables import Layout, Table, read_table
+from bayes_decontam.tables.values import as_classes, as_text
+
+_MOST_PRINTED_NAMES = 60
+
+
+class Columns:
+    """The file that the options name. `expected` is a column that it must have.
+
+    Attributes
+    ----------
+    index : pandas.Index
+        The rows' names.
+    claimed : dict
+        The flag that named each column.
+    roles : dict of list
+        The columns' names, by what they are read as.
+    notes : list of str
+    """
+
+    def __init__(self, options: Namespace, expected: str | None) -> None:
+        layout = Layout(**{field.name: getattr(options, field.name) for field in fields(Layout)})
+        self.table: Table = read_table(options.file, layout, expected=expected)
+        self.roles: dict[str, list[str]] = defaultdict(list)
+        self.notes = list(self.table.notes)
+        self.claimed: dict[str, str] = {}
+        self.index: pd.Index = pd.RangeIndex(self.table.n_rows)
+
+    def name_rows(self, column: str | None) -> None:
+        """Name the rows by this column, or else by an index that the file stores."""
+        if column is not None:
+            self.index = self._row_names(self.claim(column, "--id", "row id"))
+        elif self.table.index is not None:
+            self._take_stored_index(self.table.index)
+
+    @property
+    def free(self) -> list[str]:
+        """The columns that no flag has claimed."""
+        return [name for name in self.table.names if name not in self.claimed]
+
+    def cells(self, names: Iterable[str]) -> pd.DataFrame:
+        """These columns as the file has them, by row name."""
+        return pd.DataFrame({n: self.table.load(n).set_axis(self.index) for n in names}, self.index)
+
+    def source(self) -> dict[str, Any]:
+        """What a report says about the input."""
+        return {"file": self.table.path.name, "columns": dict(self.roles), "notes": self.notes}
+
+    def describe(self) -> str:
+        """Which columns are used as what, for the terminal."""
+        lines = [f"Read {self.table.n_rows:,} rows of {self.table.path}."]
+        for role, names in self.roles.items():
+            count = f" ({len(names):,})" if len(names) > 3 else ""
+            line = f"{role}{count}: {listing(names, _MOST_PRINTED_NAMES)}"
+            lines.append(textwrap.fill(line, 96, initial_indent="  ", subsequent_indent="    "))
+        return "\n".join([*lines, *self.notes])
+
+    def claim(self, wanted: str, flag: str, role: str) -> str:
+        """Find a column, and record its use."""
+        name = self.table.find(wanted, flag)
+        if name in self.claimed:
+            raise InputError(
+                f"The column {name!r} is named by both {self.claimed[name]} and {flag}. Give it "
+                "one use."
+            )
+        self.claimed[name] = flag
+        self.roles[role].append(name)
+        return name
+
+    def matching(self, patterns: Iterable[str], flag: str) -> list[str]:
+        """The columns with these names, in which * stands for anything."""
+        names = []
+        for pattern in patterns:
+            wildcard = re.escape(name_key(pattern)).replace(r"\*", ".*")
+            matches = []
+            if "*" in pattern and pattern not in self.table.names:
+                matches = [name for name in self.free if re.fullmatch(wildcard, name_key(name))]
+            names += matches or [self.table.find(pattern, flag)]
+        return list(dict.fromkeys(names))
+
+    def _row_names(self, name: str) -> pd.Index:
+        column = self.table.load(name)
+        ids = column if column.dtype.kind in "iu" else as_text(column)
+        if (unusable := ids.isna() | ids.duplicated()).any():
+            raise InputError(
+                f"The column {name!r} cannot name the rows: it is blank or repeats itself on "
+                f"lines {listing(ids.index[unusable])}. For several rows of one subject, pass "
+                f"--groups {shlex.quote(name)} in place of --id."
+            )
+        names: pd.Index = pd.Index(ids)
+        return names
+
+    def read_classes(self, name: str) -> pd.Series:
+        """A column of class names, by row name."""
+        return as_classes(self.table.load(name), self.table.layout).set_axis(self.index)
+
+    def read_votes(self, name: str) -> pd.Series:
+        """The same, where a judge may have written an essay, which is no answer."""
+        cells = self.table.load(name)
+        if cells.dtype == "str":
+            cells = cells.str[:MAX_LABEL_LENGTH]
+        return as_classes(cells, self.table.layout).set_axis(self.index)
+
+    def read_verified(self, name: str | None) -> pd.Series | None:
+        """The true classes in a column that is blank for the rows that nobody checked."""
+        if name is None:
+            return None
+        return self.read_classes(self.claim(name, "--verified-column", "verified")).dropna()
+
+    def _take_stored_index(self, index: pd.Index) -> None:
+        # As text, other names come back from an audit sheet as they went.
+        names = index if index.dtype.kind in "iu" else pd.Index([_row_name(n) for n in index])
+        if names.is_unique and not names.hasnans:
+            self.index = names
+            self.notes.append("The rows are named by the index that the file stores.")
+        else:
+            self.notes.append(
+                "The file's index is blank or repeats itself, so the rows are named by their "
+                "position, from 0."
+            )
+
+
+def _row_name(name: Any) -> str:
+    return " | ".join(map(str, name)) if isinstance(name, tuple) else str(name)

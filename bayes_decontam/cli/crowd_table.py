@@ -1,0 +1,73 @@
+"""A file of a crowd's answers: a column for each annotator, or a line for each answer."""
+
+from argparse import Namespace
+
+import pandas as pd
+
+from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.cli.columns import Columns
+from bayes_decontam.inputs.spelling import name_key
+from bayes_decontam.inputs.votes import LONG_COLUMNS
+
+
+class CrowdTable(Columns):
+    """A file, read as the flags of ``crowd`` say.
+
+    Attributes
+    ----------
+    answers : pandas.DataFrame
+        As `decontaminate_crowd` takes them.
+    verified : pandas.Series or None
+        From a column of the file.
+    """
+
+    def __init__(self, options: Namespace) -> None:
+        super().__init__(options, options.long[2] if options.long else options.label)
+        long = options.long or self._long_columns(options.label)
+        if not long:
+            self.name_rows(options.id)
+        self.verified = self.read_verified(options.verified_column)
+        self.answers = self._long(long) if long else self._wide(options)
+
+    def _long_columns(self, label: str | None) -> list[str] | None:
+        task, annotator = self.table.task, self.table.annotator
+        if task is not None and annotator is not None:
+            own = [
+                n for n in self.table.names if n not in (task, annotator, *self.table.bookkeeping)
+            ]
+            if label is None:
+                raise InputError(
+                    f"Name the export's answers with --label, among {listing(own, 30)}."
+                )
+            return [task, annotator, label]
+        if label is not None:
+            raise InputError(
+                f"{self.table.path} is no export that names its tasks and annotators. For a line "
+                "an answer, name the columns with --long ROW ANNOTATOR ANSWER."
+            )
+        keys = set(map(name_key, self.table.names))
+        return next((list(names) for names in LONG_COLUMNS if keys >= set(names)), None)
+
+    def _long(self, names: list[str]) -> pd.DataFrame:
+        roles = zip(LONG_COLUMNS[0], names, strict=True)
+        table = pd.DataFrame({r: self.read_classes(self.claim(n, "--long", r)) for r, n in roles})
+        if self.verified is not None:
+            # Each of a row's lines may repeat its true class.
+            pairs = table.loc[self.verified.index].assign(true=self.verified)[["row", "true"]]
+            answered = pairs["row"].isin(table.dropna(subset="answer")["row"])
+            self.verified = pairs[answered].drop_duplicates().set_index("row")["true"]
+        return table.dropna(subset="answer")
+
+    def _wide(self, options: Namespace) -> pd.DataFrame:
+        left_out = {*self.matching(options.ignore, "--ignore"), *self.table.row_names}
+        names = self.matching(options.columns, "--columns") or self.free
+        names = [self.claim(n, "--columns", "annotators") for n in names if n not in left_out]
+        answers = pd.DataFrame({name: self.read_classes(name) for name in names}, self.index)
+        distinct = answers.nunique()
+        if len(names) < 2 or distinct.max() > max(20, 3 * distinct.median()):
+            raise InputError(
+                f"Not all of the columns {listing(distinct.sort_values().index[::-1], 10)} hold "
+                "two or more annotators' answers. Choose them with --columns, --ignore or --id. "
+                "For a line an answer, pass --long ROW ANNOTATOR ANSWER."
+            )
+        return answers

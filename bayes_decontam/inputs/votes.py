@@ -1,0 +1,231 @@
+"""Other labellers' answers about the rows: people, judges or rules, with gaps."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam._base.limits import MAX_CLASSES
+from bayes_decontam._base.verdicts import InputError, Verdict, listing
+from bayes_decontam.inputs.containers import as_container, is_sparse
+from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.inputs.labels import UNKNOWN, match_classes
+
+LONG_COLUMNS = (("row", "annotator", "answer"), ("task", "worker", "label"))
+MOST_VOTERS = 20_000
+# One voter copies another if, over at least this many rows, it differs on at most this share of
+# as many as it gives to its rarer classes.
+_COPY_ROWS, _COPY_SLIPS = 50, 0.01
+# With fewer answers, naming one class only may be chance.
+_RULE_ANSWERS = 20
+_DENSE = 0.3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Votes:
+    """Answers by row and voter.
+
+    Attributes
+    ----------
+    voters : pandas.Index
+    table : sparse array of shape (rows, voters)
+        The position of the class that was named, plus one.
+    """
+
+    voters: pd.Index
+    table: sparse.csr_array
+
+    @classmethod
+    def of(
+        cls, voters: pd.Index, n_rows: int, row: IntArray, voter: IntArray, named: IntArray
+    ) -> Self:
+        """Collect answers, each with the positions of its row, its voter and its class."""
+        coded = (named + 1).astype(np.int16)
+        return cls(voters, sparse.csr_array((coded, (row, voter)), (n_rows, len(voters))))
+
+    @cached_property
+    def answers(self) -> tuple[IntArray, IntArray, IntArray]:
+        """The row, the voter and the class of each answer."""
+        entries = self.table.tocoo()
+        return entries.row.astype(np.intp), entries.col.astype(np.intp), entries.data - 1
+
+    def take(self, rows: IntArray | slice) -> "Votes":
+        """The answers about some of the rows."""
+        return Votes(self.voters, self.table[rows])
+
+    def counts(self, n_classes: int) -> FloatArray:
+        """The votes for each class, with shape (rows, classes)."""
+        row, _, named = self.answers
+        size = self.table.shape[0] * n_classes
+        counts = np.bincount(row * n_classes + named, minlength=size)
+        return counts.reshape(-1, n_classes).astype(np.float32)
+
+    @property
+    def dense(self) -> bool:
+        """Whether each voter answers much of the rows, as a panel of judges does."""
+        return bool(self.table.nnz > _DENSE * self.table.shape[0] * self.table.shape[1])
+
+    def one_sided(self) -> BoolArray:
+        """Which voters name one class or abstain, as rules do."""
+        _, voter, named = self.answers
+        pairs = np.unique(named.astype(np.intp) * len(self.voters) + voter)
+        n_classes, n_answers = (
+            np.bincount(each, minlength=len(self.voters))
+            for each in (pairs % len(self.voters), voter)
+        )
+        plain = (n_classes == 1) & (n_answers >= _RULE_ANSWERS)
+        # Among rules, one that seldom fires is a rule too.
+        return np.asarray(n_classes == 1 if n_answers @ plain > len(voter) / 2 else plain)
+
+
+def read_votes(
+    votes: Any, index: RowIndex, classes: pd.Index, given: IntArray
+) -> tuple[Votes | None, Verdict]:
+    """Read a table with a column for each voter, or with a line for each answer.
+
+    Voters that can add nothing are left out, and if that is all of them, there are no votes.
+    """
+    if isinstance(votes, Mapping):
+        columns = {name: np.asarray(index.select(v, "votes")) for name, v in votes.items()}
+        votes = pd.DataFrame(columns, index.labelled_names)
+    table = as_container(votes, "votes")
+    if is_sparse(table) or table.ndim > 2 or 0 in table.shape:
+        raise InputError(
+            "The votes must be a dense table with a column for each labeller, or one with the "
+            "columns row, annotator and answer."
+        )
+    long = long_columns(table)
+    voters, row, voter, values = (
+        _from_long(table[long], index) if long else _from_wide(index.select(votes, "votes"))
+    )
+    if len(voters) > MOST_VOTERS:
+        raise InputError(
+            f"The votes name {len(voters):,} labellers, and the limit is {MOST_VOTERS:,}. Give "
+            "those with the fewest answers one name."
+        )
+    named, unread = _as_classes(values, classes)
+    kept = named >= 0
+    if unread and not kept.any():
+        raise InputError(
+            f"No vote names a class: the votes hold {listing(unread)}, and the classes are "
+            f"{listing(classes, 20)}. Write the votes in the labels' own names."
+        )
+    read = Votes.of(voters, len(given), row[kept], voter[kept], named[kept])
+    idle = _idle_voters(read, given)
+    useful = np.flatnonzero(~np.isin(np.arange(len(voters)), list(idle)))
+    left = Votes(voters[useful], read.table[:, useful]) if len(useful) else None
+    return left, _verdict(unread, {voters[at]: reason for at, reason in idle.items()})
+
+
+def long_columns(votes: Any) -> list[str] | None:
+    """The columns of the row, the voter and the answer, if this table has a line an answer."""
+    names = set(getattr(votes, "columns", ()))
+    return next((list(each) for each in LONG_COLUMNS if set(each) <= names), None)
+
+
+type _Answers = tuple[pd.Index, IntArray, IntArray, pd.Series]
+
+
+def _from_wide(table: Any) -> _Answers:
+    frame = pd.DataFrame(table)
+    voters = pd.Index([str(name) for name in frame.columns])
+    if not voters.is_unique:
+        raise InputError(
+            f"Several voters are named {listing(voters[voters.duplicated()])}. Rename them."
+        )
+    columns = [column.reset_index(drop=True).dropna() for _, column in frame.items()]
+    # Mixed types stay as they are: 1 and True are different answers from "1.0".
+    alike = len(set(frame.dtypes)) == 1
+    values = pd.concat(columns if alike else [column.astype(object) for column in columns])
+    voter = np.repeat(np.arange(len(voters)), [len(column) for column in columns])
+    return voters, values.index.to_numpy(), voter, values
+
+
+def _from_long(table: pd.DataFrame, index: RowIndex) -> _Answers:
+    table = table.set_axis(LONG_COLUMNS[0], axis=1).dropna(subset="answer")
+    if (unnamed := table[["row", "annotator"]].isna().any(axis=1)).any():
+        raise InputError(
+            f"The row or the annotator is blank in lines {listing(table.index[unnamed])} of the "
+            "votes. Fill them in, or drop those lines."
+        )
+    if (repeated := table.duplicated(["row", "annotator"])).any():
+        raise InputError(
+            f"The labellers {listing(table['annotator'][repeated].unique())} voted more than once "
+            f"on the rows {listing(table['row'][repeated].unique())}. Keep one vote of each."
+        )
+    unlabelled = index.names.difference(index.labelled_names)
+    table = table[~table["row"].isin(unlabelled)]
+    voter, voters = pd.factorize(table["annotator"].astype(str), sort=True)
+    return pd.Index(voters), index.locate(pd.Index(table["row"])), voter, table["answer"]
+
+
+def _as_classes(values: pd.Series, classes: pd.Index) -> tuple[IntArray, Counter[Any]]:
+    """Each answer's class, or a negative number; and how often each non-class occurs."""
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError as error:
+        raise InputError("The votes hold lists or sets. Give each vote one class.") from error
+    position = match_classes(distinct.tolist(), classes)
+    tally = zip(distinct.tolist(), np.bincount(codes).tolist(), position, strict=True)
+    return position[codes], Counter({value: n for value, n, at in tally if at == UNKNOWN})
+
+
+def _idle_voters(votes: Votes, given: IntArray) -> dict[int, str]:
+    """The voters whose answers say nothing new, and why."""
+    row, voter, named = votes.answers
+    n_rows, n_voters = votes.table.shape
+    n_answers, one_sided = np.bincount(voter, minlength=n_voters), votes.one_sided()
+    agreeing = np.bincount(voter, named == given[row], n_voters)
+    many = n_answers >= min(_COPY_ROWS, n_rows)
+    # A labeller with a small share of the rows may well get all of them right.
+    busy = many & (n_answers > n_rows / 4) & ~one_sided
+    by_class = sparse.csr_array((np.ones(len(row)), (voter, named)), (n_voters, MAX_CLASSES))
+    # Where one class is nearly all, independent voters agree nearly always too.
+    slips = _COPY_SLIPS * (n_answers - by_class.max(axis=1).toarray().ravel())
+    reasons = {
+        "never answers": n_answers == 0,
+        "always gives one answer": one_sided & (n_answers >= 0.995 * n_rows),
+        "copies the labels": busy & (n_answers - agreeing <= slips),
+    }
+    idle = {int(at): reason for reason, which in reasons.items() for at in np.flatnonzero(which)}
+
+    judged = many[voter]
+    cell = row[judged] * (int(named.max(initial=0)) + 1) + named[judged]
+    _, cell = np.unique(cell, return_inverse=True)
+    shape = (int(cell.max(initial=0)) + 1, n_voters)
+    said = sparse.csr_array((np.ones(len(cell), np.float32), (cell, voter[judged])), shape)
+    same = (said.T @ said).tocoo()
+    # A rule that fires on part of another's rows knows something of its own.
+    larger = np.maximum(n_answers[same.row], n_answers[same.col])
+    compared = np.where(busy[same.col], n_answers[same.col], larger)
+    rank = np.argsort(np.argsort(-n_answers, kind="stable"))
+    copies = (compared - same.data <= slips[same.col]) & (rank[same.row] < rank[same.col])
+    for original, copy in zip(same.row[copies], same.col[copies], strict=True):
+        idle.setdefault(int(copy), f"copies {listing([votes.voters[original]])}")
+    return idle
+
+
+def _verdict(unread: Counter[Any], idle: Mapping[Any, str]) -> Verdict:
+    found = []
+    if unread:
+        commonest = (value[:60] if isinstance(value, str) else value for value in _by_count(unread))
+        found.append(
+            f"{unread.total():,} votes name no class, and count as no answer: {listing(commonest)}."
+        )
+    if idle:
+        named = "; ".join(f"{listing([name])} {why}" for name, why in list(idle.items())[:5])
+        more = f"; and {len(idle) - 5} more" if len(idle) > 5 else ""
+        found.append(f"Voters that add nothing were left out: {named}{more}.")
+    if not found:
+        return Verdict("votes", "pass", "Every vote names a class, and every voter is used.")
+    return Verdict("votes", "note", " ".join(found))
+
+
+def _by_count(tally: Counter[Any]) -> list[Any]:
+    return [value for value, _ in tally.most_common()]

@@ -1,0 +1,188 @@
+"""What a result can say of single rows, if it holds a truth model."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import pandas as pd
+import xarray as xr
+
+from bayes_decontam._base.arrays import Seed
+from bayes_decontam._base.verdicts import Verdict, warn_of_failures
+from bayes_decontam.data import Data
+from bayes_decontam.model.assumptions import NoiseModel
+from bayes_decontam.results.result import Result
+from bayes_decontam.sampling.inference import Sampling
+from bayes_decontam.truth import audit, evaluation
+from bayes_decontam.truth import label_issues as by_row
+from bayes_decontam.truth.audit import AuditPlan
+from bayes_decontam.truth.classes import TrueClasses
+
+
+class AboutRows(Result):
+    """The methods that `Fit` and `CrowdFit` share.
+
+    Those that draw random numbers reuse the fit's seed unless given a `random_seed`, so they
+    repeat their answer, also after `save` and `load`.
+    """
+
+    data: Data
+    sampling: Sampling
+
+    _made_by = "decontaminate or decontaminate_crowd"
+
+    @cached_property
+    @abstractmethod
+    def _truth(self) -> TrueClasses:
+        """Built anew for a loaded result, which samples it again from the same seed."""
+
+    @abstractmethod
+    def update(self, verified: Any, *, random_seed: Seed = None, progressbar: bool = True) -> Self:
+        """Return a new result, with these verified rows added to any before."""
+
+    @property
+    def classes(self) -> pd.Index:
+        """The labels' classes, in the order of every class dimension."""
+        return self.data.classes
+
+    @property
+    def true_classes(self) -> pd.Index:
+        """The dimension ``true``: the classes, and any that only verified rows name."""
+        return self.data.true_classes
+
+    def evaluate(
+        self,
+        predictions: Any = None,
+        *,
+        scope: Literal["rows", "population"] = "rows",
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> xr.DataTree:
+        """Infer how good a classifier is against the true classes.
+
+        Parameters
+        ----------
+        predictions : array-like, mapping of name to such, or name, optional
+            Classes of shape (rows,), or probabilities of shape (rows, classes), that never saw
+            their own row's label. By default those given to the fit.
+        scope : {"rows", "population"}, default "rows"
+            Whether to describe these rows, or the population that they came from.
+        random_seed, progressbar
+            As for `decontaminate`.
+
+        Returns
+        -------
+        xarray.DataTree
+            ``posterior`` holds ``risk``, ``confusion`` (true, predicted), ``accuracy``,
+            ``precision``, ``recall`` and ``f1``, and for slices ``accuracy_by`` and the like.
+            Probabilities add ``roc_auc``, ``average_precision``, ``log_loss``, ``brier``,
+            ``calibration`` by bin, and ``precision_at``, ``recall_at`` and
+            ``false_positive_rate_at`` by threshold. ``hard_cases`` holds the range, and
+            ``observed_data`` the same measures against the given labels.
+        """
+        truth, seed = self._asked(progressbar), self._seed(random_seed)
+        return evaluation.evaluate(truth, predictions, scope=scope, random_seed=seed)
+
+    def compare(
+        self,
+        predictions: Any = None,
+        *,
+        metric: str = "accuracy",
+        scope: Literal["rows", "population"] = "rows",
+        ci_prob: float = 0.9,
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> pd.DataFrame:
+        """Rank classifiers, given as a mapping of name to predictions, by a true metric.
+
+        Parameters
+        ----------
+        metric : str, default "accuracy"
+            Or "balanced_accuracy", "precision", "recall", "f1", "risk" or "max_risk"; for
+            probabilities also "roc_auc", "average_precision", "log_loss" or "brier". Measures by
+            class are averaged, but "max_risk" takes the worst class.
+        predictions, scope, ci_prob, random_seed, progressbar
+            As for `evaluate` and `summary`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A line for each classifier, best first: ``mean``, ``lower``, ``upper``, the paired
+            ``difference`` from the first with its interval, and the ``naive`` value against the
+            labels. The range is in columns that start with ``hard_cases_``. ``p_best`` is under
+            `leading_noise`, and ``class_conditional_p_best`` beside it.
+        """
+        truth, seed = self._asked(progressbar), self._seed(random_seed)
+        return evaluation.compare(
+            truth, predictions, metric=metric, scope=scope, ci_prob=ci_prob, random_seed=seed
+        )
+
+    def label_issues(self) -> pd.DataFrame:
+        """By row: ``p_wrong``, the probability that its label is wrong, and its likeliest class."""
+        return by_row.label_issues(self._asked())
+
+    def label_probabilities(self) -> pd.DataFrame:
+        """By row: the probability of each true class, given all that is known of the row."""
+        return by_row.label_probabilities(self._asked())
+
+    def corrected_labels(self) -> pd.Series:
+        """By row: the likeliest true class. To carry the doubt onwards, use `sample_labels`."""
+        return self.label_issues()["likeliest"].rename("corrected")
+
+    def sample_labels(
+        self, n: int, *, noise: NoiseModel | None = None, random_seed: Seed = None
+    ) -> pd.DataFrame:
+        """Draw `n` labellings of all the rows, each under one posterior draw.
+
+        This is multiple imputation: run your analysis on each column, and pool the results.
+        `noise` is by default the fit's; "hard-cases" draws from the range.
+        """
+        return by_row.sample_labels(
+            self._asked(), n, noise or self._truth.noise, self._seed(random_seed)
+        )
+
+    def plan_audit(
+        self,
+        n: int | None = None,
+        *,
+        width: float | None = None,
+        target: Literal["noise_rate", "compare", "slices"] = "noise_rate",
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> AuditPlan:
+        """Pick the rows whose true classes would narrow the answer most.
+
+        Parameters
+        ----------
+        n : int, optional
+            How many rows to verify. Those that are verified already are not picked again.
+        width : float, optional
+            In place of `n`, the width that the 90% interval should have.
+        target : {"noise_rate", "compare", "slices"}, default "noise_rate"
+            What to narrow: the noise rate, the differences between the fit's `predictions`, or
+            the class shares in each slice.
+        random_seed, progressbar
+            As for `decontaminate`.
+
+        Returns
+        -------
+        AuditPlan
+            With ``rows`` and ``expected_width``. Pass what you find to `update`.
+        """
+        truth, seed = self._truth.showing_progress(progressbar), self._seed(random_seed)
+        return audit.plan_audit(truth, n, width=width, target=target, random_seed=seed)
+
+    @cached_property
+    def _usual_audit(self) -> tuple[int, float]:
+        """How many rows to verify next, and the width that the noise rate should then have."""
+        return audit.usual_audit(self._truth)
+
+    def _asked(self, progressbar: bool = False) -> TrueClasses:
+        """The true classes, with the fit's warning again, lest a table pass for a finding."""
+        if self.data.prior_only:
+            message = "There are no usable scores or votes (see check), so this is the prior alone."
+            warn_of_failures([Verdict("signal", "fail", message, "Mend them, or verify rows.")])
+        return self._truth.showing_progress(progressbar)
+
+    def _seed(self, random_seed: Seed) -> int:
+        return self.sampling.reseeded(random_seed).seed

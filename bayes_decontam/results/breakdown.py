@@ -1,0 +1,113 @@
+"""A fit's answer by label, class and slice, as the printout and the pages show it."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from bayes_decontam._base.arrays import IntArray
+from bayes_decontam.results import wording
+from bayes_decontam.results.summary import interval
+from bayes_decontam.sampling.quantities import DRAW_DIMS
+
+if TYPE_CHECKING:
+    from bayes_decontam.results.fit import Fit
+
+_PRINTED_LINES = 12
+
+
+@dataclass(frozen=True)
+class Line:
+    """One entry, with its interval under each noise model that is shown."""
+
+    name: Any
+    rows: int | None
+    spans: list[str]
+    remark: str
+
+
+@dataclass(frozen=True)
+class Section:
+    """The highest entries of one variable, out of `n_lines`."""
+
+    title: str
+    lines: list[Line]
+    n_lines: int
+
+
+def sections(fit: Fit, most: int) -> list[Section]:
+    """Nothing if the answer is the prior's alone, since details of it would mislead."""
+    if fit.data.prior_only:
+        return []
+    data, groups = fit.data, [fit.posterior_under(noise) for noise in fit._shown]
+
+    def section(title: str, name: str, sizes: IntArray | None = None, **at: int) -> Section:
+        draws = [group[name].isel(at) for group in groups]
+        if draws[0].ndim == len(DRAW_DIMS):
+            draws = [each.expand_dims(entry=["all rows"], axis=-1) for each in draws]
+        names = draws[0][draws[0].dims[-1]].to_numpy()
+        form = "{:.2f} to {:.2f}" if "grade" in name else "{:.1%} to {:.1%}"
+        ends = [np.transpose(interval(each)) for each in draws]
+        remarks = _remarks(fit, groups[0]) if name == "contamination" else [""] * len(names)
+        order = np.argsort(-groups[-1][name].isel(at).mean(DRAW_DIMS).to_numpy().ravel())[:most]
+        lines = [
+            Line(
+                names[entry],
+                None if sizes is None else int(sizes[entry]),
+                [form.format(*each[entry]) for each in ends],
+                remarks[entry],
+            )
+            for entry in order
+        ]
+        return Section(title, lines, len(names))
+
+    found = [
+        section("Wrong, by label", "contamination", data.label_counts),
+        section("True class shares", "prevalence"),
+    ]
+    if "mean_grade" in groups[0]:
+        found.append(section("True mean grade", "mean_grade"))
+    if data.rows is not None and data.rows.slice is not None:
+        sizes = np.bincount(data.rows.slice)
+        if "mean_grade_by" in groups[0]:
+            found.append(section("True mean grade, by slice", "mean_grade_by", sizes))
+        elif len(fit.classes) == 2:
+            title = f"True share of {fit.classes[1]}, by slice"
+            found.append(section(title, "prevalence_by", sizes, true=1))
+        found.append(section("Wrong, by slice", "noise_rate_by", sizes))
+    return found
+
+
+def _remarks(fit: Fit, posterior: xr.Dataset) -> list[str]:
+    """For each label: that it is pure, or the class that most of its wrong rows belong to."""
+    pi = posterior["pi"].mean(DRAW_DIMS).to_numpy()
+    others = pi * (1 - np.eye(*pi.shape))
+    wrong = others.sum(axis=1)
+    one_class = (pi.shape[1] > 2) & (wrong > 0.01) & (others.max(axis=1) > 0.6 * wrong)
+    mostly = [f"mostly {name}" for name in fit.true_classes[others.argmax(axis=1)]]
+    remarks = np.where(fit.assumptions.pure, "pure, as stated", np.where(one_class, mostly, ""))
+    return list(remarks)
+
+
+def printout(fit: Fit) -> str:
+    """The verdict first, then the breakdown, and last what is for specialists."""
+    doubts = [f"Doubt this answer. {doubt}" for doubt in wording.doubts(fit.check())]
+    verdict = [wording.heading(fit), *wording.answer(fit), *doubts * (not fit.data.prior_only)]
+    paragraphs = [textwrap.fill(text, 96) for text in verdict]
+    for section in sections(fit, _PRINTED_LINES):
+        lines = [_printed(line, fit) for line in section.lines]
+        if section.n_lines > len(lines):
+            lines.append(f"and {section.n_lines - len(lines):,} more: see summary()")
+        paragraphs.append("\n  ".join([f"{section.title}:", *lines]))
+    details = [f"For specialists. {wording.method(fit)}", *wording.verdict_lines(fit.check())]
+    return "\n\n".join([*paragraphs, "\n".join(details)])
+
+
+def _printed(line: Line, fit: Fit) -> str:
+    first, *others = line.spans
+    aside = "".join(f" ({fit._shown[1]}: {span})" for span in others)
+    return f"{line.name}: {first}{aside}{f', {line.remark}' * bool(line.remark)}"

@@ -1,0 +1,62 @@
+"""How good a crowd's annotators are, against the true classes that the truth model imputes."""
+
+import numpy as np
+import xarray as xr
+
+from bayes_decontam.inputs.evidence import normalise
+from bayes_decontam.sampling.quantities import DRAW_DIMS
+from bayes_decontam.truth.classes import TrueClasses
+
+# Draws are thinned to this many imputed classes and answers in all.
+_BUDGET, _FEWEST_DRAWS = 200_000_000, 200
+# Each annotator starts from this many answers a class, which are like the whole crowd's.
+_POOLED_ANSWERS = 2.0
+
+
+def annotator_totals(truth: TrueClasses) -> xr.Dataset:
+    """The crowd model's main variables under hard cases, and ``majority_noise_rate``."""
+    data, rows = truth.data, truth.data.require_rows("A crowd")
+    assert rows.votes is not None
+    rng, is_rule = np.random.default_rng([truth.sampling.seed, 2]), rows.votes.one_sided()
+    row, voter, named = rows.votes.answers
+    shape = len(rows.votes.voters), len(data.true_classes), len(data.classes)
+    most = max(_BUDGET // (len(row) + len(rows.given) * shape[1]), _FEWEST_DRAWS)
+    beliefs, drawn = truth.beliefs("hard-cases", most, rng), []
+    for true in beliefs.labellings(rows.verified, rng):
+        entry = np.ravel_multi_index((voter, true[row], named), shape)
+        counts = np.bincount(entry, minlength=np.prod(shape)).reshape(shape)
+        typical = normalise(counts.sum(axis=0) + 0.5)
+        possible = ~is_rule[:, None, None] | counts.any(axis=1, keepdims=True)
+        theta = rng.gamma(counts + _POOLED_ANSWERS * typical) + 1e-12
+        right, answered = np.trace(counts, axis1=1, axis2=2), counts.sum(axis=(1, 2))
+        common = (right.sum() + 0.5) / (len(row) + 1)
+        pooled = shape[1] * _POOLED_ANSWERS * np.array([[common], [1 - common]])
+        drawn.append(
+            {
+                "noise_rate": 1 - right.sum() / len(row),
+                "majority_noise_rate": np.mean(true != rows.given),
+                "prevalence": np.bincount(true, minlength=shape[1]) / len(true),
+                "typical_theta": typical,
+                "theta": normalise(theta * possible),
+                "accuracy": rng.beta(*(pooled + np.array([right, answered - right]))),
+            }
+        )
+    dims = {
+        "prevalence": ("true",),
+        "typical_theta": ("true", "given"),
+        "theta": ("annotator", "true", "given"),
+        "accuracy": ("annotator",),
+    }
+    by_chain = beliefs.chains, len(drawn) // beliefs.chains
+    names = {"annotator": rows.votes.voters, "true": data.true_classes, "given": data.classes}
+    return xr.Dataset(
+        {
+            name: (
+                (*DRAW_DIMS, *dims.get(name, ())),
+                np.reshape([each[name] for each in drawn], (*by_chain, *np.shape(first))),
+            )
+            for name, first in drawn[0].items()
+        },
+        {dim: np.array(list(each)) for dim, each in names.items()}
+        | {dim: np.arange(size) for dim, size in zip(DRAW_DIMS, by_chain, strict=True)},
+    )

@@ -1,0 +1,213 @@
+"""All that is known about each row before it is verified."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.inputs.votes import Votes
+from bayes_decontam.sampling.draws import Draws
+from bayes_decontam.truth import class_conditional
+from bayes_decontam.truth.classifiers import Classifier
+from bayes_decontam.truth.consensus import consensus
+
+# The share of a labeller's perceptions that say no more than the other evidence does.
+_GUESSED = 0.4
+# The share of labels that are wrong however easy the row looks, and of those right however odd.
+_FLAT = 0.01
+
+
+class Signals(NamedTuple):
+    """How far the evidence is from the labels, from which the prior on the noise rate follows.
+
+    Attributes
+    ----------
+    disagreement : float
+        The share of rows whose evidence favours another class than their label. For votes, it is
+        taken on the half of the rows where they are clearest.
+    doubt : float
+        The mean probability that the evidence leaves to classes other than the label.
+    """
+
+    disagreement: float
+    doubt: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evidence:
+    """One entry for each item: a row, or else the rows of one cell and label.
+
+    Attributes
+    ----------
+    given, verified, sizes : arrays of shape (items,)
+    before, after : arrays of shape (items, classes)
+        P(true class) under class-conditional noise, before and after seeing the label.
+    informed : array of shape (items, classes)
+        Like `after`, given the classifiers' predictions too.
+    top : array of shape (items,)
+        The class that the evidence favours, the label apart.
+    rank : array of shape (items,)
+        The normal score of the doubt about the label, among the items on its side: those whose
+        label is `top`, or the others.
+    scores, votes, slice, group
+        As in `Rows`, or None.
+    classifiers : list of Classifier
+    """
+
+    given: IntArray
+    verified: IntArray
+    sizes: FloatArray
+    before: FloatArray
+    after: FloatArray
+    informed: FloatArray
+    top: IntArray
+    rank: FloatArray
+    scores: FloatArray | None = None
+    votes: Votes | None = None
+    slice: IntArray | None = None
+    group: IntArray | None = None
+    classifiers: Sequence[Classifier] = ()
+
+    @property
+    def labels_alone(self) -> bool:
+        """Whether there are neither scores nor votes."""
+        return self.scores is None and self.votes is None
+
+    def take(self, at: Any) -> "Evidence":
+        """Some of the items."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        some: dict[str, Any] = {k: a[at] for k, a in values.items() if isinstance(a, np.ndarray)}
+        return replace(
+            self,
+            votes=None if self.votes is None else self.votes.take(at),
+            classifiers=[classifier.take(at) for classifier in self.classifiers],
+            **some,
+        )
+
+
+def of_rows(data: Data, slides: Draws | None, classifiers: Sequence[Classifier]) -> Evidence:
+    """The evidence on every row. `slides` is a posterior that has not seen the verified rows."""
+    rows, n_classes = data.require_rows("Inference about single rows"), len(data.classes)
+    pair: tuple[FloatArray, FloatArray] | None = None
+    told = None
+    if slides is not None:
+        pair = class_conditional.RowModel(data, slides, []).all_rows()
+        if classifiers:
+            told = class_conditional.RowModel(data, slides, classifiers).all_rows()[1]
+    elif data.informative:
+        pair = rows.scores, _label_trusted(rows.scores, rows.given)
+    if rows.votes is not None:
+        alone, pair = pair, consensus(rows.votes, rows.given, n_classes, pair)
+        if alone is not None and told is not None:
+            told = pair[1] * (told + 1e-9) / (alone[1] + 1e-9)
+            told /= told.sum(axis=1, keepdims=True)
+        if rows.crowd is not None:
+            pair = pair[0], rows.crowd.astype(np.float32)
+    top = rows.given if pair is None else pair[0].argmax(axis=1)
+    if pair is None:
+        shares = (data.label_counts / len(rows.given)).astype(np.float32)
+        before = np.broadcast_to(shares, (len(rows.given), n_classes))
+        pair = before, _label_trusted(before, rows.given)
+    before, after = pair
+    sizes = np.ones(len(rows.given), dtype=np.float32)
+    ranked = data.informative or rows.votes is not None
+    return Evidence(
+        rows.given,
+        rows.verified,
+        sizes,
+        before,
+        after,
+        informed=after if told is None else told,
+        top=top,
+        rank=_ranks(before, after, rows.given, top, sizes) if ranked else 0 * sizes,
+        scores=rows.scores if data.informative else None,
+        votes=rows.votes,
+        slice=rows.slice,
+        group=rows.group,
+        classifiers=classifiers,
+    )
+
+
+def of_cells(data: Data, slides: Draws | None) -> Evidence:
+    """The evidence by cell and label, which is enough for totals while nothing is verified."""
+    ladder, rung, given = np.nonzero(data.counts)
+    sizes, unverified = data.counts[ladder, rung, given].astype(float), 0 * given + UNVERIFIED
+    if slides is None:
+        before = np.tile(data.label_counts / sizes.sum(), (len(given), 1))
+        after = _label_trusted(before, given)
+        return Evidence(given, unverified, sizes, before, after, after, given, 0 * sizes)
+    before = class_conditional.mean_mixture(slides)[ladder, rung]
+    theta = slides.theta.mean(axis=0, keepdims=True)
+    likelihood = class_conditional.label_likelihood(theta, slides, given)[..., 0]
+    after, top = class_conditional.given_label(before, likelihood), before.argmax(axis=1)
+    rank = _ranks(before, after, given, top, sizes)
+    return Evidence(given, unverified, sizes, before, after, after, top, rank, before @ theta[0])
+
+
+def signals(data: Data, pure: BoolArray) -> dict[str, Signals]:
+    """The signals of each kind of evidence, among the rows whose label may be wrong."""
+    found = {}
+    if data.informative:
+        counts = data.counts.reshape(-1, len(pure))
+        others = np.maximum(counts.sum(axis=1, keepdims=True) - 1, 1)
+        beaten = counts < counts.max(axis=1, keepdims=True)
+        weights = counts * ~pure + 1e-12
+        doubt = 1 - np.maximum(counts - 1, 0) / others
+        found["scores"] = Signals(_mean(beaten, weights), _mean(doubt, weights))
+    if data.rows is not None and data.rows.votes is not None:
+        given, votes = data.rows.given, data.rows.votes.counts(len(pure))
+        own = votes[np.arange(len(given)), given]
+        # Few votes leave doubt, as if two more had been cast evenly.
+        doubt = 1 - (own + 2 / len(pure)) / (votes.sum(axis=1) + 2)
+        second, first = np.partition(votes, -2, axis=1)[:, -2:].T
+        margin, weights = (first - second) / (votes.sum(axis=1) + 1), ~pure[given] + 1e-12
+        clear = weights * (margin >= np.median(margin))
+        found[_kind_of(data.rows.votes)] = Signals(_mean(own < first, clear), _mean(doubt, weights))
+    shares = data.label_counts / data.label_counts.sum()
+    return found or {"labels": Signals(0.0, float(1 - shares @ shares))}
+
+
+def _kind_of(votes: Votes) -> str:
+    """Many people who each see a few rows share far fewer errors than judges or rules do."""
+    return "panel" if votes.dense or votes.one_sided().mean() > 0.5 else "crowd"
+
+
+def _mean(values: FloatArray | BoolArray, weights: FloatArray) -> float:
+    return float(np.average(values, weights=weights))
+
+
+def first_guess(before: FloatArray, after: FloatArray, given: IntArray) -> FloatArray:
+    """P(true class) if the class-conditional model describes what the labeller perceived."""
+    is_given = np.arange(before.shape[1]) == given[:, None]
+    others = np.sqrt(before + 1e-12) * ~is_given
+    flat = is_given + others / others.sum(axis=1, keepdims=True)
+    return np.asarray((1 - 2 * _FLAT) * ((1 - _GUESSED) * after + _GUESSED * before) + _FLAT * flat)
+
+
+def chance_wrong(probabilities: FloatArray, given: IntArray) -> FloatArray:
+    """The probability of any class but the given one; summed, so that small ones stay exact."""
+    is_other = np.arange(probabilities.shape[1]) != given[:, None]
+    return np.asarray(np.minimum(probabilities.sum(axis=1, where=is_other, dtype=float), 1))
+
+
+def _label_trusted(before: FloatArray, given: IntArray) -> FloatArray:
+    """`before`, updated by a label that is right four times in five."""
+    after = before / np.float32(4 * (before.shape[1] - 1))
+    after[np.arange(len(given)), given] = before[np.arange(len(given)), given]
+    return np.asarray(after / after.sum(axis=1, keepdims=True))
+
+
+def _ranks(
+    before: FloatArray, after: FloatArray, given: IntArray, top: IntArray, sizes: FloatArray
+) -> FloatArray:
+    doubt = (1 - _GUESSED) * chance_wrong(after, given) + _GUESSED * chance_wrong(before, given)
+    rank = np.empty(len(doubt), dtype=np.float32)
+    for side in (given == top, given != top):
+        tied = np.unique(doubt[side], return_inverse=True)[1]
+        mass = np.bincount(tied, sizes[side])
+        rank[side] = ndtri((np.cumsum(mass) - mass / 2) / max(mass.sum(), 1))[tied]
+    return rank

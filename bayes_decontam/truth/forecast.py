@@ -1,0 +1,133 @@
+"""How an audit is shared out among the rows, and how wide an interval it will leave."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.grouping import summing
+from bayes_decontam.truth.hard_cases import HardCases
+
+type Target = Literal["noise_rate", "compare", "slices"]
+
+# Draws are thinned to this many entries of Π, and the forecast takes every fourth.
+_BUDGET, _FEWEST_DRAWS, _DRAWS, _FORECAST_STEP = 400_000, 60, 400, 4
+# Rows that look safe still get their share, in case the evidence shares the labels' errors.
+_SURPRISE_VARIANCE = 0.005
+# Rows on which all classifiers agree say nothing of their differences, but without a few of them
+# each one's own accuracy would rest on the prior.
+_UNANIMOUS_SHARE = 0.15
+_WIDTH_IN_DEVIATIONS = 2 * ndtri(0.95)
+
+
+class Planner:
+    """Neyman allocation over the strata, and forecasts from the variance of such a sample.
+
+    Each quantity is the share of a part's rows whose true class is the first of a pair, less the
+    share for the second if there is one. The parts are the slices, or else there is one.
+
+    Attributes
+    ----------
+    current_width : float
+        Of the least certain quantity.
+    n_candidates : int
+        The unverified rows that bear on the target.
+    member : array of shape (items,)
+        Each item's stratum.
+    keys : list of arrays of shape (items,)
+        What an audit should be spread over, besides the labels.
+    """
+
+    def __init__(self, model: HardCases, target: Target, rng: np.random.Generator) -> None:
+        n_draws = int(np.clip(_BUDGET // model.terms.n_true**2, _FEWEST_DRAWS, _DRAWS))
+        items, beliefs = model.evidence, model.beliefs([], n_draws)
+        strata, n_true = beliefs.strata, beliefs.typical.shape[1]
+        self.member, self._unverified = strata.member, strata.unverified
+        self._design_effect = beliefs.design_effect
+        part: IntArray = np.zeros(len(strata.first), np.intp)
+        self._pairs: list[tuple[IntArray, IntArray | None]]
+        self.keys: list[IntArray] = []
+        if target == "slices" and items.slice is not None:
+            self.keys, part = [items.slice], items.slice[strata.first]
+            tables = beliefs.tabulate(self.keys, int(part.max()) + 1, rng)[:, 0]
+            counts = tables.transpose(2, 1, 0)
+            self._pairs = [(0 * part + true, None) for true in range(n_true)]
+        else:
+            if target == "compare":
+                self.keys = [classifier.predicted for classifier in items.classifiers]
+            keys = self.keys or [items.given]
+            hits = np.trace(beliefs.tabulate(keys, n_true, rng), axis1=2, axis2=3).T[:, None]
+            first = [key[strata.first] for key in keys]
+            counts, self._pairs = hits, [(first[0], None)]
+            if target == "compare":
+                counts = np.array([a - b for a, b in combinations(hits, 2)] or 0 * hits)
+                self._pairs = list(combinations(first, 2)) or [(first[0], first[0])]
+        self._by_part = summing(part, int(part.max()) + 1)
+        self._part_sizes = np.bincount(part, strata.sizes)
+        # Of shape (pairs, parts, draws).
+        self._values = counts / self._part_sizes[:, None]
+        self._widths = np.ptp(np.quantile(self._values, [0.05, 0.95], axis=2), axis=0)
+        self.current_width = float(self._widths.max())
+
+        self._probabilities = beliefs.draw(slice(None, None, _FORECAST_STEP))
+        variance = sum(np.median(each, axis=1) for each in self._variances())
+        bears = (variance > 1e-20) & (strata.unverified > 0)
+        self._priority = np.sqrt(variance + _SURPRISE_VARIANCE) * bears / self._part_sizes[part]
+        if target == "compare":
+            (own,) = self._variances([(self._pairs[0][0], None)])
+            priority = np.sqrt(own.mean(axis=1) * (own.mean(axis=1) > 1e-20)) * ~bears
+            wanted = strata.unverified @ self._priority * _UNANIMOUS_SHARE / (1 - _UNANIMOUS_SHARE)
+            self._priority += priority * wanted / max(strata.unverified @ priority, 1e-12)
+        self._priority *= strata.unverified > 0
+        self.n_candidates = int(strata.unverified[self._priority > 0].sum())
+
+    def _variances(
+        self, pairs: list[tuple[IntArray, IntArray | None]] | None = None
+    ) -> Iterator[FloatArray]:
+        """For each pair, the variance of one row's contribution, with shape (strata, draws)."""
+        each = np.arange(len(self._probabilities))
+        for first, second in pairs or self._pairs:
+            gain, loss = self._probabilities[each, first].astype(float), np.zeros(1)
+            if second is not None:
+                differ = (first != second)[:, None]
+                gain, loss = gain * differ, self._probabilities[each, second] * differ
+            yield np.maximum(gain + loss - (gain - loss) ** 2, 0)
+
+    def inclusion(self, n: int) -> FloatArray:
+        """Each stratum's chance of being picked: in proportion to its priority, and at most 1."""
+        chance = np.zeros(len(self._priority))
+        sizes, free = self._unverified, self._priority > 0
+        while free.any():
+            left = n - sizes[~free] @ chance[~free]
+            chance[free] = self._priority[free] * left / (sizes[free] @ self._priority[free])
+            if chance.max() <= 1:
+                break
+            chance = np.minimum(chance, 1)
+            free &= chance < 1
+        return chance
+
+    def widths(self, audit_sizes: IntArray) -> FloatArray:
+        """The median, 10% and 90% points of the width after audits of these rising sizes."""
+        chance = np.array([self.inclusion(n) for n in audit_sizes]).T
+        left = self._unverified[:, None] * (1 - chance)
+        spread = np.divide(left * (1 - chance), chance, out=np.zeros_like(left), where=chance > 0)
+        least_certain = np.unravel_index(self._widths.argmax(), self._widths.shape)
+        (variance,) = self._variances([self._pairs[least_certain[0]]])
+        in_part = self._by_part[[least_certain[1]]].toarray().T
+        variance = variance * in_part / self._part_sizes[least_certain[1]] ** 2
+        values = self._values[least_certain[0]]
+        own = values[least_certain[1]]
+        # What the slices have in common, the whole audit settles.
+        known = (own - values.mean(axis=0) * (len(values) > 1)).var()
+        # The unknown rates, and then the chance in the rows that are left.
+        of_rates = np.maximum(
+            known - self._design_effect * self._unverified @ variance, 0.2 * known
+        )
+        sampled = spread.T @ variance
+        of_rates = sampled * of_rates / np.maximum(sampled + of_rates, 1e-300)
+        widths = _WIDTH_IN_DEVIATIONS * np.sqrt(of_rates + self._design_effect * left.T @ variance)
+        summary = np.quantile(widths, [0.5, 0.1, 0.9], axis=1)
+        return np.minimum.accumulate(np.minimum(summary, self.current_width), axis=1)

@@ -1,0 +1,208 @@
+"""The terms of the truth model: P(true = k | row) is a softmax over k of their weighted sum."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam._base.grouping import summing
+from bayes_decontam.data import Data
+from bayes_decontam.model.truth_prior import FAMILIES, MAIN
+from bayes_decontam.truth import logit
+from bayes_decontam.truth.classifiers import Classifier
+from bayes_decontam.truth.evidence import Evidence, first_guess
+
+_KNOTS = np.linspace(-2, 2, 4)
+# Groups beyond this many share their terms, which widens an interval by next to nothing.
+_GROUP_TERMS = 256
+# By-class terms of voters and slices are left out when they would be more than this.
+_MOST_CROSSED_TERMS = 5000
+_RULED_OUT = -60.0
+
+type _Block = tuple[str, logit.Features]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The values of the terms for some items.
+
+    Attributes
+    ----------
+    given : array of shape (items,)
+    offset : array of shape (items, true)
+        Rules out the other classes of a pure label.
+    main : array of shape (items, true, main terms)
+    effects : sparse array of shape (items * true, effects)
+    """
+
+    given: IntArray
+    offset: FloatArray
+    main: FloatArray
+    effects: logit.Features
+
+    def logits(self, weights: FloatArray, effects: FloatArray) -> FloatArray:
+        """Of shape (items, true, batch), for coefficients that have the batch last."""
+        total = self.effects @ effects.astype(np.float32)
+        total += self.main.reshape(len(total), -1) @ weights.astype(np.float32)
+        return np.asarray(total.reshape(*self.offset.shape, -1) + self.offset[..., None])
+
+
+class Terms:
+    """Lays out the terms for these data, and gives their values for any of the items."""
+
+    def __init__(self, data: Data, evidence: Evidence, pure: BoolArray) -> None:
+        self._data, self._evidence, self._pure = data, evidence, pure
+        self.n_true, self._n_given = len(data.true_classes), len(data.classes)
+        # Only voters who answer many rows meet enough verified ones for terms by class.
+        self._dense = evidence.votes is not None and evidence.votes.dense
+        blocks = self._blocks(evidence.take(slice(1)))
+        self.family = np.repeat(
+            [FAMILIES.index(name) for name, _ in blocks], [block.shape[1] for _, block in blocks]
+        )
+
+    def design(self, at: IntArray | slice) -> Design:
+        """The values for these items."""
+        items = self._evidence.take(at)
+        is_label = np.arange(self.n_true) == items.given[:, None]
+        offset = np.float32(_RULED_OUT) * (self._pure[items.given, None] & ~is_label)
+        main = np.zeros((*is_label.shape, len(MAIN)), dtype=np.float32)
+        for name, values in self._main(items, is_label).items():
+            # A class that no row was given has no evidence, and looks like the least likely one.
+            main[..., MAIN.index(name)] = values.min(axis=1, keepdims=True)
+            main[:, : values.shape[1], MAIN.index(name)] = values
+        effects = logit.join([block for _, block in self._blocks(items)]).astype(np.float32)
+        return Design(items.given, offset, main, effects)
+
+    def _main(self, items: Evidence, is_label: BoolArray) -> dict[str, np.ndarray]:
+        floor, shares = 0.02 / self._n_given, self._label_shares
+        main: dict[str, np.ndarray] = {"label": is_label, "slides": np.log(items.informed + 1e-7)}
+        if items.labels_alone:
+            main["share"] = np.log(shares)[None]
+        else:
+            main["guess"] = np.log(first_guess(items.before, items.after, items.given))
+            main["before"] = np.log(items.before + floor)
+            main["contested"] = is_label & (items.given != items.top)[:, None]
+        if items.scores is not None:
+            main["scores"] = np.log(items.scores + floor)
+        if items.slice is not None:
+            main["slice_share"] = np.log(self._slice_shares / shares)[items.slice]
+        votes = None if items.votes is None else items.votes.counts(self.n_true)
+        if votes is not None:
+            main["votes"] = np.log(votes + 0.5)
+        if (steps := self._steps) is not None:
+            main["distance"] = np.abs(steps - steps[items.given, None])
+            if votes is not None:
+                mean_vote = (votes @ steps + steps[items.given] / 2) / (votes.sum(axis=1) + 0.5)
+                main["vote_distance"] = (steps - mean_vote[:, None]) ** 2 / 2
+        return main
+
+    def _blocks(self, items: Evidence) -> list[_Block]:
+        given, n_given, n_true = items.given.astype(np.intp), self._n_given, self.n_true
+        contested = (given != items.top).astype(np.intp)
+        every_class = np.tile(np.arange(n_true), (len(given), 1))
+
+        def on_label(term: IntArray, n_terms: int) -> logit.Features:
+            return logit.votes(given, term, n_terms, n_true)
+
+        by_class = logit.indicators(every_class, n_true)
+        blocks = [
+            ("label", on_label(given, n_given)),
+            ("class", by_class[:, :n_given]),
+            ("new_class", by_class[:, n_given:]),
+            ("pair", logit.indicators(self._pairs[given], self._pairs.max() + 1)),
+        ]
+        if not items.labels_alone:
+            blocks.append(("doubt", self._doubt_curve(items, contested)))
+            blocks.append(("side", on_label(2 * given + contested, 2 * n_given)))
+        if (steps := self._steps) is not None:
+            blocks.append(("class", logit.measurement(steps[every_class])))
+        if items.votes is not None:
+            row, voter, named = items.votes.answers
+            entry, n_voters = row * n_true + named, len(items.votes.voters)
+            blocks.append(("voter", _ones(entry, voter, (every_class.size, n_voters))))
+            if n_voters * n_given <= _MOST_CROSSED_TERMS and self._dense:
+                shape = (every_class.size, n_voters * n_given)
+                blocks.append(("voter_class", _ones(entry, voter * n_given + named, shape)))
+        if items.slice is not None:
+            part, n_slices = items.slice.astype(np.intp), len(self._slice_shares)
+            blocks.append(("slice", on_label(part, n_slices)))
+            if n_slices * n_true <= _MOST_CROSSED_TERMS:
+                crossed = part[:, None] * n_true + every_class
+                blocks.append(("slice_class", logit.indicators(crossed, n_slices * n_true)))
+            if steps is not None:
+                slopes = logit.indicators(part[:, None] + 0 * every_class, n_slices)
+                slopes.data = steps[every_class].ravel()
+                blocks.append(("slice_class", slopes))
+        if items.group is not None:
+            unit = items.group.astype(np.intp) % _GROUP_TERMS
+            blocks.append(("group", on_label(unit, _GROUP_TERMS)))
+            if n_given * _GROUP_TERMS <= _MOST_CROSSED_TERMS:
+                blocks.append(("group", on_label(unit * n_given + given, _GROUP_TERMS * n_given)))
+        for classifier in items.classifiers:
+            blocks += self._classifier_blocks(classifier, items)
+        return blocks
+
+    def _doubt_curve(self, items: Evidence, contested: IntArray) -> logit.Features:
+        """On each side, a broken line in the rank of doubt."""
+        place = np.interp(items.rank, _KNOTS, np.arange(len(_KNOTS)))
+        left = np.minimum(place.astype(np.intp), len(_KNOTS) - 2)
+        entry = np.tile(np.arange(len(place)) * self.n_true + items.given, 2)
+        term = np.tile(contested * len(_KNOTS), 2) + np.concatenate([left, left + 1])
+        values = np.concatenate([left + 1 - place, place - left])
+        shape = (len(place) * self.n_true, 2 * len(_KNOTS))
+        return sparse.csr_array((values, (entry, term)), shape)
+
+    def _classifier_blocks(self, classifier: Classifier, items: Evidence) -> list[_Block]:
+        predicted, n_true = classifier.predicted.astype(np.intp), self.n_true
+        dissents = predicted != items.top
+        # Where it leaves the evidence, both classes may gain or lose, so neither is favoured.
+        case = 2 * dissents + (predicted == items.given)
+        side = np.where(dissents, items.top == items.given, logit.ABSENT)
+        return [
+            ("classifier", logit.votes(predicted, 0 * predicted, 1, n_true)),
+            ("classifier_case", logit.votes(predicted, case, 4, n_true)),
+            ("classifier_case", logit.votes(items.top, side, 2, n_true)),
+            ("class", logit.votes(predicted, predicted, n_true, n_true)),
+            *(("classifier_case", logit.measurement(each)) for each in classifier.curves(n_true)),
+        ]
+
+    @cached_property
+    def _label_shares(self) -> FloatArray:
+        counts = self._data.label_counts + 0.5
+        return np.asarray(counts / counts.sum())
+
+    @cached_property
+    def _slice_shares(self) -> FloatArray:
+        """The labels' shares in each slice, drawn towards those of all rows."""
+        assert self._evidence.slice is not None
+        one_hot = summing(self._evidence.given, self._n_given).T
+        counts = (summing(self._evidence.slice, self._evidence.slice.max() + 1) @ one_hot).toarray()
+        counts = counts + 5 * self._label_shares + 0.1
+        return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+    @cached_property
+    def _steps(self) -> FloatArray | None:
+        """Each class's rank as a grade, counted from the middle, on a scale of five at most."""
+        grades = self._data.grades
+        if grades is None or self._n_given < 3:
+            return None
+        rank = np.argsort(np.argsort(grades)).astype(float)
+        graded = ~np.isnan(grades)
+        return np.asarray((rank - rank[graded].mean()) * graded * min(1, 4 / (graded.sum() - 1)))
+
+    @cached_property
+    def _pairs(self) -> IntArray:
+        """The term of each pair (given, true), for the pairs that are likeliest to occur."""
+        items = self._evidence
+        mass = np.zeros((self.n_true, self.n_true))
+        by_label = summing(items.given, self._n_given, items.sizes)
+        mass[: self._n_given, : self._n_given] = by_label @ items.before
+        checked = items.verified >= 0
+        np.add.at(mass, (items.given[checked], items.verified[checked]), len(items.given))
+        return logit.pair_terms(mass)
+
+
+def _ones(entry: IntArray, term: IntArray, shape: tuple[int, int]) -> logit.Features:
+    return sparse.csr_array((np.ones(len(entry)), (entry, term)), shape)

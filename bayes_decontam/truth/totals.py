@@ -1,0 +1,128 @@
+"""The totals that follow from the true classes: Π, and the shares and noise of each slice."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.grouping import cross_table
+from bayes_decontam.data import Data
+from bayes_decontam.sampling.quantities import DRAW_DIMS, quantities
+from bayes_decontam.truth.classes import TrueClasses
+from bayes_decontam.truth.strata import Beliefs
+
+# Draws are thinned to this many entries of Π in all, and to this many of Π by slice.
+_BUDGET, _SLICE_BUDGET, _FEWEST_DRAWS = 400_000, 3_000_000, 200
+# The class-conditional model fits a tilt in each draw, on at most this many probabilities in all.
+_TILTED_ENTRIES = 6_000_000
+# A hundredth of a row, so that no mixture is undefined and no class impossible.
+_PSEUDO_ROWS = 0.01
+
+
+def hard_case_totals(truth: TrueClasses) -> xr.Dataset:
+    """The posterior under hard cases. With nothing verified, its draws span the range."""
+    data, model, pure = truth.data, truth.totals, truth.assumptions.pure
+    rng = np.random.default_rng([truth.sampling.seed, 2])
+    n_given, n_true = len(data.classes), len(data.true_classes)
+    n_slices = 1 if data.slices is None else len(data.slices)
+    most = min(_BUDGET // n_given**2, _SLICE_BUDGET // (n_slices * n_given**2))
+    beliefs = model.beliefs([], max(most, _FEWEST_DRAWS))
+    items = model.evidence
+    by_slice = _tabulate(beliefs, items.given, items.slice, (n_slices, n_given), rng)
+    joint = by_slice.sum(axis=1)
+    stated = np.diagonal(truth.assumptions.beliefs).T
+    checked = items.verified >= 0
+    known = cross_table(items.given[checked], items.verified[checked], (n_given, n_true))
+    for label, interval in enumerate(stated):
+        if interval[1] > 0:
+            joint[:, label] = _believe(joint[:, label], known[label], label, interval, rng)
+    is_label = np.eye(n_given, n_true)
+    joint += _PSEUDO_ROWS * (is_label + ~pure[:, None] / n_true)
+    pi = _by_chain(joint / joint.sum(axis=-1, keepdims=True), beliefs.chains)
+    label_share = data.label_counts / data.label_counts.sum()
+    posterior = quantities(pi, label_share, data.classes, data.true_classes)
+    return _with_slices(posterior, data, _by_chain(by_slice, beliefs.chains))
+
+
+def with_class_conditional_totals(posterior: xr.Dataset, truth: TrueClasses) -> xr.Dataset:
+    """The class-conditional posterior, with the totals by slice and the mean grade."""
+    data, rows = truth.data, truth.data.rows
+    if rows is None or data.slices is None:
+        return _with_slices(posterior, data, None)
+    rng = np.random.default_rng([truth.sampling.seed, 3])
+    n_strata = min(len(rows.given), len(data.slices) * int(np.count_nonzero(data.counts)))
+    most = max(_TILTED_ENTRIES // (n_strata * len(data.classes)), _FEWEST_DRAWS)
+    beliefs = truth.beliefs("class-conditional", most, rng, classifiers=[])
+    shape = len(data.slices), len(data.classes)
+    tables = _by_chain(_tabulate(beliefs, rows.given, rows.slice, shape, rng), beliefs.chains)
+    # Where the draws were thinned, each stands for its neighbours too.
+    nearest = np.linspace(0, tables.shape[1] - 1, posterior.sizes["draw"]).round().astype(int)
+    return _with_slices(posterior, data, tables[:, nearest])
+
+
+def _tabulate(
+    beliefs: Beliefs,
+    given: IntArray,
+    part: IntArray | None,
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+) -> FloatArray:
+    """Counts of shape (draws, slice, given, true)."""
+    key = given if part is None else part.astype(np.intp) * shape[1] + given
+    tables = beliefs.tabulate([key], shape[0] * shape[1], rng)
+    return tables.reshape(len(tables), *shape, -1)
+
+
+def _by_chain(draws: FloatArray, chains: int) -> FloatArray:
+    return draws.reshape(chains, -1, *draws.shape[1:])
+
+
+def _with_slices(posterior: xr.Dataset, data: Data, tables: FloatArray | None) -> xr.Dataset:
+    shares: Mapping[str, str] = {"mean_grade": "prevalence"}
+    if tables is not None and data.slices is not None:
+        sizes = tables.sum(axis=(3, 4))
+        right = np.trace(tables, axis1=3, axis2=4)
+        posterior = posterior.assign(
+            prevalence_by=((*DRAW_DIMS, "slice", "true"), tables.sum(axis=3) / sizes[..., None]),
+            noise_rate_by=((*DRAW_DIMS, "slice"), np.maximum(1 - right / sizes, 0)),
+        ).assign_coords(slice=np.array(list(data.slices)))
+        shares = {**shares, "mean_grade_by": "prevalence_by"}
+    if data.grades is None:
+        return posterior
+    grades = data.grades[: posterior.sizes["true"]]
+    return posterior.assign({name: mean_grade(posterior[v], grades) for name, v in shares.items()})
+
+
+def mean_grade(shares: xr.DataArray, grades: FloatArray) -> xr.DataArray:
+    """The mean over the dimension ``true``, among the classes that are grades."""
+    graded = shares.isel(true=~np.isnan(grades))
+    values = xr.DataArray(grades[~np.isnan(grades)], dims="true")
+    return (graded * values).sum("true") / (graded.sum("true") + 1e-300)
+
+
+def _believe(
+    counts: FloatArray,
+    known: FloatArray,
+    label: int,
+    interval: FloatArray,
+    rng: np.random.Generator,
+) -> FloatArray:
+    """Update one label's counts, of shape (draws, true), by a belief about its contamination.
+
+    This is a normal update of the log odds, applied draw by draw. It leaves verified rows alone.
+    """
+    is_wrong = np.arange(len(known)) != label
+    total, unknown = counts.sum(axis=1), counts - known
+    log_odds = special.logit((counts[:, is_wrong].sum(axis=1) + 0.5) / (total + 1))
+    low, high = special.logit(np.clip(interval, 1e-4, 1 - 1e-4))
+    belief_sd = (high - low) / (2 * special.ndtri(0.95))
+    stated = rng.normal((low + high) / 2, belief_sd, len(counts))
+    log_odds += (stated - log_odds) * log_odds.var() / (log_odds.var() + belief_sd**2 + 1e-12)
+
+    wrong = np.clip(special.expit(log_odds) * total - known[is_wrong].sum(), 0, unknown.sum(axis=1))
+    spread = np.maximum(unknown, 1e-12) * is_wrong
+    updated = wrong[:, None] * spread / spread.sum(axis=1, keepdims=True)
+    updated[:, label] = unknown.sum(axis=1) - wrong
+    return np.asarray(known + updated)
