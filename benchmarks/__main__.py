@@ -16,7 +16,7 @@ PAGES = HERE.parent / "docs" / "benchmarks"
 TOPICS = sorted(
     module.name
     for module in pkgutil.iter_modules([str(HERE)])
-    if not module.ispkg and module.name not in {"__main__", "common"}
+    if not module.ispkg and module.name not in {"__main__", "common", "peers", "real_sets"}
 )
 
 

@@ -35,12 +35,9 @@ CASES = {
 PAIR_FLIPS = {"distance": 3.5, "pi": 0.62 * np.eye(3) + 0.38 * np.roll(np.eye(3), 1, axis=1)}
 _SAME = np.eye(20)
 _STRONG, _EVEN = np.roll(_SAME, 1, axis=1), (1 - _SAME) / 19
-_LEAK = 0.1 * (_SAME[0] - _SAME)
 TWENTY_CLASSES = {
     "20% even": 0.8 * _SAME + 0.2 * _EVEN,
     "20% even, 10% from the next class": 0.7 * _SAME + 0.2 * _EVEN + 0.1 * _STRONG,
-    "20% even, 10% from the first class": 0.8 * _SAME + 0.2 * _EVEN + _LEAK,
-    "10% from the first class": _SAME + _LEAK,
 }
 MEASURES = ["error", "cleanlab", "coverage", "width"]
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 SLACK = 0.002
 
@@ -66,3 +67,24 @@ def cleanlab_pi(given, scores):
 
     joint = estimate_joint(np.asarray(given), np.asarray(scores, dtype=float))
     return joint / joint.sum(axis=1, keepdims=True)
+
+
+def interval_score(ends, truth):
+    """The width of a 90% interval, plus twenty times any miss."""
+    lower, upper = ends
+    return upper - lower + 20 * (np.maximum(lower - truth, 0) + np.maximum(truth - upper, 0))
+
+
+def holds(ends, truth):
+    """Whether an interval holds the truth, with no slack."""
+    return (ends[0] - 1e-9 <= truth) & (truth <= ends[1] + 1e-9)
+
+
+def with_summary(rows):
+    """A table by set, with a last line of means: geometric ones for ratios."""
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("set")
+    table.loc["all"] = {
+        name: geometric_mean(column) if name.startswith("ratio") else column.mean()
+        for name, column in table.select_dtypes("number").items()
+    }
+    return table.fillna("")

@@ -9,11 +9,6 @@ their candidates, which then picks its likeliest candidate; its penalty is the b
 true classes, which favours it. The default learner's penalty and number of rounds were chosen with
 this data set in view.
 
-**sentiment and labelme.** Majority vote counts a tie as a random pick among the tied classes.
-Dawid-Skene is crowd-kit's, with 100 iterations. Neither sees the features, and
-the fit does. "One answer" keeps one
-random answer of each row. "Estimated" is the 90% interval of the share of wrong answers.
-
 **Simulations.** Unit Gaussians at the stated distance, 3,000 rows. Eight annotators have noise
 matrices with a diagonal uniform on 0.55 to 0.95 and the rest spread at random. Candidate sets hold
 two classes; each class picks its companion with probabilities drawn from a Dirichlet(2). Neither is
@@ -72,47 +67,9 @@ def lost(options):
     )
 
 
-def majority_vote(answers, true):
-    votes = np.stack([np.sum(answers == k, axis=1) for k in range(true.max() + 1)], axis=1)
-    tied = votes == votes.max(axis=1, keepdims=True)
-    return np.mean(tied[np.arange(len(true)), true] / tied.sum(axis=1))
-
-
-def dawid_skene(answers, true):
-    from crowdkit.aggregation import DawidSkene
-
-    task, worker = np.nonzero(answers >= 0)
-    long = pd.DataFrame({"task": task, "worker": worker, "label": answers[task, worker]})
-    return np.mean(DawidSkene(n_iter=100).fit_predict(long).sort_index().to_numpy() == true)
-
-
 def keep_answers(answers, per_row, rng):
     ranks = (rng.random(answers.shape) + (answers < 0)).argsort(axis=1).argsort(axis=1)
     return np.where(ranks < per_row, answers, -1)
-
-
-def real_crowds(options):
-    results = []
-    for name in ("sentiment", "labelme"):
-        data = options.load(name)
-        true, features = data["true"], data.get("X", data.get("text"))
-        single = keep_answers(data["answers"], 1, np.random.default_rng(0))
-        for case, answers in {"all answers": data["answers"], "one answer": single}.items():
-            fit, measures = fitted(decontaminate_crowd, answers, true, features=features)
-            results.append(
-                {
-                    "data": name,
-                    "case": case,
-                    "majority vote": majority_vote(answers, true),
-                    "Dawid-Skene": dawid_skene(answers, true),
-                    **measures,
-                    "wrong answers": np.mean((answers != true[:, None])[answers >= 0]),
-                    "estimated": "{:.3f} to {:.3f}".format(
-                        *np.quantile(flat_draws(fit.idata, "noise_rate"), [0.05, 0.95])
-                    ),
-                }
-            )
-    return pd.DataFrame(results)
 
 
 def clean_rows(n_classes, distance, rng):
@@ -183,6 +140,5 @@ def coverage(options):
 def run(options: Options) -> dict[str, pd.DataFrame]:
     return {
         "Partial labels: lost_partial": lost(options),
-        "Real crowds": real_crowds(options),
         "Coverage in simulations": coverage(options),
     }

@@ -1,0 +1,110 @@
+"""Classifiers judged on real labels.
+
+The sets, priors and intervals are those of [real labels](real_labels.md), with scores from features
+or text. Every classifier is out of fold.
+
+- **The imitator** is the scorer, which learnt from the given labels. Its rival is the same learner
+  on the true classes. `p_best` is that of the worse of the two, with nothing verified.
+- **Paired differences** are among the scorer, 25 nearest neighbours and naive Bayes, after 200 rows
+  from `plan_audit(target="compare")`. PPI++ is GLIDE's, on 200 random rows.
+- **ROC AUC** is the scorer's, averaged over the classes, after 200 rows from `plan_audit`. "Alone"
+  is the width of the central 90% of its values on 200 random rows.
+"""
+
+from itertools import combinations
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import cross_val_predict
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
+
+import bayes_decontam as bd
+from benchmarks import peers
+from benchmarks.common import flat_draws, holds, interval, with_summary
+from benchmarks.real_sets import FOLDS, QUICK, audited, features_of, scored, unaided, with_scores
+from benchmarks.truth_prior import held_out
+
+SETS = ["labelme", "agnews_crowd", "youtube_rules", "hausa", "sentiment", "trec_rules"]
+
+
+def classifiers(options, case):
+    features = features_of(options, case.name)
+    bayes = GaussianNB() if isinstance(features, np.ndarray) else MultinomialNB()
+    learners = {"neighbours": KNeighborsClassifier(25, metric="cosine"), "naive Bayes": bayes}
+    return {"scorer": case.scores.argmax(axis=1)} | {
+        name: cross_val_predict(learner, features, case.given, cv=FOLDS)
+        for name, learner in learners.items()
+    }
+
+
+def imitation(options, fit, case):
+    rivals = {"imitator": case.scores, "rival": scored(options, case.name, case.true)}
+    rivals = {name: scores.argmax(axis=1) for name, scores in rivals.items()}
+    accuracy = {name: np.mean(each == case.true) for name, each in rivals.items()}
+    worse = fit.compare(rivals).loc[min(accuracy, key=accuracy.get)]
+    return accuracy | dict(worse[["p_best", "class_conditional_p_best"]])
+
+
+def random_rows(case, count):
+    rng = np.random.default_rng(0)
+    return [rng.permutation(len(case.true)) < 200 for _ in range(count)]
+
+
+def differences(fit, case, predictions, seeds):
+    right = np.array([each == case.true for each in predictions.values()], dtype=float)
+    agrees = np.array([each == case.given for each in predictions.values()], dtype=float)
+    pairs, ends = list(combinations(range(len(right)), 2)), []
+    for seed in seeds:
+        updated, _ = audited(fit, case, 200, seed, "compare")
+        drawn = flat_draws(updated.evaluate(), "accuracy")
+        ends.append(interval(np.transpose([drawn[:, a] - drawn[:, b] for a, b in pairs])))
+    ends, truth = np.moveaxis(ends, 1, 0), [np.mean(right[a] - right[b]) for a, b in pairs]
+    rival = np.mean(
+        [
+            np.ptp(peers.ppi(right[a] - right[b], agrees[a] - agrees[b], rows))
+            for a, b in pairs
+            for rows in random_rows(case, 20)
+        ]
+    )
+    width = np.ptp(ends, axis=0).mean()
+    covered = holds(ends, np.array(truth)).mean()
+    return {"audits": str(len(seeds)), "covered": covered, "width": width, "ratio": width / rival}
+
+
+def roc_auc(fit, case, seeds):
+    def measured(rows):
+        judged = [c for c in range(case.n_classes) if 0 < np.mean(case.true[rows] == c) < 1]
+        return np.mean([roc_auc_score(case.true[rows] == c, case.scores[rows, c]) for c in judged])
+
+    ends = []
+    for seed in seeds:
+        drawn = flat_draws(audited(fit, case, 200, seed)[0].evaluate(case.scores), "roc_auc")
+        ends.append(interval(drawn.reshape(len(drawn), -1).mean(axis=1)))
+    truth, width = measured(slice(None)), np.ptp(ends, axis=1).mean()
+    alone = np.ptp(interval([measured(rows) for rows in random_rows(case, 100)]))
+    covered = holds(np.transpose(ends), truth).mean()
+    return {
+        "audits": str(len(seeds)),
+        "true": truth,
+        "covered": covered,
+        "width": width,
+        "ratio to alone": width / alone,
+    }
+
+
+def run(options):
+    imitated, paired, areas, seeds = {}, {}, {}, options.replicates(10)
+    for name in SETS:
+        case = with_scores(options, unaided(options, name))
+        predictions = classifiers(options, case)
+        with held_out(options, case):
+            fit = bd.decontaminate(case.given, scores=case.scores, **QUICK)
+            imitated[name], areas[name] = imitation(options, fit, case), roc_auc(fit, case, seeds)
+            fit = bd.decontaminate(case.given, scores=case.scores, predictions=predictions, **QUICK)
+            paired[name] = differences(fit, case, predictions, seeds)
+    return {
+        "An imitator of the labeller, with nothing verified": with_summary(imitated),
+        "Paired differences in accuracy": with_summary(paired),
+        "ROC AUC": with_summary(areas),
+    }

@@ -1,0 +1,149 @@
+"""Real labels.
+
+Twenty-one public sets whose labels come from people, judges or rules, and whose true classes are
+known. Each is fitted with a [prior](truth_prior.md) learnt without it and its relatives. True
+classes reach a fit only as the verified rows of an audit.
+
+- **Evidence.** At most 6,000 rows. Six sets have scores: the published ones for `cifar10h`, and
+  otherwise five-fold logistic regressions on the given labels, over features or TF-IDF. The rest
+  have the other labellers' votes. Tools that take only scores get vote shares. The grades of
+  `llmjudge`, `summeval` and `web` are declared as ordered.
+- **Intervals** are 90%, with no slack, from two chains of 250 draws. The interval score is the
+  width plus twenty times any miss. Ratios in a last line are geometric means.
+- **Audits** verify rows from `plan_audit`. GLIDE gets as many from its stratified sampler, on
+  fifths of the evidence's doubt, and uses stratified PPI; its score is a mean over 60 audits.
+  Sets of 2,000 rows or fewer get no audit of 1,000.
+- **Error** is the mean over labels of the total variation in Π. "Alone" is 200 random rows with no
+  model, averaged over 200 draws.
+- **Planted flips** are simulated, and there the class-conditional model is right.
+
+The model's terms were chosen with all of these sets in view; only the prior's numbers are held out.
+"""
+
+from functools import cache
+
+import numpy as np
+from cleanlab.rank import get_label_quality_scores
+from sklearn.metrics import average_precision_score, log_loss
+
+import bayes_decontam as bd
+from benchmarks import peers
+from benchmarks.common import (
+    cleanlab_pi,
+    flat_draws,
+    holds,
+    interval,
+    interval_score,
+    pi_error,
+    with_summary,
+)
+from benchmarks.real_sets import QUICK, REAL, Case, audited, real_case
+from benchmarks.truth_prior import held_out
+
+
+@cache
+def fit_of(options, name):
+    case = real_case(options, name)
+    with held_out(options, case):
+        return bd.decontaminate(case.given, **case.arguments, **QUICK)
+
+
+def unverified(fit, case):
+    ends = interval(flat_draws(fit.idata, "noise_rate", "hard_cases"))
+    narrow = "{:.3f} to {:.3f}".format(*interval(flat_draws(fit.idata, "noise_rate")))
+    return {
+        "true rate": case.rate,
+        "class-conditional": narrow if fit.data.scored else "",
+        "range": "{:.3f} to {:.3f}".format(*ends),
+        "holds": float(holds(ends, case.rate)),
+        "width": np.ptp(ends),
+        "score": interval_score(ends, case.rate),
+    }
+
+
+def audits(fit, case, n, seeds):
+    """The noise rate against GLIDE's, and the mean Π of each audit."""
+    found = [audited(fit, case, n, seed) for seed in seeds]
+    ends = np.transpose([interval(flat_draws(each.idata, "noise_rate")) for each, _ in found])
+    wrong, doubt = 1.0 * (case.given != case.true), case.doubt
+    rival = np.transpose([peers.stratified(wrong, doubt, n, seed) for seed in range(60)])
+    score, rival_score = (interval_score(each, case.rate).mean() for each in (ends, rival))
+    width = np.ptp(ends, axis=0).mean()
+    row = {
+        "audits": str(len(found)),
+        "covered": holds(ends, case.rate).mean(),
+        "width": width,
+        "score": score,
+        "GLIDE covered": holds(rival, case.rate).mean(),
+        "GLIDE score": rival_score,
+        "ratio": score / rival_score,
+        "ratio of forecast to width": np.mean([plan.expected_width for _, plan in found]) / width,
+        "converged": np.mean([converged(each) for each, _ in found]),
+    }
+    return row, [each for each, _ in found]
+
+
+def converged(fit):
+    return fit.check()["truth_convergence" if fit.data.scored else "convergence"].ok
+
+
+def pi_errors(updated, case):
+    error = np.mean([pi_error(flat_draws(f.idata, "pi").mean(axis=0), case.pi()) for f in updated])
+    rng = np.random.default_rng(0)
+    random_rows = (rng.choice(len(case.true), 200, replace=False) for _ in range(200))
+    alone = np.mean([pi_error(case.pi(rows), case.pi()) for rows in random_rows])
+    rival = pi_error(np.nan_to_num(cleanlab_pi(case.given, case.shares)), case.pi())
+    return {
+        "error": error,
+        "cleanlab": rival,
+        "alone": alone,
+        "ratio to cleanlab": error / rival,
+        "ratio to alone": error / alone,
+    }
+
+
+def rankings(fit, updated, case):
+    wrong, issues, after = case.given != case.true, fit.label_issues(), updated.label_issues()
+    unseen = ~after["verified"].to_numpy()
+    return {
+        "cleanlab": average_precision_score(
+            wrong, -get_label_quality_scores(case.given, case.shares)
+        ),
+        "average precision": average_precision_score(wrong, issues["p_wrong"]),
+        "log loss": log_loss(wrong, issues["p_wrong_hard_cases"]),
+        "log loss after an audit": log_loss(wrong[unseen], after["p_wrong"][unseen]),
+    }
+
+
+def planted(options):
+    rows = {}
+    for seed, (n_classes, distance) in enumerate([(2, 3), (3, 3), (5, 4)]):
+        sim = bd.simulate(n_classes, distance=distance, random_seed=seed)
+        case = Case("planted", sim.labels, sim.true, n_classes, sim.scores)
+        fit = bd.decontaminate(case.given, scores=case.scores, **QUICK)
+        row, _ = audits(fit, case, 200, options.replicates(10))
+        rows[f"{n_classes} classes"] = unverified(fit, case) | row
+    columns = ["true rate", "range", "audits", "covered", "width", "ratio", "converged"]
+    return with_summary(rows)[columns]
+
+
+def run(options):
+    ranges, errors, issues, by_size = {}, {}, {}, {200: {}, 50: {}, 1000: {}}
+    for name in REAL:
+        case, fit = real_case(options, name), fit_of(options, name)
+        ranges[name] = unverified(fit, case)
+        with held_out(options, case):
+            for n, rows in by_size.items():
+                if n < len(case.true) / 2:
+                    seeds = options.replicates(3 if n == 1000 else 10)
+                    rows[name], updated = audits(fit, case, n, seeds)
+                if n == 200:
+                    errors[name] = pi_errors(updated, case)
+                    issues[name] = rankings(fit, updated[0], case)
+    return {
+        "The noise rate with nothing verified": with_summary(ranges),
+        **{f"The noise rate after {n:,} rows": with_summary(rows) for n, rows in by_size.items()},
+        "Π after 200 rows": with_summary(errors),
+        "Planted flips after 200 rows": planted(options),
+        "Wrong labels by row": with_summary(issues),
+    }
