@@ -20,6 +20,7 @@ nav:
   - Quick start: index.md
   - Reading a result: results.md
   - Questions:
+      - judges.md
       - risks.md
       - audits.md
       - clean-classes.md
@@ -31,6 +32,7 @@ nav:
       - crowds.md
   - Background:
       - model.md
+      - truth-model.md
       - identifiability.md
       - own-models.md
       - cleanlab.md
@@ -43,15 +45,15 @@ nav:
       - api.md
   - Benchmarks:
       - benchmarks/index.md
+      - benchmarks/judges.md
+      - benchmarks/truth_prior.md
       - benchmarks/accuracy.md
       - benchmarks/hard_classes.md
       - benchmarks/planted_flips.md
       - benchmarks/calibration.md
       - benchmarks/kappa.md
       - benchmarks/scorer.md
-      - benchmarks/near_copies.md
       - benchmarks/risks.md
-      - benchmarks/human_labels.md
       - benchmarks/clean_classes.md
       - benchmarks/classifier.md
       - benchmarks/signal.md
