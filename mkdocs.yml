@@ -45,7 +45,11 @@ nav:
       - api.md
   - Benchmarks:
       - benchmarks/index.md
+      - benchmarks/real_labels.md
+      - benchmarks/real_classifiers.md
+      - benchmarks/real_training.md
       - benchmarks/judges.md
+      - benchmarks/real_crowds.md
       - benchmarks/truth_prior.md
       - benchmarks/accuracy.md
       - benchmarks/hard_classes.md
@@ -53,6 +57,7 @@ nav:
       - benchmarks/calibration.md
       - benchmarks/kappa.md
       - benchmarks/scorer.md
+      - benchmarks/near_copies.md
       - benchmarks/risks.md
       - benchmarks/clean_classes.md
       - benchmarks/classifier.md
