@@ -26,7 +26,9 @@ def summing(member: IntArray, n_groups: int, weights: FloatArray | None = None) 
     return sparse.csr_array((values, (member, np.arange(len(member)))), (n_groups, len(member)))
 
 
-def cross_table(first: IntArray, second: IntArray, shape: tuple[int, int]) -> FloatArray:
+def cross_table(
+    first: IntArray, second: IntArray, shape: tuple[int, int], weights: FloatArray | None = None
+) -> FloatArray:
     """Count the pairs of two codes."""
     flat = first.astype(np.int64) * shape[1] + second
-    return np.bincount(flat, minlength=shape[0] * shape[1]).reshape(shape).astype(float)
+    return np.bincount(flat, weights, shape[0] * shape[1]).reshape(shape).astype(float)

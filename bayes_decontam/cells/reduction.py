@@ -12,6 +12,7 @@ from bayes_decontam._base.arrays import FloatArray, IntArray, own_rng
 from bayes_decontam.cells.ladders import Cells
 from bayes_decontam.inputs.containers import row_chunks
 from bayes_decontam.inputs.duplicates import design_effect
+from bayes_decontam.inputs.weights import Weights
 
 _ROWS_SEARCHED_FOR_COPIES = 50_000
 
@@ -75,8 +76,32 @@ def calibrate_and_count(
     return ladder, rung, counts
 
 
+def weighted_counts(
+    ladder: IntArray, rung: IntArray, given: IntArray, mass: FloatArray, shape: tuple[int, ...]
+) -> IntArray:
+    """Sums of weights by (ladder, rung, given), as whole rows. No label is rounded away."""
+    flat = (given.astype(np.intp) * shape[0] + ladder) * shape[1] + rung
+    running = np.bincount(flat, mass, np.prod(shape)).reshape(shape[2], -1).cumsum(axis=1)
+    running = np.round(running / np.clip(running[:, -1:], 1e-300, 1)).astype(np.int64)
+    by_label = np.diff(running, prepend=0).reshape(shape[2], *shape[:2])
+    return np.ascontiguousarray(by_label.transpose(1, 2, 0))
+
+
+def weighting_effect(weights: Weights, given: IntArray, ladder: IntArray, z: FloatArray) -> float:
+    """By how much the weights inflate the variance of a count.
+
+    They may be heavier in one label, or among the surest rows of a ladder, where they cost most.
+    """
+    effect = weights.variance_factor
+    for part, mass in (given, weights.mass), (ladder, weights.mass * (z > 0.5)):
+        total, squares = np.bincount(part, mass), np.bincount(part, mass * weights.weight)
+        local = squares[total > 0] / total[total > 0]
+        effect = max(effect, float(np.quantile(local, 0.9)) if len(local) else 1)
+    return effect
+
+
 def _design_effect(cells: Cells, rows: Clustered) -> float:
-    n_clusters = rows.clusters.max(initial=-1) + 1
+    n_clusters = np.count_nonzero(np.bincount(rows.clusters))
     if n_clusters >= 0.999 * len(rows.clusters):
         return 1.0
     scores = rows.scores.copy()

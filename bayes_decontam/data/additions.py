@@ -14,6 +14,7 @@ from bayes_decontam._base.limits import check_classes
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.data.records import UNVERIFIED, Data
 from bayes_decontam.inputs.containers import as_column
+from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import (
     BLANK,
     UNKNOWN,
@@ -110,10 +111,9 @@ def _class_names(tally: dict[Any, int], data: Data) -> list[Any]:
     return [*sorted({number for number in names if number is not None}), *spelled]
 
 
-def with_slices(data: Data, by: Any) -> Data:
-    """Add each row's slice. A blank value is a slice of its own."""
-    rows = data.require_rows("Slicing the rows")
-    column = as_column(rows.index.select(by, "values of by"), "values of by")
+def read_slices(by: Any, index: RowIndex) -> tuple[IntArray, pd.Index]:
+    """Each row's slice, and their names. A blank value is a slice of its own."""
+    column = as_column(index.select(by, "values of by"), "values of by")
     try:
         numbers, values = pd.factorize(column, sort=True)
     except TypeError as error:
@@ -132,8 +132,7 @@ def with_slices(data: Data, by: Any) -> Data:
         texts = [str(name).strip() or BLANK_SLICE for name in names] + [BLANK_SLICE]
         merged, distinct = pd.factorize(np.array(texts[: len(names) + (numbers < 0).any()]))
         numbers, names = merged[numbers], pd.Index(distinct.tolist())
-    part: IntArray = numbers.astype(np.int32)
-    return replace(data, rows=replace(rows, slice=part), slices=names)
+    return numbers.astype(np.int32), names
 
 
 def with_context(data: Data, columns: Any) -> Data:

@@ -1,42 +1,35 @@
 """From the user's input to counts by cell."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.arrays import FloatArray, IntArray, Seed
+from bayes_decontam._base.arrays import IntArray, Seed
 from bayes_decontam._base.limits import check_scores
 from bayes_decontam._base.verdicts import InputError
-from bayes_decontam.cells.ladders import Cells
-from bayes_decontam.cells.reduction import (
-    Clustered,
-    calibrate_and_count,
-    copy_sample,
-    fit_cells,
-    sample_positions,
-)
-from bayes_decontam.cells.score_checks import class_size_verdict, score_verdicts
+from bayes_decontam.cells.balance import balance
 from bayes_decontam.data.additions import (
+    read_slices,
     with_context,
     with_finding,
     with_order,
-    with_slices,
     with_verified,
 )
+from bayes_decontam.data.counting import counted, unscored
 from bayes_decontam.data.predictions import predictions_verdict, read_predictions
-from bayes_decontam.data.records import UNVERIFIED, Data, Rows
+from bayes_decontam.data.records import Data
 from bayes_decontam.inputs.columns import columns_verdict, read_features
 from bayes_decontam.inputs.containers import as_frame, library_of
-from bayes_decontam.inputs.duplicates import copy_numbers, group_numbers, row_keys
+from bayes_decontam.inputs.duplicates import group_numbers
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import Labels
-from bayes_decontam.inputs.leakage import leakage_verdict
 from bayes_decontam.inputs.samples import stack_samples
 from bayes_decontam.inputs.scores import encode_scored_labels, read_scores
 from bayes_decontam.inputs.votes import long_columns, read_votes
+from bayes_decontam.inputs.weights import Weights, stack_by_sample, weights_of_labels
 from bayes_decontam.scorer import cross_fit
 from bayes_decontam.scorer.near_copies import copies_verdict, find_copies
 
@@ -51,6 +44,8 @@ def prepare(
     ordered: Any = None,
     estimator: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
+    frequencies: Any = None,
     classes: Any = None,
     predictions: Any = None,
     verified: Any = None,
@@ -73,7 +68,7 @@ def prepare(
         Out-of-sample probabilities of the given label. Array columns are in sorted class order,
         or that of `classes`; frame columns match by name. One column is the probability of the
         second of two classes. Dask collections are counted without being collected.
-    votes, by, ordered
+    votes, by, ordered, sample_weight, frequencies
         As for `decontaminate`.
     estimator : scikit-learn classifier, optional
         Replaces the default scorer.
@@ -103,7 +98,10 @@ def prepare(
     """
     if isinstance(labels, Mapping):
         _refuse("a mapping of labels, which holds the features", features=features, scores=scores)
-        labels, features = stack_samples(labels)
+        samples, (labels, features) = labels, stack_samples(labels)
+        by = stack_by_sample("by", by, samples)
+        sample_weight = stack_by_sample("sample_weight", sample_weight, samples, 1)
+        frequencies = stack_by_sample("frequencies", frequencies, samples, 1)
     if features is None and scores is None:
         _refuse("no features to fit it on", estimator=estimator)
     if scores is not None:
@@ -115,6 +113,7 @@ def prepare(
         _refuse(
             reason, groups=groups, predictions=predictions, verified=verified, votes=votes, by=by
         )
+        _refuse(reason, sample_weight=sample_weight, frequencies=frequencies)
         return with_order(count_with_dask(labels, scores, classes), labels, ordered)
 
     if isinstance(votes, Mapping) and {type(each) for each in votes.values()} == {pd.Series}:
@@ -126,34 +125,21 @@ def prepare(
     )
     if groups is not None:
         groups = group_numbers(index.select(groups, "groups"), len(encoded.given))
-    if features is None and scores is None:
-        data = _unscored(encoded, index)
-    elif features is None:
-        data = _reduce(encoded, index, read_scores(scores, encoded.classes, index), None, groups)
-    else:
-        features = read_features(index.select(features, "features"))
-        copies = find_copies(features, encoded.given)
-        out_of_fold, scorer = cross_fit(
-            features,
-            encoded.given,
-            len(encoded.classes),
-            estimator=estimator,
-            groups=groups,
-            copies=copies,
-            random_seed=random_seed,
-            progressbar=progressbar,
-        )
-        checked = read_scores(out_of_fold, encoded.classes, index)
-        data = _reduce(encoded, index, checked, features, groups, copies.sets)
-        findings = (*data.findings, copies_verdict(copies, data.design_effect))
-        data = replace(data, scorer=scorer, findings=findings)
-        if scorer.encoder is not None and scorer.encoder.roles is not None:
-            data = replace(data, findings=(*data.findings, columns_verdict(scorer.encoder.roles)))
-            if text := [name for name, role in scorer.encoder.roles.items() if role == "text"]:
-                data = with_context(data, as_frame(features)[text])
+    weights = weights_of_labels(encoded, index, sample_weight, frequencies)
+    slices = None if by is None else read_slices(by, index)
+
+    def count(weights: Weights | None) -> Data:
+        if features is not None:
+            return _cross_fitted(
+                encoded, index, features, estimator, groups, weights, random_seed, progressbar
+            )
+        if scores is None:
+            return unscored(encoded, index, weights)
+        checked = read_scores(scores, encoded.classes, index)
+        return counted(encoded, index, checked, groups=groups, weights=weights)
+
+    data = count(weights) if slices is None else _counted_by_slice(count, weights, *slices)
     data = with_order(_with_votes(data, votes, groups), labels, ordered)
-    if by is not None:
-        data = with_slices(data, by)
     if verified is not None:
         data = with_verified(data, verified)
     return data if predictions is None else _with_predictions(data, predictions)
@@ -164,15 +150,59 @@ def _if_wide(votes: Any) -> list[Any]:
     return [] if long_columns(votes) else [votes]
 
 
-def _unscored(labels: Labels, index: RowIndex) -> Data:
-    """Without scores, the rows of each label are one cell."""
-    given, n_classes = labels.given, len(labels.classes)
-    label_counts = np.bincount(given, minlength=n_classes)
-    unverified, no_scores = np.full(len(given), UNVERIFIED, np.int16), np.empty((len(given), 0))
-    rows = Rows(index, given, no_scores, given, np.zeros(len(given), np.int8), unverified)
-    findings = (class_size_verdict(label_counts, labels.classes, 1.0), *labels.findings)
-    cells = Cells.uncut(label_counts / len(given))
-    return Data(labels.classes, cells, np.diag(label_counts)[:, None], rows, 1.0, findings)
+def _cross_fitted(
+    labels: Labels,
+    index: RowIndex,
+    features: Any,
+    estimator: Any,
+    groups: IntArray | None,
+    weights: Weights | None,
+    random_seed: Seed,
+    progressbar: bool,
+) -> Data:
+    features = read_features(index.select(features, "features"))
+    copies = find_copies(features, labels.given)
+    out_of_fold, scorer = cross_fit(
+        features,
+        labels.given,
+        len(labels.classes),
+        estimator=estimator,
+        groups=groups,
+        copies=copies,
+        training=None if weights is None else weights.sample(labels.given),
+        random_seed=random_seed,
+        progressbar=progressbar,
+    )
+    scores = read_scores(out_of_fold, labels.classes, index)
+    data = counted(
+        labels, index, scores, features=features, groups=groups, copies=copies.sets, weights=weights
+    )
+    data = with_finding(replace(data, scorer=scorer), copies_verdict(copies, data.design_effect))
+    if scorer.encoder is not None and scorer.encoder.roles is not None:
+        data = with_finding(data, columns_verdict(scorer.encoder.roles))
+        if text := [name for name, role in scorer.encoder.roles.items() if role == "text"]:
+            data = with_context(data, as_frame(features)[text])
+    return data
+
+
+def _counted_by_slice(
+    count: Callable[[Weights | None], Data],
+    weights: Weights | None,
+    part: IntArray,
+    names: pd.Index,
+) -> Data:
+    """Count, and where the labels were sampled unevenly, count again like with like."""
+    data = count(weights)
+    rows = own = data.require_rows("Slicing the rows")
+    if data.informative:
+        factors, verdict = balance(rows.scores, rows.given, part, rows.sizes, data.design_effect)
+        if factors is not None:
+            plain = weights or Weights(*np.ones((2, len(part))))
+            data = count(Weights(plain.weight * factors, plain.frequency))
+            rows = data.require_rows("Slicing the rows")
+            rows = replace(rows, weight=own.weight, frequency=own.frequency, balance=factors)
+        data = with_finding(data, verdict)
+    return replace(data, rows=replace(rows, slice=part), slices=names)
 
 
 def _with_votes(data: Data, votes: Any, groups: IntArray | None) -> Data:
@@ -187,43 +217,6 @@ def _refuse(reason: str, **options: Any) -> None:
     passed = [name for name, value in options.items() if value is not None]
     if passed:
         raise InputError(f"{' and '.join(passed)} cannot be used with {reason}. Leave one out.")
-
-
-def _reduce(
-    labels: Labels,
-    index: RowIndex,
-    scores: FloatArray,
-    features: Any,
-    groups: IntArray | None,
-    copies: IntArray | None = None,
-) -> Data:
-    """Count the rows. `scores` are overwritten, which spares a copy of the largest array."""
-    given, classes = labels.given, labels.classes
-    clusterings = [
-        _equal_scores(scores, given) if copies is None else Clustered(copies, scores, given)
-    ]
-    if groups is not None:
-        clusterings.append(Clustered(groups, scores, given))
-    positions = sample_positions(*scores.shape)
-    sample = scores[positions], given[positions]
-    cells, effect = fit_cells(*sample, len(given), clusterings)
-    ladder, rung, counts = calibrate_and_count(cells, scores, given)
-    findings = (
-        *score_verdicts(
-            *sample, classes, cells.calibration, effect, cross_fitted=features is not None
-        ),
-        leakage_verdict(features, given),
-        class_size_verdict(counts.sum(axis=(0, 1)), classes, effect),
-        *labels.findings,
-    )
-    rows = Rows(index, given, scores, ladder, rung, np.full(len(given), UNVERIFIED, np.int16))
-    return Data(classes, cells, counts, rows, effect, findings)
-
-
-def _equal_scores(scores: FloatArray, given: IntArray) -> Clustered:
-    keys = row_keys(scores)
-    picked = copy_sample(keys, len(keys))
-    return Clustered(copy_numbers(keys[picked], given[picked]), scores[picked], given[picked])
 
 
 def _with_predictions(data: Data, predictions: Any) -> Data:

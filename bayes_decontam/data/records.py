@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,6 +53,10 @@ class Rows:
         The position in `Data.slices`, and the number of the row's group.
     crowd : array of shape (rows, classes), or None
         P(true class) under the crowd model, if the labels are a crowd's majority.
+    weight, frequency : arrays of shape (rows,), or None
+        The event weight, whose mean is 1, and how many independent rows the entry stands for.
+    balance : array of shape (rows,), or None
+        A further weight in the counts, which gives every label the same mix of slices.
     """
 
     index: RowIndex
@@ -67,6 +71,23 @@ class Rows:
     slice: IntArray | None = None
     group: IntArray | None = None
     crowd: FloatArray | None = None
+    weight: FloatArray | None = None
+    frequency: FloatArray | None = None
+    balance: FloatArray | None = None
+
+    @property
+    def sizes(self) -> FloatArray:
+        """How many rows each entry counts for in a total."""
+        return self._product(self.weight, self.frequency)
+
+    @property
+    def counted_sizes(self) -> FloatArray:
+        """The same, in the counts that the class-conditional model sees."""
+        return self._product(self.weight, self.frequency, self.balance)
+
+    def _product(self, *factors: FloatArray | None) -> FloatArray:
+        ones = np.ones(len(self.given), dtype=np.float32)
+        return reduce(np.multiply, [each for each in factors if each is not None], ones)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,8 +105,8 @@ class Data:
     rows : Rows or None
         None when the counts were reduced on a Dask cluster.
     design_effect : float
-        How many rows carry the information of one independent row; above 1 for duplicates
-        and groups.
+        How many rows carry the information of one independent row; above 1 for duplicates,
+        groups and weights.
     findings : tuple of Verdict
         What was noticed about the input.
     scorer : Scorer or None

@@ -1,17 +1,21 @@
 """Event weights, and the number of rows that each line stands for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.arrays import BoolArray, FloatArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, own_rng
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.inputs.labels import Labels
 
 MOST_ROWS = 10**12
 """The largest sum of frequencies. Beyond it, double precision blurs a likelihood."""
+# Frequencies are expanded to learn from, but only this far, as copies teach little.
+_MOST_EXPANDED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,32 @@ class Weights:
         """How many rows of equal weight would be as informative (Kish)."""
         return float(self.mass.sum() ** 2 / (self.mass @ self.weight))
 
+    @property
+    def variance_factor(self) -> float:
+        """How many rows carry the information of one, over the whole sample."""
+        return float(self.frequency.sum() / self.effective_size)
+
+    @property
+    def unweighted(self) -> "Weights":
+        """The frequencies alone."""
+        return Weights(np.sign(self.frequency), self.frequency)
+
+    def sample(self, part: IntArray | None = None) -> IntArray:
+        """Positions of lines that make a plain sample, for steps that take no weights.
+
+        Rows are kept in proportion to their weights, each at most once, so they stay independent.
+        Each `part`, such as a label, keeps about as many as it is worth. No seed enters.
+        """
+        part = np.zeros(len(self.weight), np.intp) if part is None else part
+        most = max(int(np.count_nonzero(self.frequency)), _MOST_EXPANDED)
+        worth = np.bincount(part, self.mass * self.weight) / (np.bincount(part, self.mass) + 1e-300)
+        kept = self.frequency * np.minimum(self.weight / (worth[part] + 1e-300), 1)
+        kept *= min(1.0, most / float(kept.sum()))
+        # Even steps through the parts leave none of them out by luck.
+        order = np.lexsort((own_rng(0).random(len(part)), part))
+        times = np.diff(np.floor(np.cumsum(kept[order]) + 0.5), prepend=0).astype(np.intp)
+        return np.sort(np.repeat(order, times))
+
 
 def read_weights(
     index: RowIndex, sample_weight: Any = None, frequencies: Any = None, *, of: str = ""
@@ -65,6 +95,44 @@ def read_weights(
     weight /= weight @ frequency / frequency.sum()
     # Rounded, so that weights in other units give the very same result under one seed.
     return Weights(weight.astype(np.float32).astype(float), frequency)
+
+
+def weights_of_labels(
+    labels: Labels, index: RowIndex, sample_weight: Any, frequencies: Any
+) -> Weights | None:
+    """The weights of labelled rows; None if every row counts once."""
+    if sample_weight is None and frequencies is None:
+        return None
+    weights = read_weights(index, sample_weight, frequencies)
+    present, mass = (np.bincount(labels.given, each) for each in (None, weights.mass))
+    if len(empty := np.flatnonzero((present > 0) & (mass == 0))):
+        raise InputError(
+            f"No row with the label {listing(labels.classes[empty])} counts: each has a "
+            "sample_weight or a frequency of 0. Drop those rows, or give some a positive one."
+        )
+    return None if (weights.weight == 1).all() and (weights.frequency == 1).all() else weights
+
+
+def stack_by_sample(what: str, values: Any, samples: Mapping[Any, Any], filler: Any = None) -> Any:
+    """One value for each row of the stacked samples, from a mapping of sample to values.
+
+    Without a `filler`, every sample needs some. Anything but a mapping is returned as it is.
+    """
+    if not isinstance(values, Mapping):
+        return values
+    needed = samples if filler is None else ()
+    if odd := [name for name in (*values, *needed) if (name in values) != (name in samples)]:
+        raise InputError(
+            f"{what} and the samples differ in {listing(odd)}. Give it values for each of "
+            f"{listing(samples)}."
+        )
+    columns = []
+    for name, rows in samples.items():
+        n_rows = rows.shape[0] if hasattr(rows, "shape") else len(rows)
+        own = values[name] if name in values else np.full(n_rows, filler)
+        selected = RowIndex.of((rows,), n_rows).align(own, f"values of {what} for {name!r}")
+        columns.append(pd.Series(selected.ravel()))
+    return pd.concat(columns).to_numpy()
 
 
 def _numbers(values: Any, index: RowIndex, what: str) -> FloatArray:

@@ -23,6 +23,8 @@ def decontaminate(
     ordered: Any = None,
     estimator: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
+    frequencies: Any = None,
     classes: Any = None,
     predictions: Any = None,
     support: Support = "auto",
@@ -42,7 +44,8 @@ def decontaminate(
     Parameters
     ----------
     labels : array-like of shape (rows,), or mapping of label to features
-        The given labels. Blank ones are left out.
+        The given labels. Blank ones are left out. With a mapping, `by`, `sample_weight` and
+        `frequencies` may be mappings too.
     features : array, sparse matrix or DataFrame of shape (rows, features), optional
         A scorer is cross-fitted on them.
     scores : array or DataFrame of shape (rows, classes), optional
@@ -55,7 +58,8 @@ def decontaminate(
         It does not repeat `labels`.
     by : array-like of shape (rows,), optional
         Each row's slice, such as the system that was judged. The posterior then holds
-        ``prevalence_by`` and ``noise_rate_by``, partly pooled.
+        ``prevalence_by`` and ``noise_rate_by``, partly pooled. Where the labels were sampled
+        unevenly across the slices, as under drifting run conditions, like is compared with like.
     ordered : bool or sequence, optional
         Whether the classes are grades, or the grades from lowest to highest. By default an ordered
         categorical is, and so are 3 to 11 whole numbers in a row, unless they start at 0.
@@ -64,6 +68,10 @@ def decontaminate(
         The scorer to cross-fit in place of the default.
     groups : array-like of shape (rows,), optional
         Rows of one group share a fold, and are not counted as independent.
+    sample_weight : array-like of shape (rows,), optional
+        Event weights, such as those of a simulation. Their scale does not matter.
+    frequencies : array-like of shape (rows,), optional
+        How many independent rows each line stands for, as in a histogram.
     classes : sequence, optional
         The classes in order; by default sorted.
     predictions : mapping of name to array-like of shape (rows,), optional
@@ -117,6 +125,8 @@ def decontaminate(
         ordered=ordered,
         estimator=estimator,
         groups=groups,
+        sample_weight=sample_weight,
+        frequencies=frequencies,
         classes=classes,
         predictions=predictions,
         verified=verified,

@@ -1,6 +1,6 @@
 """How much of one sample other samples can explain, estimated with no sampling."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed
 from bayes_decontam._base.verdicts import Checks, InputError, Verdict, warn_of_failures
+from bayes_decontam.cells.reduction import weighted_counts
 from bayes_decontam.data.preparation import prepare
 from bayes_decontam.estimate.kappa import decompose
 
@@ -58,6 +59,8 @@ def estimate_kappa(
     *,
     estimator: Any = None,
     confidence: float = 0.95,
+    sample_weight: Sequence[Any] | None = None,
+    frequencies: Sequence[Any] | None = None,
     random_seed: Seed = None,
     progressbar: bool = True,
 ) -> KappaEstimate:
@@ -78,6 +81,8 @@ def estimate_kappa(
         one biases the estimate upwards, but does not break the bound.
     confidence : float
         The level of the upper bound.
+    sample_weight, frequencies : list, optional
+        An array or None for `sample`, and then for each component. See `decontaminate`.
     random_seed : int, Generator or RandomState, optional
     progressbar : bool
 
@@ -101,11 +106,13 @@ def estimate_kappa(
         samples,
         classes=list(samples),
         estimator=estimator,
+        sample_weight=_by_name("sample_weight", sample_weight, samples),
+        frequencies=_by_name("frequencies", frequencies, samples),
         random_seed=random_seed,
         progressbar=progressbar,
     )
     rows = data.require_rows("estimate_kappa")
-    counts = _nested_counts(rows.scores / data.cells.label_share, rows.given)
+    counts = _nested_counts(rows.scores / data.cells.label_share, rows.given, rows.sizes)
     _, nu, upper = decompose(replace(data, counts=counts).independent_counts, confidence=confidence)
     # Samples that are alike, or wholly apart, are answers here rather than faults.
     verdicts = tuple(each for each in data.findings if each.name in ("leakage", "class_sizes"))
@@ -114,17 +121,29 @@ def estimate_kappa(
     return KappaEstimate(float(kappa), nu[0, 1:], float(upper[0]), confidence, verdicts)
 
 
-def _nested_counts(ratios: FloatArray, given: IntArray) -> IntArray:
+def _by_name(what: str, values: Any, samples: dict[str, Any]) -> dict[str, Any] | None:
+    if values is None:
+        return None
+    if isinstance(values, Mapping) or len(values) != len(samples):
+        raise InputError(
+            f"{what} must be a list of {len(samples)}: the values for the sample, and then for "
+            "each component, with None where there are none."
+        )
+    return {name: each for name, each in zip(samples, values, strict=True) if each is not None}
+
+
+def _nested_counts(ratios: FloatArray, given: IntArray, sizes: FloatArray) -> IntArray:
     """Counts by (ladder, rung, sample), with every row on the ladder of one of the components."""
-    n_rows, n_samples = ratios.shape
+    n_rows, n_samples = sizes.sum(dtype=float), ratios.shape[1]
     n_cuts = max(0, int(np.log(n_rows / SMALLEST_SET) / np.log(SET_GROWTH)))
     set_sizes = (SMALLEST_SET * SET_GROWTH ** np.arange(n_cuts)[::-1]).astype(int)
     ladder = 1 + ratios[:, 1:].argmax(axis=1)
-    counts = np.zeros((n_samples, n_cuts + 1, n_samples), dtype=np.int64)
+    rung = np.empty(len(given), np.intp)
     for component in np.unique(ladder):
-        here = ratios[ladder == component]
-        height = -np.delete(here, component, axis=1).sum(axis=1) / here[:, component]
-        cuts = np.sort(height)[np.maximum(len(height) - set_sizes, 0)]
-        rung = np.searchsorted(cuts, height, side="right")
-        np.add.at(counts[component], (rung, given[ladder == component]), 1)
-    return counts
+        here = np.flatnonzero(ladder == component)
+        height = -np.delete(ratios[here], component, axis=1).sum(axis=1) / ratios[here, component]
+        order = np.argsort(-height)
+        last = np.searchsorted(np.cumsum(sizes[here][order], dtype=float), set_sizes)
+        cuts = height[order].take(last, mode="clip")
+        rung[here] = np.searchsorted(cuts, height, side="right")
+    return weighted_counts(ladder, rung, given, sizes, (n_samples, n_cuts + 1, n_samples))

@@ -9,8 +9,9 @@ from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.limits import MANY_CLASSES
 from bayes_decontam._base.verdicts import Verdict, warn_of_failures
 from bayes_decontam.cells.calibration import Calibration
-from bayes_decontam.cells.ladders import count_cells, cut_ladders, rung_edges
+from bayes_decontam.cells.ladders import count_cells, cut_ladders, rung_edges, rung_scores
 from bayes_decontam.cells.ranking import Ranking
+from bayes_decontam.cells.reduction import weighted_counts, weighting_effect
 from bayes_decontam.cells.score_checks import (
     class_size_verdict,
     evenly_by_label,
@@ -23,11 +24,19 @@ from bayes_decontam.estimate.recoverability import rejects_recoverability
 from bayes_decontam.inputs.containers import row_chunks
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.scores import encode_scored_labels, read_scores
+from bayes_decontam.inputs.weights import Weights, weights_of_labels
 
 _SAMPLED_ROWS = 2000
 
 
-def estimate_pi(labels: Any, *, scores: Any, classes: Any = None) -> xr.Dataset:
+def estimate_pi(
+    labels: Any,
+    *,
+    scores: Any,
+    classes: Any = None,
+    sample_weight: Any = None,
+    frequencies: Any = None,
+) -> xr.Dataset:
     """Estimate Π in milliseconds, with no sampling and no interval.
 
     This is the estimator of `Fit.point_estimate`, on cells that are quicker to cut: the scores
@@ -38,7 +47,7 @@ def estimate_pi(labels: Any, *, scores: Any, classes: Any = None) -> xr.Dataset:
 
     Parameters
     ----------
-    labels, scores, classes
+    labels, scores, classes, sample_weight, frequencies
         As for `prepare`, but for mappings of labels and Dask collections.
 
     Returns
@@ -63,14 +72,16 @@ def estimate_pi(labels: Any, *, scores: Any, classes: Any = None) -> xr.Dataset:
     given, names = encoded.given, encoded.classes
     index = RowIndex.of((labels, scores), encoded.n_rows, encoded.labelled)
     scores = read_scores(scores, names, index)
+    weights = weights_of_labels(encoded, index, sample_weight, frequencies)
 
-    kept = evenly_by_label(given, len(names), _SAMPLED_ROWS)
+    kept = np.arange(len(given)) if weights is None else weights.sample(given)
+    kept = kept[evenly_by_label(given[kept], len(names), _SAMPLED_ROWS)]
     sample = scores[kept], given[kept]
     calibration = Calibration.fit(*sample)
     sizes = np.bincount(given[kept], minlength=len(names))
     handful = handfuls(sizes)
     plain = Ranking.plain((sizes + 0.5) / (sizes + 0.5).sum(), handful)
-    counts = _counts(scores, given, calibration, plain)
+    counts = _counts(scores, given, calibration, plain, weights)
     signal, order, out_of_sample = score_verdicts(
         *sample, names, calibration, 1.0, cross_fitted=False
     )
@@ -80,7 +91,7 @@ def estimate_pi(labels: Any, *, scores: Any, classes: Any = None) -> xr.Dataset:
     if rejected or (testable and heavily_chained(counts)):
         # Under pair flips a label's score peaks between two classes.
         ranking = Ranking.noise_corrected(calibration(sample[0]), sample[1], handful)
-        refitted = _counts(scores, given, calibration, ranking)
+        refitted = _counts(scores, given, calibration, ranking, weights)
         rejected = rejected or rejects_recoverability(refitted)
     verdicts = [
         signal,
@@ -103,9 +114,13 @@ def estimate_pi(labels: Any, *, scores: Any, classes: Any = None) -> xr.Dataset:
 
 
 def _counts(
-    scores: FloatArray, given: IntArray, calibration: Calibration, ranking: Ranking
+    scores: FloatArray,
+    given: IntArray,
+    calibration: Calibration,
+    ranking: Ranking,
+    weights: Weights | None,
 ) -> IntArray:
-    """Count by cell, with a `ranking` of the calibrated scores."""
+    """Count independent rows by cell, with a `ranking` of the calibrated scores."""
     n_classes = scores.shape[1]
     # Calibrating and ranking are both linear in the log scores, so one pass does both.
     offset = ranking.weights @ calibration.bias + ranking.offset
@@ -114,9 +129,14 @@ def _counts(
     for rows in row_chunks(*scores.shape):
         floored = np.maximum(scores[rows], calibration.floor, out=scores[rows])
         ladder[rows], height[rows] = ranking(floored)
-    cuts, rung = cut_ladders(ladder, height, n_classes, rung_edges(len(given) / n_classes))
-    shape = (n_classes, cuts.shape[1] + 1, n_classes)
-    return count_cells(ladder, rung, given, shape)
+    mass = None if weights is None else weights.mass
+    edges = rung_edges((len(given) if weights is None else weights.effective_size) / n_classes)
+    _, rung = cut_ladders(ladder, height, n_classes, edges, mass)
+    shape = (n_classes, len(edges) + 1, n_classes)
+    if weights is None:
+        return count_cells(ladder, rung, given, shape)
+    effect = weighting_effect(weights, given, ladder, rung_scores(edges)[rung])
+    return weighted_counts(ladder, rung, given, weights.mass / effect, shape)
 
 
 def _recoverability_verdict(n_classes: int, *, rejected: bool) -> Verdict:

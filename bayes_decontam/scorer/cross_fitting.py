@@ -11,6 +11,7 @@ import pandas as pd
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, Seed, integer_seed
 from bayes_decontam._base.limits import check_scores
 from bayes_decontam._base.progress import progress
+from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.inputs.columns import read_features
 from bayes_decontam.inputs.containers import take_rows
 from bayes_decontam.scorer.fitted import Parts, Scorer, scores_of
@@ -29,6 +30,7 @@ def cross_fit(
     estimator: Any = None,
     groups: Any = None,
     copies: Copies | None = None,
+    training: IntArray | None = None,
     random_seed: Seed = None,
     progressbar: bool = True,
 ) -> tuple[FloatArray, Scorer]:
@@ -48,6 +50,8 @@ def cross_fit(
     groups : array of shape (rows,), optional
     copies : Copies, optional
         What `find_copies` returned for these rows, which spares a second search.
+    training : array of positions, optional
+        The rows to learn from, which may repeat; by default, each once. All rows are scored.
     random_seed : int or Generator, optional
     progressbar : bool
 
@@ -72,8 +76,14 @@ def cross_fit(
         learners = default_learners(matrix, encoder.n_table_columns, n_classes, seed)
     else:
         encoder, learners = None, [users_learner(estimator, seed)]
-    folds, each = _fit_folds(learners, matrix, given, row_folds[order], n_classes, progressbar)
-    blend = Blend.fit(each, given) if estimator is None else None
+    taught: IntArray | slice = slice(None)
+    if training is not None:
+        taught = np.random.default_rng(seed).permutation(np.sort(np.argsort(order)[training]))
+    rows = np.arange(len(given))[taught]
+    folds, each = _fit_folds(
+        learners, matrix, given, rows, row_folds[order], n_classes, progressbar
+    )
+    blend = Blend.fit(each[:, taught], given[taught]) if estimator is None else None
     scores = each[0] if blend is None else blend(each)
     columns = list(features.columns) if isinstance(features, pd.DataFrame) else None
     parts = Parts(n_classes, list(features.shape[1:]), columns, folds, encoder, blend)
@@ -84,6 +94,7 @@ def _fit_folds(
     learners: list[Learner],
     matrix: Any,
     given: IntArray,
+    training: IntArray,
     row_folds: IntArray,
     n_classes: int,
     progressbar: bool,
@@ -92,7 +103,9 @@ def _fit_folds(
     from joblib import Parallel, delayed
 
     masks = [row_folds == fold for fold in np.unique(row_folds)]
-    jobs = (delayed(_fit_fold)(learners, matrix, given, mask, n_classes) for mask in masks)
+    jobs = (
+        delayed(_fit_fold)(learners, matrix, given, training, mask, n_classes) for mask in masks
+    )
     folds = []
     each = np.empty((len(learners), len(given), n_classes))
     # scikit-learn swaps the warning filters, which threads share, and may leave them empty.
@@ -107,7 +120,15 @@ def _fit_folds(
 
 
 def _fit_fold(
-    learners: list[Learner], matrix: Any, given: IntArray, held_out: BoolArray, n_classes: int
+    learners: list[Learner],
+    matrix: Any,
+    given: IntArray,
+    training: IntArray,
+    held_out: BoolArray,
+    n_classes: int,
 ) -> tuple[list[Learner], FloatArray]:
-    fitted = [learner.fitted(matrix, given, np.flatnonzero(~held_out)) for learner in learners]
+    rows = training[~held_out[training]]
+    if not len(rows):
+        raise InputError("Nearly all the weight lies on one row or group. Check the weights.")
+    fitted = [learner.fitted(matrix, given, rows) for learner in learners]
     return fitted, scores_of(fitted, matrix, np.flatnonzero(held_out), n_classes)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
 from bayes_decontam._base.verdicts import InputError, Verdict, require_one_of, warn_of_failures
-from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.data import Data
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.forecast import Planner, Target
 
@@ -129,7 +129,7 @@ def plan_audit(
     picked = np.array([], dtype=np.intp)
     if size:
         items = model.evidence
-        chance = planner.inclusion(size)[planner.member] * (rows.verified == UNVERIFIED)
+        chance = planner.inclusion(size)
         keys = [rng.random(len(chance)), items.rank, rows.given, *planner.keys]
         if target == "noise_rate" and items.slice is not None:
             keys.insert(1, items.slice)

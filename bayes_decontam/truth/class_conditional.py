@@ -131,7 +131,7 @@ class RowModel:
         order = np.lexsort((self.rows.scores[:, 0], self.rows.rung, self.rows.given))
         fitted = order[np.linspace(0, n_rows - 1, n_fitted).astype(int)]
         mixture, features, prior_sd = self._design(self.rows, fitted)
-        weights = np.full((n_fitted, 1), 1 / data.design_effect)
+        weights = self.rows.counted_sizes[fitted, None].astype(float) / data.design_effect
         prior_mean = np.zeros_like(prior_sd)
         fit = _LabelFit(mixture, self._likelihood(fitted), weights, features, prior_mean, prior_sd)
         self._coefficients = fit.mode()
@@ -177,7 +177,7 @@ def beliefs(
         cell = np.nonzero(data.counts)
         verified, sizes = 0 * cell[0] + UNVERIFIED, data.counts[cell].astype(float)
     else:
-        cell, verified, sizes = (rows.ladder, rows.rung, rows.given), rows.verified, None
+        cell, verified, sizes = (rows.ladder, rows.rung, rows.given), rows.verified, rows.sizes
         keys = [*keys, *(key for each in classifiers for key in each.likeness())]
         keys += [] if rows.slice is None else [rows.slice]
     strata = Strata.collect([*cell, *keys], verified, sizes, n_classes)
@@ -191,13 +191,14 @@ def beliefs(
     tilted: _Tilted = given_label
     typical = given_label(*central)
     if rows is not None and (classifiers or rows.slice is not None):
-        weights = strata.sizes[:, None] / data.design_effect
+        weights = np.bincount(strata.member, rows.counted_sizes)[:, None] / data.design_effect
         typical, tilted = _tilt(rows, strata.first, classifiers, central, weights, rng)
 
     def by_row() -> FloatArray:
         after = RowModel(data, draws, classifiers).all_rows()[1]
         totals = summing(strata.member, len(given)) @ after
-        after *= (typical[..., 0] * strata.sizes[:, None] / (totals + 1e-30))[strata.member]
+        n_rows = np.bincount(strata.member)[:, None]
+        after *= (typical[..., 0] * n_rows / (totals + 1e-30))[strata.member]
         return after
 
     return Beliefs(

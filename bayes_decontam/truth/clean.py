@@ -61,7 +61,9 @@ def clean_weights(truth: TrueClasses, draw: int) -> pd.DataFrame:
     members = Membership(truth, truth.noise, n_draws)
     weights = _group_weights(members, slice(draw, draw + 1), members.sizes[:, None])
     names = rows.index.labelled_names
-    return pd.DataFrame(weights[members.of_row, :, 0], names, truth.data.true_classes)
+    return pd.DataFrame(
+        weights[members.of_row, :, 0] * rows.sizes[:, None], names, truth.data.true_classes
+    )
 
 
 def clean_distribution(
@@ -86,7 +88,8 @@ def clean_distribution(
         _Feature(column, rows.given, its_edges, probabilities)
         for column, its_edges in zip(table.T, edges.T, strict=True)
     ]
-    rng = own_rng(random_seed)
+    rng, sizes = own_rng(random_seed), rows.sizes.astype(float)
+    worth = sizes[:, None] / data.design_effect
 
     def under(noise: NoiseModel) -> list[list[FloatArray]]:
         members = Membership(truth, noise, most)
@@ -95,7 +98,7 @@ def clean_distribution(
         with progress(len(draws), "Weighting rows", truth.progressbar) as bar:
             for at in logit.batches(len(draws), len(table) * n_true // 4):
                 # A Bayesian bootstrap adds the chance in which rows were collected.
-                resampled = rng.gamma(1 / data.design_effect, size=(len(table), at.stop - at.start))
+                resampled = rng.gamma(worth, size=(len(table), at.stop - at.start))
                 weights = _group_weights(members, at, by_group @ resampled)[members.of_row]
                 weights *= resampled[:, None]
                 by_column = weights.transpose(0, 2, 1).reshape(len(table), -1)
@@ -103,7 +106,8 @@ def clean_distribution(
                 bar.update(at.stop - at.start)
         return batches
 
-    naive = _describe(features, np.eye(len(data.classes))[rows.given] / data.label_counts)
+    by_label = np.eye(len(data.classes))[rows.given] * sizes[:, None]
+    naive = _describe(features, by_label / by_label.sum(axis=0))
     coords: dict[str, Any] = {"probability": probabilities}
     if (edges == edges[:, :1]).all():
         coords |= {"edge": edges[:, 0], "bin": (edges[1:, 0] + edges[:-1, 0]) / 2}

@@ -109,10 +109,13 @@ def _evaluate(
     data, rng, classifiers = truth.data, own_rng(random_seed), list(by_name.values())
     rows, n_true = data.require_rows("Evaluating a classifier"), len(data.true_classes)
     n_slices = 1 if data.slices is None else len(data.slices)
+    sizes = rows.sizes.astype(float)
     part = 0 if rows.slice is None else rows.slice.astype(np.intp)
     keys = [part * n_true + each.predicted.astype(np.intp) for each in classifiers]
     scorers = [
-        None if each.probabilities is None else ProbabilityMeasures(each.probabilities, n_true)
+        None
+        if each.probabilities is None
+        else ProbabilityMeasures(each.probabilities, n_true, sizes)
         for each in classifiers
     ]
     entries = n_true * max(min(len(rows.given), MOST_STRATA), n_slices * n_true * len(keys))
@@ -130,10 +133,10 @@ def _evaluate(
             tables = beliefs.tabulate(
                 keys, n_slices * n_true, rng, population=population, advance=bar.update
             )
-            drawn, weights = [], np.ones(len(rows.given))
+            drawn, weights = [], sizes
             for true in beliefs.labellings(rows.verified, rng) if any(scorers) else ():
                 if population:
-                    weights = rng.gamma(1 / data.design_effect, size=len(true))
+                    weights = rng.gamma(sizes / data.design_effect)
                 drawn.append(_score(scorers, true, weights))
                 bar.update()
         return from_tables(tables) | _stacked(drawn)
@@ -143,9 +146,9 @@ def _evaluate(
         for noise in dict.fromkeys(truth.reported.values())
     }
     shape = (n_slices * n_true, n_true)
-    naive = from_tables(np.stack([cross_table(key, rows.given, shape) for key in keys]))
+    naive = from_tables(np.stack([cross_table(key, rows.given, shape, sizes) for key in keys]))
     if any(scorers):
-        naive |= _score(scorers, rows.given, np.ones(len(rows.given)))
+        naive |= _score(scorers, rows.given, sizes)
         means = [{"mean_predicted": each.mean_predicted} if each else None for each in scorers]
         naive |= _by_classifier(means)
     predicted = {name: each.predicted for name, each in by_name.items()}

@@ -53,9 +53,11 @@ class Evidence:
     rank : array of shape (items,)
         The normal score of the doubt about the label, among the items on its side: those whose
         label is `top`, or the others.
-    scores, votes, slice, group
+    scores, votes, slice, group, weight
         As in `Rows`, or None.
     classifiers : list of Classifier
+    by_cell : bool
+        Whether the items are cells.
     """
 
     given: IntArray
@@ -71,6 +73,8 @@ class Evidence:
     slice: IntArray | None = None
     group: IntArray | None = None
     classifiers: Sequence[Classifier] = ()
+    weight: FloatArray | None = None
+    by_cell: bool = False
 
     @property
     def labels_alone(self) -> bool:
@@ -109,11 +113,11 @@ def of_rows(data: Data, slides: Draws | None, classifiers: Sequence[Classifier])
             pair = pair[0], rows.crowd.astype(np.float32)
     top = rows.given if pair is None else pair[0].argmax(axis=1)
     if pair is None:
-        shares = (data.label_counts / len(rows.given)).astype(np.float32)
+        shares = (data.label_counts / data.label_counts.sum()).astype(np.float32)
         before = np.broadcast_to(shares, (len(rows.given), n_classes))
         pair = before, _label_trusted(before, rows.given)
     before, after = pair
-    sizes = np.ones(len(rows.given), dtype=np.float32)
+    sizes = rows.sizes
     ranked = data.informative or rows.votes is not None
     return Evidence(
         rows.given,
@@ -129,6 +133,7 @@ def of_rows(data: Data, slides: Draws | None, classifiers: Sequence[Classifier])
         slice=rows.slice,
         group=rows.group,
         classifiers=classifiers,
+        weight=rows.weight,
     )
 
 
@@ -139,13 +144,17 @@ def of_cells(data: Data, slides: Draws | None) -> Evidence:
     if slides is None:
         before = np.tile(data.label_counts / sizes.sum(), (len(given), 1))
         after = _label_trusted(before, given)
-        return Evidence(given, unverified, sizes, before, after, after, given, 0 * sizes)
+        return Evidence(
+            given, unverified, sizes, before, after, after, given, 0 * sizes, by_cell=True
+        )
     before = class_conditional.mean_mixture(slides)[ladder, rung]
     theta = slides.theta.mean(axis=0, keepdims=True)
     likelihood = class_conditional.label_likelihood(theta, slides, given)[..., 0]
     after, top = class_conditional.given_label(before, likelihood), before.argmax(axis=1)
     rank = _ranks(before, after, given, top, sizes)
-    return Evidence(given, unverified, sizes, before, after, after, top, rank, before @ theta[0])
+    return Evidence(
+        given, unverified, sizes, before, after, after, top, rank, before @ theta[0], by_cell=True
+    )
 
 
 def signals(data: Data, pure: BoolArray) -> dict[str, Signals]:
@@ -164,7 +173,8 @@ def signals(data: Data, pure: BoolArray) -> dict[str, Signals]:
         # Few votes leave doubt, as if two more had been cast evenly.
         doubt = 1 - (own + 2 / len(pure)) / (votes.sum(axis=1) + 2)
         second, first = np.partition(votes, -2, axis=1)[:, -2:].T
-        margin, weights = (first - second) / (votes.sum(axis=1) + 1), ~pure[given] + 1e-12
+        margin = (first - second) / (votes.sum(axis=1) + 1)
+        weights = data.rows.sizes * ~pure[given] + 1e-12
         clear = weights * (margin >= np.median(margin))
         found[_kind_of(data.rows.votes)] = Signals(_mean(own < first, clear), _mean(doubt, weights))
     shares = data.label_counts / data.label_counts.sum()
@@ -208,6 +218,6 @@ def _ranks(
     rank = np.empty(len(doubt), dtype=np.float32)
     for side in (given == top, given != top):
         tied = np.unique(doubt[side], return_inverse=True)[1]
-        mass = np.bincount(tied, sizes[side])
-        rank[side] = ndtri((np.cumsum(mass) - mass / 2) / max(mass.sum(), 1))[tied]
+        mass = np.bincount(tied, sizes[side]) + 1e-3
+        rank[side] = ndtri((np.cumsum(mass) - mass / 2) / mass.sum())[tied]
     return rank

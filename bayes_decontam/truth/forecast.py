@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.grouping import summing
+from bayes_decontam.data import UNVERIFIED
 from bayes_decontam.truth.hard_cases import HardCases
 
 type Target = Literal["noise_rate", "compare", "slices"]
@@ -66,7 +67,7 @@ class Planner:
                 counts = np.array([a - b for a, b in combinations(hits, 2)] or 0 * hits)
                 self._pairs = list(combinations(first, 2)) or [(first[0], first[0])]
         self._by_part = summing(part, int(part.max()) + 1)
-        self._part_sizes = np.bincount(part, strata.sizes)
+        self._part_sizes = np.bincount(part, strata.sizes) + 1e-12
         # Of shape (pairs, parts, draws).
         self._values = counts / self._part_sizes[:, None]
         self._widths = np.ptp(np.quantile(self._values, [0.05, 0.95], axis=2), axis=0)
@@ -82,7 +83,9 @@ class Planner:
             wanted = strata.unverified @ self._priority * _UNANIMOUS_SHARE / (1 - _UNANIMOUS_SHARE)
             self._priority += priority * wanted / max(strata.unverified @ priority, 1e-12)
         self._priority *= strata.unverified > 0
-        self.n_candidates = int(strata.unverified[self._priority > 0].sum())
+        self._open = items.sizes * (items.verified == UNVERIFIED)
+        candidates = self._open * (self._priority > 0)[self.member]
+        self.n_candidates = int(candidates.sum() if items.by_cell else np.count_nonzero(candidates))
 
     def _variances(
         self, pairs: list[tuple[IntArray, IntArray | None]] | None = None
@@ -97,21 +100,12 @@ class Planner:
             yield np.maximum(gain + loss - (gain - loss) ** 2, 0)
 
     def inclusion(self, n: int) -> FloatArray:
-        """Each stratum's chance of being picked: in proportion to its priority, and at most 1."""
-        chance = np.zeros(len(self._priority))
-        sizes, free = self._unverified, self._priority > 0
-        while free.any():
-            left = n - sizes[~free] @ chance[~free]
-            chance[free] = self._priority[free] * left / (sizes[free] @ self._priority[free])
-            if chance.max() <= 1:
-                break
-            chance = np.minimum(chance, 1)
-            free &= chance < 1
-        return chance
+        """Each row's chance of being picked, which follows its weight too."""
+        return _capped(self._priority[self.member] * self._open, np.ones(len(self._open)), n)
 
     def widths(self, audit_sizes: IntArray) -> FloatArray:
         """The median, 10% and 90% points of the width after audits of these rising sizes."""
-        chance = np.array([self.inclusion(n) for n in audit_sizes]).T
+        chance = np.array([_capped(self._priority, self._unverified, n) for n in audit_sizes]).T
         left = self._unverified[:, None] * (1 - chance)
         spread = np.divide(left * (1 - chance), chance, out=np.zeros_like(left), where=chance > 0)
         least_certain = np.unravel_index(self._widths.argmax(), self._widths.shape)
@@ -131,3 +125,16 @@ class Planner:
         widths = _WIDTH_IN_DEVIATIONS * np.sqrt(of_rates + self._design_effect * left.T @ variance)
         summary = np.quantile(widths, [0.5, 0.1, 0.9], axis=1)
         return np.minimum.accumulate(np.minimum(summary, self.current_width), axis=1)
+
+
+def _capped(priority: FloatArray, sizes: FloatArray, n: int) -> FloatArray:
+    """Chances that pick `n` rows: in proportion to the priority, and at most 1."""
+    chance, free = np.zeros(len(priority)), priority > 0
+    while free.any():
+        left = n - sizes[~free] @ chance[~free]
+        chance[free] = priority[free] * left / (sizes[free] @ priority[free])
+        if chance.max() <= 1:
+            break
+        chance = np.minimum(chance, 1)
+        free &= chance < 1
+    return chance

@@ -24,12 +24,12 @@ _SMALLEST = 1e-15
 class ProbabilityMeasures:
     """Sorts the probabilities once, so that each labelling takes one pass."""
 
-    def __init__(self, probabilities: FloatArray, n_true: int) -> None:
+    def __init__(self, probabilities: FloatArray, n_true: int, sizes: FloatArray) -> None:
         self._probabilities = np.pad(probabilities, ((0, 0), (0, n_true - probabilities.shape[1])))
         self._squares = (self._probabilities.astype(float) ** 2).sum(axis=1)
         self._binary = n_true == 2
         positives = [1] if self._binary else range(n_true)
-        self._curves = [_Curve(self._probabilities[:, each], each) for each in positives]
+        self._curves = [_Curve(self._probabilities[:, each], each, sizes) for each in positives]
 
     @property
     def mean_predicted(self) -> FloatArray:
@@ -54,13 +54,13 @@ class ProbabilityMeasures:
 class _Curve:
     """One class against the rest."""
 
-    def __init__(self, probability: FloatArray, positive: int) -> None:
+    def __init__(self, probability: FloatArray, positive: int, sizes: FloatArray) -> None:
         levels, self._level = np.unique(-probability, return_inverse=True)
         self._positive, levels = positive, -levels
         # Single precision must not put 0.7 under the threshold 0.7.
         self._above = np.searchsorted(-levels, 1e-7 - THRESHOLDS, side="right")
         self._bin = np.digitize(levels, BIN_EDGES[1:-1] + 1e-7)
-        sizes = np.bincount(self._level).astype(float)
+        sizes = np.bincount(self._level, sizes)
         self.mean_predicted = self._by_bin(sizes * levels, sizes)
 
     def _by_bin(self, values: FloatArray, sizes: FloatArray) -> FloatArray:

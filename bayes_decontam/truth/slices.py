@@ -45,7 +45,8 @@ def compare_slices(
             return mean_grade(xr.DataArray(shares, dims=dims), data.grades).to_numpy()
         return np.asarray(shares[..., class_position(true_class, data.true_classes, "the call")])
 
-    labels = cross_table(rows.slice, rows.given, (len(data.slices), len(data.true_classes)))
+    shape = len(data.slices), len(data.true_classes)
+    labels = cross_table(rows.slice, rows.given, shape, rows.sizes)
     sizes, rng = labels.sum(axis=1), own_rng(truth.sampling.seed)
     draws = {}
     for group in truth.reported:
@@ -57,7 +58,7 @@ def compare_slices(
     names = data.slices.rename("slice")
     table = ranked(truth, draws, measure(labels), names, sign=1, ci_prob=ci_prob)
     verified = np.bincount(rows.slice, rows.verified >= 0, len(names))
-    table["rows"] = pd.Series(sizes.astype(int), names)
+    table["rows"] = pd.Series(sizes.round().astype(int), names)
     table["verified"] = pd.Series(verified.astype(int), names)
     metric = "mean grade" if true_class is None else f"share of {true_class}"
     table.attrs.update(metric=metric, scope=scope)

@@ -39,13 +39,13 @@ class Strata:
         cls,
         keys: Sequence[IntArray],
         verified: IntArray,
-        sizes: FloatArray | None,
+        sizes: FloatArray,
         n_true: int,
         *,
         along: FloatArray | None = None,
         run: int = 1,
     ) -> Self:
-        """Group items of one row, or of `sizes` rows, by their keys.
+        """Group items, each of `sizes` rows, by their keys.
 
         With `along`, each group is sorted by it and cut into runs, for which the middle stands.
         """
@@ -62,8 +62,10 @@ class Strata:
             ends = np.append(starts[1:], len(order)) - 1
             first = order[(starts + ends + turn) // 2]
         checked = verified != UNVERIFIED
-        known = cross_table(member[checked], verified[checked], (len(first), n_true))
-        return cls(member, first, np.bincount(member, sizes) - known.sum(axis=1), known)
+        known = cross_table(
+            member[checked], verified[checked], (len(first), n_true), sizes[checked]
+        )
+        return cls(member, first, np.bincount(member, sizes * ~checked), known)
 
     @property
     def sizes(self) -> FloatArray:

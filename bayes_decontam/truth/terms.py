@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
-from bayes_decontam._base.grouping import summing
+from bayes_decontam._base.grouping import cross_table, summing
 from bayes_decontam.data import Data
 from bayes_decontam.model.truth_prior import FAMILIES, MAIN
 from bayes_decontam.truth import logit
@@ -140,6 +140,10 @@ class Terms:
             blocks.append(("group", on_label(unit, _GROUP_TERMS)))
             if n_given * _GROUP_TERMS <= _MOST_CROSSED_TERMS:
                 blocks.append(("group", on_label(unit * n_given + given, _GROUP_TERMS * n_given)))
+        if items.weight is not None:
+            # Heavy rows may be wrong more often than the light ones that an audit also meets.
+            heaviness = np.log(items.weight + 0.2)[:, None] * (every_class == given[:, None])
+            blocks.append(("classifier_case", logit.measurement(heaviness)))
         for classifier in items.classifiers:
             blocks += self._classifier_blocks(classifier, items)
         return blocks
@@ -176,9 +180,10 @@ class Terms:
     @cached_property
     def _slice_shares(self) -> FloatArray:
         """The labels' shares in each slice, drawn towards those of all rows."""
-        assert self._evidence.slice is not None
-        one_hot = summing(self._evidence.given, self._n_given).T
-        counts = (summing(self._evidence.slice, self._evidence.slice.max() + 1) @ one_hot).toarray()
+        items = self._evidence
+        assert items.slice is not None
+        shape = int(items.slice.max()) + 1, self._n_given
+        counts = cross_table(items.slice, items.given, shape, items.sizes)
         counts = counts + 5 * self._label_shares + 0.1
         return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 

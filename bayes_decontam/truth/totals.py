@@ -34,7 +34,9 @@ def hard_case_totals(truth: TrueClasses) -> xr.Dataset:
     joint = by_slice.sum(axis=1)
     stated = np.diagonal(truth.assumptions.beliefs).T
     checked = items.verified >= 0
-    known = cross_table(items.given[checked], items.verified[checked], (n_given, n_true))
+    known = cross_table(
+        items.given[checked], items.verified[checked], (n_given, n_true), items.sizes[checked]
+    )
     for label, interval in enumerate(stated):
         if interval[1] > 0:
             joint[:, label] = _believe(joint[:, label], known[label], label, interval, rng)
@@ -82,7 +84,7 @@ def _by_chain(draws: FloatArray, chains: int) -> FloatArray:
 def _with_slices(posterior: xr.Dataset, data: Data, tables: FloatArray | None) -> xr.Dataset:
     shares: Mapping[str, str] = {"mean_grade": "prevalence"}
     if tables is not None and data.slices is not None:
-        sizes = tables.sum(axis=(3, 4))
+        sizes = tables.sum(axis=(3, 4)) + 1e-300
         right = np.trace(tables, axis1=3, axis2=4)
         posterior = posterior.assign(
             prevalence_by=((*DRAW_DIMS, "slice", "true"), tables.sum(axis=3) / sizes[..., None]),
