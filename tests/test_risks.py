@@ -9,6 +9,7 @@ import pytest
 from sklearn import metrics
 from truths import truth_of
 
+import bayes_decontam as bd
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
 from bayes_decontam.data.additions import with_verified
 from bayes_decontam.report.suspects import _take
@@ -127,3 +128,15 @@ def test_predictions_that_copy_the_labels_warn(sim, fit):
 def test_compare_refuses(fit, classifiers, options, message):
     with pytest.raises(InputError, match=message):
         fit.compare(**({"predictions": classifiers} | options), random_seed=0)
+
+
+def test_an_imitator_of_the_labeller_is_not_sure_to_beat_a_model_that_knows_better():
+    rng = np.random.default_rng(0)
+    true = rng.integers(4, size=2000)
+    given = np.where(rng.random(2000) < 0.5, (true + 1) % 4, true)
+    imitator = bd.plant_flips(given, 0.1, random_seed=1)
+    fit = bd.decontaminate(given, votes={"twin": imitator}, random_seed=0)
+    rivals = {"imitator": imitator, "better": bd.plant_flips(true, 0.1, random_seed=2)}
+    assert fit.compare(rivals).loc["imitator", "p_best"] < 0.9
+    guessed = fit.compare({"imitator": imitator, "guess": rng.permutation(true)})
+    assert guessed.loc["guess", "hard_cases_upper"] < 0.6

@@ -29,6 +29,9 @@ _PILOT_DRAWS = 200
 # A log Bayes factor that leaves the slides' model a posterior chance of about a thousandth.
 _DECISIVE = 5.0
 _NEVER = -10.0
+# In log odds: enough to outweigh all other evidence.
+_VINDICATED_EFFECT = 10.0
+_GOLDEN = (5**0.5 - 1) / 2
 # Inputs are padded to at least these sizes, so that most audits share a compiled model.
 _LEAST_ROWS, _LEAST_EFFECTS, _LEAST_ENTRIES = 256, 128, 4096
 
@@ -107,6 +110,28 @@ class CoefficientPrior:
         away = expit(STEEPNESS * (switch - self.threshold))
         weights = away * general.weights + (1 - away) * slides.weights
         return Coefficients(weights, away * general.effects, (1 - away) * slides.by_label)
+
+    def with_vindicated(
+        self, drawn: Coefficients, chances: FloatArray, rates: FloatArray, rng: np.random.Generator
+    ) -> Coefficients:
+        """Give each classifier its chance of being right on most rows where it leaves the labels.
+
+        `rates` are the shares of such rows. Only verified rows can refute that, and without it a
+        model that imitates the labeller would be sure to beat one that knows better.
+        """
+        which = np.repeat(np.arange(len(chances)), np.round(chances * len(drawn)).astype(int))
+        if not len(which):
+            return drawn
+        # Evenly, so that thinned draws keep the share.
+        at = np.argsort(np.arange(len(drawn)) * _GOLDEN % 1)[: len(which)]
+        weights = np.tile(self.weight_mean[:, None], len(at))
+        effects = np.zeros((len(self.family), len(at)))
+        own = np.flatnonzero(self.family == FAMILIES.index("classifier"))
+        effects[own[which], np.arange(len(at))] = _VINDICATED_EFFECT
+        rate = np.clip(rates[which] * rng.uniform(0.6, 1, len(at)), 1e-4, 0.95)
+        weights[0] = self._label_weight(weights, effects, rate)
+        drawn.weights[:, at], drawn.effects[:, at], drawn.by_label[:, at] = weights, effects, 0
+        return drawn
 
     def _slides(self, n_draws: int, rng: np.random.Generator) -> Coefficients:
         weights = np.zeros((len(MAIN), n_draws))

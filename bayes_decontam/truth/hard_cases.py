@@ -25,6 +25,8 @@ _IMPUTED_ITEMS, _ITEMS_PER_SLICE = 3000, 200
 _MOST_SLIDES_DIRECTIONS = 16
 # Three answers a row, the label included, say who errs if the errors are independent.
 _IDENTIFYING_VOTES = 2
+# Among rival classifiers, the prior chance that the labels are wrong wherever one of them says so.
+_VINDICATED = 0.125
 
 
 class HardCases:
@@ -94,7 +96,10 @@ class HardCases:
         draws, chains = self._sampling.draws, self._sampling.chains
         rng = np.random.default_rng([self._sampling.seed, 1])
         if not len(self._checked):
-            return self.prior.draw(draws * chains, rng), {}
+            drawn = self.prior.draw(draws * chains, rng)
+            if len(self.evidence.classifiers) > 1:
+                drawn = self.prior.with_vindicated(drawn, *self._dissent(), rng)
+            return drawn, {}
         return self.prior.posterior(
             self.terms.design(self._checked),
             self.evidence.verified[self._checked],
@@ -103,6 +108,17 @@ class HardCases:
             rng=rng,
             progressbar=self._progressbar,
         )
+
+    def _dissent(self) -> tuple[FloatArray, FloatArray]:
+        """Each classifier's chance of being vindicated, and how often it leaves the labels."""
+        items, shares = self.evidence, self._data.label_counts / self._data.label_counts.sum()
+        sizes = items.sizes * ~self._pure[items.given] + 1e-12
+        predicted = np.array([each.predicted for each in items.classifiers])
+        rates, dissent = ((predicted != k) @ sizes / sizes.sum() for k in (items.given, items.top))
+        # One that knows the truth agrees with the labels clearly more often than by chance.
+        by_chance = 1 - np.append(shares, 0).take(predicted, mode="clip").mean(axis=1)
+        credible = np.clip((1 - rates / (by_chance + 1e-12) - 0.02) / 0.1, 0, 1)
+        return _VINDICATED * credible * dissent**2 / (np.sum(dissent**2) + 1e-12), rates
 
     @property
     def sampled(self) -> dict[str, xr.Dataset]:
@@ -157,8 +173,10 @@ class HardCases:
         items = self.evidence
         keys = [items.given, items.given != items.top, *keys]
         # Cells differ too much in size for one to stand for another.
-        run = -(-len(items.given) // wanted) if items.sizes.max() == 1 else 1
+        run = 1 if items.by_cell else -(-len(items.given) // wanted)
         along = items.rank
+        if items.weight is not None:
+            keys.append(np.searchsorted((0.5, 1, 2, 4), items.weight))
         if items.group is not None:
             along = np.round(along) + items.group / (items.group.max() + 1)
         alike = items.labels_alone and items.group is None and not items.classifiers
