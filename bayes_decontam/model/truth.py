@@ -14,10 +14,14 @@ from bayes_decontam.model.truth_prior import MAIN, TAIL
 
 def truth_model(values: Mapping[str, NDArray[Any]]) -> pm.Model:
     """Build the model for the inputs that `truth.coefficients` works out."""
-    label, slides = np.eye(len(MAIN))[:2]
+    label, slides, before = np.eye(len(MAIN))[[0, 1, MAIN.index("before")]]
     with pm.Model() as model:
         inputs = {name: pm.Data(name, value) for name, value in values.items()}
         moved = inputs["weight_root"] @ pm.Normal("weight_normal", shape=len(MAIN))
+        # What the class-conditional posterior leaves open about each label, and the sharpness.
+        normal = pm.Normal("slides_normal", shape=values["slides_root"].shape[1])
+        unsure = inputs["slides_root"] @ normal
+        moved += unsure[-1] * before
         effects = blocks.pooled_effects(
             "effect", inputs["family"], inputs["log_scale"], len(values["family"])
         )
@@ -28,11 +32,10 @@ def truth_model(values: Mapping[str, NDArray[Any]]) -> pm.Model:
         general = inputs["weight_mean"] + moved + on_label * label
 
         away = blocks.departure("departure", inputs["threshold"][0])
-        weights = pm.Deterministic("weights", away * general + (1 - away) * slides)
+        weights = away * general + (1 - away) * (slides + unsure[-1] * before)
+        weights = pm.Deterministic("weights", weights)
         effects = pm.Deterministic("effects", away * effects)
-        # What the class-conditional posterior leaves open about each label.
-        unsure = pm.Normal("slides_normal", shape=values["slides_root"].shape[1])
-        by_label = pm.Deterministic("by_label", (1 - away) * (inputs["slides_root"] @ unsure))
+        by_label = pm.Deterministic("by_label", (1 - away) * unsure[:-1])
 
         main = inputs["main"]
         logits = inputs["offset"] + pt.tensordot(weights, main, axes=1)

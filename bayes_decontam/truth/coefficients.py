@@ -75,8 +75,9 @@ class CoefficientPrior:
         From `TruthPrior`.
     family : array of shape (effects,)
     slides_chance : float
-    slides_root : array of shape (given, any)
-        A root of the covariance that the class-conditional model leaves to the labels' log odds.
+    slides_root : array of shape (given + 1, any)
+        A root of the covariance that the class-conditional model leaves to the labels' log odds,
+        and lastly to the weight of ``before``.
     reference, reference_sizes
         Items that stand for all the rows whose label may be wrong.
     """
@@ -100,7 +101,7 @@ class CoefficientPrior:
         """The mean weights, at the median rate."""
         weights, effects = self.weight_mean[:, None].copy(), np.zeros((len(self.family), 1))
         weights[0] = self._label_weight(weights, effects, self.rate_quantiles[[1]])
-        return Coefficients(weights, effects, np.zeros((len(self.slides_root), 1)))
+        return Coefficients(weights, effects, np.zeros((len(self.slides_root) - 1, 1)))
 
     def draw(self, n_draws: int, rng: np.random.Generator) -> Coefficients:
         """Independent draws, which give the range while nothing is verified."""
@@ -137,17 +138,19 @@ class CoefficientPrior:
         weights = np.zeros((len(MAIN), n_draws))
         weights[MAIN.index("slides")] = 1
         unsure = self.slides_root @ rng.standard_normal((self.slides_root.shape[1], n_draws))
-        return Coefficients(weights, np.zeros((len(self.family), n_draws)), unsure)
+        weights[MAIN.index("before")] = unsure[-1]
+        return Coefficients(weights, np.zeros((len(self.family), n_draws)), unsure[:-1])
 
     def _general(self, rate_normal: FloatArray, rng: np.random.Generator) -> Coefficients:
         n_draws = len(rate_normal)
         moved = self.weight_root @ rng.standard_normal((len(MAIN), n_draws))
+        moved[MAIN.index("before")] += rng.normal(0, np.linalg.norm(self.slides_root[-1]), n_draws)
         weights = self.weight_mean[:, None] + moved
         centre, deviation = self.log_scale
         scale = np.exp(rng.normal(centre, deviation, (n_draws, len(FAMILIES)))).T
         effects = self._effects(scale, rng)
         weights[0] = self._label_weight(weights, effects, rate_at(self.rate_quantiles, rate_normal))
-        return Coefficients(weights, effects, np.zeros((len(self.slides_root), n_draws)))
+        return Coefficients(weights, effects, np.zeros((len(self.slides_root) - 1, n_draws)))
 
     def _effects(self, scale: FloatArray, rng: np.random.Generator) -> FloatArray:
         normal = rng.standard_normal((len(self.family), scale.shape[1]), dtype=np.float32)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import xarray as xr
+from scipy import special
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 from bayes_decontam._base.verdicts import Verdict
@@ -74,20 +75,25 @@ class HardCases:
         )
 
     def _slides_root(self) -> FloatArray:
-        """How unsure the class-conditional model leaves each label's log odds of being right."""
+        """How unsure the class-conditional model leaves the labels' log odds and the sharpness."""
         items, n_classes = self.evidence, len(self._pure)
-        n_directions = min(n_classes, _MOST_SLIDES_DIRECTIONS)
+        n_directions = min(n_classes + 1, _MOST_SLIDES_DIRECTIONS)
         wrong = chance_wrong(items.after, items.given)
         rows = np.bincount(items.given, items.sizes, n_classes)
         variance = np.bincount(items.given, items.sizes * wrong * (1 - wrong), n_classes) + 0.25
         if self._slides is None:
             # Votes fix a label's rate about as well as a few of its doubtful rows would.
-            return np.asarray(
-                np.eye(n_classes, n_directions) * np.sqrt(0.05 + 3 / variance[:, None])
-            )
+            by_label = np.eye(n_classes, n_directions) * np.sqrt(0.05 + 3 / variance[:, None])
+            return np.pad(by_label, ((0, 1), (0, 0)))
         right = np.diagonal(self._slides.pi, axis1=1, axis2=2)
         response = np.maximum(variance / (rows + 1), right.std(axis=0) / 2)
-        shift = (right - right.mean(axis=0)) / response
+        # More noise goes with sharper classes, which take a part of the shift in the rate.
+        sharpness = _sharpness(self._slides, self._data.counts.sum(axis=2))[:, None]
+        own = np.arange(len(wrong)), items.given
+        logs = np.log(items.before + 0.02 / n_classes)
+        gain = items.sizes * items.after[own] * (logs[own] - (items.after * logs).sum(axis=1))
+        gain = np.bincount(items.given, gain, n_classes) / (rows + 1)
+        shift = np.hstack([(right - right.mean(axis=0) - sharpness * gain) / response, sharpness])
         values, vectors = np.linalg.eigh(shift.T @ shift / len(shift))
         return np.asarray((vectors * np.sqrt(np.maximum(values, 0)))[:, -n_directions:])
 
@@ -188,3 +194,13 @@ class HardCases:
             along=None if alike else along,
             run=run,
         )
+
+
+def _sharpness(slides: Draws, cell_sizes: IntArray) -> FloatArray:
+    """By draw, the share by which the doubtful cells' log odds exceed those of the mean."""
+    mean = np.clip(slides.impurity.mean(axis=0), 1e-9, 1 - 1e-9)
+    odds = special.logit(mean)
+    weights = cell_sizes * mean * (1 - mean) * odds
+    drawn = special.logit(np.clip(slides.impurity, 1e-4, 1 - 1e-4))
+    slope = np.tensordot(drawn, weights) / (np.sum(weights * odds) + 1)
+    return np.asarray(slope - slope.mean())
