@@ -109,7 +109,7 @@ def read_votes(
             f"The votes name {len(voters):,} labellers, and the limit is {MOST_VOTERS:,}. Give "
             "those with the fewest answers one name."
         )
-    named, unread = _as_classes(values, classes)
+    named, unread = as_classes(values, classes)
     kept = named >= 0
     if unread and not kept.any():
         raise InputError(
@@ -165,7 +165,7 @@ def _from_long(table: pd.DataFrame, index: RowIndex) -> _Answers:
     return pd.Index(voters), index.locate(pd.Index(table["row"])), voter, table["answer"]
 
 
-def _as_classes(values: pd.Series, classes: pd.Index) -> tuple[IntArray, Counter[Any]]:
+def as_classes(values: pd.Series, classes: pd.Index) -> tuple[IntArray, Counter[Any]]:
     """Each answer's class, or a negative number; and how often each non-class occurs."""
     try:
         codes, distinct = pd.factorize(values)

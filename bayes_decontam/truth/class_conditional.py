@@ -5,6 +5,7 @@ the cell's mixture of classes, by as much as the given labels bear out through t
 """
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -90,7 +91,11 @@ type _Terms = list[tuple[logit.Features, float]]
 
 
 def _shared_terms(
-    rows: Rows, at: IntArray | slice, mixture: FloatArray, classifiers: Sequence[Classifier]
+    rows: Rows,
+    at: IntArray | slice,
+    mixture: FloatArray,
+    classifiers: Sequence[Classifier],
+    n_slices: int,
 ) -> _Terms:
     """Blocks of features that rows and strata both have, each with its prior's deviation."""
     n_units, n_classes = mixture.shape
@@ -101,7 +106,7 @@ def _shared_terms(
         (logit.votes(rows.ladder[at], everywhere, 1, n_classes), 1.0),
         (logit.indicators(every_class, n_classes), 0.5),
     ]
-    if rows.slice is not None and (size := (rows.slice.max() + 1) * n_classes) <= MOST_SLICE_TERMS:
+    if rows.slice is not None and (size := n_slices * n_classes) <= MOST_SLICE_TERMS:
         terms.append((logit.indicators(rows.slice[at, None] * n_classes + every_class, size), 1.0))
     for classifier in (each.take(at) for each in classifiers):
         predicted = classifier.predicted
@@ -109,6 +114,10 @@ def _shared_terms(
         terms.append((logit.votes(predicted, predicted, n_classes, n_classes), 1.0))
         terms += [(logit.measurement(curve), 1.5) for curve in classifier.curves(n_classes)]
     return terms
+
+
+def _n_slices(rows: Rows) -> int:
+    return 0 if rows.slice is None else int(rows.slice.max()) + 1
 
 
 def _stack(terms: _Terms) -> tuple[logit.Features, FloatArray]:
@@ -123,7 +132,7 @@ class RowModel:
         self.rows: Rows = data.require_rows("Inference about single rows")
         self._draws, self._classifiers = draws, classifiers
         self._theta = draws.theta.mean(axis=0, keepdims=True)
-        self.mixture = mean_mixture(draws)
+        self.mixture, self._n_slices = mean_mixture(draws), _n_slices(self.rows)
 
         n_rows = len(self.rows.given)
         n_fitted = min(n_rows, MOST_FITTED_ROWS)
@@ -131,17 +140,25 @@ class RowModel:
         order = np.lexsort((self.rows.scores[:, 0], self.rows.rung, self.rows.given))
         fitted = order[np.linspace(0, n_rows - 1, n_fitted).astype(int)]
         mixture, features, prior_sd = self._design(self.rows, fitted)
-        weights = self.rows.counted_sizes[fitted, None].astype(float) / data.design_effect
+        weights = self.rows.counted_sizes[fitted, None].astype(float)
+        # A line that stands for many rows was still seen only once.
+        weights /= max(weights.sum() / MOST_FITTED_ROWS, 1) * data.design_effect
         prior_mean = np.zeros_like(prior_sd)
         fit = _LabelFit(mixture, self._likelihood(fitted), weights, features, prior_mean, prior_sd)
         self._coefficients = fit.mode()
+
+    def on(self, rows: Rows, classifiers: Sequence[Classifier]) -> "RowModel":
+        """The fitted model, for other rows and the same classifiers' predictions of them."""
+        other = copy(self)
+        other.rows, other._classifiers = rows, classifiers
+        return other
 
     def _design(
         self, rows: Rows, at: IntArray | slice
     ) -> tuple[FloatArray, logit.Features, FloatArray]:
         mixture = self.mixture[rows.ladder[at], rows.rung[at]]
         own_scores = np.log(rows.scores[at].astype(float) + SMALLEST_SHARE)
-        terms = _shared_terms(rows, at, mixture, self._classifiers)
+        terms = _shared_terms(rows, at, mixture, self._classifiers, self._n_slices)
         terms.append((logit.measurement(own_scores), 1.0))
         return mixture[..., None], *_stack(terms)
 
@@ -229,7 +246,7 @@ def _tilt(
     against given labels. That keeps a classifier which knows more than the scorer covered.
     """
     n_classes = central[0].shape[1]
-    terms = _shared_terms(rows, first, central[0][..., 0], classifiers)
+    terms = _shared_terms(rows, first, central[0][..., 0], classifiers, _n_slices(rows))
     for predicted in (classifier.predicted[first] for classifier in classifiers):
         pair = logit.pair_terms(cross_table(predicted, rows.given[first], (n_classes, n_classes)))
         terms.append((logit.indicators(pair[predicted], pair.max() + 1), 1.0))

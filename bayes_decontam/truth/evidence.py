@@ -13,7 +13,7 @@ from bayes_decontam.inputs.votes import Votes
 from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import class_conditional
 from bayes_decontam.truth.classifiers import Classifier
-from bayes_decontam.truth.consensus import consensus
+from bayes_decontam.truth.consensus import Consensus
 
 # The share of a labeller's perceptions that say no more than the other evidence does.
 _GUESSED = 0.4
@@ -58,6 +58,8 @@ class Evidence:
     classifiers : list of Classifier
     by_cell : bool
         Whether the items are cells.
+    row_models, consensus
+        What was learnt from the rows on the way, by which further rows can be read.
     """
 
     given: IntArray
@@ -75,6 +77,8 @@ class Evidence:
     classifiers: Sequence[Classifier] = ()
     weight: FloatArray | None = None
     by_cell: bool = False
+    row_models: Sequence[class_conditional.RowModel] = ()
+    consensus: Consensus | None = None
 
     @property
     def labels_alone(self) -> bool:
@@ -93,19 +97,37 @@ class Evidence:
         )
 
 
-def of_rows(data: Data, slides: Draws | None, classifiers: Sequence[Classifier]) -> Evidence:
-    """The evidence on every row. `slides` is a posterior that has not seen the verified rows."""
+def of_rows(
+    data: Data,
+    slides: Draws | None,
+    classifiers: Sequence[Classifier],
+    *,
+    like: Evidence | None = None,
+) -> Evidence:
+    """The evidence on every row. `slides` is a posterior that has not seen the verified rows.
+
+    With `like`, nothing is learnt from these rows: they are read as its items were, and ranked
+    among them. So each partition of a Dask collection gets the same answer as the whole.
+    """
     rows, n_classes = data.require_rows("Inference about single rows"), len(data.classes)
     pair: tuple[FloatArray, FloatArray] | None = None
-    told = None
-    if slides is not None:
-        pair = class_conditional.RowModel(data, slides, []).all_rows()
+    told, consensus = None, None
+    knowing = [(), classifiers] if classifiers else [()]
+    models = []
+    if like is not None:
+        fitted = zip(like.row_models, knowing, strict=False)
+        models, consensus = [each.on(rows, known) for each, known in fitted], like.consensus
+    elif slides is not None:
+        models = [class_conditional.RowModel(data, slides, known) for known in knowing]
+    if models:
+        pair = models[0].all_rows()
         if classifiers:
-            told = class_conditional.RowModel(data, slides, classifiers).all_rows()[1]
+            told = models[1].all_rows()[1]
     elif data.informative:
         pair = rows.scores, _label_trusted(rows.scores, rows.given)
     if rows.votes is not None:
-        alone, pair = pair, consensus(rows.votes, rows.given, n_classes, pair)
+        consensus = consensus or Consensus.fit(rows.votes, rows.given, rows.sizes, n_classes, pair)
+        alone, pair = pair, consensus.probabilities(rows.votes, rows.given, pair)
         if alone is not None and told is not None:
             told = pair[1] * (told + 1e-9) / (alone[1] + 1e-9)
             told /= told.sum(axis=1, keepdims=True)
@@ -127,13 +149,15 @@ def of_rows(data: Data, slides: Draws | None, classifiers: Sequence[Classifier])
         after,
         informed=after if told is None else told,
         top=top,
-        rank=_ranks(before, after, rows.given, top, sizes) if ranked else 0 * sizes,
+        rank=_ranks(before, after, rows.given, top, sizes, like) if ranked else 0 * sizes,
         scores=rows.scores if data.informative else None,
         votes=rows.votes,
         slice=rows.slice,
         group=rows.group,
         classifiers=classifiers,
         weight=rows.weight,
+        row_models=models,
+        consensus=consensus,
     )
 
 
@@ -211,13 +235,27 @@ def _label_trusted(before: FloatArray, given: IntArray) -> FloatArray:
     return np.asarray(after / after.sum(axis=1, keepdims=True))
 
 
+def _doubt(before: FloatArray, after: FloatArray, given: IntArray) -> FloatArray:
+    return (1 - _GUESSED) * chance_wrong(after, given) + _GUESSED * chance_wrong(before, given)
+
+
 def _ranks(
-    before: FloatArray, after: FloatArray, given: IntArray, top: IntArray, sizes: FloatArray
+    before: FloatArray,
+    after: FloatArray,
+    given: IntArray,
+    top: IntArray,
+    sizes: FloatArray,
+    like: Evidence | None = None,
 ) -> FloatArray:
-    doubt = (1 - _GUESSED) * chance_wrong(after, given) + _GUESSED * chance_wrong(before, given)
-    rank = np.empty(len(doubt), dtype=np.float32)
-    for side in (given == top, given != top):
-        tied = np.unique(doubt[side], return_inverse=True)[1]
-        mass = np.bincount(tied, sizes[side]) + 1e-3
-        rank[side] = ndtri((np.cumsum(mass) - mass / 2) / mass.sum())[tied]
+    doubt = _doubt(before, after, given)
+    rank = np.zeros(len(doubt), dtype=np.float32)
+    for agrees in (True, False):
+        side = (given == top) == agrees
+        if like is None:
+            tied = np.unique(doubt[side], return_inverse=True)[1]
+            mass = np.bincount(tied, sizes[side]) + 1e-3
+            rank[side] = ndtri((np.cumsum(mass) - mass / 2) / mass.sum())[tied]
+        elif (peers := (like.given == like.top) == agrees).any():
+            theirs = _doubt(like.before[peers], like.after[peers], like.given[peers])
+            rank[side] = np.interp(doubt[side], np.sort(theirs), np.sort(like.rank[peers]))
     return rank

@@ -144,14 +144,15 @@ class HardCases:
         return [replace(verdict, name="truth_convergence")]
 
     @cached_property
-    def _typical(self) -> Coefficients:
+    def typical(self) -> Coefficients:
+        """Central coefficients, as one draw."""
         return self._drawn[0].mean() if len(self._checked) else self.prior.typical()
 
     def typical_rows(self) -> FloatArray:
         """P(true class | item) at central coefficients, with shape (items, true)."""
         probabilities = np.empty((len(self.evidence.given), self.terms.n_true), dtype=np.float32)
         for at in logit.batches(*probabilities.shape):
-            probabilities[at] = self._typical.probabilities(self.terms.design(at))[..., 0]
+            probabilities[at] = self.typical.probabilities(self.terms.design(at))[..., 0]
         return probabilities
 
     def beliefs(self, keys: list[IntArray], most_draws: int) -> Beliefs:
@@ -167,7 +168,7 @@ class HardCases:
         drawn = self._drawn[0][thinning(len(self._drawn[0]), chains, most_draws)]
         return Beliefs(
             strata,
-            self._typical.probabilities(design)[..., 0],
+            self.typical.probabilities(design)[..., 0],
             self.typical_rows,
             lambda at: drawn[at].probabilities(design),
             len(drawn),

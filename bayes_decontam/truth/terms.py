@@ -1,6 +1,7 @@
 """The terms of the truth model: P(true = k | row) is a softmax over k of their weighted sum."""
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -61,6 +62,12 @@ class Terms:
         self.family = np.repeat(
             [FAMILIES.index(name) for name, _ in blocks], [block.shape[1] for _, block in blocks]
         )
+
+    def on(self, evidence: Evidence) -> "Terms":
+        """The same layout, for other items. It keeps none of the rows that it was laid out for."""
+        other = copy(self)
+        other._data, other._evidence = replace(self._data, rows=None), evidence
+        return other
 
     def design(self, at: IntArray | slice) -> Design:
         """The values for these items."""
