@@ -258,3 +258,15 @@ def test_a_crowd_is_fitted_alike_from_a_wide_and_a_long_file(table, sim, tmp_pat
     assert run("correct", tmp_path / "after", *flags) == 0
     corrected = pd.read_csv(tmp_path / "corrected.csv", keep_default_na=False)["corrected"]
     assert np.mean(corrected == np.tile(NAMES[sim.true], 3)) > 0.88
+
+
+def test_a_table_of_counts_is_fitted_as_its_rows(tmp_path, capsys):
+    path = tmp_path / "counts.csv"
+    path.write_text("kind,judge,n,w\na,a,700,1\na,b,100,1\nb,a,50,3\nb,b,150,3\n", encoding="utf-8")
+    command = ["fit", path, "--label", "kind", "--votes", "judge", "--frequencies", "n"]
+    assert run_without_pictures(*command, "--sample-weight", "w", "--out", tmp_path / "out") == 0
+    assert list(bd.load(tmp_path / "out" / "fit.nc").data.label_counts) == [571, 429]
+
+    path.write_text("kind,judge,n\na,a,700\na,b,-1\nb,a,50\nb,b,150\n", encoding="utf-8")
+    assert run(*command, "--out", tmp_path / "other") == 2
+    assert "frequencies is negative" in capsys.readouterr().err

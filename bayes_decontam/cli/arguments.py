@@ -153,6 +153,8 @@ def _add_columns(add: Callable[..., Any]) -> None:
     add("--categorical", help="features that are categories, whatever they look like", **_COLUMNS)
     add("--predictions", help="classifiers' out-of-sample predictions, to evaluate", **_COLUMNS)
     add("--groups", metavar="COLUMN", help="the subject or other unit that each row comes from")
+    add("--sample-weight", metavar="COLUMN", help="event weights, whose scale does not matter")
+    add("--frequencies", metavar="COLUMN", help="how many rows each line stands for")
     add("--votes", help="other labellers' answers: people, judges or rules", **_COLUMNS)
     add("--by", metavar="COLUMN", help="each row's slice, such as the system that was judged")
     add(

@@ -15,7 +15,7 @@ from bayes_decontam._base.limits import MAX_LABEL_LENGTH
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.tables import Layout, Table, read_table
-from bayes_decontam.tables.values import as_classes, as_text
+from bayes_decontam.tables.values import as_classes, as_feature, as_text
 
 _MOST_PRINTED_NAMES = 60
 
@@ -116,6 +116,12 @@ class Columns:
         if cells.dtype == "str":
             cells = cells.str[:MAX_LABEL_LENGTH]
         return as_classes(cells, self.table.layout).set_axis(self.index)
+
+    def read_numbers(self, name: str) -> pd.Series:
+        """A column in the file's notation for numbers. Other cells stay, to be refused by row."""
+        cells = self.table.load(name)
+        numbers = as_feature(cells, self.table.layout)
+        return (cells if numbers is None else numbers).set_axis(self.index)
 
     def read_verified(self, name: str | None) -> pd.Series | None:
         """The true classes in a column that is blank for the rows that nobody checked."""

@@ -53,6 +53,10 @@ class Selection(Columns):
             if names := self.matching(getattr(options, role), f"--{role}"):
                 claimed = [self.claim(name, f"--{role}", role) for name in names]
                 self.arguments[role] = {name: read(name) for name in claimed}
+        for role in "sample_weight", "frequencies":
+            if (name := getattr(options, role)) is not None:
+                name = self.claim(name, f"--{role}".replace("_", "-"), role.replace("_", " "))
+                self.arguments[role] = self.read_numbers(name)
         if options.by is not None:
             self.arguments["by"] = self.read_classes(self.claim(options.by, "--by", "slices"))
         if options.ordered is not None:
