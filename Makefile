@@ -3,13 +3,16 @@
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test faults lint docs notebooks benchmarks
+.PHONY: demo test lowest faults lint docs notebooks benchmarks
 
 demo: $(READY)
 	$(BIN)/bayes-decontam demo
 
 test: $(READY)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lowest: $(READY)
+	scripts/lowest --numprocesses 2 --dist loadfile
 
 faults: $(READY)
 	BAYES_DECONTAM_CACHE=$(CURDIR)/.model_cache $(BIN)/python scripts/faults
