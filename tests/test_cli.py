@@ -14,6 +14,8 @@ import pytest
 
 import bayes_decontam as bd
 from bayes_decontam.cli import commands, main
+from bayes_decontam.cli.arguments import build_parser
+from bayes_decontam.cli.crowd_table import CrowdTable
 from bayes_decontam.report import page
 
 NAMES = np.array(["NA", "cat", "dog"])
@@ -270,3 +272,11 @@ def test_a_table_of_counts_is_fitted_as_its_rows(tmp_path, capsys):
     path.write_text("kind,judge,n\na,a,700\na,b,-1\nb,a,50\nb,b,150\n", encoding="utf-8")
     assert run(*command, "--out", tmp_path / "other") == 2
     assert "frequencies is negative" in capsys.readouterr().err
+
+
+def test_spaces_around_the_names_of_rows_and_annotators_mean_nothing(tmp_path):
+    path = tmp_path / "long.csv"
+    path.write_text("row,annotator,answer\nt1,ann,a\nt1 , bob,b\nt2,bob,a\n", encoding="utf-8")
+    answers = CrowdTable(build_parser().parse_args(["crowd", str(path), "--out", "out"])).answers
+    assert answers["row"].tolist() == ["t1", "t1", "t2"]
+    assert answers["annotator"].tolist() == ["ann", "bob", "bob"]

@@ -110,6 +110,11 @@ class Columns:
         """A column of class names, by row name."""
         return as_classes(self.table.load(name), self.table.layout).set_axis(self.index)
 
+    def read_names(self, name: str) -> pd.Series:
+        """A column that names rows or annotators, in which surrounding spaces mean nothing."""
+        names = self.read_classes(name)
+        return as_text(names) if names.dtype == "category" else names
+
     def read_votes(self, name: str) -> pd.Series:
         """The same, where a judge may have written an essay, which is no answer."""
         cells = self.table.load(name)

@@ -49,8 +49,9 @@ class CrowdTable(Columns):
         return next((list(names) for names in LONG_COLUMNS if keys >= set(names)), None)
 
     def _long(self, names: list[str]) -> pd.DataFrame:
-        roles = zip(LONG_COLUMNS[0], names, strict=True)
-        table = pd.DataFrame({r: self.read_classes(self.claim(n, "--long", r)) for r, n in roles})
+        readers = self.read_names, self.read_names, self.read_classes
+        roles = zip(LONG_COLUMNS[0], names, readers, strict=True)
+        table = pd.DataFrame({r: read(self.claim(name, "--long", r)) for r, name, read in roles})
         if self.verified is not None:
             # Each of a row's lines may repeat its true class.
             pairs = table.loc[self.verified.index].assign(true=self.verified)[["row", "true"]]

@@ -25,7 +25,7 @@ def corrected(fit: AboutRows, options: Namespace) -> pd.DataFrame:
     rows = fit.data.require_rows("Correcting labels")
     names = rows.index.names
     if "row" in roles:
-        file.index = pd.Index(file.read_classes(file.table.find(roles["row"][0], "the rows")))
+        file.index = pd.Index(file.read_names(file.table.find(roles["row"][0], "the rows")))
         same = set(file.index) >= set(names)
     else:
         file.name_rows(id_column)
