@@ -45,6 +45,7 @@ nav:
       - api.md
   - Benchmarks:
       - benchmarks/index.md
+      - benchmarks/example.md
       - benchmarks/real_labels.md
       - benchmarks/real_classifiers.md
       - benchmarks/real_training.md
@@ -65,3 +66,4 @@ nav:
       - benchmarks/demixing.md
       - benchmarks/weak_labels.md
       - benchmarks/speed.md
+      - benchmarks/truth_speed.md
