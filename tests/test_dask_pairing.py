@@ -29,7 +29,8 @@ def cut(values, *cuts, restart=False):
 
 
 def pairs(labels, scores):
-    given, scored = dask.compute(*paired_partitions(labels, scores))
+    parts = dask.compute(*paired_partitions({"labels": labels, "scores": scores}))
+    given, scored = ([part[what] for part in parts] for what in ("labels", "scores"))
     return list(zip(np.concatenate(given), pd.concat(scored)["score"], strict=True))
 
 
@@ -78,6 +79,18 @@ def test_rows_that_only_one_side_has():
     renumbered = frame["label"][frame["label"] % 2 == 1].reset_index(drop=True)
     with pytest.raises(InputError, match="partition"):
         pairs(renumbered, frame[["score"]])
+
+
+def test_further_columns_follow_the_labels_and_scores():
+    frame = cut(ROWS, 20, 40)
+    inputs = {"labels": frame["label"], "scores": frame[["score"]], "votes": cut(ROWS, 7)}
+    for by in ROWS["label"].to_numpy(), cut(ROWS["label"].iloc[::-1], 30):
+        parts = dask.compute(*paired_partitions(inputs | {"by": by}))
+        assert sum(len(part["by"]) for part in parts) == len(ROWS)
+        for part in parts:
+            assert list(part["by"]) == list(part["votes"]["label"]) == list(part["labels"])
+    with pytest.raises(InputError, match="the labels have no index to be matched by"):
+        paired_partitions(inputs | {"labels": ROWS["label"].to_numpy(), "by": by})
 
 
 def test_a_column_of_scores_for_minus_one_makes_it_a_class():

@@ -2,7 +2,9 @@
 
 import os
 import tracemalloc
+from contextlib import suppress
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import joblib
@@ -15,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.data.preparation import prepare
 from bayes_decontam.inputs.scores import ParquetScores
+from bayes_decontam.problems.label_noise import decontaminate
 from bayes_decontam.simulation import simulate
 
 NAMES = ["ant", "bee", "cat"]
@@ -124,7 +127,7 @@ def test_a_dask_frame_is_counted_as_in_one_process(client, parquet, expected):
     assert frame.npartitions > 1
     data = prepare(frame["label"], scores=frame[["cat", "ant", "bee"]])
     assert_same(data, expected)
-    assert data.rows is None
+    assert len(data.rows.given) < len(expected.rows.given) / 2
     assert_same(prepare(frame["label"], scores=frame[NAMES].to_dask_array()), expected)
 
 
@@ -146,14 +149,44 @@ def test_dask_arrays_with_unequal_chunks(client, table, expected):
 def test_dask_refusals(client, table):
     small = table.iloc[::200]
     frame = dd.from_pandas(small, npartitions=3)
-    with pytest.raises(InputError, match="verified cannot be used with Dask"):
-        prepare(frame["label"], scores=frame[NAMES], verified={0: "ant"})
+    with pytest.raises(InputError, match="groups cannot be used with Dask"):
+        prepare(frame["label"], scores=frame[NAMES], groups=frame["label"])
     with pytest.raises(InputError, match="not probabilities"):
         prepare(frame["label"], scores=2 * frame[NAMES])
     with pytest.raises(InputError, match="1,200 rows but the labels have 2"):
         prepare(["ant", "bee"], scores=frame[NAMES])
     with pytest.raises(InputError, match="compute"):
         prepare(small["label"], features=frame[NAMES])
+
+
+def test_a_worker_that_dies_midway_changes_no_answer(client, tmp_path):
+    def partition(number):
+        # Whoever removes the file dies, once.
+        with suppress(FileNotFoundError):
+            if number == 5:
+                (tmp_path / "fuse").unlink()
+                os._exit(1)
+        rng = np.random.default_rng(number)
+        true = rng.integers(3, size=15_000)
+        answers = {name: (true + (rng.random(len(true)) < 0.15)) % 3 for name in "luvp"}
+        return pd.DataFrame(answers, number * len(true) + np.arange(len(true)))
+
+    def answers(frame):
+        fit = decontaminate(frame["l"], votes=frame[["u", "v"]], draws=50, random_seed=0)
+        return fit, fit.label_issues()
+
+    frame = dd.from_map(partition, range(8), meta=partition(0)[:0])
+    with dask.config.set(scheduler="sync"):
+        expected, issues = answers(frame)
+        expected_issues = issues.compute()
+    assert len(expected.data.rows.given) < len(expected_issues)
+    before = set(client.run(os.getpid).values())
+    fit, issues = answers(frame)
+    assert fit.idata["posterior"].equals(expected.idata["posterior"])
+    (tmp_path / "fuse").touch()
+    pd.testing.assert_frame_equal(issues.compute(), expected_issues)
+    client.wait_for_workers(2)
+    assert len(before - set(client.run(os.getpid).values())) == 1
 
 
 def test_folds_run_on_a_dask_cluster(client):

@@ -13,7 +13,8 @@ from bayes_decontam._base.arrays import IntArray
 from bayes_decontam._base.limits import check_classes
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.data.records import UNVERIFIED, Data
-from bayes_decontam.inputs.containers import as_column
+from bayes_decontam.data.sample import is_sample, require_every_row, singled_out
+from bayes_decontam.inputs.containers import as_column, library_of
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import (
     BLANK,
@@ -44,6 +45,8 @@ def with_verified(data: Data, verified: Any) -> Data:
     A blank class means that the row has not been checked.
     """
     rows = data.require_rows("Using verified rows")
+    if library_of(verified) == "dask" and hasattr(verified, "dropna"):
+        verified = verified.dropna().compute()
     if isinstance(verified, Mapping):
         verified = pd.Series(list(verified.values()), index=pd.Index(list(verified)))
     if not isinstance(verified, pd.Series):
@@ -61,6 +64,8 @@ def with_verified(data: Data, verified: Any) -> Data:
             f"The index of verified holds duplicates ({listing(names[names.duplicated()])}). "
             "Name each row once, by an index without duplicates."
         )
+    if is_sample(data):
+        rows = singled_out(rows, names)
     positions = rows.index.locate(names)
     earlier = rows.verified[positions]
     conflicting = (earlier != UNVERIFIED) & (earlier != true)
@@ -137,7 +142,7 @@ def read_slices(by: Any, index: RowIndex) -> tuple[IntArray, pd.Index]:
 
 def with_context(data: Data, columns: Any) -> Data:
     """Keep the start of these columns' cells, to show beside rows that should be checked."""
-    cells = data.require_rows("Showing the rows").index.select(columns, "columns to show")
+    cells = require_every_row(data, "Showing columns").index.select(columns, "columns to show")
     frame = pd.DataFrame(cells).rename(columns=lambda name: "text" if name == 0 else str(name))
     starts = {name: _start(column.astype("str")) for name, column in frame.items()}
     return replace(data, context=pd.DataFrame(starts).reset_index(drop=True))

@@ -1,112 +1,169 @@
-"""Counts from Dask collections. Only tallies and bounded samples leave the workers."""
+"""`Data` from Dask collections. Only tallies and bounded samples leave the workers."""
 
-from collections import Counter
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 from dask.base import compute
-from dask.delayed import delayed
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.verdicts import Verdict
+from bayes_decontam.cells.balance import balance
 from bayes_decontam.cells.ladders import Cells
 from bayes_decontam.cells.reduction import (
     Clustered,
-    calibrate_and_count,
     copy_sample,
     fit_cells,
     sample_positions,
+    weighted_counts,
+    weighting_effect,
 )
 from bayes_decontam.cells.score_checks import class_size_verdict, score_verdicts
-from bayes_decontam.data.dask_pairs import paired_partitions
-from bayes_decontam.data.records import Data
-from bayes_decontam.inputs.duplicates import copy_numbers, row_keys
-from bayes_decontam.inputs.index import RowIndex
-from bayes_decontam.inputs.labels import (
-    BLANK,
-    blank_verdict,
-    class_positions,
-    find_classes,
-    match_classes,
-    tally_labels,
+from bayes_decontam.data.additions import with_finding
+from bayes_decontam.data.dask_pairs import LABELS, SCORES
+from bayes_decontam.data.dask_reading import (
+    BY,
+    VOTES,
+    Reading,
+    Slicing,
+    as_inputs,
+    find_classifiers,
+    find_voters,
 )
+from bayes_decontam.data.dask_rows import draw, live_index
+from bayes_decontam.data.dask_source import Partition, Source, Survey, naming_input
+from bayes_decontam.data.predictions import predictions_verdict
+from bayes_decontam.data.records import Data
+from bayes_decontam.data.sample import COARSEST
+from bayes_decontam.inputs.duplicates import copy_numbers, row_keys
+from bayes_decontam.inputs.labels import blank_verdict, find_classes, match_classes
 from bayes_decontam.inputs.leakage import leakage_verdict
 from bayes_decontam.inputs.scores import classes_with_minus_one, read_scores, refuse_ambiguous_order
+from bayes_decontam.inputs.weights import Weights
+
+_DRIFT_UNTESTED = Verdict(
+    "drift",
+    "note",
+    "There are too many slices and labels for the fit's sample to show whether the labels were "
+    "sampled unevenly across the slices.",
+    "If they may have been, pass coarser slices.",
+)
 
 
-def count_with_dask(labels: Any, scores: Any, classes: Any) -> Data:
-    """Reduce labels and scores in three passes: find the classes, cut the ladders, count."""
-    label_parts, score_parts = paired_partitions(labels, scores)
-    tallies, lengths = compute(
-        [delayed(tally_labels)(part) for part in label_parts],
-        [delayed(len)(part) for part in label_parts],
-    )
-    total: Counter[Any] = sum(map(Counter, tallies), Counter())
-    names, spelling = find_classes(total, classes)
-    if classes is None:
-        if extended := classes_with_minus_one(scores, names, total):
-            names, spelling = find_classes(total, extended)
+def count_with_dask(
+    labels: Any, scores: Any, classes: Any, *, votes: Any, by: Any, predictions: Any
+) -> Data:
+    """Reduce the collections in three passes: find the classes, cut the ladders, count."""
+    inputs = {LABELS: labels, SCORES: scores, **as_inputs(VOTES, votes), BY: by}
+    inputs = {what: values for what, values in inputs.items() if values is not None}
+    inputs |= as_inputs("predictions", predictions)
+    survey = Survey.of(inputs, naming_input(inputs))
+    names, spelling = _classes(survey, classes)
+    source, glimpse = Source.of(survey, names, naming_input(inputs)), survey.glimpsed(names)
+    findings = [blank_verdict(sum(survey.lengths) - source.n_labelled), spelling]
+    columns: dict[str, Any] = {}
+    if votes is not None:
+        columns["voters"], verdict = find_voters(votes, glimpse, names, source.n_labelled)
+        findings.append(verdict)
+    if predictions is not None:
+        found, _ = find_classifiers("predictions", predictions, glimpse, names)
+        columns["classifiers"] = {each.name: each for each in found}
+    slicing = None if by is None else Slicing.find(source)
+
+    data = (_unscored if scores is None else _counted)(source, slicing, columns)
+    if slicing is not None and data.informative:
+        factors, verdict = _balance(data)
+        data = data if factors is None else _counted(source, slicing, columns, factors)
+        findings.append(verdict)
+    data = replace(data, findings=(*data.findings, *findings))
+    if predictions is None:
+        return data
+    by_name = data.require_rows("Scoring predictions").predictions
+    return with_finding(data, predictions_verdict(data, by_name))
+
+
+def _classes(survey: Survey, classes: Any) -> tuple[pd.Index, Verdict]:
+    tally, scores = survey.tally, survey.inputs.get(SCORES)
+    names, spelling = find_classes(tally, classes)
+    if classes is None and scores is not None:
+        if extended := classes_with_minus_one(scores, names, tally):
+            names, spelling = find_classes(tally, extended)
         refuse_ambiguous_order(scores, names)
-    starts = np.cumsum([0, *(_n_labelled(tally, names) for tally in tallies)])
-    first_rows = np.cumsum([0, *lengths])
-    n_rows = int(starts[-1])
-    filled = np.flatnonzero(np.diff(starts))
-    parts = [
-        delayed(_read)(label_parts[at], score_parts[at], names, first_rows[at]) for at in filled
-    ]
+    return names, spelling
 
-    positions = sample_positions(n_rows, len(names))
-    by_part = np.split(positions, np.searchsorted(positions, starts[1:-1]))
-    samples = compute(
-        *(
-            delayed(_samples)(part, by_part[at] - starts[at], n_rows)
-            for part, at in zip(parts, filled, strict=True)
-        )
-    )
-    sample, given, keys, keyed_scores, keyed_given = map(np.concatenate, zip(*samples, strict=True))
+
+def _unscored(source: Source, slicing: Slicing | None, columns: dict[str, Any]) -> Data:
+    """Without scores, the rows of each label are one cell."""
+    classes = source.classes
+    given = match_classes(list(source.tally), classes)
+    tally = np.array(list(source.tally.values()))
+    label_counts = np.bincount(given[given >= 0], tally[given >= 0], len(classes)).astype(np.int64)
+    cells = Cells.uncut(label_counts / label_counts.sum())
+    rows, counts = draw(source, Reading(classes, classes, cells, slicing, **columns))
+    findings = (class_size_verdict(label_counts, classes, 1.0),)
+    return Data(classes, cells, counts, rows, 1.0, findings, slices=slicing and slicing.names)
+
+
+def _counted(
+    source: Source,
+    slicing: Slicing | None,
+    columns: dict[str, Any],
+    factors: FloatArray | None = None,
+) -> Data:
+    """`factors`, of shape (slices, given), balance the counts."""
+    classes, n_rows = source.classes, source.n_labelled
+    starts = np.cumsum([0, *(piece.n_labelled for piece in source.pieces)])
+    positions = sample_positions(n_rows, len(classes))
+    by_piece = np.split(positions, np.searchsorted(positions, starts[1:-1]))
+    sampler = partial(_samples, classes, n_rows, None if factors is None else slicing)
+    wanted = (at - start for at, start in zip(by_piece, starts, strict=False))
+    samples = zip(*compute(*source.map(sampler, wanted)), strict=True)
+    sample, given, part, keys, keyed_scores, keyed_given = map(np.concatenate, samples)
+    if factors is not None:
+        weights = Weights(factors[part, given], np.ones(len(given)))
+        n_rows, kept = round(n_rows * weights.effective_size / len(given)), weights.sample()
+        sample, given = sample[kept], given[kept]
     copies = Clustered(copy_numbers(keys, keyed_given), keyed_scores, keyed_given)
     cells, effect = fit_cells(sample, given, n_rows, [copies])
-
-    shape = (len(names), cells.n_rungs, len(names))
-    shared_cells = delayed(cells, traverse=False)
-    each = [da.from_delayed(delayed(_count)(part, shared_cells), shape, np.int64) for part in parts]
-    counts = da.stack(each).sum(axis=0).compute()
-    findings = (
-        *score_verdicts(sample, given, names, cells.calibration, effect, cross_fitted=False),
-        leakage_verdict(None, given),
-        class_size_verdict(counts.sum(axis=(0, 1)), names, effect),
-        blank_verdict(sum(lengths) - n_rows),
-        spelling,
+    on_scores = score_verdicts(
+        sample, given, classes, cells.calibration, effect, cross_fitted=False
     )
-    return Data(names, cells, counts, None, effect, findings)
 
-
-def _n_labelled(tally: dict[Any, int], classes: pd.Index) -> int:
-    return int(np.dot(match_classes(list(tally), classes) != BLANK, list(tally.values())))
-
-
-def _read(
-    labels: Any, scores: Any, classes: pd.Index, first_row: int
-) -> tuple[FloatArray, IntArray]:
-    given = class_positions(labels, classes, "labels")
-    labelled = np.flatnonzero(given != BLANK)
-    index = RowIndex.of((labels, scores), len(given), labelled)
-    if not index.by_label:
-        index = RowIndex(index.names + first_row, labelled, by_label=False)
-    return read_scores(scores, classes, index), given[labelled]
+    rows, counts = draw(source, Reading(classes, classes, cells, slicing, factors, **columns))
+    if rows.balance is not None:
+        ladder, rung, label = np.nonzero(counts)
+        counts = weighted_counts(ladder, rung, label, counts[ladder, rung, label], counts.shape)
+        weights = Weights(rows.balance, rows.sizes)
+        effect *= weighting_effect(weights, rows.given, rows.ladder, cells.z[rows.rung])
+    findings = (
+        *on_scores,
+        leakage_verdict(None, given),
+        class_size_verdict(counts.sum(axis=(0, 1)), classes, effect),
+    )
+    return Data(classes, cells, counts, rows, effect, findings, slices=slicing and slicing.names)
 
 
 def _samples(
-    part: tuple[FloatArray, IntArray], positions: IntArray, n_rows: int
-) -> tuple[FloatArray, IntArray, IntArray, FloatArray, IntArray]:
-    scores, given = part
+    classes: pd.Index, n_rows: int, slicing: Slicing | None, partition: Partition, at: IntArray
+) -> tuple[FloatArray, IntArray, IntArray, IntArray, FloatArray, IntArray]:
+    scores, given = read_scores(partition.values[SCORES], classes, partition.index), partition.given
+    part = at[:0] if slicing is None else slicing.of(partition)[at]
     keys = row_keys(scores)
     keyed = copy_sample(keys, n_rows)
-    return scores[positions], given[positions], keys[keyed], scores[keyed], given[keyed]
+    return scores[at], given[at], part, keys[keyed], scores[keyed], given[keyed]
 
 
-def _count(part: tuple[FloatArray, IntArray], cells: Cells) -> IntArray:
-    scores, given = part
-    # Dask may hand the same part to another task, so it must not be overwritten.
-    return calibrate_and_count(cells, scores.copy(), given)[2]
+def _balance(data: Data) -> tuple[FloatArray | None, Verdict]:
+    """The balancing weights by (slice, given), if the labels were sampled unevenly."""
+    rows = data.require_rows("Slicing the rows")
+    assert rows.slice is not None
+    if live_index(data).coarseness == COARSEST:
+        return None, _DRIFT_UNTESTED
+    factors, verdict = balance(rows.scores, rows.given, rows.slice, rows.sizes, data.design_effect)
+    if factors is None:
+        return None, verdict
+    table = np.zeros((rows.slice.max() + 1, len(data.classes)))
+    table[rows.slice, rows.given] = factors
+    return table, verdict

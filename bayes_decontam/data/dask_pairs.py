@@ -1,5 +1,6 @@
-"""Dask labels and scores as pieces that hold the same rows."""
+"""Dask collections as pieces that hold the same rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import dask.array as da
@@ -9,104 +10,175 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from bayes_decontam._base.verdicts import InputError, listing
-from bayes_decontam.inputs.containers import as_column, library_of
+from bayes_decontam.inputs.containers import (
+    as_column,
+    as_container,
+    is_sparse,
+    library_of,
+    take_rows,
+)
 
-_LABEL = "__given_label__"
+LABELS, SCORES = "labels", "scores"
 _REMEDY = (
-    "Put labels and scores in one frame, or give both an index that names each row once, as "
-    "set_index('id') does. If they are in the same order, pass labels.to_dask_array() to match "
+    "Put all the columns in one frame, or give each frame an index that names each row once, as "
+    "set_index('id') does. If they are in the same order, call .to_dask_array() on one to match "
     "them by position."
 )
 
-
-def paired_partitions(labels: Any, scores: Any) -> tuple[list[Any], list[Any]]:
-    """Delayed pieces of the labels and of the scores. Two frames meet by index, others by order."""
-    if _is_frame(labels) and _is_frame(scores):
-        column = labels if labels.ndim == 1 else _only_column(labels)
-        parts = _joined(scores.to_frame() if scores.ndim == 1 else scores, column)
-        return [part[_LABEL] for part in parts], [part.drop(columns=_LABEL) for part in parts]
-    if isinstance(labels, pd.Series | pd.DataFrame) and _is_frame(scores):
-        raise InputError(
-            "pandas labels cannot be aligned with the index of a Dask DataFrame. Make them a "
-            "column of that frame, or pass .to_numpy() to match the rows by position."
-        )
-    score_parts = _partitions(scores)
-    label_parts = (
-        _partitions(labels) if library_of(labels) == "dask" else [delayed(labels, traverse=False)]
-    )
-    lengths, label_lengths = _lengths(score_parts, label_parts)
-    if sum(lengths) != sum(label_lengths):
-        raise InputError(
-            f"The scores have {sum(lengths):,} rows but the labels have {sum(label_lengths):,}. "
-            "Pass one row for each label, in the same order."
-        )
-    columns = [delayed(as_column)(part, "labels") for part in label_parts]
-    return [part.to_numpy() for part in _recut(columns, label_lengths, lengths)], score_parts
+type Values = dict[str, Any]
 
 
-def _joined(table: Any, labels: Any) -> list[Any]:
-    """Delayed pieces of the table, with the labels as a column."""
+def paired_partitions(inputs: Mapping[str, Any]) -> list[Any]:
+    """For each partition, a delayed dict with every input's values for its rows.
+
+    The keys name the inputs in refusals. The scores lead, or else the labels: the others are cut
+    and ordered to match. Frames meet by index, and all else by position.
+    """
+    others, lead = dict(inputs), SCORES if SCORES in inputs else LABELS
+    first = others.pop(lead)
+    if not _is_frame(first):
+        parts = [delayed(_bundle)(part, whats=(lead,)) for part in _partitions(first, lead)]
+        return _with_others(parts, others, lead, indexed=False) or _refuse_mixed(inputs)
+
     from dask.dataframe.dask_expr._expr import are_co_aligned
 
-    if are_co_aligned(table.expr, labels.expr):
-        # In one graph, or Dask would merge the partitions of each to suit its own columns.
-        meta = table._meta.assign(**{_LABEL: labels._meta})
-        return _partitions(
-            table.map_partitions(
-                _join, labels, meta=meta, align_dataframes=False, enforce_metadata=False
+    for what, values in others.items():
+        if isinstance(values, pd.Series | pd.DataFrame):
+            raise InputError(
+                f"pandas {what} cannot be aligned with the index of a Dask DataFrame. Make them a "
+                "column of that frame, or pass .to_numpy() to match the rows by position."
             )
-        )
-    score_parts, label_parts = _partitions(table), _partitions(labels)
-    lengths, label_lengths = _lengths(score_parts, label_parts)
-    if sum(lengths) == sum(label_lengths):
-        pairs = list(zip(score_parts, _recut(label_parts, label_lengths, lengths), strict=True))
-        if all(compute(*(scores.index.equals(given.index) for scores, given in pairs))):
-            return [delayed(_join)(*pair) for pair in pairs]
+    frames = {what: values for what, values in others.items() if _is_frame(values)}
+    together = {k: frame for k, frame in frames.items() if are_co_aligned(first.expr, frame.expr)}
+    # In one graph, or Dask would merge the partitions of each to suit its own columns.
+    bundled = first.map_partitions(
+        _bundle,
+        *together.values(),
+        whats=(lead, *together),
+        meta=first._meta,
+        align_dataframes=False,
+        enforce_metadata=False,
+    )
+    apart = {what: values for what, values in others.items() if what not in together}
+    if parts := _with_others(_partitions(bundled, lead), apart, lead, indexed=True):
+        return parts
+    if len(frames) < len(others):
+        _refuse_mixed(inputs)
     # Equal names then share a partition, where one that repeats cannot go unseen.
     gathered = (
-        _partitions(frame.shuffle(on_index=True, npartitions=table.npartitions))
-        for frame in (table, labels.to_frame(_LABEL))
+        _partitions(frame.shuffle(on_index=True, npartitions=first.npartitions), what)
+        for what, frame in {lead: first, **frames}.items()
     )
     return [
-        delayed(_join_by_name)(scores.sort_index(), given[_LABEL])
-        for scores, given in zip(*gathered, strict=True)
+        delayed(_bundle_by_name)(*pieces, whats=(lead, *frames))
+        for pieces in zip(*gathered, strict=True)
     ]
 
 
-def _join(scores: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
-    if scores.index.equals(labels.index):
-        return scores.assign(**{_LABEL: labels.array})
-    if 0 < len(labels) < len(scores) and labels.index.equals(pd.RangeIndex(len(labels))):
-        raise InputError(
-            "A partition has fewer labels than scores, and its index only counts the rows, so "
-            f"they cannot be paired. {_REMEDY}"
-        )
-    return _join_by_name(scores, labels)
+def has_index(values: Any) -> bool:
+    """Whether this is a pandas or Dask frame or series."""
+    return _is_frame(values) or isinstance(values, pd.Series | pd.DataFrame)
 
 
-def _join_by_name(scores: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
-    """Rows of scores that have no label get a blank one."""
-    for what, index in (("labels", labels.index), ("scores", scores.index)):
+def _with_others(parts: list[Any], others: Values, lead: str, *, indexed: bool) -> list[Any] | None:
+    """Add inputs that hold the same rows in the same order; None if their indexes deny that."""
+    if not others:
+        return parts
+    pieces = {what: _partitions(values, what) for what, values in others.items()}
+    lengths, *own_lengths = compute(
+        [delayed(n_rows_of)(part) for part in parts],
+        *([delayed(len)(piece) for piece in each] for each in pieces.values()),
+    )
+    for what, own in zip(others, own_lengths, strict=True):
+        if sum(own) != sum(lengths):
+            if indexed and has_index(others[what]):
+                return None
+            raise InputError(
+                f"The {lead} have {sum(lengths):,} rows but the {what} have {sum(own):,}. "
+                "Pass one row of each for every row, in the same order."
+            )
+        pieces[what] = _recut(pieces[what], own, lengths)
+    parts = [
+        delayed(_extended)(*each, whats=tuple(others))
+        for each in zip(parts, *pieces.values(), strict=True)
+    ]
+    named = (*[lead] * indexed, *(what for what in others if has_index(others[what])))
+    if len(named) > 1 and not all(compute(*(delayed(_alike)(part, named) for part in parts))):
+        return None
+    return parts
+
+
+def n_rows_of(values: Values) -> int:
+    """The length of a partition."""
+    return int(next(iter(values.values())).shape[0])
+
+
+def _extended(values: Values, *pieces: Any, whats: tuple[str, ...]) -> Values:
+    return values | dict(zip(whats, pieces, strict=True))
+
+
+def _alike(values: Values, named: tuple[str, ...]) -> bool:
+    return all(values[what].index.equals(values[named[0]].index) for what in named[1:])
+
+
+def _refuse_mixed(inputs: Mapping[str, Any]) -> Any:
+    named = " and ".join(what for what, values in inputs.items() if has_index(values))
+    plain = " and ".join(what for what, values in inputs.items() if not has_index(values))
+    raise InputError(
+        f"The indexes of the {named} differ, so their rows are not in one order, and the {plain} "
+        f"have no index to be matched by. {_REMEDY}"
+    )
+
+
+def _bundle(first: Any, *pieces: Any, whats: tuple[str, ...]) -> Values:
+    """One partition of several frames that share their partitions."""
+    values = {whats[0]: first}
+    for what, piece in zip(whats[1:], pieces, strict=True):
+        if 0 < len(piece) < len(first) and piece.index.equals(pd.RangeIndex(len(piece))):
+            raise InputError(
+                f"A partition has fewer {what} than {whats[0]}, and its index only counts the "
+                f"rows, so they cannot be paired. {_REMEDY}"
+            )
+        values[what] = piece if piece.index.equals(first.index) else _by_name(values, piece, what)
+    return values
+
+
+def _bundle_by_name(first: Any, *pieces: Any, whats: tuple[str, ...]) -> Values:
+    # Sorted, since a shuffle that is run again may leave the rows in another order.
+    values = {whats[0]: first.sort_index()}
+    for what, piece in zip(whats[1:], pieces, strict=True):
+        values[what] = _by_name(values, piece, what)
+    return values
+
+
+def _by_name(values: Values, piece: Any, what: str) -> Any:
+    """The piece in the order of the others. Rows of scores that have no label get a blank one."""
+    lead = next(iter(values))
+    names = values[lead].index
+    for whose, index in ((what, piece.index), (lead, names)):
         if not index.is_unique:
             raise InputError(
-                "The labels and the scores are partitioned or ordered differently, and the index "
-                f"of the {what} repeats {listing(index[index.duplicated()].unique(), 3)}, as one "
+                f"The {what} and the {lead} are partitioned or ordered differently, and the index "
+                f"of the {whose} repeats {listing(index[index.duplicated()].unique(), 3)}, as one "
                 f"that restarts in each partition does. {_REMEDY}"
             )
-    positions = labels.index.get_indexer(scores.index)
-    if (positions >= 0).sum() < len(labels):
-        absent = labels.index[~labels.index.isin(scores.index)]
+    present = names.isin(piece.index)
+    if what == LABELS:
+        lacking, whose, wanted = piece.index[~piece.index.isin(names)], lead, what
+    else:
+        needed = as_column(values[LABELS], LABELS).notna().to_numpy() if LABELS in values else True
+        lacking, whose, wanted = names[needed & ~present], what, lead
+    if len(lacking):
         raise InputError(
-            f"The index of the scores lacks rows of the labels ({listing(absent)}), so their "
+            f"The index of the {whose} lacks rows of the {wanted} ({listing(lacking)}), so their "
             f"partitions cannot be paired. {_REMEDY}"
         )
     # Nullable, or the gaps would turn whole numbers into floats.
-    values = labels.convert_dtypes().array if (positions < 0).any() else labels.array
-    return scores.assign(**{_LABEL: values.take(positions, allow_fill=True)})
+    return (piece if present.all() else piece.convert_dtypes()).reindex(names)
 
 
 def _recut(parts: list[Any], lengths: list[int], wanted: list[int]) -> list[Any]:
-    """The same rows of a Series, in pieces of the wanted lengths."""
+    """The same rows, in pieces of the wanted lengths."""
     starts, ends = np.cumsum([0, *lengths]), np.cumsum(wanted)
     pieces = []
     for start, end in zip(ends - wanted, ends, strict=True):
@@ -117,27 +189,26 @@ def _recut(parts: list[Any], lengths: list[int], wanted: list[int]) -> list[Any]
     return pieces
 
 
-def _gather(parts: list[pd.Series], spans: list[slice]) -> Any:
-    return pd.concat([part.iloc[span] for part, span in zip(parts, spans, strict=True)])
+def _gather(parts: list[Any], spans: list[slice]) -> Any:
+    return stacked([take_rows(part, span) for part, span in zip(parts, spans, strict=True)])
 
 
-def _lengths(*collections: list[Any]) -> tuple[list[int], ...]:
-    return tuple(compute(*([delayed(len)(part) for part in parts] for parts in collections)))
-
-
-def _only_column(labels: Any) -> Any:
-    if len(labels.columns) != 1:
-        raise InputError(f"The labels have {len(labels.columns)} columns. Pass one.")
-    return labels[labels.columns[0]]
+def stacked(parts: list[Any]) -> Any:
+    """The rows of arrays, or of pandas objects, one after another."""
+    return pd.concat(parts) if has_index(parts[0]) else np.concatenate(parts)
 
 
 def _is_frame(values: Any) -> bool:
-    return library_of(values) == "dask" and not isinstance(values, da.Array)
+    return library_of(values) == "dask" and hasattr(values, "divisions")
 
 
-def _partitions(collection: Any) -> list[Any]:
-    if not isinstance(collection, da.Array):
+def _partitions(collection: Any, what: str) -> list[Any]:
+    if _is_frame(collection):
         return list(collection.to_delayed())
+    if is_sparse(collection):
+        raise InputError(f"The {what} cannot be a sparse matrix. Pass an array or a frame.")
+    if not isinstance(collection, da.Array):
+        return [delayed(as_container(collection, what), traverse=False)]
     if collection.npartitions > collection.numblocks[0]:
         collection = collection.rechunk({1: -1})
     return list(collection.to_delayed().ravel())

@@ -4,26 +4,28 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.cells.score_checks import NEAR_PERFECT, class_agreement
 from bayes_decontam.data.records import Data
+from bayes_decontam.data.sample import as_simple_sample, is_sample
 from bayes_decontam.inputs.containers import as_container, library_of
 from bayes_decontam.inputs.labels import BLANK, class_positions, match_classes
 from bayes_decontam.inputs.scores import read_scores
 
 
-def is_one_classifier(predictions: Any, data: Data) -> bool:
+def is_one_classifier(predictions: Any, classes: pd.Index) -> bool:
     """False for a mapping or a frame by name; a frame of class probabilities is one classifier."""
     if isinstance(predictions, Mapping):
         return False
     if not hasattr(predictions, "columns"):
         return True
     table = as_container(predictions, "predictions")
-    if table.shape[1] != len(data.classes) or not _has_fractions(table):
+    if table.shape[1] != len(classes) or not _has_fractions(table):
         return False
-    by_class = (match_classes(list(table.columns), data.classes) >= 0).all()
+    by_class = (match_classes(list(table.columns), classes) >= 0).all()
     return bool(by_class or np.allclose(table.sum(axis=1), 1, atol=0.02))
 
 
@@ -40,33 +42,54 @@ def read_predictions(
     `predictions` is a mapping or a frame by name, or one classifier's, which is named "classifier".
     """
     index = data.require_rows("Scoring predictions").index
-    if is_one_classifier(predictions, data):
+    if is_one_classifier(predictions, data.classes):
         predictions = {"classifier": predictions}
     elif library_of(predictions) == "polars":
         predictions = predictions.to_dict()
+    refuse_odd_names([str(name) for name, _ in predictions.items()])
     encoded: dict[str, IntArray] = {}
     probabilities: dict[str, FloatArray] = {}
     for name, values in ((str(name), values) for name, values in predictions.items()):
-        if name in encoded:
-            raise InputError(f"Two classifiers are named {name!r}. Rename one of them.")
-        what = f"predictions of {name!r}"
-        selected = index.select(values, what)
-        if selected.shape[1:] == (len(data.classes),) or _has_fractions(selected):
-            try:
-                probabilities[name] = read_scores(selected, data.classes)
-            except InputError as error:
-                raise InputError(f"The {what} were read as probabilities. {error}") from error
-            encoded[name] = probabilities[name].argmax(axis=1).astype(np.int16)
-            continue
-        encoded[name] = class_positions(selected, data.true_classes, what)
-        if (blank := encoded[name] == BLANK).any():
-            raise InputError(
-                f"The {what} are blank in rows {listing(index.labelled_names[blank])}. Predict a "
-                "class for every labelled row."
-            )
-    if not encoded:
-        raise InputError("The predictions name no classifier. Pass at least one.")
+        selected = index.select(values, f"predictions of {name!r}")
+        soft = are_probabilities(selected, data.classes)
+        encoded[name], found = read_classifier(
+            selected, name, index.labelled_names, data.classes, data.true_classes, soft=soft
+        )
+        probabilities |= {} if found is None else {name: found}
     return encoded, probabilities
+
+
+def refuse_odd_names(names: list[str]) -> None:
+    """Refuse classifiers that share a name, or none at all."""
+    if not names:
+        raise InputError("The predictions name no classifier. Pass at least one.")
+    if repeated := [name for at, name in enumerate(names) if name in names[:at]]:
+        raise InputError(f"Two classifiers are named {repeated[0]!r}. Rename one of them.")
+
+
+def are_probabilities(values: Any, classes: pd.Index) -> bool:
+    """Whether one classifier's predictions are probabilities, rather than classes."""
+    return values.shape[1:] == (len(classes),) or _has_fractions(values)
+
+
+def read_classifier(
+    values: Any, name: str, rows: pd.Index, classes: pd.Index, true_classes: pd.Index, *, soft: bool
+) -> tuple[IntArray, FloatArray | None]:
+    """One classifier's classes for the rows so named and, if it is `soft`, its probabilities."""
+    what = f"predictions of {name!r}"
+    if soft:
+        try:
+            probabilities = read_scores(values, classes)
+        except InputError as error:
+            raise InputError(f"The {what} were read as probabilities. {error}") from error
+        return probabilities.argmax(axis=1).astype(np.int16), probabilities
+    predicted = class_positions(values, true_classes, what)
+    if (blank := predicted == BLANK).any():
+        raise InputError(
+            f"The {what} are blank in rows {listing(rows[blank])}. Predict a class for every "
+            "labelled row."
+        )
+    return predicted, None
 
 
 def predictions_verdict(data: Data, predictions: Mapping[str, IntArray]) -> Verdict:
@@ -76,6 +99,9 @@ def predictions_verdict(data: Data, predictions: Mapping[str, IntArray]) -> Verd
     flip, which no classifier can foresee. One that was trained on these rows follows the label
     there all the same. So, less often, does one that knows more than the scorer.
     """
+    if is_sample(data):
+        data, at = as_simple_sample(data)
+        predictions = {name: predicted[at] for name, predicted in predictions.items()}
     rows = data.require_rows("Checking predictions")
     suspects, doubtful = [], []
     for name, predicted in predictions.items():

@@ -67,7 +67,7 @@ def prepare(
     scores : array or frame of shape (rows, classes), path or ParquetScores, optional
         Out-of-sample probabilities of the given label. Array columns are in sorted class order,
         or that of `classes`; frame columns match by name. One column is the probability of the
-        second of two classes. Dask collections are counted without being collected.
+        second of two classes. Dask collections are read by partition, and never collected.
     votes, by, ordered, sample_weight, frequencies
         As for `decontaminate`.
     estimator : scikit-learn classifier, optional
@@ -106,15 +106,14 @@ def prepare(
         _refuse("no features to fit it on", estimator=estimator)
     if scores is not None:
         _refuse("scores, which need no scorer", features=features, estimator=estimator)
-    if library_of(scores) == "dask":
+    if features is None and library_of(labels if scores is None else scores) == "dask":
         from bayes_decontam.data.dask_counts import count_with_dask
 
-        reason = "Dask scores, whose rows are not kept"
-        _refuse(
-            reason, groups=groups, predictions=predictions, verified=verified, votes=votes, by=by
-        )
-        _refuse(reason, sample_weight=sample_weight, frequencies=frequencies)
-        return with_order(count_with_dask(labels, scores, classes), labels, ordered)
+        unused = {"groups": groups, "sample_weight": sample_weight, "frequencies": frequencies}
+        _refuse("Dask collections", **unused)
+        data = count_with_dask(labels, scores, classes, votes=votes, by=by, predictions=predictions)
+        data = with_order(data, labels, ordered)
+        return data if verified is None else with_verified(data, verified)
 
     if isinstance(votes, Mapping) and {type(each) for each in votes.values()} == {pd.Series}:
         votes = pd.concat(votes, axis=1, sort=False)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import pandas as pd
 import xarray as xr
@@ -10,6 +10,7 @@ import xarray as xr
 from bayes_decontam._base.arrays import Seed
 from bayes_decontam._base.verdicts import Verdict, warn_of_failures
 from bayes_decontam.data import Data
+from bayes_decontam.data.sample import is_sample, require_collections
 from bayes_decontam.model.assumptions import NoiseModel
 from bayes_decontam.results.result import Result
 from bayes_decontam.sampling.inference import Sampling
@@ -23,7 +24,8 @@ class AboutRows(Result):
     """The methods that `Fit` and `CrowdFit` share.
 
     Those that draw random numbers reuse the fit's seed unless given a `random_seed`, so they
-    repeat their answer, also after `save` and `load`.
+    repeat their answer, also after `save` and `load`. After a fit from Dask collections, those
+    that answer by row return lazy Dask collections in place of pandas objects.
     """
 
     data: Data
@@ -64,7 +66,8 @@ class AboutRows(Result):
         ----------
         predictions : array-like, mapping of name to such, or name, optional
             Classes of shape (rows,), or probabilities of shape (rows, classes), that never saw
-            their own row's label. By default those given to the fit.
+            their own row's label. By default those given to the fit. They may be Dask
+            collections if the fit's scores were.
         scope : {"rows", "population"}, default "rows"
             Whether to describe these rows, or the population that they came from.
         random_seed, progressbar
@@ -119,11 +122,11 @@ class AboutRows(Result):
 
     def label_issues(self) -> pd.DataFrame:
         """By row: ``p_wrong``, the probability that its label is wrong, and its likeliest class."""
-        return by_row.label_issues(self._asked())
+        return self._by_row(by_row.issue_table)
 
     def label_probabilities(self) -> pd.DataFrame:
         """By row: the probability of each true class, given all that is known of the row."""
-        return by_row.label_probabilities(self._asked())
+        return self._by_row(by_row.probability_table)
 
     def corrected_labels(self) -> pd.Series:
         """By row: the likeliest true class. To carry the doubt onwards, use `sample_labels`."""
@@ -176,6 +179,14 @@ class AboutRows(Result):
     def _usual_audit(self) -> tuple[int, float]:
         """How many rows to verify next, and the width that the noise rate should then have."""
         return audit.usual_audit(self._truth)
+
+    def _by_row(self, table: by_row.Table) -> pd.DataFrame:
+        if not is_sample(self.data):
+            return by_row.by_row(self._asked(), table)
+        require_collections(self.data, "An answer for every row")
+        from bayes_decontam.truth.by_partition import lazy_table
+
+        return cast(pd.DataFrame, lazy_table(self._asked(), table))
 
     def _asked(self, progressbar: bool = False) -> TrueClasses:
         """The true classes, with the fit's warning again, lest a table pass for a finding."""

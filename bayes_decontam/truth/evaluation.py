@@ -19,14 +19,15 @@ from bayes_decontam._base.verdicts import (
     require_one_of,
     warn_of_failures,
 )
-from bayes_decontam.data import Data
 from bayes_decontam.data.predictions import is_one_classifier, predictions_verdict, read_predictions
+from bayes_decontam.data.sample import is_sample, require_collections
 from bayes_decontam.sampling.quantities import DRAW_DIMS
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.classifiers import Classifier, classifiers_of
 from bayes_decontam.truth.membership import checked_tree
 from bayes_decontam.truth.probability_measures import BY_CLASS, COORDS, OVERALL, ProbabilityMeasures
 from bayes_decontam.truth.ranking import check_ci_prob, ranked
+from bayes_decontam.truth.sampling_error import sampled_beliefs, sizes_by_draw
 from bayes_decontam.truth.strata import Beliefs
 
 type Scope = Literal["rows", "population"]
@@ -71,21 +72,35 @@ def measures(tables: FloatArray) -> dict[str, FloatArray]:
     }
 
 
-def _resolve(data: Data, predictions: Any) -> dict[str, Classifier]:
+def _resolve(
+    truth: TrueClasses, predictions: Any
+) -> tuple[TrueClasses, dict[str, Classifier], bool]:
+    """The true classes of the rows to judge on, the classifiers, and whether one lacks a name."""
+    data = truth.data
     own = classifiers_of(data.require_rows("Evaluating a classifier"))
     if predictions is None:
         if not own:
             raise InputError("This fit holds no predictions. Pass the predicted class of each row.")
-        return own
+        return truth, own, True
     if isinstance(predictions, str):
         if predictions not in own:
             raise InputError(
                 f"This fit holds no classifier named {predictions!r}; it holds {list(own)}. "
                 "Pass the predicted class of each row."
             )
-        return {predictions: own[predictions]}
+        return truth, {predictions: own[predictions]}, True
+    if is_sample(data):
+        require_collections(data, "Evaluating new predictions")
+        from bayes_decontam.data.dask_rows import redrawn
+
+        data, read, alone = redrawn(data, predictions)
+        fresh = TrueClasses(
+            data, truth.slides, truth.assumptions, truth.sampling, truth.progressbar
+        )
+        return fresh, {name: Classifier(*each) for name, each in read.items()}, alone
     predicted, probabilities = read_predictions(predictions, data)
-    return {name: Classifier(each, probabilities.get(name)) for name, each in predicted.items()}
+    by_name = {name: Classifier(each, probabilities.get(name)) for name, each in predicted.items()}
+    return truth, by_name, is_one_classifier(predictions, data.classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,16 +148,16 @@ def _evaluate(
             tables = beliefs.tabulate(
                 keys, n_slices * n_true, rng, population=population, advance=bar.update
             )
-            drawn, weights = [], sizes
-            for true in beliefs.labellings(rows.verified, rng) if any(scorers) else ():
+            drawn, labellings = [], beliefs.labellings(rows.verified, rng) if any(scorers) else ()
+            for true, weights in zip(labellings, sizes_by_draw(beliefs, rows), strict=False):
                 if population:
-                    weights = rng.gamma(sizes / data.design_effect)
+                    weights = rng.gamma(weights / data.design_effect)
                 drawn.append(_score(scorers, true, weights))
                 bar.update()
         return from_tables(tables) | _stacked(drawn)
 
     by_noise = {
-        noise: under(truth.beliefs(noise, most, rng, classifiers=classifiers))
+        noise: under(sampled_beliefs(truth, noise, most, rng, classifiers))
         for noise in dict.fromkeys(truth.reported.values())
     }
     shape = (n_slices * n_true, n_true)
@@ -177,9 +192,8 @@ def evaluate(
     truth: TrueClasses, predictions: Any = None, *, scope: Scope = "rows", random_seed: Seed = None
 ) -> xr.DataTree:
     """See `Fit.evaluate`."""
-    data, by_name = truth.data, _resolve(truth.data, predictions)
-    found = _evaluate(truth, by_name, scope, random_seed)
-    alone = predictions is None or is_one_classifier(predictions, data)
+    truth, by_name, alone = _resolve(truth, predictions)
+    data, found = truth.data, _evaluate(truth, by_name, scope, random_seed)
     classes = np.array(list(data.true_classes))
     coords: dict[str, Any] = {"classifier": list(by_name), "true": classes, "predicted": classes}
     coords |= COORDS | {"slice": np.array([] if data.slices is None else list(data.slices))}
@@ -231,7 +245,7 @@ def compare(
     """See `Fit.compare`."""
     require_one_of("metric", metric, METRICS)
     check_ci_prob(ci_prob)
-    by_name = _resolve(truth.data, predictions)
+    truth, by_name, _ = _resolve(truth, predictions)
     if len(by_name) < 2:
         raise InputError(
             'compare needs two or more classifiers by name, as in {"a": a, "b": b}. '
