@@ -65,14 +65,25 @@ def paired_partitions(inputs: Mapping[str, Any]) -> list[Any]:
     if len(frames) < len(others):
         _refuse_mixed(inputs)
     # Equal names then share a partition, where one that repeats cannot go unseen.
-    gathered = (
-        _partitions(frame.shuffle(on_index=True, npartitions=first.npartitions), what)
-        for what, frame in {lead: first, **frames}.items()
-    )
+    gathered = (_shuffled(frame, first.npartitions) for frame in (first, *frames.values()))
     return [
         delayed(_bundle_by_name)(*pieces, whats=(lead, *frames))
         for pieces in zip(*gathered, strict=True)
     ]
+
+
+def _shuffled(frame: Any, n_parts: int) -> list[Any]:
+    # A cluster shuffles only tables whose columns have text for names.
+    table = frame.to_frame() if frame.ndim == 1 else frame.copy()
+    table.columns = [str(at) for at in range(len(table.columns))]
+    pieces = table.shuffle(on_index=True, npartitions=n_parts).to_delayed()
+    return [delayed(_named_like)(piece, frame._meta) for piece in pieces]
+
+
+def _named_like(table: pd.DataFrame, meta: Any) -> Any:
+    if meta.ndim == 1:
+        return table.iloc[:, 0].rename(meta.name)
+    return table.set_axis(meta.columns, axis=1)
 
 
 def has_index(values: Any) -> bool:
