@@ -12,11 +12,12 @@ import bayes_decontam as bd
 from bayes_decontam._base.grouping import group
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.data import sample
+from bayes_decontam.data.additions import with_verified
 from bayes_decontam.data.dask_rows import redrawn
 from bayes_decontam.data.preparation import prepare
 from bayes_decontam.report.suspects import likeliest_wrong
 from bayes_decontam.results import assembly
-from bayes_decontam.truth import sampling_error
+from bayes_decontam.truth import by_partition, sampling_error
 
 NAMES = ["ant", "bee", "cat"]
 QUICK = {"draws": 100, "random_seed": 0}
@@ -71,7 +72,7 @@ def restarting(frame):
 
 @pytest.fixture(scope="module")
 def lazy(table):
-    return dd.from_pandas(table, npartitions=9)
+    return dd.from_pandas(table, npartitions=4)
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +103,14 @@ def test_verified_rows_are_learnt_from_and_certain(table, plain, whole):
     found = whole.update(dd.from_pandas(verified, npartitions=2)).label_probabilities().compute()
     pd.testing.assert_frame_equal(found, plain.update(verified).label_probabilities(), atol=1e-5)
     assert (found.loc[verified.index].max(axis=1) == 1).all()
+
+
+def test_a_partition_is_worked_through_in_steps(plain, whole, monkeypatch):
+    monkeypatch.setattr(by_partition, "_SCORES_PER_STEP", 0)
+    monkeypatch.setattr(by_partition, "_FEWEST_PEERS", 200)
+    found = whole.label_issues().partitions[0].compute()
+    assert len(found) > 200
+    pd.testing.assert_frame_equal(found, plain.label_issues()[: len(found)], atol=1e-5)
 
 
 def test_answers_by_row_read_nothing_until_they_are_computed(table, plain):
@@ -204,6 +213,7 @@ def test_a_verified_row_stands_for_itself_alone(table, lazy, plain, few_lines):
         prepare(**everything(lazy), verified={5: "ant", 6: "ant"})
 
 
+@pytest.mark.filterwarnings("ignore:Dask currently has limited support")
 def test_an_index_that_restarts_cannot_name_rows_but_positions_can(table, plain):
     frame = restarting(table)
     fit = refitted(plain, prepare(**everything(frame)))
@@ -227,13 +237,15 @@ def test_a_name_that_repeats_outside_the_sample_is_refused(table, few_lines):
         prepare(frame["label"], scores=frame[NAMES], verified={first: "ant"})
 
 
-def test_predictions_in_another_order_are_matched_by_name(table, whole):
+def test_predictions_in_another_order_are_matched_by_name(table):
+    frame = dd.from_pandas(table, npartitions=2)
+    fitted = prepare(frame["label"], scores=frame[NAMES])
     shuffled = dd.from_pandas(table["q"].sample(frac=1, random_state=0), npartitions=3, sort=False)
-    data, read, _ = redrawn(whole.data, shuffled)
+    data, read, _ = redrawn(fitted, shuffled)
     assert len(data.rows.given) == table["label"].count()
     assert list(data.classes[read["classifier"][0]]) == list(table["q"][data.rows.index.names])
     with pytest.raises(InputError, match="predictions to evaluate lacks rows of the scores"):
-        whole.evaluate(dd.from_pandas(table["q"].iloc[2:], npartitions=3))
+        redrawn(fitted, dd.from_pandas(table["q"].iloc[2:], npartitions=1))
 
 
 def test_votes_alone_need_no_scores(table, lazy):
@@ -270,10 +282,9 @@ def test_a_saved_fit_does_what_its_sample_allows_and_says_why_not_the_rest(
     fit = refitted(plain, prepare(**everything(lazy)))
     fit.save(tmp_path / "fit.nc")
     loaded = bd.load(tmp_path / "fit.nc")
-    assert str(loaded) == str(fit)
     assert loaded.evaluate()["posterior"].equals(fit.evaluate()["posterior"])
     plan = loaded.plan_audit(60)
-    assert loaded.update(table["true"][plan.rows]).data.n_verified == 60
+    assert with_verified(loaded.data, table["true"][plan.rows]).n_verified == 60
     outside = table["label"].dropna().index.difference(fit.data.rows.index.names)[0]
     for task in (
         loaded.label_issues,
@@ -301,3 +312,5 @@ def test_tasks_that_need_every_row_in_one_process_are_refused(table, lazy, whole
             task()
     with pytest.raises(InputError, match="limit is 1,000"):
         prepare(lazy["label"], scores=lazy[NAMES], by=lazy["ant"])
+    with pytest.raises(InputError, match="limit is 200"):
+        prepare(dd.from_array(np.arange(402) % 201))

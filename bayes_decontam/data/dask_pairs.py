@@ -60,8 +60,8 @@ def paired_partitions(inputs: Mapping[str, Any]) -> list[Any]:
         enforce_metadata=False,
     )
     apart = {what: values for what, values in others.items() if what not in together}
-    if parts := _with_others(_partitions(bundled, lead), apart, lead, indexed=True):
-        return parts
+    if in_order := _with_others(_partitions(bundled, lead), apart, lead, indexed=True):
+        return in_order
     if len(frames) < len(others):
         _refuse_mixed(inputs)
     # Equal names then share a partition, where one that repeats cannot go unseen.

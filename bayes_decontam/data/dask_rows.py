@@ -79,7 +79,8 @@ def draw(source: Source, reading: Reading) -> tuple[Rows, NDArray[Any]]:
         names, repeats, source = pd.Index(position), False, replace(source, named_by=None)
     by_label, stratum = source.named_by is not None, strata_of(rows, coarseness).astype(np.int32)
     index = LiveIndex(names, None, by_label, stratum, coarseness, repeats, source, reading)
-    return replace(rows, index=index), counts
+    frequency = None if len(position) == n_rows else rows.frequency
+    return replace(rows, index=index, frequency=frequency), counts
 
 
 def _drawn(reading: Reading, n_rows: int, partition: Partition) -> tuple[Drawn, Any]:

@@ -31,7 +31,8 @@ _FAN_IN = 8
 _UNCHANGED = "The collections must not change after the fit: fit again, or .persist() them first."
 
 
-class Partition(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Partition:
     """What a worker sees: each input's values, and where the labelled rows are among them."""
 
     values: Values
@@ -160,15 +161,15 @@ class Source:
         return sum(piece.n_labelled for piece in self.pieces)
 
     @property
-    def divisions(self) -> list[Any] | None:
+    def divisions(self) -> tuple[Any, ...] | None:
         """Each partition's first name and then the very last, if the names rise throughout."""
         if self.named_by is None:
             last = self.pieces[-1]
-            return [*(piece.first_row for piece in self.pieces), last.first_row + last.n_rows - 1]
+            return (*(piece.first_row for piece in self.pieces), last.first_row + last.n_rows - 1)
         ends = [piece.ends for piece in self.pieces if piece.ends is not None]
         if len(ends) < len(self.pieces) or any(a[1] >= b[0] for a, b in pairwise(ends)):
             return None
-        return [*(first for first, _ in ends), ends[-1][1]]
+        return (*(first for first, _ in ends), ends[-1][1])
 
     def require_same_labels(self, earlier: "Source") -> None:
         """Refuse collections that have changed since they were counted."""

@@ -106,7 +106,7 @@ def require_every_row(data: Data, task: str) -> Rows:
 def check_audit_size(rows: Rows, size: int) -> None:
     """Refuse an audit that would use up the lines that must go on standing for the rest."""
     most = len(rows.given) // _LINES_PER_AUDITED
-    if isinstance(rows.index, SampleIndex) and rows.sizes.max() > 1 and size > most:
+    if isinstance(rows.index, SampleIndex) and rows.frequency is not None and size > most:
         raise InputError(
             f"This audit takes more than {most:,} rows, the most that a fit from Dask collections "
             "picks from its sample. Ask for fewer rows or a greater width. Any further rows that "
@@ -157,7 +157,8 @@ def singled_out(sample: Rows, names: pd.Index) -> Rows:
     """
     index, rows = sample.index, sample
     assert isinstance(index, SampleIndex)
-    index.locate(index.names[:0])
+    if sample.frequency is None or index.repeats:
+        return sample
     stratum, frequency = index.stratum.copy(), sample.sizes.astype(float)
     if len(absent := names[~names.isin(index.names)]):
         fetched = index.fetch(absent)

@@ -33,6 +33,8 @@ from bayes_decontam.truth.terms import Terms
 # So many of the sample's lines travel with a rule, fewer with many classes.
 _MOST_PEERS, _FEWEST_PEERS, _PEER_VALUES = 10_000, 2_000, 200_000
 _RANK_SPAN = 100.0
+# A row takes many times its scores to work out, so a partition goes a little at a time.
+_SCORES_PER_STEP = 150_000
 
 
 def lazy_table(truth: TrueClasses, table: Table) -> Any:
@@ -41,14 +43,18 @@ def lazy_table(truth: TrueClasses, table: Table) -> Any:
     one_line = taken(truth.data.require_rows("Finding wrong labels"), np.arange(1))
     parts = index.source.map(partial(_partition_table, rule, index.reading, table))
     meta = rule.table(one_line, table).iloc[:0]
-    divisions = index.source.divisions
-    return dd.from_delayed(parts, meta, divisions and tuple(divisions), verify_meta=False)
+    return dd.from_delayed(parts, meta, index.source.divisions, verify_meta=False)
 
 
 def _partition_table(
     rule: "RowRule", reading: Reading, table: Table, partition: Partition
 ) -> pd.DataFrame:
-    return rule.table(reading.rows(partition), table)
+    n_rows, step = (
+        len(partition.given),
+        max(_SCORES_PER_STEP // len(reading.classes), _FEWEST_PEERS),
+    )
+    steps = (np.arange(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+    return pd.concat([rule.table(reading.rows(partition.only(at)), table) for at in steps])
 
 
 class _Averaging(NamedTuple):
@@ -74,7 +80,7 @@ class _Averaging(NamedTuple):
         left = np.arange(len(found))
         for known, own in zip(self.kinds, self.kinds_of(items), strict=True):
             numbers, kinds = pd.factorize(known)
-            kind = pd.Index(kinds).get_indexer(own[left])
+            kind = pd.Index(kinds).get_indexer(pd.Index(own[left]))
             at, kind, left = left[kind >= 0], kind[kind >= 0], left[kind < 0]
             # Kinds lie far apart on one line, so the nearest place is of the same kind.
             places = numbers * _RANK_SPAN + self.ranks
@@ -104,7 +110,7 @@ class _Dealing(NamedTuple):
         shifts = logit(dealt[first]) - doubt / 2
         return cls(model.on(taken(rows, first[:0]), []), doubt, shifts)
 
-    def __call__(self, doubt: FloatArray, wrong: FloatArray, _: FloatArray) -> FloatArray:
+    def dealt_out(self, doubt: FloatArray, wrong: FloatArray, _: FloatArray) -> FloatArray:
         if not len(self.doubts):
             return wrong
         # As a shift, so that rows more doubtful than any in the sample keep their order.
@@ -175,7 +181,7 @@ class RowRule:
         found = hard_cases = label_issues.without_dust(self._hard_cases(data, rows, classifiers))
         if self.dealing is not None:
             found = _certain(self.dealing.model.on(rows, classifiers).all_rows()[1], rows)
-            found = label_issues.reranked(found, hard_cases, rows, self.dealing)
+            found = label_issues.reranked(found, hard_cases, rows, self.dealing.dealt_out)
         return table(data, found, hard_cases if self.ranged else None)
 
     def _hard_cases(self, data: Data, rows: Rows, classifiers: list[Classifier]) -> FloatArray:

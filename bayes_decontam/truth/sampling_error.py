@@ -77,7 +77,7 @@ def with_sampling_error(
     refit: Callable[[FloatArray], FloatArray] | None = None,
 ) -> Beliefs:
     """Beliefs about these rows. `refit` gives the central probabilities for other line sizes."""
-    if rows is None or not isinstance(rows.index, SampleIndex) or rows.sizes.max() == 1:
+    if rows is None or not isinstance(rows.index, SampleIndex) or rows.frequency is None:
         return beliefs
     n = int(np.clip(_MOST_ENTRIES // beliefs.typical.size, _FEWEST_REPLICATES, _MOST_REPLICATES))
     own = rows.sizes.astype(float)
