@@ -12,7 +12,7 @@ from truths import truth_of
 import bayes_decontam as bd
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
 from bayes_decontam.data.additions import with_verified
-from bayes_decontam.report.suspects import _take
+from bayes_decontam.data.sample import taken
 from bayes_decontam.simulation import plant_flips
 from bayes_decontam.truth.evaluation import compare, evaluate
 
@@ -50,7 +50,7 @@ def test_the_true_confusion_matrix_is_recovered(sim, flips, classifiers, name):
 def test_with_every_row_verified_the_measures_are_scikit_learns(sim, fit, classifiers, noise):
     data, predicted = with_verified(fit.data, pd.Series(sim.true)), classifiers["weak"]
     few = 200
-    data = replace(data, rows=_take(data.rows, np.arange(few)))
+    data = replace(data, rows=taken(data.rows, np.arange(few)))
     true, predicted = sim.true[:few], predicted[:few]
     found = evaluate(truth_of(fit, data, noise, draws=10), predicted)
     last = found["posterior"].isel(chain=-1, draw=-1)

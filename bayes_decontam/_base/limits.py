@@ -39,5 +39,5 @@ def check_scores(n_rows: int, n_classes: int) -> None:
         raise InputError(
             f"{n_rows:,} rows of {n_classes} classes make {n_rows * n_classes:,} scores, and the "
             f"limit is {MAX_SCORES:,}. Pass a random subset of the rows, or pass the labels and "
-            "scores as Dask collections, which are counted without being collected."
+            "scores as Dask collections, which are read by partition."
         )

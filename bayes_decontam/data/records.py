@@ -103,7 +103,8 @@ class Data:
     counts : array of shape (ladder, rung, given)
         The number of rows in each cell with each label.
     rows : Rows or None
-        None when the counts were reduced on a Dask cluster.
+        From Dask collections, a sample whose `frequency` makes up for the rest. None in a fit
+        from those that an earlier release saved.
     design_effect : float
         How many rows carry the information of one independent row; above 1 for duplicates,
         groups and weights.
@@ -200,8 +201,8 @@ class Data:
         """Return the rows, or refuse a task that cannot do without them."""
         if self.rows is None:
             raise InputError(
-                f"{task} needs each row's scores, but this fit holds only counts, because its "
-                "input was a Dask collection. Fit from arrays or a Parquet file instead."
+                f"{task} needs each row's scores, but this fit holds only counts, because an "
+                "earlier release made it from a Dask collection. Fit again."
             )
         return self.rows
 

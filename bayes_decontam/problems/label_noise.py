@@ -51,7 +51,8 @@ def decontaminate(
     scores : array or DataFrame of shape (rows, classes), optional
         Out-of-sample probabilities of the given label. An array's columns are in the order of
         `classes`, and a DataFrame's are matched by name. A Parquet file, a memory-mapped array
-        or a Dask collection is read in chunks.
+        or a Dask collection is read in chunks. With Dask scores, or Dask labels and no scores,
+        `votes`, `by`, `predictions` and `verified` may be Dask collections too.
     votes : DataFrame or array of shape (rows, labellers), optional
         Other labellers' answers, in the labels' own names and missing where there is none: people,
         judges or rules. Or a long table with the columns ``row``, ``annotator`` and ``answer``.

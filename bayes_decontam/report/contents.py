@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayes_decontam.data.sample import reaches_every_row
 from bayes_decontam.model.assumptions import ASSUMPTIONS
 from bayes_decontam.report.suspects import likeliest_wrong
 from bayes_decontam.results import wording
@@ -65,7 +66,7 @@ class Contents:
         if n_classifiers > 1:
             comparison = fit.compare()
             tables["comparison"] = comparison.reset_index()
-        if fit.data.rows and not fit.data.prior_only:
+        if reaches_every_row(fit.data) and not fit.data.prior_only:
             tables["label_issues"] = likeliest_wrong(fit, most_rows, context)
         return cls(fit, tables, evaluation, comparison, 0 if context is None else context.shape[1])
 

@@ -1,14 +1,14 @@
 """The rows likeliest to be wrong, in bounded memory."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.arrays import IntArray, own_rng
-from bayes_decontam.data import UNVERIFIED, Rows
-from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam._base.arrays import own_rng
+from bayes_decontam.data import UNVERIFIED
+from bayes_decontam.data.sample import is_sample, taken
 from bayes_decontam.results.about_rows import AboutRows
 
 SCORES_PER_BLOCK = 5_000_000
@@ -20,6 +20,8 @@ def likeliest_wrong(fit: AboutRows, most: int, context: pd.DataFrame | None) -> 
     Millions of rows are dealt at random into blocks, each of which stands for the whole.
     """
     rows = fit.data.require_rows("Finding wrong labels")
+    if is_sample(fit.data):
+        return _top_of_partitions(fit.label_issues(), most)
     n_blocks = -(-rows.scores.size // SCORES_PER_BLOCK) if rows.crowd is None else 1
     block_of = own_rng(0).integers(max(n_blocks, 1), size=len(rows.given), dtype=np.int16)
     verified = rows.verified != UNVERIFIED
@@ -29,13 +31,22 @@ def likeliest_wrong(fit: AboutRows, most: int, context: pd.DataFrame | None) -> 
         at = np.flatnonzero((block_of == block) | verified)
         part: Any = fit
         if n_blocks > 1:
-            part = replace(part, data=replace(fit.data, rows=_take(rows, at)))
+            part = replace(part, data=replace(fit.data, rows=taken(rows, at)))
         issues = part.label_issues().set_axis(at)[block_of[at] == block]
         both = pd.concat([*tops, issues])
-        tops = [both.sort_values(["verified", "p_wrong"], ascending=[True, False]).head(most)]
+        tops = [_top(both, most)]
     (top,) = tops
     top.insert(0, "row", rows.index.labelled_names[top.index].to_flat_index())
     return beside(top, None if context is None else context.iloc[top.index])
+
+
+def _top(issues: pd.DataFrame, most: int) -> pd.DataFrame:
+    return issues.sort_values(["verified", "p_wrong"], ascending=[True, False]).head(most)
+
+
+def _top_of_partitions(issues: Any, most: int) -> pd.DataFrame:
+    top: pd.DataFrame = issues.reduction(_top, meta=issues._meta, most=most).compute()
+    return top.set_axis(top.index.to_flat_index()).reset_index(names="row")
 
 
 def beside(table: pd.DataFrame, context: pd.DataFrame | None) -> pd.DataFrame:
@@ -43,18 +54,5 @@ def beside(table: pd.DataFrame, context: pd.DataFrame | None) -> pd.DataFrame:
     table = table.reset_index(drop=True)
     if context is None:
         return table
-    taken = {name: f"{name} (file)" for name in context if str(name).casefold() in table}
-    return pd.concat([table, context.rename(columns=taken).reset_index(drop=True)], axis=1)
-
-
-def _take(rows: Rows, at: IntArray) -> Rows:
-    values = {field.name: getattr(rows, field.name) for field in fields(rows)}
-    some: dict[str, Any] = {k: a[at] for k, a in values.items() if isinstance(a, np.ndarray)}
-    for name in ("predictions", "probabilities"):
-        some[name] = {key: each[at] for key, each in values[name].items()}
-    return replace(
-        rows,
-        index=RowIndex(rows.index.labelled_names[at], None, rows.index.by_label),
-        votes=None if rows.votes is None else rows.votes.take(at),
-        **some,
-    )
+    clashing = {name: f"{name} (file)" for name in context if str(name).casefold() in table}
+    return pd.concat([table, context.rename(columns=clashing).reset_index(drop=True)], axis=1)

@@ -10,6 +10,7 @@ from bayes_decontam.cells.calibration import Calibration
 from bayes_decontam.cells.ladders import Cells
 from bayes_decontam.cells.ranking import Ranking
 from bayes_decontam.data import Data, Rows
+from bayes_decontam.data.sample import SampleIndex
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.votes import Votes
 from bayes_decontam.model.assumptions import Assumptions
@@ -35,6 +36,7 @@ TYPES: tuple[type, ...] = (
     Ranking,
     RowIndex,
     Rows,
+    SampleIndex,
     Sampling,
     Verdict,
     Votes,

@@ -10,6 +10,7 @@ import pandas as pd
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
 from bayes_decontam._base.verdicts import InputError, Verdict, require_one_of, warn_of_failures
 from bayes_decontam.data import Data
+from bayes_decontam.data.sample import check_audit_size
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.forecast import Planner, Target
 
@@ -120,6 +121,7 @@ def plan_audit(
     # Between the sizes of the grid, the square of the width is close to linear.
     curves = np.sqrt([np.interp(np.arange(most + 1), sizes, each**2) for each in widths])
     status, size, message = _decide(curves[0], n, width, SUBJECTS[target])
+    check_audit_size(rows, size)
     if status == "planned" and curves[2, size] > 1.3 * curves[1, size]:
         message += (
             f" That is {curves[1, size]:.3f} if few labels prove wrong, and "

@@ -151,6 +151,8 @@ class RowModel:
         """The fitted model, for other rows and the same classifiers' predictions of them."""
         other = copy(self)
         other.rows, other._classifiers = rows, classifiers
+        # It may be sent to workers, and the means that it needs of the draws are taken already.
+        other._draws = self._draws.thinned(1)
         return other
 
     def _design(

@@ -20,6 +20,7 @@ from bayes_decontam._base.grouping import summing
 from bayes_decontam._base.progress import progress
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.data import UNVERIFIED
+from bayes_decontam.data.sample import require_every_row
 from bayes_decontam.inputs.containers import is_sparse
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.model.assumptions import NoiseModel
@@ -54,7 +55,7 @@ def _group_weights(members: Membership, at: slice, sizes: FloatArray) -> FloatAr
 
 def clean_weights(truth: TrueClasses, draw: int) -> pd.DataFrame:
     """See `Fit.clean_weights`."""
-    rows = truth.data.require_rows("Weighing the rows")
+    rows = require_every_row(truth.data, "Weighing the rows")
     n_draws = len(truth.require_slides("Weighing the rows"))
     if not isinstance(draw, Integral) or not 0 <= draw < n_draws:
         raise InputError(f"draw must be a whole number from 0 to {n_draws - 1}, not {draw!r}.")
@@ -75,7 +76,7 @@ def clean_distribution(
     random_seed: Seed = None,
 ) -> xr.DataTree:
     """See `Fit.clean_distribution`."""
-    data, rows = truth.data, truth.data.require_rows("A clean distribution")
+    data, rows = truth.data, require_every_row(truth.data, "A clean distribution")
     table, names = _read_values(values, rows.index)
     probabilities = _read_quantiles(quantiles)
     n_true, n_features = len(data.true_classes), table.shape[1]

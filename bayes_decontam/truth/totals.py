@@ -11,6 +11,7 @@ from bayes_decontam._base.grouping import cross_table
 from bayes_decontam.data import Data
 from bayes_decontam.sampling.quantities import DRAW_DIMS, quantities
 from bayes_decontam.truth.classes import TrueClasses
+from bayes_decontam.truth.sampling_error import sampled_beliefs, with_sampling_error
 from bayes_decontam.truth.strata import Beliefs
 
 # Draws are thinned to this many entries of Π in all, and to this many of Π by slice.
@@ -30,6 +31,7 @@ def hard_case_totals(truth: TrueClasses) -> xr.Dataset:
     most = min(_BUDGET // n_given**2, _SLICE_BUDGET // (n_slices * n_given**2))
     beliefs = model.beliefs([], max(most, _FEWEST_DRAWS))
     items = model.evidence
+    beliefs = with_sampling_error(beliefs, None if items.by_cell else data.rows, rng)
     by_slice = _tabulate(beliefs, items.given, items.slice, (n_slices, n_given), rng)
     joint = by_slice.sum(axis=1)
     stated = np.diagonal(truth.assumptions.beliefs).T
@@ -56,7 +58,7 @@ def with_class_conditional_totals(posterior: xr.Dataset, truth: TrueClasses) -> 
     rng = np.random.default_rng([truth.sampling.seed, 3])
     n_strata = min(len(rows.given), len(data.slices) * int(np.count_nonzero(data.counts)))
     most = max(_TILTED_ENTRIES // (n_strata * len(data.classes)), _FEWEST_DRAWS)
-    beliefs = truth.beliefs("class-conditional", most, rng, classifiers=[])
+    beliefs = sampled_beliefs(truth, "class-conditional", most, rng, [])
     shape = len(data.slices), len(data.classes)
     tables = _by_chain(_tabulate(beliefs, rows.given, rows.slice, shape, rng), beliefs.chains)
     # Where the draws were thinned, each stands for its neighbours too.

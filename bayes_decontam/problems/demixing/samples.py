@@ -10,6 +10,7 @@ from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
 from bayes_decontam._base.verdicts import warn_of_failures
 from bayes_decontam.cells.ladders import rung_edges
 from bayes_decontam.data.preparation import prepare
+from bayes_decontam.data.sample import require_every_row
 from bayes_decontam.problems.demixing import checks, simplex
 from bayes_decontam.problems.demixing.posterior import composition, sample_ladders
 from bayes_decontam.results.demixing import Demixing as Demixing
@@ -78,7 +79,7 @@ def demix(
         random_seed=rng,
         progressbar=progressbar,
     )
-    rows, n_samples = data.require_rows("demix"), len(data.classes)
+    rows, n_samples = require_every_row(data, "demix"), len(data.classes)
     n_classes = checks.read_class_count(n_classes, "n_classes", n_samples, "samples")
 
     def tally(region: IntArray, n_regions: int) -> FloatArray:
