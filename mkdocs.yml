@@ -40,6 +40,7 @@ nav:
   - Reference:
       - inputs.md
       - scores.md
+      - clusters.md
       - plots.md
       - command-line.md
       - api.md
@@ -66,4 +67,8 @@ nav:
       - benchmarks/demixing.md
       - benchmarks/weak_labels.md
       - benchmarks/speed.md
+<<<<<<< ours
       - benchmarks/truth_speed.md
+=======
+      - benchmarks/cluster.md
+>>>>>>> theirs
