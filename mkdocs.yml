@@ -67,8 +67,5 @@ nav:
       - benchmarks/demixing.md
       - benchmarks/weak_labels.md
       - benchmarks/speed.md
-<<<<<<< ours
       - benchmarks/truth_speed.md
-=======
       - benchmarks/cluster.md
->>>>>>> theirs
