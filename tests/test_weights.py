@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 import bayes_decontam as bd
@@ -63,7 +64,7 @@ def test_point_estimates_take_weights(sim, heavy_errors):
     rng = np.random.default_rng(0)
     shared = np.arange(3000) < 1500
     sample, component = rng.normal(5.0 * shared)[:, None], rng.normal(5, size=(3000, 1))
-    weights = [np.where(shared, 1, 3), None]
+    weights = [np.where(shared, 1e-4, 3e-4), None]
     estimate = bd.estimate_kappa(
         sample, [component], estimator=LogisticRegression(), sample_weight=weights, random_seed=0
     )
@@ -71,13 +72,13 @@ def test_point_estimates_take_weights(sim, heavy_errors):
 
 
 @pytest.mark.parametrize("evidence", ["scores", "features"])
-def test_a_histogram_of_a_billion_rows_needs_no_expanding(evidence):
+def test_a_histogram_of_many_billion_rows_needs_no_expanding(evidence):
     centres = np.linspace(-4, 9, 66)
     first, second = (
         np.exp(-((centres - mean) ** 2) / 2) / np.sqrt(2 * np.pi) / 5 for mean in (0, 5)
     )
     pi = np.array([[0.8, 0.2], [0.1, 0.9]])
-    counts = np.random.default_rng(0).poisson(5e8 * pi @ [first, second]).ravel()
+    counts = np.random.default_rng(0).poisson(5e10 * pi @ [first, second]).ravel()
     given = {
         "scores": np.tile(1 / (1 + np.exp(2.5 - centres)), 2),
         "features": np.tile(centres, 2)[:, None],
@@ -86,6 +87,7 @@ def test_a_histogram_of_a_billion_rows_needs_no_expanding(evidence):
         np.repeat([0, 1], 66), frequencies=counts, random_seed=0, **{evidence: given[evidence]}
     )
     assert (data.counts.sum(), data.design_effect) == (counts.sum(), 1)
+    assert data.effective_counts.max() < np.iinfo(np.int32).max
     np.testing.assert_allclose(data.point_estimate["pi"], pi, atol=0.005)
 
 
@@ -98,6 +100,21 @@ def test_frequencies_count_as_the_rows_that_they_stand_for():
     columns = ["lower", "upper"]
     np.testing.assert_allclose(fit.summary()[columns], expanded.summary()[columns], atol=0.05)
     assert "1,000 rows" in str(fit)
+    for call in lambda: fit.update({0: "a"}), lambda: fit.plan_audit(2):
+        with pytest.raises(bd.InputError, match="Only single rows can be verified"):
+            call()
+
+
+def test_groups_count_for_as_little_in_a_histogram():
+    rng = np.random.default_rng(0)
+    group, score, label = np.indices((40, 10, 2)).reshape(3, -1)
+    score = (score + 0.5) / 10
+    chance = expit(logit(score) + rng.normal(0, 0.3, 40)[group])
+    counts = rng.poisson(500 * np.where(label, chance, 1 - chance))
+    lines = bd.prepare(label, scores=score, groups=group, frequencies=counts)
+    label, score, group = (each.repeat(counts) for each in (label, score, group))
+    rows = bd.prepare(label, scores=score, groups=group)
+    assert lines.design_effect == pytest.approx(rows.design_effect, rel=0.3)
 
 
 @pytest.mark.parametrize(
@@ -145,3 +162,20 @@ def test_slices_that_differ_in_their_classes_are_left_as_they_are(sim):
 def test_samples_that_share_no_slice_fail_a_check(sim):
     data = bd.prepare(sim.labels, scores=sim.scores, by=sim.labels)
     assert [each.name for each in data.findings if not each.ok] == ["drift"]
+
+
+@pytest.mark.parametrize("other_flips", [0, 0.1])
+def test_a_noisier_slice_is_not_balanced_in_silence(other_flips):
+    rng = np.random.default_rng(0)
+    true, noisy = rng.random((2, 20_000)) < 0.5
+    given = true ^ (rng.random(20_000) < np.where(true, other_flips, np.where(noisy, 0.45, 0.02)))
+    data = bd.prepare(given, scores=expit(rng.normal(4.0 * true - 2)), by=noisy)
+    (verdict,) = (each for each in data.findings if each.name == "drift")
+    assert data.rows.balance is None or not verdict.ok
+
+
+def test_drift_alone_is_no_signal():
+    rng = np.random.default_rng(0)
+    on = np.arange(6000) < 3000
+    run = rng.random(6000) < np.where(on, 0.8, 0.2)
+    assert not bd.prepare(on, scores=expit(rng.normal(3.0 * run - 1.5)), by=run).informative

@@ -17,6 +17,9 @@ _LEVEL = 0.01
 _SUREST = 0.15
 # With less of the rows' worth left than this, the labels hardly share a slice.
 _LEAST_OVERLAP = 0.02
+# In log likelihood: one label's surest rows that clearly keep their odds settle the matter.
+_CLEAR = 5.0
+_LEAST_RANK_GAP = 0.015
 
 
 def balancing_weights(labels: IntArray, slices: IntArray, weight: FloatArray) -> FloatArray:
@@ -40,7 +43,7 @@ def balance(
     table = _table(given, slices, sizes)
     if _independent(table / effect):
         return None, Verdict("drift", "pass", "The labels fall alike among the slices.")
-    if not _surest_rows_follow_the_slices(scores, given, slices, sizes, table):
+    if not _surest_rows_follow_the_slices(scores, given, slices, sizes / effect):
         message = "The slices differ in their classes, and not in how the labels were sampled."
         return None, Verdict("drift", "pass", message)
     found = "Some slices hold more of a label, even among the surest rows of a class"
@@ -54,12 +57,18 @@ def balance(
             "so class-conditional intervals may take a difference between slices for a class.",
             "Pass coarser slices, or add rows of every label to each slice.",
         )
+    found += (
+        ". So like is compared with like: the class-conditional model gives every label the same "
+        f"mix of slices, which leaves the worth of {worth:.0%} of the rows."
+    )
+    if _alike_in_each_slice(scores, given, slices, sizes / effect, factors):
+        return factors, Verdict("drift", "note", found)
     return factors, Verdict(
         "drift",
-        "note",
-        f"{found}. So like is compared with like: the class-conditional model gives every label "
-        f"the same mix of slices, which leaves the worth of {worth:.0%} of the rows. It presumes "
-        "that a label is about as contaminated in each slice.",
+        "fail",
+        f"{found} But the labels are easier to tell apart in some slices, and may be more "
+        "contaminated in others. Class-conditional totals then describe that mix, not these rows.",
+        "Read the range under hard cases, verify rows, or fit each slice by itself.",
     )
 
 
@@ -77,12 +86,13 @@ def _independent(table: FloatArray) -> bool:
 
 
 def _surest_rows_follow_the_slices(
-    scores: FloatArray, given: IntArray, slices: IntArray, sizes: FloatArray, table: FloatArray
+    scores: FloatArray, given: IntArray, slices: IntArray, sizes: FloatArray
 ) -> bool:
     """Whether their odds of the label move with the slice's, rather than not at all."""
+    table = _table(given, slices, sizes)
     overall = table.sum(axis=0) / table.sum()
     shares = (table + overall) / (table.sum(axis=1, keepdims=True) + 1)
-    gain = 0.0
+    gains = []
     for label in np.flatnonzero(overall > 0):
         order = np.lexsort((-scores[:, label], slices))
         part, size = slices[order], sizes[order]
@@ -91,8 +101,28 @@ def _surest_rows_follow_the_slices(
         size = np.clip(wanted[part] - above, 0, size)
         hits, rows = (np.bincount(part, size * each) for each in (given[order] == label, 1))
         offset = logit(shares[:, label])
-        gain += _likelihood(hits, rows, offset) - _likelihood(hits, rows, 0 * offset)
-    return gain > 0
+        gains.append(_likelihood(hits, rows, offset) - _likelihood(hits, rows, 0 * offset))
+    return sum(gains) > 0 and min(gains) > -_CLEAR
+
+
+def _alike_in_each_slice(
+    scores: FloatArray, given: IntArray, slices: IntArray, sizes: FloatArray, factors: FloatArray
+) -> bool:
+    """Whether a row's score for its own label ranks as high in one slice as in the next."""
+    mass, rank = sizes * factors, np.empty(len(given))
+    totals = np.bincount(slices, mass) + 1e-300
+    for label in np.unique(given):
+        order = np.lexsort((scores[:, label], slices))
+        part, own = slices[order], given[order] == label
+        below = np.cumsum(mass[order]) - mass[order] / 2 - np.append(0, np.cumsum(totals))[part]
+        rank[order[own]] = (below / totals[part])[own]
+    means = np.bincount(slices, mass * rank) / totals
+    # Ranks are at most as spread as uniform ones, whose variance is a twelfth.
+    precision = 12 * totals**2 / (np.bincount(slices, mass * factors) + 1e-300)
+    squares = precision @ (means - np.average(means, weights=precision + 1e-300)) ** 2
+    freedom = max(int(np.sum(totals > 1e-200)) - 1, 1)
+    small = squares - freedom < _LEAST_RANK_GAP**2 * precision.sum()
+    return bool(small or chdtrc(freedom, squares) > _LEVEL)
 
 
 def _likelihood(hits: FloatArray, rows: FloatArray, offset: FloatArray) -> float:

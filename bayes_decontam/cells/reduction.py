@@ -18,11 +18,12 @@ _ROWS_SEARCHED_FOR_COPIES = 50_000
 
 
 class Clustered(NamedTuple):
-    """Rows with the number of the cluster that each belongs to."""
+    """Rows with the number of the cluster that each belongs to, out of `scale` times as many."""
 
     clusters: IntArray
     scores: FloatArray
     given: IntArray
+    scale: float = 1.0
 
 
 def sample_positions(n_rows: int, n_classes: int) -> IntArray:
@@ -107,4 +108,4 @@ def _design_effect(cells: Cells, rows: Clustered) -> float:
     scores = rows.scores.copy()
     ladder, rung, _ = calibrate_and_count(cells, scores, rows.given)
     cell = ladder.astype(np.intp) * cells.n_rungs + rung
-    return design_effect(rows.clusters, rows.given, scores, cell)
+    return 1 + (design_effect(rows.clusters, rows.given, scores, cell) - 1) * rows.scale

@@ -67,6 +67,7 @@ def with_verified(data: Data, verified: Any) -> Data:
     if is_sample(data):
         rows = singled_out(rows, names)
     positions = rows.index.locate(names)
+    refuse_several_rows(data, positions)
     earlier = rows.verified[positions]
     conflicting = (earlier != UNVERIFIED) & (earlier != true)
     if conflicting.any():
@@ -77,6 +78,18 @@ def with_verified(data: Data, verified: Any) -> Data:
     merged = rows.verified.copy()
     merged[positions] = true
     return replace(data, rows=replace(rows, verified=merged))
+
+
+def refuse_several_rows(data: Data, positions: IntArray | slice) -> None:
+    """Refuse to verify lines that stand for several rows, which need not share a true class."""
+    rows = data.require_rows("Verifying rows")
+    if rows.frequency is None or is_sample(data):
+        return
+    if len(several := rows.index.labelled_names[positions][rows.frequency[positions] > 1]):
+        raise InputError(
+            f"Only single rows can be verified, and the lines {listing(several)} stand for "
+            "several. Give each row that you check a line of its own, with a frequency of 1."
+        )
 
 
 def _with_new_classes(data: Data, verified: pd.Series) -> Data:

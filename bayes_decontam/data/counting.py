@@ -65,11 +65,14 @@ def counted(
         else Clustered(copies[singles], scores[singles], given[singles])
     ]
     if groups is not None:
-        clusterings.append(Clustered(groups[grouped], scores[grouped], given[grouped]))
+        scale = 1.0 if weights is None else float(weights.frequency.sum()) / len(given[grouped])
+        clusterings.append(Clustered(groups[grouped], scores[grouped], given[grouped], scale))
     sample = scores[positions], given[positions]
     cells, effect = fit_cells(*sample, n_rows, clusterings)
+    # The clusters of a thinned sample are smaller.
+    in_sample = effect if weights is None else 1 + (effect - 1) * min(len(positions) / n_rows, 1)
     on_scores = score_verdicts(
-        *sample, classes, cells.calibration, effect, cross_fitted=features is not None
+        *sample, classes, cells.calibration, in_sample, cross_fitted=features is not None
     )
     ladder, rung, counts = calibrate_and_count(cells, scores, given)
     rows = Rows(index, given, scores, ladder, rung, np.full(len(given), UNVERIFIED, np.int16))

@@ -96,6 +96,7 @@ def prepare(
     InputError
         If the input cannot be used, or is past the limits on classes and scores.
     """
+    apart = isinstance(sample_weight, Mapping)
     if isinstance(labels, Mapping):
         _refuse("a mapping of labels, which holds the features", features=features, scores=scores)
         samples, (labels, features) = labels, stack_samples(labels)
@@ -124,7 +125,7 @@ def prepare(
     )
     if groups is not None:
         groups = group_numbers(index.select(groups, "groups"), len(encoded.given))
-    weights = weights_of_labels(encoded, index, sample_weight, frequencies)
+    weights = weights_of_labels(encoded, index, sample_weight, frequencies, apart=apart)
     slices = None if by is None else read_slices(by, index)
 
     def count(weights: Weights | None) -> Data:

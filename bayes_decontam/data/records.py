@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from bayes_decontam.scorer import Scorer
 
 UNVERIFIED = -1
+# A model holds its counts in 32 bits. More rows would not narrow an answer that anyone reads.
+_MOST_COUNTED = 10**9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -167,7 +169,8 @@ class Data:
         """The counts, scaled down to the number of independent rows that they are worth."""
         # Rounding the running total keeps rare labels, which rounding each count would erase.
         by_label = self.counts.transpose(0, 2, 1)
-        running = np.round(np.cumsum(by_label) / self.design_effect).astype(np.int64)
+        effect = max(self.design_effect, float(self.counts.sum()) / _MOST_COUNTED)
+        running = np.round(np.cumsum(by_label) / effect).astype(np.int64)
         return np.diff(running, prepend=0).reshape(by_label.shape).transpose(0, 2, 1)
 
     @property

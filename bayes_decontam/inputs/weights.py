@@ -16,6 +16,8 @@ MOST_ROWS = 10**12
 """The largest sum of frequencies. Beyond it, double precision blurs a likelihood."""
 # Frequencies are expanded to learn from, but only this far, as copies teach little.
 _MOST_EXPANDED = 20_000
+# The heaviest rows, with this share of the weight, are kept for sure, or few others would be.
+_CAPPED_MASS = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +63,13 @@ class Weights:
         """
         part = np.zeros(len(self.weight), np.intp) if part is None else part
         most = max(int(np.count_nonzero(self.frequency)), _MOST_EXPANDED)
-        worth = np.bincount(part, self.mass * self.weight) / (np.bincount(part, self.mass) + 1e-300)
-        kept = self.frequency * np.minimum(self.weight / (worth[part] + 1e-300), 1)
+        order = np.lexsort((self.weight, part))
+        totals = np.bincount(part, self.mass)
+        marks = np.cumsum(totals) - _CAPPED_MASS * totals
+        heavy = self.weight[order].take(
+            np.searchsorted(np.cumsum(self.mass[order]), marks), mode="clip"
+        )
+        kept = self.frequency * np.minimum(self.weight / (heavy[part] + 1e-300), 1)
         kept *= min(1.0, most / float(kept.sum()))
         # Even steps through the parts leave none of them out by luck.
         order = np.lexsort((own_rng(0).random(len(part)), part))
@@ -98,9 +105,12 @@ def read_weights(
 
 
 def weights_of_labels(
-    labels: Labels, index: RowIndex, sample_weight: Any, frequencies: Any
+    labels: Labels, index: RowIndex, sample_weight: Any, frequencies: Any, *, apart: bool = False
 ) -> Weights | None:
-    """The weights of labelled rows; None if every row counts once."""
+    """The weights of labelled rows; None if every row counts once.
+
+    With `apart`, each label is a sample of its own, whose weights have a scale of their own.
+    """
     if sample_weight is None and frequencies is None:
         return None
     weights = read_weights(index, sample_weight, frequencies)
@@ -109,6 +119,11 @@ def weights_of_labels(
         raise InputError(
             f"No row with the label {listing(labels.classes[empty])} counts: each has a "
             "sample_weight or a frequency of 0. Drop those rows, or give some a positive one."
+        )
+    if apart:
+        scale = (np.bincount(labels.given, weights.frequency) / mass)[labels.given]
+        weights = Weights(
+            (weights.weight * scale).astype(np.float32).astype(float), weights.frequency
         )
     return None if (weights.weight == 1).all() and (weights.frequency == 1).all() else weights
 

@@ -24,7 +24,7 @@ def likeliest_wrong(fit: AboutRows, most: int, context: pd.DataFrame | None) -> 
         return _top_of_partitions(fit.label_issues(), most)
     n_blocks = -(-rows.scores.size // SCORES_PER_BLOCK) if rows.crowd is None else 1
     block_of = own_rng(0).integers(max(n_blocks, 1), size=len(rows.given), dtype=np.int16)
-    verified = rows.verified != UNVERIFIED
+    verified, counted = rows.verified != UNVERIFIED, rows.sizes > 0
     tops: list[pd.DataFrame] = []
     for block in range(max(n_blocks, 1)):
         # Every block learns from all the verified rows, and lists only its own.
@@ -32,7 +32,7 @@ def likeliest_wrong(fit: AboutRows, most: int, context: pd.DataFrame | None) -> 
         part: Any = fit
         if n_blocks > 1:
             part = replace(part, data=replace(fit.data, rows=taken(rows, at)))
-        issues = part.label_issues().set_axis(at)[block_of[at] == block]
+        issues = part.label_issues().set_axis(at)[(block_of[at] == block) & counted[at]]
         both = pd.concat([*tops, issues])
         tops = [_top(both, most)]
     (top,) = tops

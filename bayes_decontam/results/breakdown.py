@@ -72,7 +72,7 @@ def sections(fit: Fit, most: int) -> list[Section]:
     if "mean_grade" in groups[0]:
         found.append(section("True mean grade", "mean_grade"))
     if data.rows is not None and data.rows.slice is not None:
-        sizes = np.bincount(data.rows.slice)
+        sizes = np.bincount(data.rows.slice, data.rows.sizes).round().astype(int)
         if "mean_grade_by" in groups[0]:
             found.append(section("True mean grade, by slice", "mean_grade_by", sizes))
         elif len(fit.classes) == 2:

@@ -10,6 +10,7 @@ import pandas as pd
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
 from bayes_decontam._base.verdicts import InputError, Verdict, require_one_of, warn_of_failures
 from bayes_decontam.data import Data
+from bayes_decontam.data.additions import refuse_several_rows
 from bayes_decontam.data.sample import check_audit_size
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.forecast import Planner, Target
@@ -69,6 +70,7 @@ class AuditPlan:
 def _check_request(data: Data, n: int | None, width: float | None, target: Target) -> None:
     rows = data.require_rows("Planning an audit")
     require_one_of("target", target, SUBJECTS)
+    refuse_several_rows(data, slice(None))
     if (n is None) == (width is None):
         raise InputError("Pass either n, the number of rows to verify, or a target width.")
     if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or n < 1):
@@ -150,7 +152,7 @@ def plan_audit(
 def usual_audit(truth: TrueClasses) -> tuple[int, float]:
     """A usual number of rows to verify next, and the width that the noise rate should then have."""
     planner = Planner(truth.totals, "noise_rate", np.random.default_rng(0))
-    size = min(USUAL_SIZE, planner.n_candidates)
+    size = min(USUAL_SIZE, planner.n_open_rows)
     return size, float(planner.widths(np.array([size]))[0, 0]) if size else planner.current_width
 
 

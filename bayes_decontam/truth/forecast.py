@@ -34,8 +34,8 @@ class Planner:
     ----------
     current_width : float
         Of the least certain quantity.
-    n_candidates : int
-        The unverified rows that bear on the target.
+    n_candidates, n_open_rows : int
+        The unverified items that bear on the target, and the rows that they stand for.
     member : array of shape (items,)
         Each item's stratum.
     keys : list of arrays of shape (items,)
@@ -85,7 +85,8 @@ class Planner:
         self._priority *= strata.unverified > 0
         self._open = items.sizes * (items.verified == UNVERIFIED)
         candidates = self._open * (self._priority > 0)[self.member]
-        self.n_candidates = int(candidates.sum() if items.by_cell else np.count_nonzero(candidates))
+        self.n_candidates = int(np.count_nonzero(candidates))
+        self.n_open_rows = round(float(candidates.sum()))
 
     def _variances(
         self, pairs: list[tuple[IntArray, IntArray | None]] | None = None
