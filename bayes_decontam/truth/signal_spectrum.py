@@ -11,6 +11,7 @@ from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.grouping import group, summing
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.truth.bins import lattice_edges
 
 MOST_BINS = 1000
 _DEFAULT_BINS = 20
@@ -78,18 +79,8 @@ def _edges(bins: Any, values: FloatArray) -> FloatArray:
     if not len(values):
         raise InputError("The feature has no finite value. Pass one that has.")
     if bins is None:
-        distinct = np.unique(values)
-        gaps = np.diff(distinct)
-        if len(distinct) == 1:
-            return np.asarray(distinct + np.array([-0.5, 0.5]))
-        # Values on a lattice, such as a histogram's centres, get equally many in each bin.
-        steps = (distinct - distinct[0]) / gaps.min()
-        if steps[-1] < 1e6 and np.allclose(steps, steps.round(), rtol=0, atol=1e-3):
-            n_points = round(steps[-1]) + 1
-            stride = max(1, n_points // _DEFAULT_BINS)
-            return np.asarray(
-                distinct[0] + gaps.min() * (np.arange(0, n_points + stride, stride) - 0.5)
-            )
+        if (fitted := lattice_edges(values, _DEFAULT_BINS)) is not None:
+            return fitted
         bins = _DEFAULT_BINS
     if isinstance(bins, Integral) and 1 <= int(bins) <= MOST_BINS:
         return np.histogram_bin_edges(values, int(bins))
