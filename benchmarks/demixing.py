@@ -5,6 +5,12 @@ Each sample's shares are uniform over those with no class above 60%. The error i
 variation between the rows of the estimated and the true Π, after matching the classes; the target
 is .03. Coverage and width are those of the 90% intervals on all entries of Π.
 
+The options use a linear discriminant as the scorer. In *pure*, the last sample holds one class. In
+*weights*, rows weigh a log-normal number with σ = 0.5, doubled in one class. In *histogram*, the
+features are rounded to whole numbers and counted. In *drift*, one more feature follows a normal
+condition whose mean runs from -0.5 to 0.5 over the samples; `by` names that condition. *Mean held*
+is the coverage of `clean_distribution` for the class means of a feature that the scorer never saw.
+
 For topics, each document joins AG News articles, drawn with replacement from the four classes in
 Dirichlet(α) shares: α = 0.3 gives many nearly pure documents, and α = 4 none. The vocabulary is
 the 3,000 commonest words after English stop words. A true topic is a class's word frequencies over
@@ -20,6 +26,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 from sklearn.decomposition import NMF, LatentDirichletAllocation
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import CountVectorizer
 
@@ -28,6 +35,7 @@ from bayes_decontam.problems.demixing.topics import topics
 from bayes_decontam.simulation import simulate
 from benchmarks.common import covers, flat_draws, pi_error, width
 
+CASES = ["default scorer", "pure", "weights", "histogram", "drift, by", "drift, ignored"]
 # Documents, articles in each, and α.
 CORPORA = [(4, 2000, 1.0), (20, 400, 1.0), (20, 400, 4.0), (200, 40, 1.0), (200, 40, 0.3)]
 
@@ -42,19 +50,44 @@ def topic_error(weights, truth):
     return pi_error(estimate[matching(estimate, truth)], truth)
 
 
-def demix_once(seed):
+def demix_once(seed, case="default scorer"):
     rng = np.random.default_rng([1, seed])
     candidates = rng.dirichlet(np.ones(3), size=100)
     pi = candidates[candidates.max(axis=1) <= 0.6][:5]
+    if case == "pure":
+        pi[4] = [1, 0, 0]
     classes = simulate(3, 1, distance=4, random_seed=rng)
-    samples = {name: classes.new_rows(3000, row, rng).features for name, row in enumerate(pi)}
-    result = demix(samples, n_classes=3, draws=500, random_seed=rng, progressbar=False)
+    parts = [classes.new_rows(3000, row, rng) for row in pi]
+    ids, true = np.repeat(np.arange(5), 3000), np.concatenate([part.true for part in parts])
+    features = np.vstack([part.features for part in parts])
+    options = {} if case == "default scorer" else {"estimator": LinearDiscriminantAnalysis()}
+    if case == "pure":
+        options["pure"] = 4
+    elif case == "weights":
+        factor = np.array([2, 1, 1])
+        options["sample_weight"] = factor[true] * rng.lognormal(0, 0.5, len(ids))
+        pi = pi * factor / (pi @ factor)[:, None]
+    elif case == "histogram":
+        rows = np.column_stack([ids, features.round() + 0.0])
+        lines, options["frequencies"] = np.unique(rows, axis=0, return_counts=True)
+        ids, features = lines[:, 0].astype(int), lines[:, 1:]
+    elif case.startswith("drift"):
+        condition = rng.normal(ids / 4 - 0.5)
+        features = np.column_stack([features, rng.normal(condition, 0.1)])
+        options["by"] = condition if case == "drift, by" else None
+    quiet = {"random_seed": rng, "progressbar": False}
+    result = demix(ids, features=features, n_classes=3, draws=500, **options, **quiet)
     draws = flat_draws(result.idata, "pi")
-    draws = draws[..., matching(draws.mean(axis=0).T, pi.T)]
+    order = matching(draws.mean(axis=0).T, pi.T)
+    draws, held = draws[..., order], np.nan
+    if case != "histogram":
+        clean = result.clean_distribution(rng.normal(true), **quiet)
+        held = covers(flat_draws(clean, "mean")[:, order], np.arange(3))
     return {
         "error": pi_error(draws.mean(axis=0), pi),
         "coverage": covers(draws, pi),
         "width": width(draws),
+        "mean held": held,
         "checks pass": result.check().ok,
     }
 
@@ -93,20 +126,27 @@ def topics_once(by_class, n_documents, n_articles, alpha, seed):
     }
 
 
-def averaged(results):
-    return {"replicates": len(results), **pd.DataFrame(results).mean()}
+def averaged(name, results):
+    row = name | {"replicates": len(results), **pd.DataFrame(results).mean().dropna()}
+    print(row, flush=True)
+    return row
 
 
 def run(options):
-    demixed = [demix_once(seed) for seed in options.replicates(10)]
-    worst = {"worst error": max(each["error"] for each in demixed)}
+    demixed = []
+    for case in CASES:
+        results = [demix_once(seed, case) for seed in options.replicates(10)]
+        worst = max(each["error"] for each in results)
+        demixed.append(averaged({"case": case}, results) | {"worst error": worst})
     news = options.load("agnews_topics")
     vectorizer = CountVectorizer(stop_words="english", max_features=3000)
     articles = csr_array(vectorizer.fit_transform(news["text"]))
     by_class = [articles[news["true"] == topic] for topic in range(4)]
     corpora = [
-        {"documents": corpus[0], "articles each": corpus[1], "α": f"{corpus[2]:g}"}
-        | averaged([topics_once(by_class, *corpus, seed) for seed in options.replicates(2)])
+        averaged(
+            {"documents": corpus[0], "articles each": corpus[1], "α": f"{corpus[2]:g}"},
+            [topics_once(by_class, *corpus, seed) for seed in options.replicates(4)],
+        )
         for corpus in CORPORA
     ]
-    return {"demix": pd.DataFrame([averaged(demixed) | worst]), "topics": pd.DataFrame(corpora)}
+    return {"demix": pd.DataFrame(demixed).fillna(""), "topics": pd.DataFrame(corpora)}

@@ -1,3 +1,7 @@
+import warnings
+from dataclasses import replace
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,13 +10,15 @@ from scipy import stats
 from scipy.optimize import linear_sum_assignment
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from bayes_decontam import plots
+from bayes_decontam import load, plots
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
 from bayes_decontam.estimate.algebra import theta_from_pi
 from bayes_decontam.problems.demixing.checks import distinct_mixtures
 from bayes_decontam.problems.demixing.posterior import sample_ladders
 from bayes_decontam.problems.demixing.samples import demix
+from bayes_decontam.problems.demixing.scoring import score_samples
 from bayes_decontam.simulation import simulate
+from bayes_decontam.truth.bins import lattice_edges
 
 PI = np.array([[0.6, 0.3, 0.1], [0.1, 0.6, 0.3], [0.3, 0.1, 0.6], [0.5, 0.0, 0.5], [0.4, 0.4, 0.2]])
 NAMES = ["a", "b", "c", "d", "e"]
@@ -31,6 +37,20 @@ def mixed(pi, rows=2000):
 
 def pi_draws(result):
     return result.idata["posterior"]["pi"].to_numpy()
+
+
+def error(result, truth):
+    """The mean total variation of Π's rows, with the classes matched."""
+    mean = pi_draws(result).mean(axis=(0, 1))
+    order = linear_sum_assignment(np.abs(truth[:, :, None] - mean[:, None]).sum(axis=0))[1]
+    return np.abs(mean[:, order] - truth).sum(axis=1).mean() / 2
+
+
+def quickly(ids, **options):
+    """One short chain, whose convergence is not judged."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*not converged")
+        return demix(ids, n_classes=3, draws=100, chains=1, random_seed=0, **options)
 
 
 @pytest.fixture(scope="module")
@@ -139,3 +159,126 @@ def test_result_saves_plots_and_reports(result, tmp_path):
     assert {label.get_text() for label in ax.get_yticklabels()} == set(NAMES)
     assert [label.get_text() for label in ax.get_xticklabels()] == ["2", "0"]
     assert_saves_plots_and_reports(result, tmp_path)
+
+
+def test_a_pure_sample_holds_one_class_exactly():
+    pi = np.vstack([PI[:4], [0, 1, 0]])
+    ids, _, scores, _ = mixed(pi)
+    result = quickly(ids, scores=scores, pure="e")
+    assert result.check()["pure"].status == "pass"
+    np.testing.assert_allclose(np.sort(pi_draws(result)[0, :, 4]), np.tile([0, 0, 1], (100, 1)))
+    assert set(result.label_probabilities()[ids == "e"].max(axis=1).round(9)) == {1}
+    assert error(result, pi) < 0.03
+    likeliest = result.label_probabilities().idxmax(axis=1)
+    assert pd.crosstab(likeliest, mixed(pi)[3]).max(axis=1).sum() > 0.93 * len(ids)
+
+
+def test_a_blend_that_is_called_pure_fails_the_check():
+    ids, _, scores, _ = mixed(PI)
+    with pytest.warns(DecontaminationWarning):
+        result = quickly(ids, scores=scores, pure=["e"])
+    assert result.check()["pure"].status == "fail"
+
+
+def test_clean_distribution_unmixes_a_feature_that_the_scorer_never_saw(result, tmp_path):
+    true = mixed(PI)[3]
+    values = np.random.default_rng(0).poisson(2 + 3 * true)
+    result.save(tmp_path / "result.nc")
+    clean = load(tmp_path / "result.nc").clean_distribution(values, random_seed=0)
+    lower, upper = clean["posterior"]["mean"].quantile([0.005, 0.995], ("chain", "draw")).to_numpy()
+    assert ((lower < [2, 5, 8]) & (upper > [2, 5, 8])).all()
+    assert (upper - lower).max() < 1.5
+    histogram = clean["posterior"]["histogram"].mean(("chain", "draw"))
+    np.testing.assert_array_equal(histogram["bin"], np.arange(values.max() + 1))
+    np.testing.assert_allclose(histogram[1], stats.poisson(5).pmf(histogram["bin"]), atol=0.04)
+    assert len(plots.clean_distribution(clean).axes) == 3
+    plt.close("all")
+    with pytest.raises(InputError, match="Run demix again"):
+        replace(result, _lines=None).clean_distribution(values)
+
+
+@pytest.mark.parametrize(
+    "points", [np.arange(47), np.arange(-40, 200), 0.1 * np.arange(75), 5 * np.arange(9), [3]]
+)
+def test_default_bins_hold_equally_many_points_of_a_lattice(points):
+    filled = np.histogram(points, lattice_edges(np.asarray(points, dtype=float), 30))[0]
+    assert filled.sum() == len(points)
+    assert set(filled[:-1]) <= {filled[0]}
+    assert 0 < filled[-1] <= filled[0]
+
+
+def test_only_a_lattice_gets_bins_of_its_own():
+    np.testing.assert_array_equal(lattice_edges(np.array([0.0, 2, 5]), 30), np.arange(7) - 0.5)
+    assert lattice_edges(np.random.default_rng(0).normal(size=100), 30) is None
+
+
+def test_weights_in_any_units_give_the_weighted_shares():
+    ids, _, scores, true = mixed(PI)
+    weight = np.array([2.0, 1, 1])[true]
+    wanted = PI * [2, 1, 1] / (PI @ [2, 1, 1])[:, None]
+    result = quickly(ids, scores=scores, sample_weight=weight)
+    assert error(result, wanted) < 0.04 < error(result, PI)
+    by_row = {"by": None, "frequencies": None}
+    plain, rescaled = (
+        score_samples(ids, None, scores, by_row | {"sample_weight": each})
+        for each in (weight, weight * np.where(ids == "b", 1e6, 1e-3))
+    )
+    np.testing.assert_allclose(rescaled.rows.sizes, plain.rows.sizes, rtol=1e-6)
+    assert rescaled.design_effect == pytest.approx(plain.design_effect)
+
+
+def test_a_histogram_agrees_with_its_rows():
+    ids, _, scores, _ = mixed(PI)
+    coarse = (0.5 + np.floor(50 * scores)) / 50
+    rows = pd.DataFrame(coarse / coarse.sum(axis=1, keepdims=True), columns=NAMES).assign(id=ids)
+    lines = rows.value_counts().reset_index()
+    assert len(lines) < len(rows) / 4
+    expanded = pi_draws(quickly(rows["id"], scores=rows[NAMES]))[0]
+    counted = pi_draws(quickly(lines["id"], scores=lines[NAMES], frequencies=lines["count"]))[0]
+    np.testing.assert_allclose(counted.mean(axis=0), expanded.mean(axis=0), atol=0.02)
+    assert counted.std(axis=0).mean() == pytest.approx(expanded.std(axis=0).mean(), rel=0.3)
+
+
+def drifting_samples():
+    """Frames whose feature `gain` follows the temperature, which differs between the samples."""
+    ids, features, _, _ = mixed(PI)
+    rng = np.random.default_rng(0)
+    heat = rng.normal(pd.Series(ids).map(dict(zip(NAMES, [0, 0, 0, -0.5, 0.5], strict=True))))
+    frame = pd.DataFrame(features).add_prefix("x").assign(gain=rng.normal(heat, 0.1), heat=heat)
+    return {name: frame[ids == name] for name in NAMES}
+
+
+def test_by_keeps_a_drift_from_passing_for_a_class():
+    samples, learner = drifting_samples(), LinearDiscriminantAnalysis()
+    with pytest.warns(DecontaminationWarning):
+        assert not quickly(samples, estimator=learner).check()["class_count"].ok
+    result = quickly(samples, estimator=learner, by="heat")
+    assert result.check()["class_count"].ok
+    assert "same mix of by" in result.check()["drift"].message
+    assert error(result, PI) < 0.04
+
+
+def test_samples_that_hardly_share_a_condition_fail_the_check():
+    ids, _, scores, _ = mixed(PI, rows=200)
+    by = np.where(np.arange(len(ids)) % 10 == 0, "shared", ids)
+    by_row = {"by": by, "sample_weight": None, "frequencies": None}
+    verdict = score_samples(ids, None, scores, by_row).findings[0]
+    assert (verdict.status, verdict.message[:8]) == ("fail", "Only 10%")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"pure": "f"}, "'f' in pure is not a sample"),
+        ({"by": np.repeat(NAMES, 50)}, "No value of by occurs in every sample"),
+        ({"by": "run"}, "no column 'run'"),
+        ({"by": {"a": [1]}}, "the samples are not"),
+        ({"sample_weight": np.arange(250) - 1}, "sample_weight is negative"),
+        ({"frequencies": np.full(250, 0.5)}, "frequencies holds fractions"),
+        ({"sample_weight": np.arange(250) // 50}, "No row with the label 'a' counts"),
+    ],
+)
+def test_bad_options_are_refused_by_name(options, cause):
+    ids, _, scores, _ = mixed(PI, rows=50)
+    with pytest.raises(InputError, match=cause):
+        demix(ids, scores=scores, n_classes=3, **options)

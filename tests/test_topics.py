@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
 from bayes_decontam.inputs.word_counts import read_word_counts
+from bayes_decontam.problems.demixing.corners import share_dispersion
 from bayes_decontam.problems.demixing.pooling import pool
 from bayes_decontam.problems.demixing.shares import draw_shares
 from bayes_decontam.problems.demixing.topics import topics
@@ -21,6 +22,9 @@ TOPICS = np.hstack(
 )
 WORDS = [f"anchor{w // 10}_{w}" if w < 30 else f"shared{w}" for w in range(90)]
 FEW = np.array([[0.6, 0.3, 0.1], [0.1, 0.6, 0.3], [0.3, 0.1, 0.6]])
+MANY = np.random.default_rng(2).dirichlet(np.full(3, 2), size=150)
+WEIGHT = np.append(1e-6 * MANY[:, 0], 1)
+FREQUENCY = np.array([0, *np.where(MANY[1:, 0] > 0.5, 3, 1), 1])
 
 
 def corpus(shares, length):
@@ -34,10 +38,10 @@ def order_of(result):
 
 @pytest.fixture(scope="module")
 def many():
-    shares = np.random.default_rng(2).dirichlet(np.full(3, 2), size=150)
-    counts = pd.DataFrame(corpus(shares, 400), columns=WORDS).assign(unused=0)
+    counts = pd.DataFrame(corpus(MANY, 400), columns=WORDS).assign(unused=0)
     counts.loc[150] = 0
-    return topics(counts, n_topics=3, draws=200, random_seed=0), shares
+    weights = {"sample_weight": WEIGHT, "frequencies": FREQUENCY}
+    return topics(counts, n_topics=3, draws=200, random_seed=0, **weights), MANY
 
 
 @pytest.fixture(scope="module")
@@ -79,9 +83,56 @@ def test_tables(few):
     assert {"prevalence[0]", "shares[2, 1]"} <= set(result.summary().index)
 
 
-def test_the_result_owns_up_to_narrow_intervals_on_real_text(few):
-    assert few[0].check()["coverage"].status == "note"
-    assert "[note] coverage: Real text" in repr(few[0])
+def test_too_few_documents_to_measure_co_occurrence_are_noted(few, many):
+    assert "So few documents" in few[0].check()["coverage"].message
+    assert many[0].check()["coverage"].status == "pass"
+
+
+def bursty_corpus(shares, n_passages, rng):
+    """Counts and true shares, where a passage of 20 words leans its own way within its topic."""
+    passages = rng.multinomial(n_passages, shares)
+    counts = np.zeros((len(shares), 90), dtype=int)
+    for topic, words in enumerate(TOPICS):
+        subjects = words * rng.gamma(1, size=(8, 90))
+        subjects /= subjects.sum(axis=1, keepdims=True)
+        for subject, times in zip(
+            subjects, rng.multinomial(passages[:, topic], [1 / 8] * 8).T, strict=True
+        ):
+            counts += rng.multinomial(20 * times, subject)
+    return counts, passages / n_passages
+
+
+def test_shares_hold_when_words_come_together():
+    rng = np.random.default_rng(0)
+    counts, shares = bursty_corpus(rng.dirichlet(np.ones(3), size=150), 20, rng)
+    result = topics(counts, n_topics=3, draws=400, random_seed=0)
+    draws = result.idata["posterior"]["shares"].to_numpy()[..., order_of(result)]
+    lower, upper = np.quantile(draws, [0.05, 0.95], axis=(0, 1))
+    # Three standard errors below 90%, for 150 documents of two free shares each.
+    assert np.mean((lower <= shares) & (shares <= upper)) > 0.85
+    assert np.mean(upper - lower) < 0.25
+    assert "too narrow" not in repr(result)
+
+
+def test_co_occurrence_is_found_only_where_it_is():
+    rng = np.random.default_rng(0)
+    shares = rng.dirichlet(np.ones(3), size=400)
+    independent, together = (
+        share_dispersion(pool(sparse.csr_array(counts), 3, rng), rng)
+        for counts in (corpus(shares, 400), bursty_corpus(shares, 20, rng)[0])
+    )
+    # By chance, the strongest axes of 400 documents vary by about sqrt(2 / 400) = 0.07.
+    assert independent < 1.2 < 1.4 < together
+
+
+def test_weights_count_in_the_prevalence_and_a_zero_empties_a_document(many):
+    result, shares = many
+    lengths = result.idata["observed_data"]["length"].to_numpy()
+    assert lengths[0] == 0
+    weight = (WEIGHT * FREQUENCY * lengths)[:150]
+    prevalence = result.idata["posterior"]["prevalence"].mean(("chain", "draw"))[order_of(result)]
+    np.testing.assert_allclose(prevalence, weight @ shares / weight.sum(), atol=0.03)
+    assert np.abs(prevalence - shares.mean(axis=0)).max() > 0.06
 
 
 def test_empty_documents_and_unused_words(many):
@@ -119,13 +170,15 @@ def test_bursts_of_words_count_as_fewer_words():
         assert pools.counts.sum() == burst * counts.sum()
 
 
-def test_share_sampler_is_calibrated_on_draws_from_its_prior():
+@pytest.mark.parametrize("length", [20, 300])
+def test_share_sampler_is_calibrated_on_draws_from_its_prior(length):
     rng = np.random.default_rng(0)
     present = rng.random((3000, 3)) < [0.7, 0.5, 0.3]
     weights = (present * rng.exponential(size=present.shape))[present.any(axis=1)]
     truth = weights / weights.sum(axis=1, keepdims=True)
-    components = rng.dirichlet(np.full(10, 3), size=3)
-    counts = rng.multinomial(300, truth @ components)
+    truth[:600] = rng.dirichlet(1 + 27 * truth.mean(axis=0), size=600)
+    components = rng.dirichlet(np.full(10, 1 if length < 100 else 3), size=3)
+    counts = rng.multinomial(length, truth @ components)
     draws = np.array(list(draw_shares(counts, np.tile(components, (100, 1, 1)), 1.0, rng)))
     noise = 1e-9 * rng.standard_normal(draws.shape)
     ranks = np.mean(draws + noise < truth.T + noise[0, :, ::-1], axis=0)

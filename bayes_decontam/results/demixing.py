@@ -1,21 +1,29 @@
 """The results of demixing samples and documents."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from bayes_decontam._base.verdicts import Verdict
+from bayes_decontam._base.arrays import Seed, own_rng
+from bayes_decontam._base.verdicts import InputError, Verdict
+from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.results.result import Result, RowClasses
 from bayes_decontam.results.summary import interval
 from bayes_decontam.results.wording import share_in_words
+from bayes_decontam.truth import demixed
+from bayes_decontam.truth.clean import QUANTILES
+from bayes_decontam.truth.description import DEFAULT_BINS
 
 _SAMPLES_PRINTED = 20
 _CLASSES_PRINTED = 6
 _MOST_DOCUMENTS_IN_SUMMARY = 24
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Demixing(RowClasses):
     """The classes behind a set of unlabelled samples. ``print`` says it in words.
 
@@ -29,8 +37,52 @@ class Demixing(RowClasses):
         sample; ``theta[true, mixture]``, its reverse; and ``prevalence[true]`` over all rows.
     """
 
+    # Files of earlier releases lack both.
+    _index: RowIndex | None = None
+    _lines: pd.DataFrame | None = None
+
     _made_by = "demix"
     _title = "Demixing"
+
+    def clean_distribution(
+        self,
+        values: Any,
+        *,
+        quantiles: ArrayLike = QUANTILES,
+        bins: int | ArrayLike = DEFAULT_BINS,
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> xr.DataTree:
+        """Infer how a feature is distributed within each class.
+
+        Parameters
+        ----------
+        values : array-like of shape (rows,) or (rows, features)
+            Any finite numbers, whether or not the scorer saw them. Samples that came as a mapping
+            lie one below the other, in its order.
+        quantiles, bins, random_seed, progressbar
+            As for `Fit.clean_distribution`.
+
+        Returns
+        -------
+        xarray.DataTree
+            ``posterior`` holds ``mean``, ``quantile``, ``cdf`` and ``histogram`` by class,
+            ``observed_data`` the same for the rows that are likeliest in each class, and
+            ``constant_data`` the ``edges``. A table of values adds the dimension ``feature``.
+        """
+        if self._index is None or self._lines is None:
+            raise InputError("This result was saved without its rows' cells. Run demix again.")
+        return demixed.clean_distribution(
+            self._posterior,
+            self._index,
+            self._lines.assign(likeliest=self._probabilities.to_numpy().argmax(axis=1)),
+            values,
+            verdicts=self.verdicts,
+            quantiles=quantiles,
+            bins=bins,
+            rng=own_rng(random_seed),
+            progressbar=progressbar,
+        )
 
     @property
     def _main_variables(self) -> list[str]:

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import chdtrc
 
-from bayes_decontam._base.arrays import FloatArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 
 # Cross-fitting makes the folds depend on each other, which fattens the statistic's tail.
@@ -23,6 +23,13 @@ def read_class_count(value: object, name: str, n_samples: int, samples: str) -> 
     return int(value)
 
 
+def inertias(table: FloatArray) -> FloatArray:
+    """Pearson's statistic by axis of correspondence analysis. The first axis is the margins'."""
+    table = table[table.any(axis=1)][:, table.any(axis=0)]
+    scaled = table / np.sqrt(np.outer(table.sum(axis=1), table.sum(axis=0)))
+    return np.asarray(table.sum() * np.linalg.svd(scaled, compute_uv=False) ** 2)
+
+
 def distinct_mixtures(table: FloatArray) -> int:
     """The least rank that a table of counts by (region, sample) is consistent with.
 
@@ -30,11 +37,10 @@ def distinct_mixtures(table: FloatArray) -> int:
     Pearson's statistic that correspondence analysis leaves beyond it.
     """
     table = table.reshape(-1, table.shape[-1])
-    table = table[table.any(axis=1)][:, table.any(axis=0)]
-    scaled = table / np.sqrt(np.outer(table.sum(axis=1), table.sum(axis=0)))
-    inertia = table.sum() * np.linalg.svd(scaled, compute_uv=False) ** 2
+    inertia = inertias(table)
+    n_rows, n_columns = (np.count_nonzero(table.any(axis=axis)) for axis in (1, 0))
     for rank in range(1, len(inertia)):
-        freedom = (table.shape[0] - rank) * (table.shape[1] - rank)
+        freedom = (n_rows - rank) * (n_columns - rank)
         if chdtrc(freedom, inertia[rank:].sum()) > _SIGNIFICANCE:
             return rank
     return max(len(inertia), 1)
@@ -73,9 +79,12 @@ def class_count_verdict(found: int, asked: int) -> Verdict:
     )
 
 
-def irreducibility_verdict(posterior: xr.Dataset, kind: str, own: str) -> Verdict:
+def irreducibility_verdict(
+    posterior: xr.Dataset, kind: str, own: str, needless: BoolArray | bool = False
+) -> Verdict:
     """Judge whether the ladders level off, which is all that fixes where each class ends."""
     top = posterior["impurity"].isel(rung=-1).median(("chain", "draw")).to_numpy()
+    top = np.where(needless, 0, top)
     if top.max() <= 0.05:
         return Verdict("irreducibility", "pass", f"Each {kind} has {own} of its own.")
     return Verdict(

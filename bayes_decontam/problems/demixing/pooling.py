@@ -46,11 +46,6 @@ class Pools:
     z: FloatArray
     dispersion: float
 
-    @property
-    def grouped(self) -> bool:
-        """False while documents are so few that each is a group of its own."""
-        return bool(self.by_word.shape[1] < len(self.by_document))
-
 
 def pool(counts: Any, n_topics: int, rng: np.random.Generator) -> Pools:
     """Pool a sparse table of counts by (document, word)."""

@@ -1,11 +1,23 @@
 """Sampling the demixing model, and what follows from its draws."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam.estimate.algebra import pi_from_theta
+from bayes_decontam.sampling.built_in import sample_by_shape
+from bayes_decontam.truth.demixed import composition
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+# The model's counts are 32-bit integers.
+_MOST_COUNTS = 2e9
 
 
 def sample_ladders(
@@ -19,20 +31,30 @@ def sample_ladders(
     progressbar: bool,
 ) -> xr.DataTree:
     """Sample the model, and derive ``pi`` and ``prevalence``."""
-    from bayes_decontam.model.demixing import demixing_model
-    from bayes_decontam.sampling.nuts import sample_model
-
+    n_classes, n_rungs, n_samples = effective_counts.shape
+    scaled = effective_counts / max(1.0, float(effective_counts.sum()) / _MOST_COUNTS)
     # Rounding at random keeps rare samples, which rounding to the nearest would erase.
-    counts = (effective_counts + rng.random(effective_counts.shape)).astype(np.int64)
-    sampled = sample_model(
-        demixing_model(counts, z),
+    counts = (scaled + rng.random(scaled.shape)).astype(np.int32)
+
+    def build() -> pm.Model:
+        from bayes_decontam.model.demixing import demixing_model
+
+        return demixing_model(counts, z)
+
+    sizes = {"true": n_classes, "ladder": n_classes, "rung": n_rungs, "given": n_samples}
+    sampled = sample_by_shape(
+        "demixing",
+        build,
+        {"counts": counts, "z": z},
+        starts={},
+        coords={dim: np.arange(size) for dim, size in sizes.items()},
+        var_names=["theta", "impurity", "spill"],
         draws=draws,
         chains=chains,
-        random_seed=rng,
+        rng=rng,
         progressbar=progressbar,
-        var_names=["theta", "impurity", "spill"],
     )
-    posterior = sampled["posterior"].to_dataset().rename(given="mixture")
+    posterior = sampled["posterior"].rename(given="mixture")
     posterior = posterior.assign_coords(mixture=mixtures.to_numpy())
 
     cell_share = rng.gamma(counts.sum(axis=-1), size=posterior["impurity"].shape)
@@ -45,15 +67,6 @@ def sample_ladders(
         {"counts": (("ladder", "rung", "mixture"), counts)},
         coords={dim: posterior[dim] for dim in ("ladder", "rung", "mixture")},
     )
-    statistics = sampled["sample_stats"].to_dataset()
     return xr.DataTree.from_dict(
-        {"posterior": posterior, "sample_stats": statistics, "observed_data": observed}
+        {"posterior": posterior, "sample_stats": sampled["sample_stats"], "observed_data": observed}
     )
-
-
-def composition(posterior: xr.Dataset) -> FloatArray:
-    """P(true class | cell), with shape (chain, draw, ladder, rung, true)."""
-    impurity = posterior["impurity"].to_numpy()[..., None]
-    spill = posterior["spill"].to_numpy()[..., None, :]
-    own_class = np.eye(posterior.sizes["true"])[:, None, :]
-    return np.asarray((1 - impurity) * own_class + impurity * spill)

@@ -2,21 +2,20 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
+from bayes_decontam._base.grouping import cross_table
 from bayes_decontam._base.verdicts import warn_of_failures
 from bayes_decontam.cells.ladders import rung_edges
-from bayes_decontam.data.preparation import prepare
 from bayes_decontam.data.sample import require_every_row
-from bayes_decontam.problems.demixing import checks, simplex
-from bayes_decontam.problems.demixing.posterior import composition, sample_ladders
+from bayes_decontam.problems.demixing import checks, purity, simplex
+from bayes_decontam.problems.demixing.posterior import sample_ladders
+from bayes_decontam.problems.demixing.scoring import score_samples
 from bayes_decontam.results.demixing import Demixing as Demixing
 from bayes_decontam.sampling.diagnostics import convergence_verdict
-from bayes_decontam.sampling.quantities import flat
 from bayes_decontam.sampling.settings import check_sizes
+from bayes_decontam.truth.demixed import class_probabilities
 
 _REGIONS_PER_SAMPLE = 4
 _ROWS_PER_REGION = 100
@@ -30,6 +29,10 @@ def demix(
     scores: Any = None,
     estimator: Any = None,
     groups: Any = None,
+    pure: Any = None,
+    by: Any = None,
+    sample_weight: Any = None,
+    frequencies: Any = None,
     draws: int = 1000,
     chains: int = 2,
     random_seed: Seed = None,
@@ -55,6 +58,18 @@ def demix(
         Is cross-fitted to predict the sample from the features.
     groups : array of shape (rows,), optional
         Rows of one group, such as a subject, share a fold and count as dependent.
+    pure : name or sequence of names, optional
+        Samples that are known to hold a single class each, such as a background run.
+    by : array of shape (rows,), mapping or str, optional
+        A condition that drifts between the samples. Every sample is weighted to the same mix of
+        its values, and a continuous one is cut into narrow ranges.
+    sample_weight : the same, optional
+        Each row's weight. The scale within a sample does not matter.
+    frequencies : the same, optional
+        How many independent rows each line stands for, as in a histogram.
+
+        For each of these three, a mapping goes from a sample's name to its values, and a str
+        names a column of the features, which is then no feature.
     draws, chains : int
     random_seed : int, Generator or RandomState, optional
     progressbar : bool
@@ -70,10 +85,11 @@ def demix(
     """
     check_sizes(draws, chains)
     rng = own_rng(random_seed)
-    data = prepare(
+    data = score_samples(
         mixture_ids,
-        features=features,
-        scores=scores,
+        features,
+        scores,
+        {"by": by, "sample_weight": sample_weight, "frequencies": frequencies},
         estimator=estimator,
         groups=groups,
         random_seed=rng,
@@ -81,23 +97,24 @@ def demix(
     )
     rows, n_samples = require_every_row(data, "demix"), len(data.classes)
     n_classes = checks.read_class_count(n_classes, "n_classes", n_samples, "samples")
+    is_pure = purity.read_pure(pure, data.classes)
+    worth = rows.sizes.astype(float) / data.design_effect
 
     def tally(region: IntArray, n_regions: int) -> FloatArray:
-        counts = np.bincount(region * n_samples + rows.given, minlength=n_regions * n_samples)
-        return counts.reshape(n_regions, n_samples) / data.design_effect
+        return cross_table(region, rows.given, (n_regions, n_samples), worth)
 
-    points = simplex.as_points(rows.scores)
-    n_regions = min(_REGIONS_PER_SAMPLE * n_samples, len(points) // _ROWS_PER_REGION)
-    regions = simplex.cluster_centres(points, max(n_regions, n_classes + 1), rng)
+    points = simplex.as_points(rows.scores, worth)
+    n_regions = min(_REGIONS_PER_SAMPLE * n_samples, int(worth.sum() // _ROWS_PER_REGION))
+    regions = simplex.cluster_centres(points, max(n_regions, n_classes + 1), rng, worth)
     found = checks.distinct_mixtures(tally(simplex.nearest(points, regions), len(regions)))
-
-    edges = rung_edges(len(points) / n_classes)
-    cell = simplex.place(simplex.class_coordinates(points, n_classes, rng), edges)
-    counts = tally(cell, n_classes * (len(edges) + 1)).reshape(n_classes, -1, n_samples)
     verdicts = [
         checks.mixtures_verdict(found, n_classes, "n_classes", "samples"),
         checks.class_count_verdict(found, n_classes),
     ]
+
+    edges = rung_edges(worth.sum() / n_classes)
+    cell = simplex.place(simplex.class_coordinates(points, n_classes, rng, worth), edges, worth)
+    counts = tally(cell, n_classes * (len(edges) + 1)).reshape(n_classes, -1, n_samples)
     idata = sample_ladders(
         counts,
         simplex.rung_scores(edges),
@@ -107,23 +124,19 @@ def demix(
         rng=rng,
         progressbar=progressbar,
     )
+    posterior = idata["posterior"].to_dataset()
+    if is_pure.any():
+        posterior, verdict = purity.define_by_pure(posterior, is_pure)
+        idata["posterior"] = posterior
+        verdicts.append(verdict)
+    needless = purity.needless_ladders(posterior, is_pure)
     verdicts += [
         convergence_verdict(idata, ["pi"]),
-        checks.irreducibility_verdict(idata["posterior"].to_dataset(), "class", "rows"),
+        checks.irreducibility_verdict(posterior, "class", "rows", needless),
         *data.findings,
     ]
     warn_of_failures(verdicts)
-    probabilities = _class_probabilities(idata["posterior"].to_dataset())[cell, rows.given]
+    probabilities = class_probabilities(posterior)[cell, rows.given]
     names = rows.index.labelled_names, pd.RangeIndex(n_classes, name="true")
-    return Demixing(idata, tuple(verdicts), pd.DataFrame(probabilities, *names))
-
-
-def _class_probabilities(posterior: xr.Dataset) -> FloatArray:
-    """The posterior mean of P(class | cell, sample), with shape (cell, sample, class)."""
-    theta = flat(posterior["theta"])
-    by_cell = composition(posterior).reshape(len(theta), -1, theta.shape[1])
-    total = np.zeros((by_cell.shape[1], theta.shape[2], theta.shape[1]))
-    for mixed, profiles in zip(by_cell, theta, strict=True):
-        joint = mixed[:, None, :] * profiles.T
-        total += joint / joint.sum(axis=-1, keepdims=True)
-    return total / len(theta)
+    lines = pd.DataFrame({"cell": cell, "sample": rows.given, "worth": worth})
+    return Demixing(idata, tuple(verdicts), pd.DataFrame(probabilities, *names), rows.index, lines)

@@ -16,17 +16,20 @@ _CLUSTERS_PER_CLASS = 4
 _ROUNDS = 3
 
 
-def as_points(scores: FloatArray) -> FloatArray:
+def as_points(scores: FloatArray, weights: FloatArray | None = None) -> FloatArray:
     """Centre scores, and scale them so that distance measures the evidence that two rows differ."""
-    mean = scores.mean(axis=0, dtype=float)
+    mean = scores.mean(axis=0, dtype=float) if weights is None else weights @ scores / weights.sum()
     return np.asarray((scores - mean) / np.sqrt(mean), dtype=np.float32)
 
 
-def class_coordinates(points: FloatArray, n_classes: int, rng: np.random.Generator) -> FloatArray:
+def class_coordinates(
+    points: FloatArray, n_classes: int, rng: np.random.Generator, weights: FloatArray | None = None
+) -> FloatArray:
     """Each row's rough shares of the classes, ordered by the sample where each stands out most."""
-    axes = np.linalg.eigh(points.T @ points)[1][:, 1 - n_classes :]
-    flat = points @ axes
-    corners = find_corners(flat, _CLUSTERS_PER_CLASS * n_classes, 0.0, rng)
+    weights = np.ones(len(points)) if weights is None else weights
+    axes = np.linalg.eigh((points.T * weights) @ points)[1][:, 1 - n_classes :]
+    flat, used = points @ axes, weights > 0
+    corners = find_corners(flat[used], _CLUSTERS_PER_CLASS * n_classes, 0.0, rng, weights[used])
     excess = corners @ axes.T
     return barycentric(flat, corners[np.lexsort((-excess.max(axis=1), excess.argmax(axis=1)))])
 
@@ -56,7 +59,8 @@ def cluster_centres(
     """Sketch a noisy cloud by the centres of at most `n_clusters` clusters."""
     from sklearn.cluster import KMeans
 
-    kept = rng.permutation(len(points))[:_MOST_CLUSTERED_POINTS]
+    kept = rng.permutation(len(points) if weights is None else np.flatnonzero(weights))
+    kept = kept[:_MOST_CLUSTERED_POINTS]
     n_distinct = len(np.unique(points[kept].round(5), axis=0))
     means = KMeans(min(n_clusters, n_distinct), n_init=1, random_state=integer_seed(rng))
     means.fit(points[kept], sample_weight=None if weights is None else weights[kept])

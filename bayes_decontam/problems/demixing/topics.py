@@ -1,5 +1,6 @@
 """Topic modelling, as the demixing of documents."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,14 @@ import xarray as xr
 from bayes_decontam._base.arrays import FloatArray, Seed, own_rng
 from bayes_decontam._base.progress import progress
 from bayes_decontam._base.verdicts import InputError, Verdict, listing, warn_of_failures
+from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.inputs.weights import read_weights
 from bayes_decontam.inputs.word_counts import WordCounts, read_word_counts
-from bayes_decontam.problems.demixing import checks
+from bayes_decontam.problems.demixing import checks, corners
 from bayes_decontam.problems.demixing.pooling import Pools, pool
-from bayes_decontam.problems.demixing.posterior import composition, sample_ladders
+from bayes_decontam.problems.demixing.posterior import sample_ladders
 from bayes_decontam.problems.demixing.shares import draw_shares
+from bayes_decontam.problems.demixing.words import draw_topics
 from bayes_decontam.results.demixing import Topics as Topics
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.settings import check_sizes
@@ -22,13 +26,6 @@ MAX_TOPICS = 30
 MAX_POSTERIOR_VALUES = 250_000_000
 _DOCUMENTS_CHECKED = 24
 _WORDS_CHECKED = 20
-# No check can rule this out, so every result carries it.
-_COVERAGE = Verdict(
-    "coverage",
-    "note",
-    "Real text obeys the model only roughly, so on it the intervals on the shares are too narrow, "
-    "even when no check fails.",
-)
 
 
 def topics(
@@ -36,6 +33,8 @@ def topics(
     *,
     n_topics: int,
     vocabulary: Any = None,
+    sample_weight: Any = None,
+    frequencies: Any = None,
     draws: int = 500,
     chains: int = 2,
     random_seed: Seed = None,
@@ -54,6 +53,9 @@ def topics(
         From 2 to 30, and at most the number of documents.
     vocabulary : list of shape (words,), or mapping from word to column, optional
         By default a DataFrame's columns, or else the column numbers.
+    sample_weight, frequencies : arrays of shape (documents,), optional
+        How much each document counts in ``prevalence``, and how many copies of it there are. A
+        copy says nothing new about the topics. A document with a 0 is treated as empty.
     draws, chains : int
     random_seed : int, Generator or RandomState, optional
     progressbar : bool
@@ -68,6 +70,7 @@ def topics(
         If there are more topics than documents, or the documents cannot be told apart.
     """
     corpus = read_word_counts(counts, vocabulary)
+    corpus, weight = _weigh_documents(counts, corpus, sample_weight, frequencies)
     lengths, frequency = corpus.table.sum(axis=1), corpus.table.sum(axis=0)
     for totals, what in ((lengths, "documents with words"), (frequency, "words in use")):
         n_topics = checks.read_class_count(n_topics, "n_topics", int(np.sum(totals > 0)), what)
@@ -85,7 +88,7 @@ def topics(
     ladders = sampled["posterior"].to_dataset()
     idata = xr.DataTree.from_dict(
         {
-            "posterior": _posterior(corpus, pools, ladders, rng, progressbar),
+            "posterior": _posterior(corpus, weight, pools, ladders, rng, progressbar),
             "sample_stats": sampled["sample_stats"].to_dataset(),
             "observed_data": xr.Dataset(
                 {"word_count": ("word", frequency), "length": ("document", lengths)},
@@ -101,7 +104,7 @@ def topics(
         convergence_verdict(watched, ["prevalence", "shares", "topics"]),
         checks.irreducibility_verdict(ladders, "topic", "words"),
         _topic_count_verdict(pools, n_topics),
-        _COVERAGE,
+        corners.coverage_verdict(pools),
         _empty_documents_verdict(corpus.documents[lengths == 0]),
     ]
     warn_of_failures(verdicts)
@@ -110,46 +113,58 @@ def topics(
 
 def _posterior(
     corpus: WordCounts,
+    weight: FloatArray,
     pools: Pools,
     ladders: xr.Dataset,
     rng: np.random.Generator,
     progressbar: bool,
 ) -> xr.Dataset:
-    """Draw the topics, and the documents' shares, given each draw of the ladder model."""
-    theta = ladders["theta"].to_numpy()
-    chains, draws, n_topics, _ = theta.shape
-    frequency = pools.by_word.sum(axis=1)
+    """Draw the documents' shares given each draw of the corners, and the topics given those."""
+    dispersion = corners.share_dispersion(pools, rng)
+    profiles = corners.cells_by_topic(pools, ladders, dispersion, rng)
+    chains, draws, n_topics, _ = profiles.shape
+    lengths, frequency = corpus.table.sum(axis=1), corpus.table.sum(axis=0)
     used = frequency > 0
+    shares = np.empty((chains, draws, len(lengths), n_topics), dtype=np.float32)
     words = np.zeros((chains, draws, n_topics, len(used)), dtype=np.float32)
-    shares = np.empty((chains, draws, len(corpus.documents), n_topics), dtype=np.float32)
-    with progress(chains * draws, "Topics", progressbar) as bar:
+    with progress(2 * chains * draws, "Topics", progressbar) as bar:
         for chain in range(chains):
-            purities = draw_shares(pools.by_word[used], theta[chain], pools.dispersion, rng)
-            mixes = iter(ladders["pi"].to_numpy()[chain])
-            if pools.grouped:
-                profiles = _cells_by_topic(pools, ladders.isel(chain=[chain]))
-                by_topic = draw_shares(pools.by_document, profiles, pools.dispersion, rng)
-                mixes = (each.T for each in by_topic)
-            for draw, (purity, mix) in enumerate(zip(purities, mixes, strict=True)):
-                rates = (purity + 1e-12) * rng.gamma(frequency[used] / pools.dispersion)
-                words[chain, draw][:, used] = rates / rates.sum(axis=1, keepdims=True)
-                shares[chain, draw] = mix
+            mixes = draw_shares(pools.by_document, profiles[chain], dispersion, rng)
+            for draw, mix in enumerate(mixes):
+                shares[chain, draw] = mix.T
                 bar.update()
+        drawn = draw_topics(corpus.table[:, used], shares, pools.dispersion, rng)
+        for at, each in zip(np.ndindex(chains, draws), drawn, strict=True):
+            words[at][:, used] = each
+            bar.update()
+    prevalence = (weight * lengths / (weight @ lengths)).astype(np.float32) @ shares
     return xr.Dataset(
         {
             "topics": (("chain", "draw", "topic", "word"), words),
             "shares": (("chain", "draw", "document", "topic"), shares),
-            "prevalence": ladders["prevalence"].rename(true="topic"),
+            "prevalence": (("chain", "draw", "topic"), prevalence.astype(float)),
         },
-        coords={"word": corpus.words.to_numpy(), "document": corpus.documents.to_numpy()},
+        coords={
+            "chain": np.arange(chains),
+            "draw": np.arange(draws),
+            "topic": np.arange(n_topics),
+            "word": corpus.words.to_numpy(),
+            "document": corpus.documents.to_numpy(),
+        },
     )
 
 
-def _cells_by_topic(pools: Pools, ladders: xr.Dataset) -> FloatArray:
-    """P(cell | topic) in one chain, with shape (draw, topic, cell)."""
-    joint = composition(ladders)[0] * pools.counts.sum(axis=-1, keepdims=True)
-    flat = joint.reshape(len(joint), -1, joint.shape[-1]).swapaxes(1, 2)
-    return np.asarray(flat / flat.sum(axis=-1, keepdims=True))
+def _weigh_documents(
+    counts: Any, corpus: WordCounts, sample_weight: Any, frequencies: Any
+) -> tuple[WordCounts, FloatArray]:
+    """Return the corpus with the documents that do not count emptied, and each one's weight."""
+    if not len(corpus.documents):
+        return corpus, np.empty(0)
+    index = RowIndex.of([counts], len(corpus.documents))
+    mass = read_weights(index, sample_weight, frequencies).mass
+    table = (corpus.table * (mass > 0)[:, None]).tocsr()
+    table.eliminate_zeros()
+    return replace(corpus, table=table), mass
 
 
 def _check_size(corpus: WordCounts, n_topics: int, n_draws: int) -> None:
@@ -173,8 +188,8 @@ def _topic_count_verdict(pools: Pools, n_topics: int) -> Verdict:
     return Verdict(
         "topic_count",
         "note",
-        f"The documents differ in more ways than {n_topics} topics explain, so the intervals on "
-        "their shares are too narrow.",
+        f"The documents differ in more ways than {n_topics} topics explain. The intervals take "
+        "the rest for noise, and are wider for it.",
         "Try more topics.",
     )
 
@@ -182,5 +197,7 @@ def _topic_count_verdict(pools: Pools, n_topics: int) -> Verdict:
 def _empty_documents_verdict(empty: pd.Index) -> Verdict:
     if len(empty) == 0:
         return Verdict("empty_documents", "pass", "Every document has words.")
-    message = f"Documents {listing(empty)} have no words, so their shares come from the prior."
+    message = (
+        f"Documents {listing(empty)} have no words that count, so their shares come from the prior."
+    )
     return Verdict("empty_documents", "note", message)
