@@ -29,15 +29,14 @@ def score_samples(
     ids: Any, features: Any, scores: Any, by_row: dict[str, Any], **options: Any
 ) -> Data:
     """Like `prepare`. `by_row` holds ``by``, ``sample_weight`` and ``frequencies``."""
-    if library_of(scores) == "dask":
-        raise InputError("demix needs each row's scores. Pass an array, not a Dask collection.")
     if isinstance(ids, Mapping) and features is None and scores is None:
         samples, (ids, features) = ids, stack_samples(ids)
         by_row = {
             name: stack_by_sample(name, values, samples, None if name == "by" else 1)
             for name, values in by_row.items()
         }
-    if isinstance(ids, Mapping) or all(values is None for values in by_row.values()):
+    refused_later = isinstance(ids, Mapping) or library_of(scores) == "dask"
+    if refused_later or all(values is None for values in by_row.values()):
         return prepare(ids, features=features, scores=scores, **options)
 
     features, by_row = _take_columns(features, by_row)
