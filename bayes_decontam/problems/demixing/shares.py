@@ -123,7 +123,7 @@ class _Prior:
     @property
     def log_odds(self) -> FloatArray:
         """Of each component's presence in a sparse row."""
-        return np.log(self._presence / (1 - self._presence))
+        return np.asarray(np.log(self._presence / (1 - self._presence)))
 
     def log_correction(self, shares: FloatArray) -> FloatArray:
         """The log of the prior over its sparse part."""
