@@ -149,7 +149,7 @@ def pulse_case(seed):
 
 
 def neyman_pearson(options):
-    cases = {"Gaussians, limit 0.05": (gaussian_case, 40), "pulses, limit 0.02": (pulse_case, 20)}
+    cases = {"Gaussians, limit 0.05": (gaussian_case, 40), "pulses, limit 0.02": (pulse_case, 60)}
     table = {}
     for name, (case, replicates) in cases.items():
         lines = []

@@ -121,6 +121,25 @@ def test_prevalence_moves_the_probabilities_to_other_class_shares(skewed, train)
     np.testing.assert_allclose(model.predict_proba(new.features).mean(axis=0), shares, atol=0.02)
 
 
+def test_weights_undo_a_biased_sample(skewed, clean, template):
+    kept = (skewed.true != 0) | (np.arange(len(skewed.true)) % 4 == 0)
+    weight = np.where(skewed.true == 0, 4, 1)[kept]
+    model = clone(template).fit(skewed.features[kept], skewed.labels[kept], sample_weight=weight)
+    shares = model.predict_proba(clean.features).mean(axis=0)
+    np.testing.assert_allclose(shares, skewed.prevalence, atol=0.05)
+    assert model.score(clean.features, clean.true) > 0.88
+
+
+def test_a_histogram_needs_no_expanding(skewed, clean, template):
+    binned = np.column_stack([np.round(2 * skewed.features) / 2, skewed.labels])
+    lines, counts = np.unique(binned, axis=0, return_counts=True)
+    model = clone(template).fit(lines[:, :-1], lines[:, -1].astype(int), frequencies=counts)
+    assert model.decontamination_.data.counts.sum() == len(binned)
+    shares = model.predict_proba(clean.features).mean(axis=0)
+    np.testing.assert_allclose(shares, skewed.prevalence, atol=0.05)
+    assert model.score(clean.features, clean.true) > 0.88
+
+
 def test_positive_and_unlabelled_rows(template):
     sim = bd.simulate(2, [3000, 1000], pi=[[0.75, 0.25], [0, 1]], random_seed=0)
     model = clone(template).set_params(pure=1, prevalence=0).fit(sim.features, sim.labels)
@@ -211,4 +230,9 @@ def test_bad_options_are_refused(train, options, message):
 
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_estimator_checks(template):
-    check_estimator(clone(template).set_params(draws=20, chains=1))
+    reason = "Event weights have no scale, so they are not repeats; frequencies are."
+    repeats = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    check_estimator(
+        clone(template).set_params(draws=20, chains=1),
+        expected_failed_checks=dict.fromkeys(repeats, reason),
+    )

@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 import bayes_decontam as bd
 from bayes_decontam.inputs.labels import BLANK
+from bayes_decontam.inputs.weights import Weights
 from bayes_decontam.problems.classifier.training import SoftLabels, tuned_logistic
 from bayes_decontam.problems.classifier.verified import read_verified
 from bayes_decontam.problems.classifier.weighting import fit_weighted, require_weights
@@ -151,7 +152,7 @@ def test_the_default_penalty_suits_features_of_any_scale(scale):
     true = rng.integers(2, size=3300)
     features = scale * rng.normal(0.3 * true[:, None], size=(3300, 100))
     given = np.where(rng.random(300) < 0.15, 1 - true[:300], true[:300])
-    labels = SoftLabels(features[:300], np.eye(2)[given], np.ones(2))
+    labels = SoftLabels(features[:300], np.eye(2)[given], np.ones(2), Weights(*np.ones((2, 300))))
     model = tuned_logistic(labels, np.arange(300) % 5, 0).fit(features[:300], given)
     unpenalised = LogisticRegression(alpha=1e-3 * scale**2).fit(features[:300], given)
     accuracy = [each.score(features[300:], true[300:]) for each in (model, unpenalised)]

@@ -125,15 +125,17 @@ class RiskLimits:
         """
         self._refuse_too_few_rows(class_sizes)
         named = np.isfinite(self.limits)
-        # A threshold is pushed right up to the next row that it would miss, so that row counts.
-        allowed = self.limits - 1 / class_sizes
         level = 1 - (1 - self.confidence) / named.sum()
-        targets, tried = 0.7 * allowed, []
+        targets, tried = 0.7 * (self.limits - 1 / class_sizes), []
+        step, last_gap = np.full(len(named), 0.8), np.zeros(len(named))
         for attempt in range(_LIMIT_ROUNDS):
             weights = held_out.limited(targets)
             posterior = evaluate(decide(held_out.probabilities, costs_of(weights)))
             risks = _risk_draws(posterior)
-            used = np.quantile(risks, level, axis=0, method="higher") / allowed
+            # A threshold is pushed right up to the next row that it would miss, so that row counts.
+            # Wrong labels leave fewer effective rows, each of which counts for more.
+            one_row = np.maximum(1 / class_sizes, risks.var(axis=0) / self.limits)
+            used = (np.quantile(risks, level, axis=0, method="higher") + one_row) / self.limits
             met = used[named].max() <= 1
             merit = used[named].mean() if met else -used[named].max()
             tried.append((merit, weights, posterior, risks))
@@ -141,7 +143,10 @@ class RiskLimits:
                 break
             # Each miss aims lower, so that the search does not hover just above a limit.
             aim = 1 - _CLOSE_ENOUGH / 2 * (1 if met else 1 + attempt)
-            targets = np.clip(targets + 0.8 * (aim - used) * allowed, targets / 5, 1)
+            gap = np.nan_to_num(aim - used)
+            # Steps grow until they cross a limit, and then close in on it.
+            step *= np.where(gap * last_gap < 0, 0.5, np.where(gap * last_gap > 0, 1.5, 1))
+            targets, last_gap = np.clip(targets + step * gap * self.limits, targets / 5, 1), gap
         _, weights, posterior, risks = max(tried, key=lambda entry: entry[0])
         return weights, posterior, self._verdict(risks)
 

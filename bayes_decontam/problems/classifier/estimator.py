@@ -145,7 +145,16 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         self.random_state = random_state
         self.progressbar = progressbar
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None, verified: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        frequencies: Any = None,
+        groups: Any = None,
+        verified: Any = None,
+    ) -> Self:
         """Infer the noise in `y`, train the estimator, and set the decision rule.
 
         Parameters
@@ -153,6 +162,10 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         X : array, sparse matrix or DataFrame of shape (rows, features), or list of strings
         y : array-like of shape (rows,)
             The given labels, matched to `X` by position.
+        sample_weight : array-like of shape (rows,), optional
+            Event weights. Their scale does not matter, so they do not stand for repeated rows.
+        frequencies : array-like of shape (rows,), optional
+            How many independent rows each line stands for, as in a histogram.
         groups : array-like of shape (rows,), optional
             Rows of one group share a fold, and are not counted as independent.
         verified : array-like of shape (rows,), mapping or Series, optional
@@ -162,11 +175,11 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         """
         # Several steps would repeat a warning, and a cached one would give none.
         with without_warnings():
-            self._fit(X, y, groups, verified)
+            self._fit(X, y, (sample_weight, frequencies), groups, verified)
         warn_of_failures(self.checks_.values())
         return self
 
-    def _fit(self, X: Any, y: Any, groups: Any, verified: Any) -> None:
+    def _fit(self, X: Any, y: Any, weighting: tuple[Any, Any], groups: Any, verified: Any) -> None:
         require_one_of("objective", self.objective, options.OBJECTIVES)
         for option, user in {"cost_matrix": "cost", "risk_limits": "neyman-pearson"}.items():
             value, chosen = getattr(self, option), self.objective == user
@@ -180,7 +193,8 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         check_consistent_length(X, y)
         check_classification_targets(y)
         self.classes_, given = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
+        weights = options.read_row_weights(*weighting, len(y))
+        if len(np.unique(given[weights.mass > 0])) < 2:
             raise InputError("The labels hold only one class. Pass rows of at least two.")
         classes = pd.Index(self.classes_)
         costs = options.read_costs(self.cost_matrix, classes)
@@ -197,6 +211,8 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
             features=X,
             estimator=self.scorer,
             groups=groups,
+            sample_weight=weights.weight,
+            frequencies=weights.frequency,
             classes=list(self.classes_),
             verified=by_row if len(checked) else None,
             pure=self.pure,
@@ -207,7 +223,8 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
             progressbar=self.progressbar,
         )
         membership = self.decontamination_.label_probabilities().to_numpy(dtype=float)
-        trained_shares = (membership.sum(axis=0) + 0.5) / (len(y) + len(classes) / 2)
+        mass = weights.mass
+        trained_shares = (mass @ membership + 0.5) / (mass.sum() + len(classes) / 2)
         if isinstance(prevalence, int):
             prevalence = self.decontamination_.draws.pi[:, prevalence].mean(axis=0) + 1e-9
         shares = trained_shares if prevalence is None else prevalence
@@ -217,16 +234,18 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
 
         # Weighing the classes by what is at stake spends a limited estimator where it matters.
         stakes = self._shift * np.ptp(costs, axis=1)
-        labels = SoftLabels(X, membership, np.maximum(stakes, 1e-3 * stakes.max()))
+        labels = SoftLabels(X, membership, np.maximum(stakes, 1e-3 * stakes.max()), weights)
         rng = np.random.default_rng(seed)
         folds = fold_numbers(X, given, groups=groups, random_seed=seed)
         if self.estimator is None:
             estimator = tuned_logistic(labels, folds, seed)
         scores = labels.held_out_scores(estimator, folds, rng)
         self.estimator_ = labels.train(estimator, np.arange(len(y)), rng).model
-        self._calibration = fit_calibration(scores, membership, rng)
-        held_out = HeldOut(calibrated(scores, self._calibration, self._shift), membership)
-        class_sizes = len(y) * trained_shares / self.decontamination_.data.design_effect
+        self._calibration = fit_calibration(scores, membership, mass, rng)
+        held_out = HeldOut(
+            calibrated(scores, self._calibration, self._shift), membership * mass[:, None]
+        )
+        class_sizes = mass.sum() * trained_shares / self.decontamination_.data.design_effect
         verdicts += self._set_rule(held_out, costs, limits, class_sizes)
         self.checks_ = Checks([*self.decontamination_.verdicts, *verdicts])
 

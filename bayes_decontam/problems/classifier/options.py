@@ -9,7 +9,9 @@ import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import class_position
+from bayes_decontam.inputs.weights import Weights, read_weights
 
 OBJECTIVES = ("accuracy", "balanced", "cost", "minmax", "neyman-pearson")
 
@@ -20,6 +22,14 @@ def require_together(option: str, value: Any, choice: str, chosen: bool) -> None
         raise InputError(f"{choice} needs {option}. Pass it too.")
     if value is not None and not chosen:
         raise InputError(f"{option} is used only with {choice}. Set that, or leave {option} out.")
+
+
+def read_row_weights(sample_weight: Any, frequencies: Any, n_rows: int) -> Weights:
+    """Both kinds of weight, matched to the rows by position as the labels are."""
+    arrays = [None if each is None else np.asarray(each) for each in (sample_weight, frequencies)]
+    if any(each is not None and np.all(each == 0) for each in arrays):
+        raise InputError("Every row has a weight or frequency of zero. Give some a positive one.")
+    return read_weights(RowIndex.of((), n_rows), *arrays)
 
 
 def read_costs(cost_matrix: Any, classes: pd.Index) -> FloatArray:

@@ -8,8 +8,10 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
+from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.cells.calibration import Calibration
 from bayes_decontam.inputs.containers import is_sparse, take_rows
+from bayes_decontam.inputs.weights import Weights
 from bayes_decontam.problems.classifier.weighting import fit_weighted
 from bayes_decontam.scorer.learners import Learner
 
@@ -28,17 +30,23 @@ class SoftLabels:
     features: Any
     probabilities: FloatArray
     class_weights: FloatArray
+    weights: Weights
 
     def train(self, estimator: Any, rows: IntArray, rng: np.random.Generator) -> Learner:
         """Fit a copy of the estimator to these rows, each repeated under its plausible classes."""
+        mass = self.weights.mass
+        rows = rows[mass[rows] > 0]
+        if not len(rows):
+            raise InputError("Nearly all the weight lies on one row or group. Check the weights.")
         probabilities = self.probabilities[rows]
         kept = _LIGHTEST_COPY * rng.random(probabilities.shape) < probabilities
         # The estimator must know of every class, however rare.
         kept[probabilities.argmax(axis=0), np.arange(kept.shape[1])] = True
         copied, true = np.nonzero(kept)
         weights = np.maximum(probabilities[kept], _LIGHTEST_COPY) * self.class_weights[true]
+        weights *= mass[rows[copied]]
         # The total weight of plain rows keeps the meaning of the estimator's regularisation.
-        weights *= len(rows) / weights.sum()
+        weights *= self.weights.frequency[rows].sum() / weights.sum()
         features = take_rows(self.features, rows[copied])
         return Learner(fit_weighted(estimator, features, true, weights))
 
@@ -68,7 +76,7 @@ def tuned_logistic(labels: SoftLabels, folds: IntArray, seed: int) -> Any:
     variance = squares.sum() / sample.shape[0] - np.square(np.asarray(sample.mean(axis=0))).sum()
     start = variance / 2 if variance > 1e-12 else 1.0
     judging = folds <= np.searchsorted(np.cumsum(np.bincount(folds)), _JUDGING_ROWS)
-    true = labels.probabilities[judging]
+    true, mass = labels.probabilities[judging], labels.weights.mass[judging] + 1e-12
 
     def model(step: int) -> Any:
         return LogisticRegression(alpha=start * _PENALTY_FACTOR**step, max_iter=1000)
@@ -78,8 +86,8 @@ def tuned_logistic(labels: SoftLabels, folds: IntArray, seed: int) -> Any:
         rng = np.random.default_rng(seed)
         scores = labels.held_out_scores(model(step), np.where(judging, folds, -1), rng)[judging]
         # Calibrated, as the final scores are, so that shrinking them all alike costs nothing.
-        probabilities = calibrated(scores, fit_calibration(scores, true, rng), np.ones(1))
-        return -float(np.sum(true * np.log(probabilities + 1e-12))) / len(true)
+        probabilities = calibrated(scores, fit_calibration(scores, true, mass, rng), np.ones(1))
+        return -float(np.average(np.sum(true * np.log(probabilities + 1e-12), 1), weights=mass))
 
     best = 0
     for direction in (-1, 1):
@@ -89,11 +97,12 @@ def tuned_logistic(labels: SoftLabels, folds: IntArray, seed: int) -> Any:
 
 
 def fit_calibration(
-    held_out: FloatArray, membership: FloatArray, rng: np.random.Generator
+    held_out: FloatArray, membership: FloatArray, mass: FloatArray, rng: np.random.Generator
 ) -> Calibration:
     """The map from scores to probabilities of the true classes. It undoes the class weights."""
     # Few rows are imputed many times over, so that the imputation adds no noise to speak of.
-    rows = np.resize(rng.permutation(len(held_out)), max(_CALIBRATION_ROWS, len(held_out)))
+    size = max(_CALIBRATION_ROWS, len(held_out))
+    rows = np.searchsorted(np.cumsum(mass), (np.arange(size) + 0.5) * mass.sum() / size)
     cumulative = np.cumsum(membership[rows, :-1], axis=1)
     return Calibration.fit(held_out[rows], (cumulative < rng.random((len(rows), 1))).sum(axis=1))
 
