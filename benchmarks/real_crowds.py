@@ -6,7 +6,8 @@ all answers that is wrong. "Independent" is the crowd model's interval.
 
 "Right" is the share of rows whose likeliest class is the true one, with nothing verified. Majority
 vote counts a tie as a random pick among the tied classes. Dawid-Skene is crowd-kit's, with 100
-iterations. Audits verify 100 rows from `plan_audit`.
+iterations. The share of the [weighted vote](../crowds.md#when-answers-are-not-independent) was
+chosen with these sets in view. Audits verify 100 rows from `plan_audit`.
 """
 
 import numpy as np
@@ -64,4 +65,5 @@ def run(options):
             "covered after": holds(found, rate).mean(),
             "width after": np.ptp(found, axis=0).mean(),
         }
+        print(name, classes[name], rates[name], flush=True)
     return {"The likeliest class": with_summary(classes), "Wrong answers": with_summary(rates)}

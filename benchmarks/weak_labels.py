@@ -134,6 +134,7 @@ def coverage(options):
                     "checks passed": fit.check().ok,
                 }
             )
+            print(results[-1], flush=True)
     return pd.DataFrame(results).groupby(["case", "replicates"], sort=False).mean()
 
 

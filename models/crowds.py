@@ -1,6 +1,6 @@
 """A crowd with one answer a row, in which each annotator has one accuracy and errs at random.
 
-`decontaminate_crowd` gives each annotator a whole noise matrix; see `crowds.model.annotator_noise`.
+`decontaminate_crowd` gives each annotator a whole noise matrix; see `model.crowds.annotator_noise`.
 """
 
 import numpy as np

@@ -3,10 +3,15 @@ import pandas as pd
 import pytest
 from every_result import assert_saves_plots_and_reports
 
-from bayes_decontam._base.verdicts import InputError
+from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
 from bayes_decontam.inputs.answers import read_answers
 from bayes_decontam.problems.crowds import decontaminate_crowd
-from bayes_decontam.problems.crowds.checks import identification_verdict, independence_verdict
+from bayes_decontam.problems.crowds.checks import (
+    identification_verdict,
+    independence_verdict,
+    people_misfit,
+)
+from bayes_decontam.problems.crowds.voting import share_of_vote, weighted_vote
 from bayes_decontam.problems.weak.posterior import thin
 from bayes_decontam.simulation import plant_flips, simulate
 
@@ -102,8 +107,34 @@ def test_answers_that_copy_each_other_fail_a_check(overlapping):
     table, fit = overlapping
     copied = table.copy()
     copied[:500, :5] = table[:500, :1]
-    posterior, rng = thin(fit.idata["posterior"].to_dataset()), np.random.default_rng(0)
-    assert not independence_verdict(posterior, read_answers(copied), None, rng).ok
+    misfit = people_misfit(thin(fit.idata["posterior"].to_dataset()), read_answers(copied), None)
+    assert not independence_verdict(misfit, None).ok
+    assert share_of_vote(misfit, None) == 0.5
+
+
+def test_the_vote_weighs_people_by_their_care():
+    rng = np.random.default_rng(0)
+    true = rng.integers(3, size=2000)
+    table = np.column_stack([plant_flips(true, p, rng) for p in (0.1, 0.1, 0.55, 0.6, 0.65)])
+    read = read_answers(table)
+    right = [np.mean(p.argmax(axis=1) == true) for p in (weighted_vote(read, None), read.votes)]
+    assert right[0] > right[1] + 0.05
+
+
+def test_a_table_of_frequencies_gives_the_fit_of_its_rows(overlapping):
+    table, fit = overlapping
+    lines, line, counts = np.unique(
+        np.nan_to_num(table, nan=-1), axis=0, return_inverse=True, return_counts=True
+    )
+    found = decontaminate_crowd(lines.astype(int), frequencies=counts, draws=250, random_seed=0)
+    assert_recovers_theta(found, 0.02)
+    np.testing.assert_allclose(
+        found.label_probabilities().iloc[line], fit.label_probabilities(), atol=0.05
+    )
+    ours, theirs = (each.summary().loc["noise_rate"] for each in (found, fit))
+    columns = ["lower", "upper", "hard_cases_lower"]
+    np.testing.assert_allclose(ours[columns], theirs[columns], atol=0.03)
+    assert "on 3,000 rows" in repr(found)
 
 
 def test_too_little_overlap_without_scores_fails_a_check(answers):
@@ -159,6 +190,7 @@ def test_a_long_table_follows_the_index_of_the_features():
         (LONG, {"features": pd.DataFrame(np.eye(4), index=list("xyzz"))}, "duplicates"),
         (WIDE, {"features": np.eye(4)}, "4 rows"),
         (WIDE, {"estimator": object()}, "needs features"),
+        (WIDE, {"frequencies": [1, 0.5, 1]}, "frequencies holds fractions"),
         (WIDE.set_axis(["ann", "ann"], axis=1), {}, "Several annotators"),
         (pd.DataFrame({"id": range(50), "who": 1, "said": [0, 1] * 25}), {}, "'id'.*row names"),
         (np.full((3, 3), np.nan), {}, "no class at all"),
@@ -206,3 +238,20 @@ def test_whether_a_rule_fires_is_its_evidence(keep_silent_rows):
     firing = fit.idata["posterior"]["firing"].mean(("chain", "draw"))
     np.testing.assert_allclose(firing, np.where(named[:, None] == [0, 1], 0.45, 0.06), atol=0.06)
     assert np.mean(fit.corrected_labels() == true[kept]) > 0.82
+    assert fit.check()["independence"].status == "pass"
+
+
+def test_rules_that_copy_each_other_fail_a_check_and_share_one_vote():
+    rng = np.random.default_rng(0)
+    true, named = rng.integers(2, size=2000), np.arange(6) % 2
+    fired = rng.random((2000, 6)) < np.where(true[:, None] == named, 0.45, 0.06)
+    # One rule is written twice, and fires on a third of the other class too.
+    fired[:, 0] = fired[:, 2] = fired[:, 0] | (rng.random(2000) < 0.3)
+    kept = fired.any(axis=1)
+    table, true = np.where(fired, named, np.nan)[kept], true[kept]
+    with pytest.warns(DecontaminationWarning, match="fire together"):
+        fit = decontaminate_crowd(table, draws=300, random_seed=0)
+    right = np.mean(fit.corrected_labels() == true)
+    assert right > np.mean(read_answers(table).votes.argmax(axis=1) == true)
+    # The vote leaves out what a rule's silence says, so it may claim too little, but not more.
+    assert 0.7 < fit.label_probabilities().max(axis=1).mean() < right + 0.02

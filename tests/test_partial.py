@@ -11,7 +11,7 @@ from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.candidates import read_candidates
 from bayes_decontam.problems.partial import decontaminate_partial
-from bayes_decontam.problems.partial.fit import _coverage_verdict, _identification_verdict
+from bayes_decontam.problems.partial.fit import _identification_verdict
 from bayes_decontam.simulation import plant_flips, simulate
 
 NAMES = np.array(["ant", "bee", "cat"])
@@ -68,12 +68,25 @@ def test_rare_sets_are_pooled_and_keep_their_rows(case):
     assert (fit.label_probabilities().iloc[:2].max(axis=1) == 1).all()
 
 
-def test_sets_that_are_never_one_class_are_noted(case):
-    _, _, fit = case
-    assert fit.check()["coverage"].status == "note"
-    assert "[note] coverage: " in repr(fit)
-    assert "rows have 'ant', 'bee' as" in _coverage_verdict(read_candidates(SETS * 5)).message
-    assert _coverage_verdict(read_candidates([*SETS, {"ant"}, {"bee"}] * 5)).status == "pass"
+def test_weights_undo_a_biased_sample(case):
+    sim, candidates, _ = case
+    # Rows of the first class are kept one time in three, and then count threefold.
+    kept = (sim.true != 0) | (np.arange(len(sim.true)) % 3 == 0)
+    weight = np.where(sim.true == 0, 0.03, 0.01)[kept]
+    scores = sim.true_probabilities()[kept]
+    fit = decontaminate_partial(
+        list(candidates[kept]), scores=scores, sample_weight=weight, draws=250, random_seed=0
+    )
+    shares = fit.idata["posterior"]["prevalence"]
+    sd = shares.std(("chain", "draw"))
+    assert (abs(shares.mean(("chain", "draw")) - sim.prevalence) < 3 * sd).all()
+    assert sd.max() < 0.03
+
+
+def test_frequencies_count_as_rows():
+    read = read_candidates(SETS, frequencies=[1, 50, 2, 0])
+    assert read.group_names == ["{cat}", "rare sets"]
+    np.testing.assert_allclose(read.group_counts, [50, 3])
 
 
 def test_the_notebook_summary_keeps_names_as_text(case):
@@ -82,7 +95,7 @@ def test_the_notebook_summary_keeps_names_as_text(case):
     summary = dataclasses.replace(case[2], idata=idata)._repr_html_()
     assert "&lt;u&gt;" in summary
     assert "<u>" not in summary
-    assert "note: coverage" in summary
+    assert "note: rare sets" in summary
 
 
 def test_the_result_reads_well_and_cannot_be_changed(case):
@@ -149,6 +162,7 @@ def test_bad_candidates_are_refused(candidates, message):
         ({"features": np.eye(4), "scores": np.eye(4)}, "not both"),
         ({"features": np.eye(3)}, "3 rows"),
         ({"features": np.eye(4), "draws": 0}, "positive whole number"),
+        ({"features": np.eye(4), "sample_weight": [1, -1, 1, 1]}, "sample_weight is negative"),
     ],
 )
 def test_bad_arguments_are_refused(inputs, message):

@@ -94,7 +94,7 @@ def test_draws_are_evaluated_by_the_models_own_formula():
     ladders = Ladders.from_scores(simulate(4, 100, random_seed=0).true_probabilities())
     with pm.Model(coords={"true": range(4)}) as model:
         log_class = class_given_cell(ladders)
-    names = ["class_bias", "ladder_bias", "sharpness", "purity"]
+    names = ["class_bias", "ladder_bias", "sharpness", "purity", "by_runner_up"]
     with pytensor.config.change_flags(mode="FAST_COMPILE"):
         expected, *values = pm.draw([log_class, *(model[n] for n in names)], random_seed=0)
     posterior = xr.Dataset(
@@ -106,3 +106,15 @@ def test_draws_are_evaluated_by_the_models_own_formula():
     (found,) = class_probabilities(posterior, ladders, by_row=False)
     np.testing.assert_allclose(found, np.exp(expected), atol=1e-12)
     np.testing.assert_allclose(found.sum(axis=1), 1)
+
+
+def test_frequencies_are_independent_rows_and_uneven_weights_are_fewer(sim, table):
+    def scoring(**weights):
+        unset = dict.fromkeys(["features", "estimator", "groups", "classes"])
+        options = unset | {"rounds": 1, "random_seed": 0, "progressbar": False}
+        return score_rows(read_answers(table, **weights), scores=sim.scores, **options)
+
+    counted = scoring(frequencies=np.full(len(table), 3))
+    assert counted.design_effect == 1
+    assert counted.ladders.cell_counts.sum() == 3 * len(table)
+    assert scoring(sample_weight=np.arange(len(table)) % 2 * 8 + 1).design_effect >= 1.6

@@ -17,6 +17,7 @@ from bayes_decontam.inputs.evidence import normalise
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import encode_labels
 from bayes_decontam.inputs.votes import LONG_COLUMNS, Votes, long_columns
+from bayes_decontam.inputs.weights import Weights, read_weights
 
 _LONG_REMEDY = "For one answer a line, name its columns: columns=(row, annotator, answer)."
 _RESOLVING_STEPS = 3
@@ -34,6 +35,7 @@ class Answers:
     row, annotator, given : arrays of shape (answers,)
         Positions in `index.names`, `annotators` and `classes`.
     findings : tuple of Verdict
+    weights : Weights
     """
 
     index: RowIndex
@@ -43,6 +45,7 @@ class Answers:
     annotator: IntArray
     given: IntArray
     findings: tuple[Verdict, ...]
+    weights: Weights
 
     @property
     def code(self) -> IntArray:
@@ -56,9 +59,14 @@ class Answers:
         return sparse.csr_array((np.ones(len(self.row)), (self.row, self.code)), shape=shape)
 
     @property
-    def answer_counts(self) -> IntArray:
-        """The number of answers from each annotator."""
-        return np.bincount(self.annotator, minlength=len(self.annotators))
+    def sizes(self) -> FloatArray:
+        """How many rows each row counts for."""
+        return self.weights.mass
+
+    @property
+    def answer_counts(self) -> FloatArray:
+        """The number of answers from each annotator, by the rows' weights."""
+        return np.bincount(self.annotator, self.sizes[self.row], len(self.annotators))
 
     @property
     def row_counts(self) -> IntArray:
@@ -81,7 +89,7 @@ class Answers:
     @cached_property
     def is_rule(self) -> BoolArray:
         """Which annotators name one class or abstain."""
-        return self.as_votes.one_sided()
+        return self.as_votes.take(self.weights.unweighted.sample()).one_sided()
 
     @property
     def rule_classes(self) -> IntArray:
@@ -91,7 +99,14 @@ class Answers:
     @property
     def lacks_silent_rows(self) -> bool:
         """Whether there are rules only, and the rows on which none fired have been left out."""
-        return bool(self.is_rule.all() and self.row_counts.all())
+        return bool(self.is_rule.all() and self.row_counts[self.sizes > 0].all())
+
+    def fired_together(self, most: int) -> tuple[IntArray, FloatArray]:
+        """The busiest rules' positions among the rules, and the rows on which each two fire."""
+        rules = np.flatnonzero(self.is_rule)
+        busiest = np.argsort(-self.answer_counts[rules], kind="stable")[:most]
+        fired = self.as_votes.table[:, rules[busiest]].sign().astype(float)
+        return busiest, (fired.T @ fired.multiply(self.sizes[:, None])).toarray()
 
     def of_people(self) -> "Answers":
         """The answers of those who are no rules."""
@@ -136,7 +151,13 @@ def log_evidence(matrix: sparse.csr_array, log_theta: FloatArray) -> FloatArray:
 
 
 def read_answers(
-    answers: Any, *, columns: Sequence[Any] | None = None, classes: Any = None, others: Any = ()
+    answers: Any,
+    *,
+    columns: Sequence[Any] | None = None,
+    classes: Any = None,
+    others: Any = (),
+    sample_weight: Any = None,
+    frequencies: Any = None,
 ) -> Answers:
     """Read a long table of (row, annotator, answer), or a wide one of rows by annotators.
 
@@ -184,6 +205,7 @@ def read_answers(
         annotator[order],
         labels.given[order].astype(np.intp),
         (*findings, *spelling),
+        read_weights(index, sample_weight, frequencies),
     )
 
 

@@ -14,6 +14,7 @@ from bayes_decontam.inputs.containers import as_container, is_sparse
 from bayes_decontam.inputs.evidence import normalise
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import encode_labels, match_classes
+from bayes_decontam.inputs.weights import Weights, read_weights
 
 RARE_SETS = "rare sets"
 LEAST_ROWS_PER_SET = 5
@@ -34,6 +35,7 @@ class Candidates:
     row_set : array of shape (rows,)
         Each row's position in `sets`.
     findings : tuple of Verdict
+    weights : Weights
     """
 
     index: RowIndex
@@ -41,11 +43,12 @@ class Candidates:
     sets: BoolArray
     row_set: IntArray
     findings: tuple[Verdict, ...]
+    weights: Weights
 
     @cached_property
-    def set_counts(self) -> IntArray:
-        """The number of rows with each set."""
-        return np.bincount(self.row_set)
+    def set_counts(self) -> FloatArray:
+        """The number of rows with each set, by their weights, and never quite zero."""
+        return np.maximum(np.bincount(self.row_set, self.weights.mass), 1e-9)
 
     @cached_property
     def group(self) -> IntArray:
@@ -55,9 +58,9 @@ class Candidates:
         return np.minimum(np.arange(len(self.sets)), last)
 
     @property
-    def group_counts(self) -> IntArray:
+    def group_counts(self) -> FloatArray:
         """The number of rows in each group."""
-        return np.bincount(self.group[self.row_set])
+        return np.bincount(self.group, self.set_counts)
 
     @cached_property
     def group_members(self) -> BoolArray:
@@ -104,7 +107,14 @@ class Candidates:
         return targets
 
 
-def read_candidates(candidates: Any, *, classes: Any = None, others: Any = ()) -> Candidates:
+def read_candidates(
+    candidates: Any,
+    *,
+    classes: Any = None,
+    others: Any = (),
+    sample_weight: Any = None,
+    frequencies: Any = None,
+) -> Candidates:
     """Read a collection of class names for each row, or a boolean matrix of rows by classes.
 
     The first pandas object among `candidates` and `others` names the rows.
@@ -133,9 +143,10 @@ def read_candidates(candidates: Any, *, classes: Any = None, others: Any = ()) -
             "Every row has one candidate, so there is nothing to resolve. If those labels may "
             "be wrong, use decontaminate."
         )
-    sets, row_set, counts = np.unique(matrix, axis=0, return_inverse=True, return_counts=True)
-    order = np.argsort(-counts, kind="stable")
-    return Candidates(index, names, sets[order], np.argsort(order)[row_set], findings)
+    weights = read_weights(index, sample_weight, frequencies)
+    sets, row_set = np.unique(matrix, axis=0, return_inverse=True)
+    order = np.argsort(-np.bincount(row_set, weights.mass), kind="stable")
+    return Candidates(index, names, sets[order], np.argsort(order)[row_set], findings, weights)
 
 
 def _is_boolean_rows(rows: list[Any] | tuple[Any, ...]) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.inputs.weights import Weights
 
 
 class Evidence(Protocol):
@@ -24,6 +25,10 @@ class Evidence(Protocol):
     @property
     def findings(self) -> tuple[Verdict, ...]:
         """What was noticed while reading."""
+
+    @property
+    def weights(self) -> Weights:
+        """How much each row counts."""
 
     @property
     def votes(self) -> FloatArray:

@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy.special import logit
 
-from bayes_decontam.cells.weak import Ladders
+from bayes_decontam.cells.weak import Ladders, padded
 from bayes_decontam.inputs.answers import Answers
 from bayes_decontam.model.blocks import Tensor
 from bayes_decontam.model.blocks.weak import (
@@ -49,9 +49,7 @@ def annotator_noise(answers: Answers) -> Tensor:
     typical = unit * pm.Normal("typical_log_odds", centre, width, shape=shape)
     spread = pm.Gamma("spread", 2, 3, dims="level")
     information = INFORMATION_PER_ANSWER * answers.answer_counts[:, None, None] / level.size
-    own = partly_pooled(
-        "own_log_odds", typical / unit, spread[level], information * (0.6 * unit) ** 2
-    )
+    own = partly_pooled("own_log_odds", typical / unit, spread[level], information * unit**2, 0.6)
 
     pm.Deterministic("typical_theta", pt.exp(log_theta(typical)), dims=("true", "given"))
     result = log_theta(unit * own)
@@ -64,13 +62,12 @@ def rule_firing(answers: Answers) -> Tensor:
 
     A rule is expected to fire far less often on other classes than on the one it names.
     """
-    n_classes, n_rows = len(answers.classes), len(answers.index.names)
+    n_classes, n_rows = len(answers.classes), answers.sizes.sum()
     is_other = 1 - np.eye(n_classes)[answers.rule_classes]
     counts = answers.answer_counts[answers.is_rule]
     # The rate over all classes is well known, so it is the coordinate, and the rest tilt about it.
-    overall = pm.Normal("rule_log_odds", logit((counts + 0.5) / (n_rows + 1)), 1.5, dims="rule")[
-        :, None
-    ]
+    rate = pm.Data("rule_rate_log_odds", logit((counts + 0.5) / (n_rows + 1)))
+    overall = pm.Normal("rule_log_odds", rate, 1.5, dims="rule")[:, None]
     gap = pm.Normal("typical_gap", 2 + np.log(n_classes - 1), 0.5)
     gap += pm.Normal("gap_by_rule", 0, 1, dims="rule")[:, None]
     tilt = pm.Normal("gap_by_class", 0, 0.7, dims=("rule", "true")) - gap * is_other
@@ -97,8 +94,12 @@ def build_crowd_model(
     of_person = (np.cumsum(~is_rule) - 1)[answers.annotator] * n_classes + answers.given
     of_rule = (np.cumsum(is_rule) - 1)[answers.annotator] + len(people.annotators) * n_classes
     line = np.where(is_rule[answers.annotator], of_rule, of_person)
+    # Spare answers go to a spare pattern, which no row has.
+    n_patterns = len(padded(np.arange(len(first_rows) + 1)))
+    answer_pattern = padded(pattern[answers.row[kept]], n_patterns - 1)
+    ladders = ladders and ladders.with_spare_cells()
     with pm.Model(coords={dim: names for dim, names in coords.items() if len(names)}) as model:
-        by_answer, log_evidence = [], pt.zeros((len(first_rows), n_classes))
+        by_answer, log_evidence = [], pt.zeros((n_patterns, n_classes))
         if not is_rule.all():
             by_answer.append(annotator_noise(people).transpose(0, 2, 1).reshape((-1, n_classes)))
         if is_rule.any():
@@ -106,10 +107,15 @@ def build_crowd_model(
             silence = -pt.softplus(by_answer[-1]).sum(axis=0)
             log_evidence += silence - pt.log1mexp(silence) if answers.lacks_silent_rows else silence
         log_evidence = pt.inc_subtensor(
-            log_evidence[pm.Data("answer_pattern", pattern[answers.row[kept]])],
-            pt.concatenate(by_answer)[pm.Data("answer_code", line[kept])],
+            log_evidence[pm.Data("answer_pattern", answer_pattern)],
+            pt.concatenate(by_answer)[pm.Data("answer_code", padded(line[kept]))],
         )
         sum_out_classes(
-            class_given_cell(ladders), log_evidence, ladders, pattern, design_effect=design_effect
+            class_given_cell(ladders),
+            log_evidence,
+            ladders,
+            pattern,
+            design_effect=design_effect,
+            sizes=answers.sizes,
         )
     return model

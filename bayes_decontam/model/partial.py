@@ -15,8 +15,9 @@ from bayes_decontam.model.blocks.weak import (
     sum_out_classes,
 )
 
-# A row's information on its set's log odds, times the prior variance of those.
-INFORMATION_PER_ROW = 0.12
+# A row's information on its set's log odds.
+INFORMATION_PER_ROW = 0.25
+_USUAL_SPREAD = 0.7
 
 
 def set_preferences(candidates: Candidates) -> Tensor:
@@ -38,9 +39,9 @@ def set_preferences(candidates: Candidates) -> Tensor:
     own = partly_pooled(
         "own_contrasts",
         expected[free],
-        # Kept off zero, where sets that are all alike would make a funnel.
-        pm.LogNormal("spread", np.log(0.7), 0.5),
+        pm.LogNormal("spread", np.log(_USUAL_SPREAD), 0.5),
         INFORMATION_PER_ROW * (candidates.group_counts / sizes)[group],
+        _USUAL_SPREAD,
     )
     padded = pt.inc_subtensor(pt.zeros(n_groups * (widest - 1))[free], own)
     by_slot = pt.dot(padded.reshape((n_groups, widest - 1)), contrasts).ravel()
@@ -57,6 +58,7 @@ def build_partial_model(
     P(cell | true) comes from P(true | cell) and the cells' shares by Bayes' rule.
     """
     coords = {"candidate_set": candidates.group_names, "true": candidates.classes}
+    ladders = ladders and ladders.with_spare_cells()
     with pm.Model(coords=coords) as model:
         group = pm.Data("set_group", candidates.group)
         excluded = pm.Data("set_excludes", (~candidates.sets).astype(float))
@@ -79,5 +81,6 @@ def build_partial_model(
             ladders,
             candidates.row_set,
             design_effect=design_effect,
+            sizes=candidates.weights.mass,
         )
     return model

@@ -21,21 +21,24 @@ def annotator_totals(truth: TrueClasses) -> xr.Dataset:
     row, voter, named = rows.votes.answers
     shape = len(rows.votes.voters), len(data.true_classes), len(data.classes)
     most = max(_BUDGET // (len(row) + len(rows.given) * shape[1]), _FEWEST_DRAWS)
+    sizes = rows.sizes.astype(float)
+    # Weighted answers say less than as many plain ones.
+    worth = sizes[row] / (1 if rows.weight is None else np.average(rows.weight, weights=sizes))
     beliefs, drawn = truth.beliefs("hard-cases", most, rng), []
     for true in beliefs.labellings(rows.verified, rng):
         entry = np.ravel_multi_index((voter, true[row], named), shape)
-        counts = np.bincount(entry, minlength=np.prod(shape)).reshape(shape)
+        counts = np.bincount(entry, worth, np.prod(shape)).reshape(shape)
         typical = normalise(counts.sum(axis=0) + 0.5)
         possible = ~is_rule[:, None, None] | counts.any(axis=1, keepdims=True)
         theta = rng.gamma(counts + _POOLED_ANSWERS * typical) + 1e-12
         right, answered = np.trace(counts, axis1=1, axis2=2), counts.sum(axis=(1, 2))
-        common = (right.sum() + 0.5) / (len(row) + 1)
+        common = (right.sum() + 0.5) / (worth.sum() + 1)
         pooled = shape[1] * _POOLED_ANSWERS * np.array([[common], [1 - common]])
         drawn.append(
             {
-                "noise_rate": 1 - right.sum() / len(row),
-                "majority_noise_rate": np.mean(true != rows.given),
-                "prevalence": np.bincount(true, minlength=shape[1]) / len(true),
+                "noise_rate": 1 - right.sum() / worth.sum(),
+                "majority_noise_rate": np.average(true != rows.given, weights=sizes),
+                "prevalence": np.bincount(true, sizes, shape[1]) / sizes.sum(),
                 "typical_theta": typical,
                 "theta": normalise(theta * possible),
                 "accuracy": rng.beta(*(pooled + np.array([right, answered - right]))),

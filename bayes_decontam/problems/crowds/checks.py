@@ -1,9 +1,13 @@
 """Whether the answers can identify the noise, and whether they behave as the model assumes."""
 
+from math import comb
+from typing import NamedTuple
+
 import numpy as np
 import xarray as xr
+from scipy.stats import norm
 
-from bayes_decontam._base.verdicts import Verdict
+from bayes_decontam._base.verdicts import Verdict, listing
 from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.answers import Answers
 from bayes_decontam.problems.weak.posterior import class_probabilities
@@ -11,14 +15,26 @@ from bayes_decontam.sampling.quantities import flat
 
 _LEAST_OVERLAPPING_ROWS = 30
 _CLEAR = 3.5
+# The least gap that matters, in a share near a half.
 _LEAST_GAP = 0.02
+_MOST_RULES = 200
+# With more rows than this, pairs of rules would fail on gaps too small to matter.
+_MOST_TELLING_ROWS = 10_000
+
+
+class Misfit(NamedTuple):
+    """A gap between the answers and the model, in units of the most that passes, and in words."""
+
+    size: float
+    found: str
 
 
 def identification_verdict(answers: Answers, ladders: Ladders | None) -> Verdict:
     """Without scores, it takes three answers on a row to say which annotator errs."""
     if ladders is not None:
         return Verdict("identification", "pass", "The scores help to identify the noise.")
-    overlap = int(np.sum(answers.of_people().row_counts + answers.is_rule.sum() >= 3))
+    is_overlapping = answers.of_people().row_counts + answers.is_rule.sum() >= 3
+    overlap = int(answers.weights.frequency @ is_overlapping)
     if overlap >= _LEAST_OVERLAPPING_ROWS:
         return Verdict("identification", "pass", f"{overlap:,} rows have three answers or more.")
     return Verdict(
@@ -30,26 +46,22 @@ def identification_verdict(answers: Answers, ladders: Ladders | None) -> Verdict
     )
 
 
-def independence_verdict(
-    posterior: xr.Dataset, answers: Answers, ladders: Ladders | None, rng: np.random.Generator
-) -> Verdict:
-    """Compare the share of unanimous rows with that in answers replicated from the posterior.
+def people_misfit(
+    posterior: xr.Dataset, answers: Answers, ladders: Ladders | None, design_effect: float = 1.0
+) -> Misfit | None:
+    """Compare the share of unanimous rows with the posterior's prediction, if rows overlap.
 
     When some rows are hard for everyone, errors bunch there and more of the others are unanimous.
     """
     answers = answers.of_people()
     shared = np.flatnonzero(answers.row_counts >= 2)
-    if len(shared) < _LEAST_OVERLAPPING_ROWS:
-        return Verdict(
-            "independence",
-            "note",
-            "Too few rows have answers from several people to check that errors are independent. "
-            "Errors on rows that the scorer finds hard too are booked as overlap of the classes.",
-        )
-    observed = np.mean(answers.votes[shared].max(axis=1) == 1)
+    sizes = answers.sizes[shared]
+    if sizes.sum() < _LEAST_OVERLAPPING_ROWS:
+        return None
+    observed = np.average(answers.votes[shared].max(axis=1) == 1, weights=sizes)
     n_classes = len(answers.classes)
     by_annotator = answers.as_votes.table[shared].sign()
-    replicated = []
+    predicted = []
     for theta, prior in zip(
         flat(posterior["theta"].sel(annotator=answers.annotators)),
         class_probabilities(posterior, ladders, by_row=False),
@@ -58,18 +70,66 @@ def independence_verdict(
         all_give = np.exp(by_annotator @ np.log(theta).reshape(len(theta), -1))
         unanimous = all_give.reshape(-1, n_classes, n_classes).sum(axis=2)
         chance = np.sum(unanimous * (prior if ladders is None else prior[ladders.cell[shared]]), 1)
-        replicated.append(np.mean(rng.random(len(shared)) < chance))
-    expected = np.mean(replicated)
-    found = (
+        predicted.append(np.average([chance, chance * (1 - chance)], axis=1, weights=sizes))
+    expected, by_row = np.mean(predicted, axis=0)
+    deviation = np.sqrt(np.var(predicted, axis=0)[0] + by_row * design_effect / sizes.sum())
+    passing = max(_CLEAR * deviation, 2 * _LEAST_GAP * np.sqrt(expected * (1 - expected)), 1e-9)
+    return Misfit(
+        abs(observed - expected) / passing,
         f"{observed:.1%} of the rows with several answers are unanimous, and the model expects "
-        f"{expected:.1%}."
+        f"{expected:.1%}.",
     )
-    if abs(observed - expected) <= max(_CLEAR * float(np.std(replicated)), _LEAST_GAP):
-        return Verdict("independence", "pass", found)
+
+
+def rules_misfit(
+    posterior: xr.Dataset, answers: Answers, design_effect: float = 1.0
+) -> Misfit | None:
+    """Find the two rules that fire together furthest from as often as the posterior predicts."""
+    rules = np.flatnonzero(answers.is_rule)
+    if len(rules) < 2:
+        return None
+    busiest, observed = answers.fired_together(_MOST_RULES)
+    firing, shares = flat(posterior["firing"]), flat(posterior["prevalence"])
+    if answers.lacks_silent_rows:
+        shares = shares / (1 - np.prod(1 - firing, axis=1))
+    firing, n_rows = firing[:, busiest], answers.sizes.sum()
+    expected = np.einsum("dat,dbt->ab", firing * shares[:, None], firing, optimize=True)
+    expected *= n_rows / len(firing)
+    # The root of a count has a deviation of a half at most, however rare the pair.
+    worth = min(1 / design_effect, _MOST_TELLING_ROWS / n_rows)
+    gaps = 2 * np.abs(np.sqrt(worth * observed + 3 / 8) - np.sqrt(worth * expected + 3 / 8))
+    pair = np.unravel_index(np.triu(gaps, k=1).argmax(), gaps.shape)
+    passing = norm.isf(norm.sf(_CLEAR) / comb(len(busiest), 2))
+    return Misfit(
+        np.triu(gaps, k=1).max() / passing,
+        f"The rules {listing(answers.annotators[rules[busiest[list(pair)]]])} fire together on "
+        f"{observed[pair]:,.0f} rows, and the model expects {expected[pair]:,.0f}.",
+    )
+
+
+def independence_verdict(people: Misfit | None, rules: Misfit | None) -> Verdict:
+    """Whether answers are independent given the class, and what was done if they are not."""
+    if rules and rules.size > 1:
+        return Verdict(
+            "independence",
+            "fail",
+            f"{rules.found} Rules that copy or exclude each other mislead the crowd model, so the "
+            "rows' probabilities are those of a weighted vote.",
+            "Read the range in place of the crowd model's intervals, and verify a sample.",
+        )
+    if people and people.size > 1:
+        return Verdict(
+            "independence",
+            "fail",
+            f"{people.found} Annotators do not err independently, as when some rows are hard for "
+            "all of them, so their accuracies and the rows' probabilities are too confident.",
+            "Use the probabilities to rank the rows, and verify a sample before relying on them.",
+        )
+    if people or rules:
+        return Verdict("independence", "pass", " ".join(x.found for x in (people, rules) if x))
     return Verdict(
         "independence",
-        "fail",
-        f"{found} Annotators do not err independently, as when some rows are hard for all of them, "
-        "so their accuracies and the rows' probabilities are too confident.",
-        "Use the probabilities to rank the rows, and verify a sample before relying on them.",
+        "note",
+        "Too few rows have answers from several people to check that errors are independent. "
+        "Errors on rows that the scorer finds hard too are booked as overlap of the classes.",
     )

@@ -10,8 +10,14 @@ from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, softmax
 from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.inputs.answers import Answers, log_evidence, read_answers
 from bayes_decontam.inputs.evidence import normalise
-from bayes_decontam.problems.crowds.checks import identification_verdict, independence_verdict
+from bayes_decontam.problems.crowds.checks import (
+    identification_verdict,
+    independence_verdict,
+    people_misfit,
+    rules_misfit,
+)
 from bayes_decontam.problems.crowds.majority import majority_data
+from bayes_decontam.problems.crowds.voting import share_of_vote, weighted_vote
 from bayes_decontam.problems.weak.fitting import check_storage, fit_evidence
 from bayes_decontam.problems.weak.posterior import class_probabilities, draw_prevalence, thin
 from bayes_decontam.problems.weak.scoring import Scoring
@@ -31,6 +37,8 @@ def decontaminate_crowd(
     columns: Sequence[Any] | None = None,
     estimator: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
+    frequencies: Any = None,
     classes: Any = None,
     verified: Any = None,
     draws: int = 500,
@@ -67,6 +75,10 @@ def decontaminate_crowd(
         The learner to fit to the features. It does best if it takes ``sample_weight``.
     groups : array of shape (rows,), optional
         Rows of one group, such as a subject, share a fold and count as dependent.
+    sample_weight : array of shape (rows,), optional
+        Event weights, one for each row. Their scale does not matter.
+    frequencies : array of shape (rows,), optional
+        How many independent rows each one stands for, as in a histogram.
     classes : sequence, optional
         The class names, in the order of the columns of array scores. Sorted by default.
     verified : mapping or Series of row to true class, optional
@@ -85,7 +97,14 @@ def decontaminate_crowd(
     >>> fit = decontaminate_crowd(answers, features=X)  # doctest: +SKIP
     >>> fit.idata["posterior"]["theta"].sel(annotator="ann")  # doctest: +SKIP
     """
-    table = read_answers(answers, columns=columns, classes=classes, others=(features, scores))
+    table = read_answers(
+        answers,
+        columns=columns,
+        classes=classes,
+        others=(features, scores),
+        sample_weight=sample_weight,
+        frequencies=frequencies,
+    )
     n_annotators, n_classes = len(table.annotators), len(table.classes)
     check_storage(
         n_annotators * n_classes**2,
@@ -99,6 +118,12 @@ def decontaminate_crowd(
     def make(
         idata: xr.DataTree, verdicts: tuple[Verdict, ...], found: FloatArray, scoring: Scoring
     ) -> CrowdFit:
+        posterior, effect = thin(idata["posterior"].to_dataset()), scoring.design_effect
+        people = people_misfit(posterior, table, scoring.ladders, effect)
+        rules = rules_misfit(posterior, table, effect)
+        if share := share_of_vote(people, rules):
+            found = (1 - share) * found + share * weighted_vote(table, scoring.ladders)
+        verdicts = (*verdicts, independence_verdict(people, rules))
         data = majority_data(table, found, scoring, groups=groups, verified=verified)
         return CrowdFit.from_sampled(idata, verdicts, data, sampling, progressbar)
 
@@ -148,12 +173,12 @@ def _complete(
         noise_rate=(("chain", "draw"), noise_rate),
     )
     idata["constant_data"] = xr.Dataset(
-        {"answers": ("annotator", answers.answer_counts)}, {"annotator": posterior["annotator"]}
+        {"answers": ("annotator", answers.answer_counts.round().astype(int))},
+        {"annotator": posterior["annotator"]},
     )
     return [
         convergence_verdict(idata, ["noise_rate", "prevalence", "accuracy"]),
         identification_verdict(answers, ladders),
-        independence_verdict(thin(posterior), answers, ladders, rng),
     ]
 
 

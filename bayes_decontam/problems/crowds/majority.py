@@ -19,12 +19,21 @@ def majority_data(
 ) -> Data:
     """`probabilities` are the crowd model's. They settle ties, and rows with no answer."""
     given = (answers.votes + 1e-6 * probabilities).argmax(axis=1)
-    for outvoted in np.setdiff1d(np.arange(len(answers.classes)), given):
+    counted = answers.sizes > 0
+    for outvoted in np.setdiff1d(np.arange(len(answers.classes)), given[counted]):
         # Every label needs a row, which a class that has others can spare.
-        given[np.argmax(probabilities[:, outvoted] * (np.bincount(given)[given] > 1))] = outvoted
+        spare = counted & (np.bincount(given, counted)[given] > 1)
+        given[np.argmax(probabilities[:, outvoted] * spare)] = outvoted
     labels = pd.Series(answers.classes[given], answers.index.names)
     groups = None if groups is None else answers.index.align(groups, "groups")
-    data = prepare(labels, scores=scoring.scores, groups=groups, classes=answers.classes)
+    data = prepare(
+        labels,
+        scores=scoring.scores,
+        groups=groups,
+        sample_weight=answers.weights.weight,
+        frequencies=answers.weights.frequency,
+        classes=answers.classes,
+    )
     rows = replace(
         data.require_rows("A crowd"),
         index=answers.index,

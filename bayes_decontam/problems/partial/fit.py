@@ -1,6 +1,7 @@
 """The entry point for partial labels."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from bayes_decontam._base.arrays import FloatArray, Seed, softmax
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.candidates import (
-    LEAST_ROWS_PER_SET,
     RARE_SETS,
     Candidates,
     read_candidates,
@@ -25,6 +25,9 @@ from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.quantities import flat
 
 _ROUNDS = 20
+# Each fold's candidates shape the other folds' scores, so chance in them can count up to twice.
+# In simulations the squared errors are this much larger than with scores from other rows.
+_SELF_TRAINING_EFFECT = 1.5
 
 
 def decontaminate_partial(
@@ -34,6 +37,8 @@ def decontaminate_partial(
     scores: Any = None,
     estimator: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
+    frequencies: Any = None,
     classes: Any = None,
     draws: int = 500,
     chains: int = 2,
@@ -61,6 +66,10 @@ def decontaminate_partial(
         ``sample_weight`` and is too smooth to learn its training rows by heart.
     groups : array of shape (rows,), optional
         Rows of one group, such as a subject, share a fold and count as dependent.
+    sample_weight : array of shape (rows,), optional
+        Event weights, one for each row. Their scale does not matter.
+    frequencies : array of shape (rows,), optional
+        How many independent rows each one stands for, as in a histogram.
     classes : sequence, optional
         The class names, in the order of the columns of any array. Sorted by default.
     draws, chains : int
@@ -82,14 +91,20 @@ def decontaminate_partial(
             "Candidate sets alone cannot say which candidate is right. Pass features, or "
             "out-of-sample scores."
         )
-    sets = read_candidates(candidates, classes=classes, others=(features, scores))
+    sets = read_candidates(
+        candidates,
+        classes=classes,
+        others=(features, scores),
+        sample_weight=sample_weight,
+        frequencies=frequencies,
+    )
     check_storage(sets.group_members.size, draws, chains, "The mixtures", "merge rare classes")
     return fit_evidence(
         lambda idata, verdicts, probabilities, _: PartialFit(
             idata, verdicts, pd.DataFrame(probabilities, sets.index.names, sets.classes)
         ),
         sets,
-        _build,
+        partial(_build, self_trained=features is not None),
         _complete,
         _weigh,
         features=features,
@@ -105,10 +120,11 @@ def decontaminate_partial(
     )
 
 
-def _build(sets: Candidates, scoring: Scoring) -> Any:
+def _build(sets: Candidates, scoring: Scoring, *, self_trained: bool) -> Any:
     from bayes_decontam.model.partial import build_partial_model
 
-    return build_partial_model(sets, scoring.ladders, design_effect=scoring.design_effect)
+    effect = scoring.design_effect * (_SELF_TRAINING_EFFECT if self_trained else 1)
+    return build_partial_model(sets, scoring.ladders, design_effect=effect)
 
 
 def _complete(
@@ -119,7 +135,7 @@ def _complete(
     idata["posterior"] = posterior.assign(prevalence=prevalence)
     idata["constant_data"] = xr.Dataset(
         {
-            "rows": ("candidate_set", sets.group_counts),
+            "rows": ("candidate_set", sets.group_counts.round().astype(int)),
             "members": (("candidate_set", "true"), sets.group_members),
         },
         coords=posterior["pi"].isel(chain=0, draw=0, drop=True).coords,
@@ -127,7 +143,6 @@ def _complete(
     return [
         convergence_verdict(idata, ["pi", "prevalence"]),
         _identification_verdict(sets, scoring.ladders),
-        _coverage_verdict(sets),
         _pooling_verdict(sets),
     ]
 
@@ -137,7 +152,8 @@ def _weigh(
 ) -> Iterator[FloatArray]:
     """P(true | set, scores) is in proportion to pi times P(scores | true)."""
     for pi, prior in zip(_mixtures(posterior, sets), by_scores, strict=True):
-        yield normalise(pi[sets.row_set] * prior / prior.mean(axis=0))
+        mean = prior[0] if len(prior) == 1 else np.average(prior, 0, sets.weights.mass)
+        yield normalise(pi[sets.row_set] * prior / mean)
 
 
 def _mixtures(posterior: xr.Dataset, sets: Candidates) -> Iterator[FloatArray]:
@@ -168,27 +184,12 @@ def _identification_verdict(sets: Candidates, ladders: Ladders | None) -> Verdic
     return Verdict("identification", "pass", "The candidate sets tell every two classes apart.")
 
 
-def _coverage_verdict(sets: Candidates) -> Verdict:
-    """Rows with one candidate show what a pure class looks like; without them the prior must."""
-    single = (sets.sets.sum(axis=1) == 1) & (sets.set_counts >= LEAST_ROWS_PER_SET)
-    never_alone = sets.classes[sets.sets.any(axis=0) & ~sets.sets[single].any(axis=0)]
-    if not len(never_alone):
-        return Verdict("coverage", "pass", "Each class is the only candidate of some rows.")
-    return Verdict(
-        "coverage",
-        "note",
-        f"Fewer than {LEAST_ROWS_PER_SET} rows have {listing(never_alone)} as their only "
-        "candidate. Where no set is a single class, the intervals are too narrow in simulations.",
-        "Verify some rows of each class, and give them that one candidate.",
-    )
-
-
 def _pooling_verdict(sets: Candidates) -> Verdict:
     if not sets.n_pooled:
         return Verdict("rare_sets", "pass", "Each candidate set has a mixture of its own.")
     return Verdict(
         "rare_sets",
         "note",
-        f"{sets.n_pooled:,} rare sets, with {sets.group_counts[-1]:,} rows in all, are pooled as "
-        f"{RARE_SETS!r}. Each of those rows keeps its own candidates.",
+        f"{sets.n_pooled:,} rare sets, with {sets.group_counts[-1]:,.0f} rows in all, are pooled "
+        f"as {RARE_SETS!r}. Each of those rows keeps its own candidates.",
     )

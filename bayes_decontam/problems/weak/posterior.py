@@ -35,11 +35,12 @@ def class_probabilities(
     ladder, rung = ladders.ladder[cell], ladders.rung[cell]
     is_top = ladder[:, None] == np.arange(biases.shape[1])
     offsets = biases[:, None, :] + flat(posterior["ladder_bias"])
-    for offset, sharpness, purity in zip(
-        offsets, flat(posterior["sharpness"]), flat(posterior["purity"]), strict=True
-    ):
+    runner_up, height = ladders.runner_up[cell], ladders.height[cell]
+    drawn = (flat(posterior[name]) for name in ("sharpness", "purity", "by_runner_up"))
+    for offset, sharpness, purity, by_runner_up in zip(offsets, *drawn, strict=True):
         others = softmax(np.where(is_top, -np.inf, offset[ladder] + sharpness * gaps), axis=1)
-        top = purity[ladder, rung][:, None]
+        shift, tilt = by_runner_up[:, ladder, runner_up]
+        top = (purity[ladder, rung] + shift + tilt * height)[:, None]
         yield np.where(is_top, expit(top), expit(-top) * others)
 
 
@@ -47,5 +48,5 @@ def draw_prevalence(
     posterior: xr.Dataset, counts: FloatArray, mixes: Iterator[FloatArray], rng: np.random.Generator
 ) -> xr.DataArray:
     """The class shares of all rows, from the sizes of some parts and each draw's mix in those."""
-    shares = [rng.dirichlet(counts) @ mix for mix in mixes]
+    shares = [rng.dirichlet(counts + 1e-9) @ mix for mix in mixes]
     return posterior["class_bias"].copy(data=np.reshape(shares, posterior["class_bias"].shape))

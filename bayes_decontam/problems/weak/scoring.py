@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, Seed
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
+from bayes_decontam.cells.reduction import weighting_effect
 from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.columns import read_features
 from bayes_decontam.inputs.duplicates import copy_numbers, design_effect, group_numbers, row_keys
@@ -58,19 +59,21 @@ def score_rows(
         raise InputError("Pass either features or out-of-sample scores, and not both.")
     if estimator is not None and features is None:
         raise InputError("An estimator needs features to learn from. Pass features too.")
-    index, votes = evidence.index, evidence.votes
-    favourite = votes.argmax(axis=1)
+    index, votes, weights = evidence.index, evidence.votes, evidence.weights
+    favourite, sample = votes.argmax(axis=1), weights.sample()
+    # A frequency says that a line's rows are independent, though they are alike.
+    singles = np.flatnonzero(weights.frequency == 1)
     clusterings = []
     if groups is not None:
         groups = group_numbers(index.select(groups, "groups"), len(votes))
-        clusterings.append(groups)
+        clusterings.append((groups, weights.unweighted.sample()))
 
     findings = []
     if features is not None:
         from bayes_decontam.problems.weak.self_training import self_trained_scores
 
         features = read_features(index.select(features, "features"))
-        clusterings.append(copy_numbers(row_keys(features), favourite))
+        clusterings.append((copy_numbers(row_keys(features), favourite), singles))
         scores = self_trained_scores(
             features,
             evidence,
@@ -85,19 +88,30 @@ def score_rows(
         if classes is None:
             refuse_ambiguous_order(scores, evidence.classes)
         scores = read_scores(scores, evidence.classes, index)
-        clusterings.append(copy_numbers(row_keys(scores), favourite))
-        findings.append(_in_sample_verdict(scores, votes))
+        clusterings.append((copy_numbers(row_keys(scores), favourite), singles))
+        findings.append(_in_sample_verdict(scores[sample], votes[sample]))
 
     ladders = None
     if scores is not None:
-        verdict, usable = _agreement_verdict(scores, votes, evidence.classes, features is not None)
+        verdict, usable = _agreement_verdict(
+            scores[sample], votes[sample], evidence.classes, features is not None
+        )
         findings.append(verdict)
-        ladders = Ladders.from_scores(scores) if usable else None
+        ladders = Ladders.from_scores(scores, weights.mass) if usable else None
     cell = np.zeros_like(favourite) if ladders is None else ladders.cell
     # The cells' own means stand in for calibrated scores.
-    effects = (design_effect(each, favourite, np.zeros_like(votes), cell) for each in clusterings)
+    effects = (
+        design_effect(each[at], favourite[at], np.zeros_like(votes[at]), cell[at])
+        for each, at in clusterings
+        if len(at)
+    )
+    by_weights = weights.variance_factor
+    if ladders is not None:
+        by_weights = weighting_effect(
+            weights, favourite, ladders.ladder[cell], ladders.height[cell]
+        )
     used = None if ladders is None else scores
-    return Scoring(ladders, max(effects, default=1.0), tuple(findings), used)
+    return Scoring(ladders, by_weights * max(effects, default=1.0), tuple(findings), used)
 
 
 def _agreement_verdict(

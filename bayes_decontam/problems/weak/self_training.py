@@ -17,6 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, own_rng
 from bayes_decontam._base.progress import progress
+from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.cells.weak import SCORE_FLOOR
 from bayes_decontam.inputs.containers import is_sparse, take_rows
 from bayes_decontam.inputs.evidence import Evidence, normalise
@@ -52,11 +53,15 @@ def self_trained_scores(
     else:
         estimator = users_learner(estimator, integer_seed(rng)).model
 
-    parts = []
+    parts, taught = [], evidence.weights.sample()
     n_folds = int(folds.max()) + 1
     with progress(n_folds, "Scoring", progressbar) as bar:
         for fold, fold_rng in enumerate(rng.spawn(n_folds)):
-            rows = np.flatnonzero(folds != fold)
+            rows = taught[folds[taught] != fold]
+            if not len(rows):
+                raise InputError(
+                    "Nearly all the weight lies on one row or group. Check the weights."
+                )
             train = take_rows(features, rows)
             held_out = take_rows(features, np.flatnonzero(folds == fold))
             targets = evidence.resolve(rows, None)
