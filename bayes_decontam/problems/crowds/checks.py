@@ -96,7 +96,7 @@ def rules_misfit(
     expected = np.einsum("dat,dbt->ab", firing * shares[:, None], firing, optimize=True)
     expected *= n_rows / len(firing)
     # The root of a count has a deviation of a half at most, however rare the pair.
-    worth = min(1 / design_effect, _MOST_TELLING_ROWS / n_rows)
+    worth = min(1 / design_effect, _MOST_TELLING_ROWS / float(n_rows))
     gaps = 2 * np.abs(np.sqrt(worth * observed + 3 / 8) - np.sqrt(worth * expected + 3 / 8))
     pair = np.unravel_index(np.triu(gaps, k=1).argmax(), gaps.shape)
     passing = norm.isf(norm.sf(_CLEAR) / comb(len(busiest), 2))
