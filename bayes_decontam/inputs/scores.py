@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
-from bayes_decontam._base.limits import check_scores
+from bayes_decontam._base.limits import MANY_CLASSES, check_scores
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.containers import (
     as_container,
@@ -37,16 +37,16 @@ def read_scores(scores: Any, classes: pd.Index, index: RowIndex | None = None) -
 
     The result is a new single-precision array. It is filled in chunks, so a file or a
     memory-mapped array is never copied whole at its own precision. With `index`, it holds the
-    labelled rows only.
+    labelled rows only. Scores that name only each row's top classes are completed.
     """
-    places = None
+    places, sparse = None, is_sparse(scores)
     if file := as_parquet_scores(scores):
         n_rows, chunks = _parquet_chunks(file, classes)
         places = None if index is None else _places_in_file(file, index)
         names: pd.Index = pd.RangeIndex(n_rows)
     else:
         table = _as_table(scores, index)
-        n_rows, chunks = len(table), _table_chunks(table, classes)
+        n_rows, chunks = table.shape[0], _table_chunks(table, classes)
         names = table.index if isinstance(table, pd.DataFrame) else pd.RangeIndex(n_rows)
     if n_rows == 0:
         raise InputError("The scores have no rows. Pass one row of probabilities for each row.")
@@ -65,7 +65,7 @@ def read_scores(scores: Any, classes: pd.Index, index: RowIndex | None = None) -
     for chunk in chunks:
         span = slice(start, start + len(chunk))
         rows = span if order is None else order[span]
-        result[rows] = _probabilities(chunk, names[rows])
+        result[rows] = _probabilities(_completed(chunk, sparse), names[rows])
         start = span.stop
     return result
 
@@ -164,9 +164,9 @@ def _as_table(scores: Any, index: RowIndex | None) -> Any:
     if index is not None and isinstance(scores, pd.Series | pd.DataFrame):
         scores = index.select(scores, "scores")
     table = as_container(scores, "scores")
-    if is_sparse(table) or table.ndim > 2:
+    if table.ndim > 2 or (is_sparse(table) and table.ndim == 1):
         raise InputError(
-            "The scores must be a dense table with a row for each label and a column for each "
+            "The scores must be a table with a row for each label and a column for each "
             "class. Anything else can be passed as features."
         )
     if isinstance(table, pd.Series):
@@ -179,7 +179,7 @@ def _table_chunks(table: Any, classes: pd.Index) -> Iterator[FloatArray]:
     order = _column_order(columns, classes)
     return (
         _in_class_order(take_rows(table, rows), order)
-        for rows in row_chunks(len(table), len(classes))
+        for rows in row_chunks(table.shape[0], len(classes))
     )
 
 
@@ -241,12 +241,37 @@ def _in_class_order(chunk: Any, order: IntArray) -> FloatArray:
     try:
         if isinstance(chunk, pd.DataFrame):
             chunk = chunk.to_numpy(dtype=float, na_value=np.nan)
-        values = np.asarray(chunk, dtype=float)
+        values = np.asarray(chunk.toarray() if is_sparse(chunk) else chunk, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"The scores must be numbers: {error}. Pass probabilities.") from error
     if values.shape[1] == 1:
         return np.where(order == 0, values, 1 - values)
     return values if (np.diff(order) == 1).all() else values[:, order]
+
+
+def _completed(chunk: FloatArray, sparse: bool) -> FloatArray:
+    """Share what top-k scores leave over evenly among the classes that they leave out.
+
+    Dense scores count as top-k if every row is half zeros or more. With few classes, some row must
+    also fall short by more than rounding.
+    """
+    n_classes = chunk.shape[1]
+    if not sparse and chunk[0].all():
+        return chunk
+    left_out = chunk == 0
+    n_left_out, left = left_out.sum(axis=1), 1 - chunk.sum(axis=1)
+    short = n_classes > MANY_CLASSES or (left > _tolerance(n_classes)).any()
+    if not (sparse or (short and (2 * n_left_out >= n_classes).all())):
+        return chunk
+    each = np.maximum(left, 0) / np.maximum(n_left_out, 1)
+    # If a class that is left out would beat one that is named, these are not the top classes.
+    least = chunk.min(axis=1, where=~left_out, initial=1)
+    top = (each <= least + _ROUNDING) & (n_left_out < n_classes)
+    return np.where(left_out & top[:, None], each[:, None], chunk)
+
+
+def _tolerance(n_classes: int) -> float:
+    return min(_ROUNDING * n_classes, 0.1) + 1e-3
 
 
 def _probabilities(chunk: FloatArray, names: pd.Index) -> FloatArray:
@@ -259,12 +284,11 @@ def _probabilities(chunk: FloatArray, names: pd.Index) -> FloatArray:
             f"The scores hold NaN or infinity, in rows {listing(names[~np.isfinite(totals)])}. "
             "Score those rows again, or leave them out."
         )
-    tolerance = min(_ROUNDING * n_classes, 0.1) + 1e-3
     lowest = chunk.min()
     excess = np.abs(totals - 1)
     if lowest >= 0 and excess.max() < 1e-14:
         return chunk
-    invalid = excess > tolerance
+    invalid = excess > _tolerance(n_classes)
     if lowest < -1e-3:
         invalid |= (chunk < -1e-3).any(axis=1)
     if invalid.any():
@@ -272,7 +296,7 @@ def _probabilities(chunk: FloatArray, names: pd.Index) -> FloatArray:
         raise InputError(
             f"The scores are not probabilities in rows {listing(names[invalid])}: the first runs "
             f"from {first.min():.3g} to {first.max():.3g} and sums to {first.sum():.3g}. Each row "
-            "must be non-negative and sum to 1. Pass predict_proba's output, apply a softmax to "
-            "logits, or pass these numbers as features."
+            "must be non-negative and sum to 1, or hold its top probabilities and zeros. Pass "
+            "predict_proba's output, apply a softmax to logits, or pass these numbers as features."
         )
     return (np.maximum(chunk, 0) if lowest < 0 else chunk) / totals[:, None]
