@@ -206,7 +206,7 @@ def test_folds_run_on_a_dask_cluster(client):
 
 @pytest.mark.parametrize(
     ("n_rows", "n_classes", "message"),
-    [(5000, 5000, "limit is 200"), (402, 201, "limit is 200"), (2_600_000, 200, "500,000,000")],
+    [(20_000, 20_000, "is 1,200"), (2402, 1201, "is 1,200"), (2_600_000, 200, "500,000,000")],
 )
 def test_limits_are_refused_before_allocating(n_rows, n_classes, message):
     labels = np.arange(n_rows) % n_classes

@@ -56,7 +56,7 @@ def test_grouping_survives_keys_whose_combinations_overflow():
 def test_imputation_keeps_verified_rows_and_widens_with_duplicates():
     given, verified = np.zeros(1000, dtype=int), np.full(1000, -1)
     verified[:100] = 1
-    strata = Strata.collect([given], verified, None, 2)
+    strata = Strata.collect([given], verified, np.ones(len(given)), 2)
     typical, rng = np.array([[0.8, 0.2]]), np.random.default_rng(0)
     drawn = np.repeat(typical[..., None], 4000, axis=2)
     for design_effect in (1, 4):

@@ -4,11 +4,15 @@ from collections.abc import Iterable
 
 from bayes_decontam._base.verdicts import InputError
 
-MAX_CLASSES = 200
+MAX_CLASSES = 1_200
+MATRIX_CLASSES = 200
+"""The most classes for which a draw may hold a matrix of classes by classes."""
 MAX_SCORES = 500_000_000
 """The most rows times classes that one process holds: 2 GB in single precision."""
 MANY_CLASSES = 30
 """Beyond this, defaults trade a little precision for time."""
+MAX_DRAWN_VALUES = 100_000_000
+"""The most draws times values in a draw: 0.8 GB an array, of which a fit holds a few."""
 MAX_LABEL_LENGTH = 1_000
 """In characters. Results and messages repeat a class's name many times."""
 
@@ -17,8 +21,30 @@ def check_classes(n_classes: int) -> None:
     """Refuse more classes than the model can take."""
     if n_classes > MAX_CLASSES:
         raise InputError(
-            f"There are {n_classes:,} classes, and the limit is {MAX_CLASSES}. Merge the rare "
-            "classes, or check that the labels are not identifiers or measurements."
+            f"There are {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. Merge the "
+            "rare classes, or check that the labels are not identifiers or measurements."
+        )
+
+
+def check_matrix(n_classes: int, task: str, remedy: str = "") -> None:
+    """Refuse a task that needs many matrices of classes by classes, if those are large."""
+    if n_classes > MATRIX_CLASSES:
+        raise InputError(
+            f"{task} works on whole matrices of classes by classes. There are {n_classes:,} "
+            f"classes, and for that the limit is {MATRIX_CLASSES}. "
+            f"{remedy or 'Merge related classes, or take the rows of fewer.'}"
+        )
+
+
+def check_draws(n_draws: int, n_classes: int) -> None:
+    """Refuse more draws than memory should hold for this many classes."""
+    # A class has a ladder of about a dozen rungs and, unless they are very many, a row of Π.
+    per_class = 12 + (n_classes if n_classes <= MATRIX_CLASSES else 12)
+    most = MAX_DRAWN_VALUES // (n_classes * per_class)
+    if n_draws > most:
+        raise InputError(
+            f"draws times chains is {n_draws:,}, and for {n_classes:,} classes the limit is "
+            f"{most:,}. Ask for fewer: 1,500 in all are enough for a 90% interval."
         )
 
 

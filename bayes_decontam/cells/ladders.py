@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, xlogy
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
-from bayes_decontam._base.limits import MANY_CLASSES
+from bayes_decontam._base.limits import MANY_CLASSES, MATRIX_CLASSES
 from bayes_decontam.cells.calibration import Calibration
 from bayes_decontam.cells.ranking import Ranking
 from bayes_decontam.cells.score_checks import handfuls
@@ -17,6 +17,7 @@ _LOWEST_CUT = -2.25
 # Calibration has one parameter a class; more rows than this would only cost time.
 _CALIBRATION_ROWS_PER_CLASS = 1000
 _LEAST_CALIBRATION_ROWS = 10_000
+_MOST_CALIBRATION_SCORES = 10_000_000
 
 
 def rung_edges(rows_per_ladder: float) -> FloatArray:
@@ -64,6 +65,8 @@ class Cells:
         """Cut the ladders, from all rows or from a random sample of `n_rows` rows."""
         n_seen, n_classes = scores.shape
         wanted = max(_LEAST_CALIBRATION_ROWS, _CALIBRATION_ROWS_PER_CLASS * n_classes)
+        if n_classes > MATRIX_CLASSES:
+            wanted = max(_LEAST_CALIBRATION_ROWS, _MOST_CALIBRATION_SCORES // n_classes)
         kept: slice | IntArray = slice(None)
         if n_seen > 2 * wanted:
             # Even steps through the rows sorted by label and own score: no luck, no row order.

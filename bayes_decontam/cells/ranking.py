@@ -116,7 +116,9 @@ class Ranking:
         evidence += self.offset[:, None].astype(np.float32)
         top = evidence.max(axis=0)
         # argmax over a short first axis is several times slower.
-        from_last = np.arange(len(evidence), 0, -1, dtype=np.uint8)[:, None]
+        from_last = np.arange(len(evidence), 0, -1, dtype=np.min_scalar_type(len(evidence)))[
+            :, None
+        ]
         top_class = len(evidence) - ((evidence == top) * from_last).max(axis=0).astype(np.intp)
         evidence.ravel()[top_class * len(top) + np.arange(len(top))] = -np.inf
         second = evidence.max(axis=0)

@@ -31,7 +31,7 @@ def sample_positions(n_rows: int, n_classes: int) -> IntArray:
 
     No seed enters, so that two fits of the same scores share their cells.
     """
-    size = min(max(n_rows // 10, 200_000), 1_000_000, 20_000_000 // n_classes)
+    size = min(max(n_rows // 10, 200_000), 1_000_000, max(20_000_000 // n_classes, 50 * n_classes))
     if n_rows <= size:
         return np.arange(n_rows)
     # One row from each stretch serves sorted rows better than a simple random sample.

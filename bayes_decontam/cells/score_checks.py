@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, own_rng
+from bayes_decontam._base.limits import MANY_CLASSES
 from bayes_decontam._base.verdicts import Verdict, listing
 from bayes_decontam.cells.calibration import Calibration
 
@@ -13,6 +14,7 @@ FEWEST_ROWS = 20
 NEAR_PERFECT = 0.99
 
 _CHECKED_ROWS = 10_000
+_MOST_CHECKED_SCORES = 20_000_000
 _CLEAR_Z = 3.5
 
 
@@ -64,9 +66,13 @@ def class_size_verdict(label_counts: IntArray, classes: pd.Index, design_effect:
 
 
 def handfuls(label_counts: IntArray | FloatArray) -> BoolArray:
-    """The labels with too few rows to be learnt, where two others have ten times as many."""
-    second_largest = np.sort(label_counts)[-2]
-    return np.asarray(label_counts < min(FEWEST_ROWS, second_largest / 10))
+    """The labels with too few rows to be learnt, where two others have ten times as many.
+
+    Among many classes a long tail is no slip, so there half of the labels must have that many.
+    """
+    many = len(label_counts) > MANY_CLASSES
+    usual = np.median(label_counts) if many else np.sort(label_counts)[-2]
+    return np.asarray(label_counts < min(FEWEST_ROWS, usual / 10))
 
 
 def class_agreement(predicted: IntArray, given: IntArray) -> float:
@@ -81,8 +87,11 @@ def class_agreement(predicted: IntArray, given: IntArray) -> float:
 
 
 def evenly_by_label(given: IntArray, n_classes: int, n_rows: int) -> IntArray:
-    """Thin each label to an equal share of `n_rows`, but to no fewer than 200 rows."""
-    most = max(200, n_rows // n_classes)
+    """Thin each label to an equal share of `n_rows`, but to no fewer than 200 rows.
+
+    With hundreds of classes the floor is lower, as each row has so many scores.
+    """
+    most = max(min(200, _MOST_CHECKED_SCORES // n_classes**2), n_rows // n_classes)
     share_kept = most / np.bincount(given, minlength=n_classes).clip(min=1)
     return np.flatnonzero(own_rng(0).random(len(given)) < share_kept[given])
 

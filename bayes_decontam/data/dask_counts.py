@@ -9,6 +9,7 @@ import pandas as pd
 from dask.base import compute
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.limits import MATRIX_CLASSES
 from bayes_decontam._base.verdicts import InputError, Verdict
 from bayes_decontam.cells.balance import balance
 from bayes_decontam.cells.ladders import Cells
@@ -43,7 +44,6 @@ from bayes_decontam.inputs.leakage import leakage_verdict
 from bayes_decontam.inputs.scores import classes_with_minus_one, read_scores, refuse_ambiguous_order
 from bayes_decontam.inputs.weights import Weights
 
-MOST_CLASSES = 200
 _DRIFT_UNTESTED = Verdict(
     "drift",
     "note",
@@ -92,10 +92,10 @@ def _classes(survey: Survey, classes: Any) -> tuple[pd.Index, Verdict]:
         if extended := classes_with_minus_one(scores, names, tally):
             names, spelling = find_classes(tally, extended)
         refuse_ambiguous_order(scores, names)
-    if len(names) > MOST_CLASSES:
+    if len(names) > MATRIX_CLASSES:
         raise InputError(
             f"There are {len(names):,} classes, and with Dask collections the limit is "
-            f"{MOST_CLASSES}, since the fit's sample would hold too few rows of each. Merge the "
+            f"{MATRIX_CLASSES}, since the fit's sample would hold too few rows of each. Merge the "
             "rare classes, or fit a random part of the rows in one process."
         )
     return names, spelling

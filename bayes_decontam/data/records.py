@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.limits import MATRIX_CLASSES
 from bayes_decontam._base.verdicts import InputError, Verdict
 from bayes_decontam.estimate.kappa import point_estimate
 from bayes_decontam.estimate.reversals import without_reversals
@@ -167,11 +168,24 @@ class Data:
     @cached_property
     def independent_counts(self) -> IntArray:
         """The counts, scaled down to the number of independent rows that they are worth."""
+        effect = max(self.design_effect, float(self.counts.sum()) / _MOST_COUNTED)
+        if effect == 1:
+            return self.counts
         # Rounding the running total keeps rare labels, which rounding each count would erase.
         by_label = self.counts.transpose(0, 2, 1)
-        effect = max(self.design_effect, float(self.counts.sum()) / _MOST_COUNTED)
         running = np.round(np.cumsum(by_label) / effect).astype(np.int64)
         return np.diff(running, prepend=0).reshape(by_label.shape).transpose(0, 2, 1)
+
+    @cached_property
+    def agreement_counts(self) -> tuple[IntArray, IntArray]:
+        """By ladder and rung: the `effective_counts` in all, and those with the ladder's label."""
+        own = np.arange(len(self.classes))
+        return self.effective_counts.sum(axis=2), self.effective_counts[own, :, own]
+
+    @property
+    def shortlisted(self) -> bool:
+        """Whether the classes are so many that each row weighs only a few of them."""
+        return len(self.classes) > MATRIX_CLASSES
 
     @property
     def label_counts(self) -> IntArray:

@@ -11,6 +11,7 @@ import xarray as xr
 from scipy.special import betaincinv, ndtri
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam._base.limits import check_matrix
 from bayes_decontam.estimate.algebra import pi_from_nu
 
 LARGEST_KAPPA = 0.99
@@ -35,6 +36,7 @@ def point_estimate(counts: IntArray, classes: pd.Index, *, confidence: float = 0
         ``kappa <= kappa_upper <= 1``. Classes that overlap bias `kappa` upwards; the bound
         holds regardless.
     """
+    check_matrix(len(classes), "The point estimate", "Use the posterior of decontaminate.")
     kappa, nu, upper = decompose(counts, confidence=confidence, largest=LARGEST_KAPPA)
     names = pd.Index(classes).to_numpy()
     return xr.Dataset(

@@ -11,7 +11,9 @@ import pandas as pd
 from scipy import sparse
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam._base.grouping import cross_table
 from bayes_decontam._base.limits import MAX_CLASSES
+from bayes_decontam._base.shortlists import EMPTY, Shortlist
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.inputs.containers import as_container, is_sparse
 from bayes_decontam.inputs.index import RowIndex
@@ -65,6 +67,23 @@ class Votes:
         size = self.table.shape[0] * n_classes
         counts = np.bincount(row * n_classes + named, minlength=size)
         return counts.reshape(-1, n_classes).astype(np.float32)
+
+    def counts_in(self, shortlist: Shortlist) -> FloatArray:
+        """The votes for each listed class, and none for the rest."""
+        row, _, named = self.answers
+        counts = cross_table(row, shortlist.column(named, row), shortlist.classes.shape)
+        counts[:, -1] = 0
+        return counts.astype(np.float32)
+
+    def leading(self, n: int) -> IntArray:
+        """Each row's `n` classes with the most votes, and `EMPTY` where it has fewer."""
+        row, _, named = self.answers
+        pairs, votes = np.unique(row * MAX_CLASSES + named, return_counts=True)
+        row, named = np.divmod(pairs[np.lexsort((-votes, pairs // MAX_CLASSES))], MAX_CLASSES)
+        rank = np.arange(len(row)) - np.searchsorted(row, row)
+        classes = np.full((self.table.shape[0], n), EMPTY, dtype=np.int16)
+        classes[row[rank < n], rank[rank < n]] = named[rank < n]
+        return classes
 
     @property
     def dense(self) -> bool:

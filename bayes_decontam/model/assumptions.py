@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from pandas.api.types import is_list_like
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray
-from bayes_decontam._base.limits import MANY_CLASSES
+from bayes_decontam._base.limits import MANY_CLASSES, check_matrix
 from bayes_decontam._base.verdicts import InputError, Verdict, listing, require_one_of
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.estimate.recoverability import rejects_recoverability
@@ -99,6 +99,19 @@ class Assumptions:
         assumptions.check_verified(data)
         return assumptions
 
+    def needs_full_model(self, data: Data) -> str | None:
+        """What was asked for that only the model with all of Π can give, if anything."""
+        class_conditional = self.noise_for(data) == "class-conditional"
+        asked = {
+            "A fit that keeps no rows": data.rows is None,
+            "A common background": self.structure != "general",
+            "support='recoverable'": self.support == "recoverable",
+            "With scores, pure": data.scored and self.pure.any(),
+            "A prior belief": not np.isnan(self.beliefs).all(),
+            "noise='class-conditional' with verified rows": class_conditional and data.n_verified,
+        }
+        return next((name for name, wanted in asked.items() if wanted), None)
+
     def as_record(self) -> NDArray[np.int32]:
         """As numbers, which PyMC keeps through every copy of a model and hands on to its draws."""
         text = json.dumps(asdict(self), default=np.ndarray.tolist)
@@ -129,6 +142,8 @@ class Assumptions:
 
     def check_verified(self, data: Data) -> None:
         """Refuse verified rows that contradict `pure`, or the class-conditional model."""
+        if needed := self.needs_full_model(data):
+            check_matrix(len(data.classes), needed, "Fit without it.")
         if data.new_classes and self.noise_for(data) == "class-conditional":
             raise InputError(
                 f"The verified rows hold {listing(data.new_classes)}, which no row was given as "

@@ -11,8 +11,11 @@ from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.estimate.leaks import agreement_ceiling, leaking_classes
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.model.priors import logit_normal
+from bayes_decontam.model.truth_prior import TAIL
 
 _UNKNOWN_SHARE = 0.2
+# A shorter ladder can tell its own height and slope, but not its own bends.
+_ROWS_FOR_OWN_BENDS = 1000
 
 
 def model_inputs(data: Data, assumptions: Assumptions) -> dict[str, NDArray[Any]]:
@@ -46,7 +49,39 @@ def model_inputs(data: Data, assumptions: Assumptions) -> dict[str, NDArray[Any]
         inputs["ceiling"] = np.where(leaking & (not known), ceiling, 1)
     if uses_verified:
         inputs |= _verified_inputs(data)
-    # The types that pm.Data gives its values.
+    return _as_data(inputs)
+
+
+def agreement_inputs(data: Data) -> dict[str, NDArray[Any]]:
+    """The value of each ``pm.Data`` in the model for many classes."""
+    sizes, agreeing = data.agreement_counts
+    n_own = sizes.shape[1] if sizes.sum() >= _ROWS_FOR_OWN_BENDS * len(sizes) else 2
+    log_sizes = np.log(np.column_stack([data.label_counts, data.counts.sum(axis=(1, 2))]) + 0.5)
+    return _as_data(
+        {
+            "sizes": sizes,
+            "agreeing": agreeing,
+            "z": data.cells.z,
+            "log_sizes": log_sizes - log_sizes.mean(axis=0),
+            "own_scale_of": np.minimum(np.arange(n_own), 2),
+        }
+    )
+
+
+def agreement_starts(data: Data) -> dict[str, NDArray[np.float64]]:
+    """Start at the loss that the top of each ladder shows.
+
+    A class that leaks into every label could otherwise be caught as a ladder that is never pure.
+    """
+    sizes, agreeing = (each[:, data.cells.z > 0.5].sum(axis=1) for each in data.agreement_counts)
+    usual = (agreeing.sum() + 1) / (sizes.sum() + 2)
+    log_log = -np.log(-np.log(1 - (agreeing + 10 * usual) / (sizes + 10)))
+    own = np.arcsinh(TAIL * (log_log - log_log.mean()) / 0.25) / TAIL
+    return {"loss_level": np.asarray(log_log.mean()), "loss_own": own - own.mean()}
+
+
+def _as_data(inputs: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """In the types that ``pm.Data`` gives its values."""
     return {k: a.astype(np.float64 if a.dtype.kind == "f" else np.int32) for k, a in inputs.items()}
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
+from bayes_decontam._base.limits import check_matrix
 from bayes_decontam.data import Data
 from bayes_decontam.model import blocks
 from bayes_decontam.model.assumptions import RECORD, Assumptions, Noise, Support
@@ -35,6 +36,7 @@ def build_model(
     pymc.Model
         It defines ``pi``, ``impurity`` and ``spill``, and holds every input in ``pm.Data``.
     """
+    check_matrix(len(data.classes), "build_model", "Use decontaminate, which does without.")
     assumptions = Assumptions.resolve(data, support=support, noise=noise, pure=pure, prior=prior)
     with model_for(data, assumptions) as model:
         # So that `sample` and `from_idata` can tell the result what the model assumed.

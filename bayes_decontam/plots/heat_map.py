@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize, PowerNorm
 from matplotlib.figure import Figure
@@ -20,6 +21,7 @@ from bayes_decontam.sampling.quantities import flat
 _MOST_ANNOTATED = 10
 _MOST_SIDE_BY_SIDE = 30
 _MOST_NAMED = 120
+_MOST_BARS = 25
 
 # Those of the rows, and those of the columns.
 type Names = list[list[str]]
@@ -32,7 +34,7 @@ def pi(
     """Draw Π: each row splits a given label, a sample or a candidate set into true classes.
 
     Up to ten classes, each cell states its mean and interval. Beyond that a second map shows the
-    intervals' widths.
+    intervals' widths. Beyond 200 classes, a bar splits each label's wrong rows among its rivals.
 
     Parameters
     ----------
@@ -40,7 +42,7 @@ def pi(
     noise : {"class-conditional", "hard-cases"}, optional
         For a `Fit` only; by default its `leading_noise`.
     classes : sequence, optional
-        The classes to show; by default all.
+        The classes to show; by default all, or beyond 200 the 25 noisiest labels.
 
     Returns
     -------
@@ -51,7 +53,10 @@ def pi(
         require_kind(fit, Fit, "The option noise")
     if isinstance(fit, Fit):
         noise = noise or fit.leading_noise
-        matrix = fit.posterior_under(noise)["pi"]
+        posterior = fit.posterior_under(noise)
+        if "pi" not in posterior:
+            return _rivals(posterior, classes, noise)
+        matrix = posterior["pi"]
         source, title = "given label", f"Π: the true classes within each label\n({noise} noise)"
     else:
         matrix = fit.idata["posterior"].to_dataset()["pi"]
@@ -71,6 +76,30 @@ def pi(
         if ax.images:
             ax.set(xlabel="true class", ylabel=source)
     return style.finish(figure, title)
+
+
+def _rivals(posterior: xr.Dataset, classes: Any, noise: NoiseModel) -> Figure:
+    """In place of a map with more cells than the picture has dots."""
+    labels, wrong = posterior.get_index("given"), flat(posterior["contamination"])
+    shown = style.choose(classes, labels, wrong.mean(axis=0), _MOST_BARS)
+    wrong, lines = wrong[:, shown], np.arange(len(shown))
+    shares = flat(posterior["pi_rival"])[:, shown].mean(axis=0)
+    figure, (ax,) = style.panels(1, (8, 0.8 + 0.3 * len(shown)))
+    legend: list[Any] = [ax.barh(lines, wrong.mean(axis=0), color="#DDDDDD", label="other classes")]
+    for share, end in zip(shares.T, shares.cumsum(axis=1).T, strict=True):
+        bars = ax.barh(lines, share, left=end - share, color=style.BLUE, edgecolor="white")
+    bars.set_label("the rivals, as named on the right")
+    ends = np.quantile(wrong, style.TAILS, axis=0)
+    legend += [bars, ax.hlines(lines, *ends, color=style.INK, label="90% interval of the sum")]
+    for line, names in enumerate(posterior["rival_class"].to_numpy()[shown]):
+        text = ", ".join(style.as_labels(names, 16))
+        ax.text(1.02, line, text, transform=ax.get_yaxis_transform(), va="center", fontsize=8)
+    ax.set_yticks(lines, style.as_labels(labels[shown]))
+    ax.set(xlabel="share of the label's rows", ylabel="given label", ylim=(len(shown), -1))
+    ax.xaxis.set_major_formatter(style.percent_ticks())
+    title = f"Π: the other classes within each label ({noise} noise)"
+    title += style.of_all(shown, labels, classes, "noisiest labels")
+    return style.finish(figure, title, legend)
 
 
 def _annotated(mean: FloatArray, lower: FloatArray, upper: FloatArray, names: Names) -> Figure:

@@ -10,9 +10,9 @@ from matplotlib.patches import Patch
 
 from bayes_decontam.plots import style
 from bayes_decontam.results.fit import Fit
-from bayes_decontam.results.predictive import label_probabilities, replicated_draws
+from bayes_decontam.results.predictive import counts_and_chances
 from bayes_decontam.results.result import require_kind
-from bayes_decontam.sampling.quantities import flat
+from bayes_decontam.sampling.quantities import as_diagonals, by_agreement, flat
 
 _MOST_PANELS = 12
 
@@ -36,16 +36,18 @@ def ladders(fit: Fit, *, classes: Any = None) -> Figure:
     matplotlib.figure.Figure
     """
     require_kind(fit, Fit, "plots.ladders")
-    counts, own = fit.data.effective_counts, np.arange(len(fit.classes))
-    sizes = counts.sum(axis=-1)
-    chance = label_probabilities(replicated_draws(fit.data, fit.draws))
-    chance = np.diagonal(chance, axis1=1, axis2=3).transpose(0, 2, 1)
+    posterior = fit.posterior_under("class-conditional")
+    diagonals, (sizes, observed) = as_diagonals(posterior), fit.data.agreement_counts
+    if by_agreement(posterior):
+        chance = counts_and_chances(fit.data, diagonals)[1][..., 0]
+    else:
+        chance = counts_and_chances(fit.data, fit.draws)[1]
+        chance = np.diagonal(chance, axis1=1, axis2=3).transpose(0, 2, 1)
     replicated = np.random.default_rng(fit.sampling.seed).binomial(sizes, chance)
-    observed = counts[own, :, own]
     misfit = ((observed - replicated.mean(axis=0)) ** 2 / (replicated.var(axis=0) + 1)).sum(axis=1)
     shown = style.choose(classes, fit.classes, misfit, _MOST_PANELS)
     lower, upper = np.quantile(replicated, style.TAILS, axis=0)
-    plateau = np.median(fit.draws.theta[:, own, own], axis=0)
+    plateau = np.median(diagonals.agreement, axis=0)
 
     wrap = 3 if len(shown) <= 9 else 4
     figure, axes = style.panels(len(shown), (2.6, 2.4), wrap=wrap, sharex=True, sharey=True)
@@ -59,7 +61,7 @@ def ladders(fit: Fit, *, classes: Any = None) -> Figure:
         ax.axhline(plateau[ladder], **level)
         ax.plot(rungs + 1, observed[at] / size, clip_on=False, **dots)
         ax.set(title=style.as_labels(fit.classes)[ladder], ylim=(0, 1))
-        ax.set_xticks([1.5, counts.shape[1] - 0.5], ["unsure", "surest"])
+        ax.set_xticks([1.5, sizes.shape[1] - 0.5], ["unsure", "surest"])
         ax.yaxis.set_major_formatter(style.percent_ticks())
     figure.supylabel("rows given the ladder's label", fontsize="medium")
     legend = [

@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from bayes_decontam._base.arrays import Seed, integer_seed
+from bayes_decontam._base.limits import check_draws
 from bayes_decontam.data.preparation import prepare
 from bayes_decontam.model.assumptions import Assumptions, Noise, Support, check_options
 from bayes_decontam.model.priors import Prior
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.sampling.inference import Sampling, sample_built_in
 from bayes_decontam.sampling.settings import DRAWS
+from bayes_decontam.truth.margins import check_size
 
 
 def decontaminate(
@@ -53,6 +55,8 @@ def decontaminate(
         `classes`, and a DataFrame's are matched by name. A Parquet file, a memory-mapped array
         or a Dask collection is read in chunks. With Dask scores, or Dask labels and no scores,
         `votes`, `by`, `predictions` and `verified` may be Dask collections too.
+        A sparse matrix may hold only each row's top probabilities; what they leave over is shared
+        evenly among the other classes.
     votes : DataFrame or array of shape (rows, labellers), optional
         Other labellers' answers, in the labels' own names and missing where there is none: people,
         judges or rules. Or a long table with the columns ``row``, ``annotator`` and ``answer``.
@@ -134,6 +138,9 @@ def decontaminate(
         random_seed=random_seed,
         progressbar=progressbar,
     )
+    check_draws(draws * chains, len(data.classes))
+    if data.shortlisted:
+        check_size(data)
     assumptions = Assumptions.resolve(data, support=support, noise=noise, pure=pure, prior=prior)
     sampled = sample_built_in(data, assumptions, sampling, progressbar) if data.scored else {}
     return Fit.from_sampled(data, assumptions, sampling, sampled, progressbar=progressbar)

@@ -52,7 +52,7 @@ class Contents:
         noise = fit.posterior_under(fit.noise), fit.posterior_under("hard-cases")
         tables = {
             "summary": _long([name for name in _TOTALS if name in noise[0]], *noise),
-            "pi": _intervals("pi", *noise),
+            "pi": _intervals("pi", *noise) if "pi" in noise[0] else _rivals(*noise),
             "checks": _checks(fit),
         }
         if fit.data.slices is not None:
@@ -142,6 +142,13 @@ def _intervals(
     table = xr.Dataset(columns).to_dataframe(dims).reset_index()
     # As objects, or numbered classes would turn into floats beside a line that has no class.
     return table.astype(dict.fromkeys(dims, object))
+
+
+def _rivals(posterior: xr.Dataset, hard_cases: xr.Dataset) -> pd.DataFrame:
+    """The entries of Π that are kept for many classes, in the columns of the whole table."""
+    table = _intervals("pi_rival", posterior, hard_cases)
+    table["rival"] = table.pop("rival_class").astype(object)
+    return table.rename(columns={"rival": "true"})
 
 
 def _long(names: list[str], *groups: xr.Dataset) -> pd.DataFrame:

@@ -22,7 +22,9 @@ def likeliest_wrong(fit: AboutRows, most: int, context: pd.DataFrame | None) -> 
     rows = fit.data.require_rows("Finding wrong labels")
     if is_sample(fit.data):
         return _top_of_partitions(fit.label_issues(), most)
-    n_blocks = -(-rows.scores.size // SCORES_PER_BLOCK) if rows.crowd is None else 1
+    # With very many classes, a block would have too few rows of each to stand for the whole.
+    whole = rows.crowd is not None or fit.data.shortlisted
+    n_blocks = 1 if whole else -(-rows.scores.size // SCORES_PER_BLOCK)
     block_of = own_rng(0).integers(max(n_blocks, 1), size=len(rows.given), dtype=np.int16)
     verified, counted = rows.verified != UNVERIFIED, rows.sizes > 0
     tops: list[pd.DataFrame] = []

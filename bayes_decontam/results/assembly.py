@@ -6,29 +6,37 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
+from bayes_decontam._base.limits import check_matrix
 from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.data import Data
 from bayes_decontam.estimate.reversals import reversal_verdict
 from bayes_decontam.estimate.singularity import singularity_verdict
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.results import checks
-from bayes_decontam.results.predictive import predictive_groups
+from bayes_decontam.results.predictive import counts_and_chances, predictive_groups
 from bayes_decontam.results.wording import overruled
+from bayes_decontam.sampling.agreement import TWO_RATES
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.quantities import (
+    as_diagonals,
     as_draws,
+    by_agreement,
     flat,
     ordered_by_trace,
     with_quantities,
 )
 from bayes_decontam.truth.classes import TrueClasses
-from bayes_decontam.truth.totals import hard_case_totals, with_class_conditional_totals
-from bayes_decontam.truth.verified_check import UNTESTED, verified_verdict
+from bayes_decontam.truth.totals import (
+    hard_case_totals,
+    listed_totals,
+    with_class_conditional_totals,
+)
+from bayes_decontam.truth.verified_check import UNTESTED, listed_verified_verdict, verified_verdict
 
 type Groups = dict[str, xr.Dataset]
 
 # Doubts about the class-conditional model, which this many verified rows can overrule.
-_OVERRULED = ("predictive_fit", "ladder_order", "irreducibility", "prior_sensitivity")
+_OVERRULED = ("predictive_fit", "ladder_order", "irreducibility", "prior_sensitivity", "flows")
 _ENOUGH_VERIFIED = 100
 _PRIOR_ONLY = Verdict(
     "signal",
@@ -48,28 +56,39 @@ def first_layer(
         return {}, list(data.findings)
     groups = dict(sampled)
     label_share = data.label_counts / data.label_counts.sum()
-    for name in groups.keys() & {"posterior", "prior"}:
-        if assumptions.support == "invertible":
+    light = by_agreement(groups["posterior"])
+    if not light:
+        check_matrix(len(data.classes), "A model of your own", "Use decontaminate.")
+    for name in () if data.shortlisted else groups.keys() & {"posterior", "prior"}:
+        if assumptions.support == "invertible" and not light:
             groups[name] = ordered_by_trace(groups[name])
         groups[name] = with_quantities(groups[name], label_share, data.classes)
-    draws = as_draws(groups["posterior"], assumptions.pure)
+    posterior = groups["posterior"]
+    diagonals = as_diagonals(posterior)
+    draws = diagonals if light else as_draws(posterior, assumptions.pure)
     for name, group in predictive_groups(data, draws, np.random.default_rng(seed)).items():
         # A user's model may observe more than the labels.
         groups[name] = group.assign(sampled.get(name, {}))
     idata = xr.DataTree.from_dict(groups)
     verdicts = [
-        convergence_verdict(idata, ["contamination", "noise_rate"]),
+        # Imputed contamination would look converged whatever the chains did.
+        convergence_verdict(idata, ["agreement" if light else "contamination", "noise_rate"]),
         assumptions.support_verdict,
     ]
     if data.informative:
+        replicated = groups["posterior_predictive"]["labels"]
         verdicts += [
-            checks.predictive_verdict(data, draws, groups["posterior_predictive"]["labels"]),
+            checks.predictive_verdict(*counts_and_chances(data, draws), replicated),
             reversal_verdict(data.independent_counts, data.classes),
-            singularity_verdict(draws.pi, data.classes),
-            checks.irreducibility_verdict(data, draws),
         ]
+        if not data.shortlisted:
+            verdicts.append(singularity_verdict(flat(posterior["pi"]), data.classes))
+        verdicts.append(checks.irreducibility_verdict(data, diagonals))
+        if light:
+            verdicts.append(checks.flows_verdict(*sampled["posterior"].attrs[TWO_RATES]))
+            verdicts.append(checks.contraction_verdict(idata))
         # Draws from another sampler may come without their prior density.
-        if "log_prior" in groups:
+        elif "log_prior" in groups:
             verdicts.append(checks.sensitivity_verdict(idata))
     return groups, [*verdicts, *data.findings]
 
@@ -86,7 +105,10 @@ def second_layer(
 ) -> tuple[Groups, tuple[Verdict, ...]]:
     """Add the truth model. The noise model in use becomes the posterior, beside the other."""
     data, groups = truth.data, dict(first)
-    hard_cases = hard_case_totals(truth)
+    if data.shortlisted:
+        hard_cases = listed_totals(truth, first.get("posterior"))
+    else:
+        hard_cases = hard_case_totals(truth)
     if first:
         slides = with_class_conditional_totals(first["posterior"], truth)
         groups["posterior" if truth.noise == "class-conditional" else "class_conditional"] = slides
@@ -116,5 +138,7 @@ def _on_verified_rows(truth: TrueClasses, hard_cases: xr.Dataset) -> list[Verdic
     (converged,) = truth.totals.verdicts(hard_cases["noise_rate"])
     if truth.slides is not None:
         return [verified_verdict(data, truth.slides), converged]
+    if truth.diagonals is not None:
+        return [listed_verified_verdict(truth), converged]
     found = Verdict(UNTESTED.name, "pass", f"{data.n_verified:,} verified rows inform the answer.")
     return [found, replace(converged, name="convergence")]

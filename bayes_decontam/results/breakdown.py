@@ -84,11 +84,16 @@ def sections(fit: Fit, most: int) -> list[Section]:
 
 def _remarks(fit: Fit, posterior: xr.Dataset) -> list[str]:
     """For each label: that it is pure, or the class that most of its wrong rows belong to."""
-    pi = posterior["pi"].mean(DRAW_DIMS).to_numpy()
-    others = pi * (1 - np.eye(*pi.shape))
-    wrong = others.sum(axis=1)
-    one_class = (pi.shape[1] > 2) & (wrong > 0.01) & (others.max(axis=1) > 0.6 * wrong)
-    mostly = [f"mostly {name}" for name in fit.true_classes[others.argmax(axis=1)]]
+    wrong = posterior["contamination"].mean(DRAW_DIMS).to_numpy()
+    if "pi" in posterior:
+        pi = posterior["pi"].mean(DRAW_DIMS).to_numpy()
+        others = pi * (1 - np.eye(*pi.shape))
+        names = np.broadcast_to(fit.true_classes.to_numpy(), pi.shape)
+    else:
+        others = posterior["pi_rival"].mean(DRAW_DIMS).to_numpy()
+        names = posterior["rival_class"].to_numpy()
+    one_class = (len(fit.true_classes) > 2) & (wrong > 0.01) & (others.max(axis=1) > 0.6 * wrong)
+    mostly = [f"mostly {own[at]}" for own, at in zip(names, others.argmax(axis=1), strict=True)]
     remarks = np.where(fit.assumptions.pure, "pure, as stated", np.where(one_class, mostly, ""))
     return list(remarks)
 

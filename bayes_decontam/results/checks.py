@@ -4,28 +4,27 @@ import numpy as np
 import xarray as xr
 from scipy.special import xlogy
 
-from bayes_decontam._base.arrays import FloatArray
+from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.limits import MATRIX_CLASSES
 from bayes_decontam._base.verdicts import Verdict, listing
 from bayes_decontam.data import Data
 from bayes_decontam.estimate.leaks import agreement_ceiling
 from bayes_decontam.estimate.tails import tail_overlap
 from bayes_decontam.model.inputs import handful_labels, leaks
-from bayes_decontam.results.predictive import label_probabilities, replicated_draws
-from bayes_decontam.sampling.draws import Draws
+from bayes_decontam.sampling.draws import Diagonals
 
-_IRREDUCIBLE = "irreducibility"
+_IRREDUCIBLE, _SENSITIVITY = "irreducibility", "prior_sensitivity"
 _VERIFY = "Verified rows make this matter less."
 _VERIFY_LEAK = "Verify rows that score highly for such a class but have other labels."
 # With enough rows any gap is significant; a share must also be off by this much.
 _LEAST_GAP = 0.005
+# A point, and a tenth of the noise rate: about what the intervals by label allow for.
+_FLOWS_GAP = 0.01, 0.1
 
 
-def predictive_verdict(data: Data, draws: Draws, replicated: xr.DataArray) -> Verdict:
-    """Compare the deviance of the counts with that of their posterior predictive replicates."""
-    counts = data.effective_counts
-    expected = counts.sum(axis=-1, keepdims=True) * label_probabilities(
-        replicated_draws(data, draws)
-    )
+def predictive_verdict(counts: IntArray, chances: FloatArray, replicated: xr.DataArray) -> Verdict:
+    """Compare the deviance of the counts with that of their replicates, drawn with `chances`."""
+    expected = counts.sum(axis=-1, keepdims=True) * chances
     replicates = replicated.to_numpy().reshape(expected.shape)
     cells = (1, 2, 3)
     floored = np.maximum(expected, 1e-12)
@@ -50,7 +49,7 @@ def predictive_verdict(data: Data, draws: Draws, replicated: xr.DataArray) -> Ve
     )
 
 
-def irreducibility_verdict(data: Data, draws: Draws) -> Verdict:
+def irreducibility_verdict(data: Data, draws: Diagonals) -> Verdict:
     """Whether the top rungs level off and are pure, which is all that tells noise from overlap."""
     doubts = [
         doubt
@@ -62,7 +61,7 @@ def irreducibility_verdict(data: Data, draws: Draws) -> Verdict:
     return min(doubts, key=lambda doubt: doubt.ok, default=Verdict(_IRREDUCIBLE, "pass", clear))
 
 
-def _impure_tops(data: Data, draws: Draws) -> Verdict | None:
+def _impure_tops(data: Data, draws: Diagonals) -> Verdict | None:
     # `class_sizes` speaks for a class of a handful of rows.
     top = np.median(draws.impurity[:, :, -1], axis=0) * ~handful_labels(data)
     if top.max() <= 0.02:
@@ -85,8 +84,8 @@ def _impure_tops(data: Data, draws: Draws) -> Verdict | None:
     )
 
 
-def _above_the_ceiling(data: Data, draws: Draws) -> Verdict | None:
-    agreement = np.quantile(np.diagonal(draws.theta, axis1=1, axis2=2), 0.05, axis=0)
+def _above_the_ceiling(data: Data, draws: Diagonals) -> Verdict | None:
+    agreement = np.quantile(draws.agreement, 0.05, axis=0)
     too_clean = agreement > agreement_ceiling(data.effective_counts) + _LEAST_GAP
     if not too_clean.any():
         return None
@@ -99,10 +98,9 @@ def _above_the_ceiling(data: Data, draws: Draws) -> Verdict | None:
     )
 
 
-def _heavy_tails(data: Data, draws: Draws) -> Verdict | None:
+def _heavy_tails(data: Data, draws: Diagonals) -> Verdict | None:
     sizes = data.independent_counts.sum(axis=(1, 2))
-    contamination = 1 - np.diagonal(draws.pi, axis1=1, axis2=2)
-    ends = np.quantile(contamination, [0.05, 0.95], axis=0)
+    ends = np.quantile(draws.contamination, [0.05, 0.95], axis=0)
     lower, upper = np.average(ends, axis=1, weights=data.label_counts)
     # Overlap can only be mistaken for noise that was found, and wide intervals absorb a little.
     mistaken = min(tail_overlap(data.cells.cuts, data.cells.edges, sizes), float(lower))
@@ -117,8 +115,9 @@ def _heavy_tails(data: Data, draws: Draws) -> Verdict | None:
     )
 
 
-def _leak_allowed_for(data: Data, _: Draws) -> Verdict | None:
-    if not (leaking := leaks(data)).any():
+def _leak_allowed_for(data: Data, _: Diagonals) -> Verdict | None:
+    # Among hundreds of short ladders, a few always look like that.
+    if data.shortlisted or not (leaking := leaks(data)).any():
         return None
     return Verdict(
         _IRREDUCIBLE,
@@ -146,14 +145,38 @@ def beliefs_verdict(data: Data, pi: FloatArray, beliefs: FloatArray) -> Verdict:
     )
 
 
+def flows_verdict(by_ladders: float, by_rows: float) -> Verdict:
+    """Whether the two steps of the model for many classes find about the same noise rate.
+
+    If the flows find another rate than the ladders did, they cannot be trusted to share it out.
+    """
+    found = f"By the ladders {by_ladders:.1%} of the labels are wrong, and row by row {by_rows:.1%}"
+    if abs(by_rows - by_ladders) <= _FLOWS_GAP[0] + _FLOWS_GAP[1] * by_ladders:
+        return Verdict("flows", "pass", f"{found}.")
+    return Verdict(
+        "flows",
+        "fail",
+        f"{found}, so the shortcut for many classes may have put wrong rows under other labels.",
+        f"Rely on the hard-cases range. Up to {MATRIX_CLASSES} classes, sample(build_model(data), "
+        "data) does without the shortcut.",
+    )
+
+
+def contraction_verdict(idata: xr.DataTree) -> Verdict:
+    """In place of `sensitivity_verdict`, which is mostly chance among thousands of parameters."""
+    posterior, prior = (float(idata[group]["noise_rate"].std()) for group in ("posterior", "prior"))
+    found = f"The noise rate's deviation is {posterior / prior:.2f} times that of its prior"
+    return _on_the_prior(posterior / prior, found, note_from=0.3)
+
+
 def sensitivity_verdict(idata: xr.DataTree) -> Verdict:
     """ArviZ's power-scaling sensitivity of the noise rate to the prior and to the likelihood."""
     from arviz_stats.base import array_stats
 
-    name = "prior_sensitivity"
     rate = idata["posterior"].to_dataset()["noise_rate"].to_numpy().reshape(1, -1)
     if rate.size < 100 or np.ptp(rate) < 1e-12:
-        return Verdict(name, "note", "The draws are too few or too alike to weigh the prior.")
+        message = "The draws are too few or too alike to weigh the prior."
+        return Verdict(_SENSITIVITY, "note", message)
 
     def sensitivity(log_density: xr.DataArray) -> float:
         flat = log_density.to_numpy().ravel()
@@ -169,11 +192,15 @@ def sensitivity_verdict(idata: xr.DataTree) -> Verdict:
         f"The noise rate's sensitivity is {prior:.2f} to the prior and {likelihood:.2f} to the "
         "likelihood"
     )
-    if prior <= 0.15:
-        return Verdict(name, "pass", f"{found}.")
+    return _on_the_prior(prior, found, note_from=0.15)
+
+
+def _on_the_prior(weight: float, found: str, note_from: float) -> Verdict:
+    if weight <= note_from:
+        return Verdict(_SENSITIVITY, "pass", f"{found}.")
     return Verdict(
-        name,
-        "fail" if prior > 0.6 else "note",
+        _SENSITIVITY,
+        "fail" if weight > 0.6 else "note",
         f"{found}: the prior has a say in the answer.",
         f"Check any beliefs passed as prior, or add rows. {_VERIFY}",
     )

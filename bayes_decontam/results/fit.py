@@ -13,6 +13,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bayes_decontam._base.arrays import Seed
+from bayes_decontam._base.limits import check_matrix
 from bayes_decontam._base.verdicts import (
     InputError,
     Verdict,
@@ -28,7 +29,7 @@ from bayes_decontam.results.result import load as load
 from bayes_decontam.results.summary import select, summarise_with_range
 from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.sampling.inference import Sampling, sample_built_in
-from bayes_decontam.sampling.quantities import as_draws
+from bayes_decontam.sampling.quantities import as_draws, by_agreement
 from bayes_decontam.truth import clean
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.quantification import quantify, score_batch
@@ -48,6 +49,8 @@ class Fit(AboutRows):
         (P(given | true)), ``prevalence``, ``noise_rate`` and, where Π is recoverable, ``kappa``
         and ``nu``. Slices add ``prevalence_by`` and ``noise_rate_by``, and grades ``mean_grade``
         and ``mean_grade_by``. The noise model that is not in use has a group of its own.
+        Beyond 200 classes, ``pi_rival`` holds Π for each label's three chief rivals, in place of
+        ``pi`` and ``theta``.
     data : Data
         The counts and the rows behind them.
     """
@@ -85,14 +88,13 @@ class Fit(AboutRows):
         verdicts: Iterable[Verdict],
         progressbar: bool,
     ) -> Fit:
-        slides = as_draws(first["posterior"], assumptions.pure) if first else None
-        truth = TrueClasses(data, slides, assumptions, sampling, progressbar)
+        truth = TrueClasses.of(data, first.get("posterior"), assumptions, sampling, progressbar)
         groups, verdicts = assembly.second_layer(truth, first, verdicts)
         idata = xr.DataTree.from_dict(groups)
         idata.attrs = {
             "support": assumptions.support,
             "noise": truth.noise,
-            "method": "NUTS" if first or data.n_verified else "prior draws",
+            "method": _method(first, data),
             "cells": data.cells.fingerprint,
         }
         warn_of_failures(verdicts)
@@ -102,8 +104,8 @@ class Fit(AboutRows):
 
     @cached_property
     def _truth(self) -> TrueClasses:
-        slides = self.draws if self.data.scored else None
-        return TrueClasses(self.data, slides, self.assumptions, self.sampling)
+        slides = self.posterior_under("class-conditional") if self.data.scored else None
+        return TrueClasses.of(self.data, slides, self.assumptions, self.sampling)
 
     @property
     def support(self) -> str:
@@ -137,6 +139,7 @@ class Fit(AboutRows):
     @cached_property
     def draws(self) -> Draws:
         """The class-conditional posterior as plain arrays."""
+        check_matrix(len(self.classes), "draws", "Read idata, which holds what is kept.")
         return as_draws(self.posterior_under("class-conditional"), self.assumptions.pure)
 
     def summary(
@@ -300,3 +303,9 @@ class Fit(AboutRows):
         from bayes_decontam.report.notebook import summary_html
 
         return summary_html(self)
+
+
+def _method(first: assembly.Groups, data: Data) -> str:
+    if first and by_agreement(first["posterior"]):
+        return "NUTS on the agreement, with imputed flows"
+    return "NUTS" if first or data.n_verified else "prior draws"

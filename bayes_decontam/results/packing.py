@@ -7,6 +7,7 @@ Each but the scalars is described by ``{its kind: its content}``.
 
 import io
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
@@ -70,8 +71,12 @@ def pack(value: Any, name: str, groups: dict[str, xr.Dataset]) -> Any:
         raise TypeError(f"{name or 'The result'} is a {type(value)}, which saved_types lacks.")
     names = [field.name for field in fields(kind)]
     # A result's draws are the file's own groups, where ArviZ finds them.
-    names = [key for key in (*names, *CACHED.get(kind, ())) if name or key != "idata"]
-    return {kind.__name__: each(**{key: getattr(value, key) for key in names})}
+    members = {key: getattr(value, key) for key in names if name or key != "idata"}
+    for key in CACHED.get(kind, ()):
+        # What is refused at this size is refused after loading too.
+        with suppress(InputError):
+            members[key] = getattr(value, key)
+    return {kind.__name__: each(**members)}
 
 
 def unpack(description: Any, groups: Mapping[str, xr.Dataset], **others: Any) -> Any:

@@ -2,11 +2,11 @@
 
 import numpy as np
 import xarray as xr
-from scipy.special import gammaln
+from scipy.special import gammaln, xlogy
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam.data import Data
-from bayes_decontam.sampling.draws import Draws
+from bayes_decontam.sampling.draws import Diagonals, Draws
 from bayes_decontam.sampling.quantities import DRAW_DIMS
 
 _MOST_REPLICATED_COUNTS = 2_500_000
@@ -27,26 +27,48 @@ def replicated_draws(data: Data, draws: Draws) -> Draws:
     return draws.thinned(max(_MOST_REPLICATED_COUNTS // data.counts.size, _LEAST_REPLICATES))
 
 
-def predictive_groups(data: Data, draws: Draws, rng: np.random.Generator) -> dict[str, xr.Dataset]:
+def counts_and_chances(data: Data, draws: Draws | Diagonals) -> tuple[IntArray, FloatArray]:
+    """The counts that the model saw, and their probabilities in the draws that are replicated.
+
+    The model for many classes has two counts a cell: the ladder's label, and all others.
+    """
+    if isinstance(draws, Draws):
+        return data.effective_counts, label_probabilities(replicated_draws(data, draws))
+    sizes, agreeing = data.agreement_counts
+    chance = _chance_of_agreeing(draws.thinned(max(_MOST_REPLICATED_COUNTS // sizes.size, 400)))
+    return np.stack([agreeing, sizes - agreeing], -1), np.stack([chance, 1 - chance], -1)
+
+
+def _chance_of_agreeing(draws: Diagonals) -> FloatArray:
+    return np.clip((1 - draws.impurity) * draws.agreement[..., None], 1e-9, 1 - 1e-9)
+
+
+def predictive_groups(
+    data: Data, draws: Draws | Diagonals, rng: np.random.Generator
+) -> dict[str, xr.Dataset]:
     """observed_data, posterior_predictive and log_likelihood.
 
     The counts lie along one flat dimension, ``entry``, which ArviZ's predictive plots need.
     """
-    counts = data.effective_counts
+    counts, probability = counts_and_chances(data, draws)
     names = np.array(list(data.classes))
     ladder, rung, given = np.indices(counts.shape).reshape(3, -1)
     coords = {
         "entry": np.arange(counts.size),
         "entry_ladder": ("entry", names[ladder]),
         "entry_rung": ("entry", rung),
-        "entry_given": ("entry", names[given]),
     }
-    probability = label_probabilities(replicated_draws(data, draws))
+    if isinstance(draws, Draws):
+        coords["entry_given"] = ("entry", names[given])
+        log_likelihood = _batch_log_likelihood(counts, draws)
+    else:
+        coords["entry_agrees"] = ("entry", 1 - given)
+        log_likelihood = _cell_log_likelihood(counts, draws)
     replicated = rng.multinomial(counts.sum(axis=-1), probability).astype(np.int32)
     return {
         "observed_data": xr.Dataset({"labels": ("entry", counts.ravel())}, coords),
         "posterior_predictive": _by_chain(replicated, draws.chains, "entry").assign_coords(coords),
-        "log_likelihood": _by_chain(_batch_log_likelihood(counts, draws), draws.chains, "batch"),
+        "log_likelihood": _by_chain(log_likelihood, draws.chains, "batch"),
     }
 
 
@@ -55,6 +77,15 @@ def _by_chain(values: FloatArray | IntArray, chains: int, dim: str) -> xr.Datase
     dims = (*DRAW_DIMS, dim)
     coords = {name: np.arange(size) for name, size in zip(dims, shaped.shape, strict=True)}
     return xr.Dataset({"labels": (dims, shaped)}, coords)
+
+
+def _cell_log_likelihood(counts: IntArray, draws: Diagonals) -> FloatArray:
+    """With many classes no cell sways the posterior, so each that has rows is a batch."""
+    used = counts.any(axis=-1)
+    (agreeing, others), chance = counts[used].T, _chance_of_agreeing(draws)[:, used]
+    orderings = gammaln(agreeing + others + 1) - gammaln(agreeing + 1) - gammaln(others + 1)
+    total = orderings + xlogy(agreeing, chance) + xlogy(others, 1 - chance)
+    return np.asarray(total, dtype=np.float32)
 
 
 def _batch_log_likelihood(counts: IntArray, draws: Draws) -> FloatArray:

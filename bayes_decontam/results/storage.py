@@ -3,8 +3,11 @@
 import json
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from bayes_decontam._base.atomic import atomic_path, uninterrupted
 from bayes_decontam._base.verdicts import InputError
@@ -30,7 +33,7 @@ def write(path: str | PathLike[str], result: Result) -> None:
     # With checksums a damaged number is an error, and not another answer.
     checksums = {
         node.path: {
-            name: {"fletcher32": True}
+            name: {"fletcher32": True, "zlib": _mostly_blank(variable.to_numpy())}
             for name, variable in node.data_vars.items()
             if variable.size and variable.ndim and variable.dtype.kind in "fiub"
         }
@@ -42,6 +45,11 @@ def write(path: str | PathLike[str], result: Result) -> None:
         content = tree.to_netcdf(engine="h5netcdf", encoding=checksums)
     with atomic_path(path) as partial:
         partial.write_bytes(content)
+
+
+def _mostly_blank(values: NDArray[Any]) -> bool:
+    """Whether a large array is worth compressing, as tables of classes by classes are."""
+    return values.size > 100_000 and bool(np.mean(np.abs(values.flat[::101]) > 0) < 0.1)
 
 
 def read(path: str | PathLike[str]) -> Result:

@@ -25,6 +25,7 @@ TECHNICAL = {
     "recoverability": _MISFIT,
     "predictive_fit": _MISFIT,
     "ladder_order": _MISFIT,
+    "flows": _MISFIT,
     "irreducibility": "The classes overlap so much that wrong labels may pass for hard rows.",
     "prior_sensitivity": "The class-conditional figures lean on assumptions more than on the data.",
 }

@@ -22,6 +22,8 @@ class Draws:
     pure : array of shape (given,)
         The labels known to hold no contamination.
     chains : int
+    imputed : bool
+        Whether the entries off the diagonals were imputed, as for many classes, and not sampled.
     """
 
     pi: FloatArray
@@ -30,16 +32,48 @@ class Draws:
     spill: FloatArray
     pure: BoolArray
     chains: int
+    imputed: bool = False
 
     def __len__(self) -> int:
         return len(self.pi)
 
+    @property
+    def contamination(self) -> FloatArray:
+        """With shape (draws, given)."""
+        return np.asarray(1 - np.diagonal(self.pi, axis1=1, axis2=2))
+
     def thinned(self, most: int) -> "Draws":
         """Keep at most about `most` evenly spaced draws, as many from each chain."""
         at = thinning(len(self), self.chains, most)
-        return Draws(
-            self.pi[at], self.theta[at], self.impurity[at], self.spill[at], self.pure, self.chains
-        )
+        drawn = self.pi[at], self.theta[at], self.impurity[at], self.spill[at]
+        return Draws(*drawn, self.pure, self.chains, self.imputed)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagonals:
+    """The part of the draws that grows only in step with the classes.
+
+    Attributes
+    ----------
+    contamination : array of shape (draws, given)
+    agreement : array of shape (draws, true)
+        The diagonal of θ.
+    impurity : array of shape (draws, ladder, rung)
+    chains : int
+    """
+
+    contamination: FloatArray
+    agreement: FloatArray
+    impurity: FloatArray
+    chains: int
+
+    def __len__(self) -> int:
+        return len(self.contamination)
+
+    def thinned(self, most: int) -> "Diagonals":
+        """As `Draws.thinned`."""
+        at = thinning(len(self), self.chains, most)
+        return Diagonals(self.contamination[at], self.agreement[at], self.impurity[at], self.chains)
 
 
 def thinning(n_draws: int, chains: int, most: int) -> IntArray:

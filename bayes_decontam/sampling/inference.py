@@ -13,6 +13,7 @@ from bayes_decontam._base.limits import MANY_CLASSES
 from bayes_decontam.data import Data
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.model.inputs import model_inputs, starting_values
+from bayes_decontam.sampling.agreement import sample_agreement
 from bayes_decontam.sampling.built_in import sample_by_shape
 from bayes_decontam.sampling.diagnostics import (
     GOOD_ESS,
@@ -54,7 +55,19 @@ class Sampling:
 def sample_built_in(
     data: Data, assumptions: Assumptions, sampling: Sampling, progressbar: bool
 ) -> dict[str, xr.Dataset]:
-    """Sample the model of `build_model`. Once its shape is in the cache, PyMC is not loaded."""
+    """Sample the model of `build_model`, or that for many classes where it will do.
+
+    Once the model's shape is in the cache, PyMC is not loaded.
+    """
+    if len(data.classes) > MANY_CLASSES and not assumptions.needs_full_model(data):
+        return sample_agreement(
+            data,
+            draws=sampling.draws,
+            chains=sampling.chains,
+            seed=sampling.seed,
+            prior_draws=prior_draws_for(data),
+            progressbar=progressbar,
+        )
     general = assumptions.structure == "general"
     started = _STARTED[assumptions.support if general else assumptions.structure]
     starts = {k: a for k, a in starting_values(data).items() if k in (*started, "spill_logit")}

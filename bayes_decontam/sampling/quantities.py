@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_decontam._base.arrays import BoolArray, FloatArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 from bayes_decontam.estimate import algebra
-from bayes_decontam.sampling.draws import Draws
+from bayes_decontam.sampling.draws import Diagonals, Draws
 
 DRAW_DIMS = ("chain", "draw")
+N_RIVALS = 3
+"""Where Π is too large to keep, so many of its entries are kept for each label."""
 
 
 def quantities(
@@ -42,6 +44,37 @@ def quantities(
     return xr.Dataset({k: ((*DRAW_DIMS, *dims), a) for k, (dims, a) in variables.items()}, coords)
 
 
+def quantities_by_label(
+    contamination: FloatArray,
+    lost: FloatArray,
+    pi_rival: FloatArray,
+    rival: IntArray,
+    label_share: FloatArray,
+    true_classes: pd.Index,
+) -> xr.Dataset:
+    """The same where Π is too large to keep, from draws of shape (chain, draw, ...).
+
+    `lost` is in proportion to the wrongly labelled rows of each true class. `pi_rival` holds the
+    entries of Π in the columns that `rival`, of shape (given, rival), names.
+    """
+    names, n_given = np.array(list(true_classes)), len(label_share)
+    rate = contamination @ label_share
+    prevalence = lost * (rate / (lost.sum(axis=-1) + 1e-300))[..., None]
+    prevalence[..., :n_given] += label_share * (1 - contamination)
+    variables = {
+        "contamination": (("given",), contamination),
+        "prevalence": (("true",), prevalence),
+        "noise_rate": ((), rate),
+        "pi_rival": (("given", "rival"), pi_rival),
+    }
+    coords = {"chain": np.arange(rate.shape[0]), "draw": np.arange(rate.shape[1])}
+    coords |= {"given": np.array(list(true_classes[:n_given])), "true": names}
+    coords |= {"rival": np.arange(rival.shape[1])}
+    return xr.Dataset(
+        {k: ((*DRAW_DIMS, *dims), a) for k, (dims, a) in variables.items()}, coords
+    ).assign_coords(rival_class=(("given", "rival"), names[rival]))
+
+
 def with_quantities(sampled: xr.Dataset, label_share: FloatArray, classes: pd.Index) -> xr.Dataset:
     """A model's variables, after those that follow from its ``pi``."""
     derived = quantities(sampled["pi"].to_numpy(), label_share, classes)
@@ -56,7 +89,26 @@ def flat(variable: xr.DataArray) -> FloatArray:
 def as_draws(posterior: xr.Dataset, pure: BoolArray) -> Draws:
     """The class-conditional posterior as plain arrays."""
     pi, theta, impurity, spill = (flat(posterior[k]) for k in ("pi", "theta", "impurity", "spill"))
-    return Draws(pi, theta, impurity, spill, pure, posterior.sizes["chain"])
+    return Draws(
+        pi, theta, impurity, spill, pure, posterior.sizes["chain"], by_agreement(posterior)
+    )
+
+
+def by_agreement(posterior: xr.Dataset) -> bool:
+    """Whether these draws are from the model for many classes."""
+    return "net_impurity" in posterior
+
+
+def as_diagonals(posterior: xr.Dataset) -> Diagonals:
+    """What every class-conditional posterior has, however many the classes."""
+    if by_agreement(posterior):
+        agreement, impurity = flat(posterior["agreement"]), flat(posterior["net_impurity"])
+    else:
+        agreement = np.diagonal(flat(posterior["theta"]), axis1=1, axis2=2)
+        impurity = flat(posterior["impurity"])
+    return Diagonals(
+        flat(posterior["contamination"]), agreement, impurity, posterior.sizes["chain"]
+    )
 
 
 def ordered_by_trace(sampled: xr.Dataset) -> xr.Dataset:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, Seed, integer_seed
-from bayes_decontam._base.limits import check_scores
+from bayes_decontam._base.limits import MATRIX_CLASSES, check_scores
 from bayes_decontam._base.progress import progress
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.inputs.columns import read_features
@@ -83,7 +83,8 @@ def cross_fit(
     folds, each = _fit_folds(
         learners, matrix, given, rows, row_folds[order], n_classes, progressbar
     )
-    blend = Blend.fit(each[:, taught], given[taught]) if estimator is None else None
+    blended = estimator is None and n_classes <= MATRIX_CLASSES
+    blend = Blend.fit(each[:, taught], given[taught]) if blended else None
     scores = each[0] if blend is None else blend(each)
     columns = list(features.columns) if isinstance(features, pd.DataFrame) else None
     parts = Parts(n_classes, list(features.shape[1:]), columns, folds, encoder, blend)

@@ -13,6 +13,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
+from bayes_decontam._base.limits import MATRIX_CLASSES
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.inputs.containers import is_sparse, take_rows
 
@@ -100,6 +101,9 @@ def default_learners(matrix: Any, n_table_columns: int, n_classes: int, seed: in
         learners = [_linear(alpha=0.5)]
         if is_sparse(matrix) and matrix[:, n_table_columns:].min() >= 0:
             learners.append(Learner(MultinomialNB(alpha=0.3), slice(n_table_columns, None)))
+    # Each learner holds a score for every row and class, and a forest one for every leaf too.
+    if n_classes > MATRIX_CLASSES:
+        return learners[:1]
     if n_table_columns > 0:
         table = None if n_table_columns == n_columns else slice(n_table_columns)
         n_rows = min(n_rows, _MOST_NONLINEAR_ROWS)

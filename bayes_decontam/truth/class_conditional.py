@@ -13,6 +13,7 @@ import numpy as np
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.grouping import cross_table, summing
 from bayes_decontam.data import UNVERIFIED, Data, Rows
+from bayes_decontam.estimate.wrong_counts import at_rates
 from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import logit
 from bayes_decontam.truth.classifiers import Classifier
@@ -53,7 +54,7 @@ def given_label(prior: FloatArray, likelihood: FloatArray) -> FloatArray:
 
 
 @dataclass(frozen=True, eq=False)
-class _LabelFit:
+class LabelFit:
     """The log posterior of a tilt, seen through noisy labels. Arrays end in a batch axis."""
 
     mixture: FloatArray
@@ -144,7 +145,7 @@ class RowModel:
         # A line that stands for many rows was still seen only once.
         weights /= max(weights.sum() / MOST_FITTED_ROWS, 1) * data.design_effect
         prior_mean = np.zeros_like(prior_sd)
-        fit = _LabelFit(mixture, self._likelihood(fitted), weights, features, prior_mean, prior_sd)
+        fit = LabelFit(mixture, self._likelihood(fitted), weights, features, prior_mean, prior_sd)
         self._coefficients = fit.mode()
 
     def on(self, rows: Rows, classifiers: Sequence[Classifier]) -> "RowModel":
@@ -220,11 +221,19 @@ def beliefs(
         after *= (typical[..., 0] * n_rows / (totals + 1e-30))[strata.member]
         return after
 
+    def draw(at: slice) -> FloatArray:
+        drawn = tilted(*in_draws(at))
+        if not draws.imputed:
+            return drawn
+        # Imputed pairs of classes do not trade noise for overlap from draw to draw, as they should.
+        rates = np.average(draws.contamination[at], axis=1, weights=data.label_counts)
+        return at_rates(drawn, given, strata.sizes, rates)
+
     return Beliefs(
         strata,
         typical[..., 0],
         by_row,
-        lambda at: tilted(*in_draws(at)),
+        draw,
         len(draws),
         draws.chains,
         data.design_effect,
@@ -253,7 +262,7 @@ def _tilt(
         pair = logit.pair_terms(cross_table(predicted, rows.given[first], (n_classes, n_classes)))
         terms.append((logit.indicators(pair[predicted], pair.max() + 1), 1.0))
     features, prior_sd = _stack(terms)
-    overall = _LabelFit(*central, weights, features, np.zeros_like(prior_sd), prior_sd)
+    overall = LabelFit(*central, weights, features, np.zeros_like(prior_sd), prior_sd)
     mode = overall.mode()
     curvature = overall.curvature(mode)
 
@@ -262,7 +271,7 @@ def _tilt(
         # Random weights and prior means turn each optimum into a posterior draw.
         random_weights = rng.gamma(weights, size=(len(weights), size))
         prior_mean = prior_sd * rng.standard_normal((len(prior_sd), size))
-        fit = _LabelFit(mixture, likelihood, random_weights, features, prior_mean, prior_sd)
+        fit = LabelFit(mixture, likelihood, random_weights, features, prior_mean, prior_sd)
         coefficients, _ = logit.climb(fit, np.tile(mode, size), curvature, steps=8)
         return given_label(logit.tilt(mixture, features, coefficients), likelihood)
 

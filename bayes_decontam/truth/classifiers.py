@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.shortlists import Shortlist
 from bayes_decontam.data import Rows
 
 _SMALLEST = 1e-4
@@ -36,11 +37,14 @@ class Classifier:
         cuts = np.quantile(confidence, np.arange(1, _LEVELS) / _LEVELS)
         return [self.predicted, np.searchsorted(cuts, confidence)]
 
-    def curves(self, n_true: int) -> list[FloatArray]:
+    def curves(self, n_true: int, shortlist: Shortlist | None = None) -> list[FloatArray]:
         """Functions of the probabilities, each (rows, true), whose sums can recalibrate them."""
         if self.probabilities is None:
             return []
-        padded = np.pad(self.probabilities, ((0, 0), (0, n_true - self.probabilities.shape[1])))
+        if shortlist is None:
+            padded = np.pad(self.probabilities, ((0, 0), (0, n_true - self.probabilities.shape[1])))
+        else:
+            padded = shortlist.each(shortlist.gather(self.probabilities))
         return [np.log(padded + _SMALLEST) / 2, 2 * padded, 4 * padded * (1 - padded) * padded]
 
 

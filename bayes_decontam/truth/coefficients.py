@@ -58,7 +58,7 @@ class Coefficients:
     def probabilities(self, design: Design) -> FloatArray:
         """P(true class | item), with shape (items, true, draws)."""
         logits = design.logits(self.weights, self.effects)
-        logits[np.arange(len(logits)), design.given] += self.by_label[design.given]
+        logits[np.arange(len(logits)), design.label] += self.by_label[design.given]
         return softmax(logits, axis=1)
 
 
@@ -160,13 +160,16 @@ class CoefficientPrior:
         self, weights: FloatArray, effects: FloatArray, rate: FloatArray
     ) -> FloatArray:
         """The label's weight, from 0, at which each draw has this rate."""
-        items, share = np.arange(len(self.reference.given)), self.reference_sizes
+        items, share = np.arange(len(self.reference.label)), self.reference_sizes
         found = []
         for at in conditional.batches(len(rate), self.reference.offset.size):
             logits = self.reference.logits(weights[:, at], effects[:, at])
-            own = logits[items, self.reference.given]
-            logits[items, self.reference.given] = -np.inf
-            wrong = logsumexp(logits, axis=1) - own
+            own = logits[items, self.reference.label]
+            logits[items, self.reference.label] = -np.inf
+            # SciPy's logsumexp takes several times as long.
+            peak = logits.max(axis=1)
+            logits -= peak[:, None]
+            wrong = np.log(np.exp(logits, out=logits).sum(axis=1)) + peak - own
             weight = np.zeros(wrong.shape[1])
             for step in range(_NEWTON_STEPS):
                 chance = np.clip(expit(wrong - weight), 1e-12, 1 - 1e-12)

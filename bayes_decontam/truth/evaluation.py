@@ -11,6 +11,7 @@ import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
 from bayes_decontam._base.grouping import cross_table
+from bayes_decontam._base.limits import MATRIX_CLASSES, check_matrix
 from bayes_decontam._base.progress import progress
 from bayes_decontam._base.verdicts import (
     InputError,
@@ -24,6 +25,7 @@ from bayes_decontam.data.sample import is_sample, require_collections
 from bayes_decontam.sampling.quantities import DRAW_DIMS
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.classifiers import Classifier, classifiers_of
+from bayes_decontam.truth.margins import listed_evaluation
 from bayes_decontam.truth.membership import checked_tree
 from bayes_decontam.truth.probability_measures import BY_CLASS, COORDS, OVERALL, ProbabilityMeasures
 from bayes_decontam.truth.ranking import check_ci_prob, ranked
@@ -50,6 +52,12 @@ DIMS = {
 CLASS_METRICS = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "risk", "max_risk")
 METRICS = (*CLASS_METRICS, "roc_auc", "average_precision", *OVERALL)
 LOWER_IS_BETTER = ("risk", "max_risk", *OVERALL)
+_CLASSES_ONLY = Verdict(
+    "measures",
+    "note",
+    f"Beyond {MATRIX_CLASSES} classes there is no confusion matrix, and probabilities are judged "
+    "by their top class alone.",
+)
 
 
 def measures(tables: FloatArray) -> dict[str, FloatArray]:
@@ -122,6 +130,10 @@ def _evaluate(
             "Pass a short list."
         )
     data, rng, classifiers = truth.data, own_rng(random_seed), list(by_name.values())
+    if data.shortlisted:
+        groups, naive = listed_evaluation(truth, classifiers, rng, scope == "population")
+        checked = predictions_verdict(data, {k: each.predicted for k, each in by_name.items()})
+        return _Evaluation(groups, naive, [checked, _CLASSES_ONLY, *truth.verdicts(classifiers)])
     rows, n_true = data.require_rows("Evaluating a classifier"), len(data.true_classes)
     n_slices = 1 if data.slices is None else len(data.slices)
     sizes = rows.sizes.astype(float)
@@ -245,6 +257,8 @@ def compare(
     """See `Fit.compare`."""
     require_one_of("metric", metric, METRICS)
     check_ci_prob(ci_prob)
+    if metric not in CLASS_METRICS:
+        check_matrix(len(truth.data.classes), metric, f"Choose from {listing(CLASS_METRICS)}.")
     truth, by_name, _ = _resolve(truth, predictions)
     if len(by_name) < 2:
         raise InputError(

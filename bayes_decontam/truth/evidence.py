@@ -8,12 +8,15 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam._base.shortlists import Shortlist
 from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.estimate.flows import Flows
 from bayes_decontam.inputs.votes import Votes
 from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import class_conditional
 from bayes_decontam.truth.classifiers import Classifier
 from bayes_decontam.truth.consensus import Consensus
+from bayes_decontam.truth.listed import listed_probabilities
 
 # The share of a labeller's perceptions that say no more than the other evidence does.
 _GUESSED = 0.4
@@ -58,6 +61,9 @@ class Evidence:
     classifiers : list of Classifier
     by_cell : bool
         Whether the items are cells.
+    shortlist : Shortlist or None
+        With very many classes, those that the columns of each item's probabilities and scores
+        stand for.
     row_models, consensus
         What was learnt from the rows on the way, by which further rows can be read.
     """
@@ -77,6 +83,7 @@ class Evidence:
     classifiers: Sequence[Classifier] = ()
     weight: FloatArray | None = None
     by_cell: bool = False
+    shortlist: Shortlist | None = None
     row_models: Sequence[class_conditional.RowModel] = ()
     consensus: Consensus | None = None
 
@@ -85,6 +92,10 @@ class Evidence:
         """Whether there are neither scores nor votes."""
         return self.scores is None and self.votes is None
 
+    def column(self, classes: IntArray, at: IntArray | None = None) -> IntArray:
+        """The column of one class for each item, or for each of the items `at`."""
+        return classes if self.shortlist is None else self.shortlist.column(classes, at)
+
     def take(self, at: Any) -> "Evidence":
         """Some of the items."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -92,6 +103,7 @@ class Evidence:
         return replace(
             self,
             votes=None if self.votes is None else self.votes.take(at),
+            shortlist=None if self.shortlist is None else self.shortlist.take(at),
             classifiers=[classifier.take(at) for classifier in self.classifiers],
             **some,
         )
@@ -161,6 +173,33 @@ def of_rows(
     )
 
 
+def of_shortlists(data: Data, flows: Flows | None, classifiers: Sequence[Classifier]) -> Evidence:
+    """As `of_rows`, for very many classes."""
+    rows = data.require_rows("Inference about single rows")
+    shortlist, before, after, informed = listed_probabilities(data, flows, classifiers)
+    label, top, rank = 0 * rows.given, 0 * rows.given, 0 * rows.sizes
+    if flows is not None or rows.votes is not None:
+        top = before[:, :-1].argmax(axis=1)
+        rank = _ranks(before, after, label, top, rows.sizes)
+    return Evidence(
+        rows.given,
+        rows.verified,
+        rows.sizes,
+        before,
+        after,
+        informed,
+        top=shortlist.classes[np.arange(len(top)), top],
+        rank=rank,
+        scores=None if flows is None else shortlist.gather(rows.scores),
+        votes=rows.votes,
+        slice=rows.slice,
+        group=rows.group,
+        classifiers=classifiers,
+        weight=rows.weight,
+        shortlist=shortlist,
+    )
+
+
 def of_cells(data: Data, slides: Draws | None) -> Evidence:
     """The evidence by cell and label, which is enough for totals while nothing is verified."""
     ladder, rung, given = np.nonzero(data.counts)
@@ -181,10 +220,15 @@ def of_cells(data: Data, slides: Draws | None) -> Evidence:
     )
 
 
-def signals(data: Data, pure: BoolArray) -> dict[str, Signals]:
+def signals(data: Data, pure: BoolArray, shortlist: Shortlist | None = None) -> dict[str, Signals]:
     """The signals of each kind of evidence, among the rows whose label may be wrong."""
     found = {}
-    if data.informative:
+    if data.informative and shortlist is not None:
+        # A cell has too few rows to show how its labels fall, so the ladders pool theirs.
+        sizes, agreeing = (each.sum(axis=0) for each in data.agreement_counts)
+        sure = np.sum(agreeing**2 / np.maximum(sizes, 1))
+        found["scores"] = Signals(1 - agreeing.sum() / sizes.sum(), float(1 - sure / sizes.sum()))
+    elif data.informative:
         counts = data.counts.reshape(-1, len(pure))
         others = np.maximum(counts.sum(axis=1, keepdims=True) - 1, 1)
         beaten = counts < counts.max(axis=1, keepdims=True)
@@ -192,15 +236,23 @@ def signals(data: Data, pure: BoolArray) -> dict[str, Signals]:
         doubt = 1 - np.maximum(counts - 1, 0) / others
         found["scores"] = Signals(_mean(beaten, weights), _mean(doubt, weights))
     if data.rows is not None and data.rows.votes is not None:
-        given, votes = data.rows.given, data.rows.votes.counts(len(pure))
-        own = votes[np.arange(len(given)), given]
+        given = data.rows.given
+        if shortlist is None:
+            votes = data.rows.votes.counts(len(pure))
+            own, n_sides, lead = votes[np.arange(len(given)), given], len(pure), 0
+        else:
+            # Among so many classes a vote is for the label or against it. Voters often stray
+            # there, so it takes more than one to outvote the label.
+            votes = data.rows.votes.counts_in(shortlist)
+            own, n_sides, lead = votes[:, 0], 2, 1
         # Few votes leave doubt, as if two more had been cast evenly.
-        doubt = 1 - (own + 2 / len(pure)) / (votes.sum(axis=1) + 2)
+        doubt = 1 - (own + 2 / n_sides) / (votes.sum(axis=1) + 2)
         second, first = np.partition(votes, -2, axis=1)[:, -2:].T
         margin = (first - second) / (votes.sum(axis=1) + 1)
         weights = data.rows.sizes * ~pure[given] + 1e-12
         clear = weights * (margin >= np.median(margin))
-        found[_kind_of(data.rows.votes)] = Signals(_mean(own < first, clear), _mean(doubt, weights))
+        outvoted = _mean(own + lead < first, clear)
+        found[_kind_of(data.rows.votes)] = Signals(outvoted, _mean(doubt, weights))
     shares = data.label_counts / data.label_counts.sum()
     return found or {"labels": Signals(0.0, float(1 - shares @ shares))}
 

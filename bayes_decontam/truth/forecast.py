@@ -9,8 +9,10 @@ from scipy.special import ndtri
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.grouping import summing
+from bayes_decontam._base.limits import check_matrix
 from bayes_decontam.data import UNVERIFIED
 from bayes_decontam.truth.hard_cases import HardCases
+from bayes_decontam.truth.margins import margins
 
 type Target = Literal["noise_rate", "compare", "slices"]
 
@@ -52,6 +54,7 @@ class Planner:
         self._pairs: list[tuple[IntArray, IntArray | None]]
         self.keys: list[IntArray] = []
         if target == "slices" and items.slice is not None:
+            check_matrix(model.terms.n_true, 'target="slices"', "Plan for the noise rate.")
             self.keys, part = [items.slice], items.slice[strata.first]
             tables = beliefs.tabulate(self.keys, int(part.max()) + 1, rng)[:, 0]
             counts = tables.transpose(2, 1, 0)
@@ -60,8 +63,11 @@ class Planner:
             if target == "compare":
                 self.keys = [classifier.predicted for classifier in items.classifiers]
             keys = self.keys or [items.given]
-            hits = np.trace(beliefs.tabulate(keys, n_true, rng), axis1=2, axis2=3).T[:, None]
-            first = [key[strata.first] for key in keys]
+            if items.shortlist is None:
+                hits = np.trace(beliefs.tabulate(keys, n_true, rng), axis1=2, axis2=3).T[:, None]
+            else:
+                hits = margins(model.data, beliefs, keys, rng).hits.sum(axis=(2, 3)).T[:, None]
+            first = [items.column(key)[strata.first] for key in keys]
             counts, self._pairs = hits, [(first[0], None)]
             if target == "compare":
                 counts = np.array([a - b for a, b in combinations(hits, 2)] or 0 * hits)
@@ -76,6 +82,10 @@ class Planner:
         self._probabilities = beliefs.draw(slice(None, None, _FORECAST_STEP))
         variance = sum(np.median(each, axis=1) for each in self._variances())
         bears = (variance > 1e-20) & (strata.unverified > 0)
+        if items.shortlist is not None and target == "noise_rate":
+            # The prior never saw so many classes, so the evidence as it stands has half the say.
+            right = items.informed[strata.first, 0]
+            variance = (variance + right * (1 - right)) / 2
         self._priority = np.sqrt(variance + _SURPRISE_VARIANCE) * bears / self._part_sizes[part]
         if target == "compare":
             (own,) = self._variances([(self._pairs[0][0], None)])

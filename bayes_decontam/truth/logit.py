@@ -21,9 +21,9 @@ BATCH_ENTRIES = 250_000
 MOST_PAIRS = 132
 
 
-def batches(total: int, entries_each: int) -> Iterator[slice]:
+def batches(total: int, entries_each: int, most: int = BATCH_ENTRIES) -> Iterator[slice]:
     """Cut a range into pieces whose arrays stay small."""
-    step = max(1, BATCH_ENTRIES // max(entries_each, 1))
+    step = max(1, most // max(entries_each, 1))
     return (slice(start, min(start + step, total)) for start in range(0, total, step))
 
 

@@ -1,7 +1,7 @@
 """Rows that a model need not tell apart, and the imputation of their true classes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -9,8 +9,12 @@ from scipy import sparse
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.grouping import cross_table, group, summing
+from bayes_decontam._base.limits import MANY_CLASSES
+from bayes_decontam._base.shortlists import Shortlist
 from bayes_decontam.data import UNVERIFIED
 from bayes_decontam.truth import logit
+
+_LARGE_BATCH = 12_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +93,8 @@ class Beliefs:
     n_draws, chains : int
         The chains are laid end to end.
     design_effect : float
+    shortlist : Shortlist or None
+        If there is one, ``true`` runs over each row's columns, and `margins` replaces `tabulate`.
     """
 
     strata: Strata
@@ -98,10 +104,13 @@ class Beliefs:
     n_draws: int
     chains: int
     design_effect: float
+    shortlist: Shortlist | None = field(default=None, kw_only=True)
 
     def batches(self) -> Iterator[FloatArray]:
         """All the draws, a few at a time."""
-        return map(self.draw, logit.batches(self.n_draws, self.typical.size))
+        # Drawn one by one, the terms of many classes would be read from memory again for each.
+        most = _LARGE_BATCH if self.typical.shape[1] > MANY_CLASSES else logit.BATCH_ENTRIES
+        return map(self.draw, logit.batches(self.n_draws, self.typical.size, most))
 
     def mean(self) -> FloatArray:
         """The posterior mean of P(true | row), with shape (rows, true)."""
@@ -122,6 +131,8 @@ class Beliefs:
                 reached = np.cumsum(by_class * factor[:, member], axis=0)
                 marks = rng.random(len(member), dtype=np.float32) * reached[-1]
                 true = (reached[:-1] <= marks).sum(axis=0)
+                if self.shortlist is not None:
+                    true = self.shortlist.pick(true, rng)
                 true[checked] = verified[checked]
                 yield true
 

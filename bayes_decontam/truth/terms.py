@@ -9,6 +9,7 @@ from scipy import sparse
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 from bayes_decontam._base.grouping import cross_table, summing
+from bayes_decontam._base.shortlists import EMPTY
 from bayes_decontam.data import Data
 from bayes_decontam.model.truth_prior import FAMILIES, MAIN
 from bayes_decontam.truth import logit
@@ -31,14 +32,16 @@ class Design:
 
     Attributes
     ----------
-    given : array of shape (items,)
+    given, label : arrays of shape (items,)
+        The label, and its place along ``true``. The two differ for items with shortlists.
     offset : array of shape (items, true)
-        Rules out the other classes of a pure label.
+        Rules out the other classes of a pure label, and the empty columns of a shortlist.
     main : array of shape (items, true, main terms)
     effects : sparse array of shape (items * true, effects)
     """
 
     given: IntArray
+    label: IntArray
     offset: FloatArray
     main: FloatArray
     effects: logit.Features
@@ -56,6 +59,7 @@ class Terms:
     def __init__(self, data: Data, evidence: Evidence, pure: BoolArray) -> None:
         self._data, self._evidence, self._pure = data, evidence, pure
         self.n_true, self._n_given = len(data.true_classes), len(data.classes)
+        self.n_columns = self.n_true if evidence.shortlist is None else evidence.before.shape[1]
         # Only voters who answer many rows meet enough verified ones for terms by class.
         self._dense = evidence.votes is not None and evidence.votes.dense
         blocks = self._blocks(evidence.take(slice(1)))
@@ -72,31 +76,44 @@ class Terms:
     def design(self, at: IntArray | slice) -> Design:
         """The values for these items."""
         items = self._evidence.take(at)
-        is_label = np.arange(self.n_true) == items.given[:, None]
+        label = items.column(items.given)
+        is_label = np.arange(self.n_columns) == label[:, None]
         offset = np.float32(_RULED_OUT) * (self._pure[items.given, None] & ~is_label)
+        if items.shortlist is not None:
+            offset[items.shortlist.sizes == 0] = _RULED_OUT
         main = np.zeros((*is_label.shape, len(MAIN)), dtype=np.float32)
         for name, values in self._main(items, is_label).items():
             # A class that no row was given has no evidence, and looks like the least likely one.
             main[..., MAIN.index(name)] = values.min(axis=1, keepdims=True)
             main[:, : values.shape[1], MAIN.index(name)] = values
         effects = logit.join([block for _, block in self._blocks(items)]).astype(np.float32)
-        return Design(items.given, offset, main, effects)
+        return Design(items.given, label, offset, main, effects)
 
     def _main(self, items: Evidence, is_label: BoolArray) -> dict[str, np.ndarray]:
-        floor, shares = 0.02 / self._n_given, self._label_shares
+        # The rest of a shortlist count as one class, since the prior was learnt on few classes.
+        floor, shares, listed = 0.02 / items.before.shape[1], self._label_shares, items.shortlist
+
+        def by_column(table: FloatArray) -> FloatArray:
+            return table if listed is None else listed.gather(table) + 1e-12
+
         main: dict[str, np.ndarray] = {"label": is_label, "slides": np.log(items.informed + 1e-7)}
         if items.labels_alone:
-            main["share"] = np.log(shares)[None]
+            main["share"] = np.log(by_column(shares[None]))
         else:
-            main["guess"] = np.log(first_guess(items.before, items.after, items.given))
+            guess = first_guess(items.before, items.after, items.column(items.given))
+            main["guess"] = np.log(guess)
             main["before"] = np.log(items.before + floor)
             main["contested"] = is_label & (items.given != items.top)[:, None]
         if items.scores is not None:
             main["scores"] = np.log(items.scores + floor)
         if items.slice is not None:
-            main["slice_share"] = np.log(self._slice_shares / shares)[items.slice]
-        votes = None if items.votes is None else items.votes.counts(self.n_true)
-        if votes is not None:
+            in_slice = by_column(self._slice_shares[items.slice])
+            main["slice_share"] = np.log(in_slice / by_column(shares[None]))
+        votes = None
+        if items.votes is not None:
+            votes = (
+                items.votes.counts(self.n_true) if listed is None else items.votes.counts_in(listed)
+            )
             main["votes"] = np.log(votes + 0.5)
         if (steps := self._steps) is not None:
             main["distance"] = np.abs(steps - steps[items.given, None])
@@ -108,17 +125,20 @@ class Terms:
     def _blocks(self, items: Evidence) -> list[_Block]:
         given, n_given, n_true = items.given.astype(np.intp), self._n_given, self.n_true
         contested = (given != items.top).astype(np.intp)
-        every_class = np.tile(np.arange(n_true), (len(given), 1))
+        label, width = items.column(given), self.n_columns
+        every_class = self._classes_of(items)
+        present = every_class != EMPTY
 
         def on_label(term: IntArray, n_terms: int) -> logit.Features:
-            return logit.votes(given, term, n_terms, n_true)
+            return logit.votes(label, term, n_terms, width)
 
         by_class = logit.indicators(every_class, n_true)
+        pair = np.where(present, self._pairs[given[:, None], every_class], logit.ABSENT)
         blocks = [
             ("label", on_label(given, n_given)),
             ("class", by_class[:, :n_given]),
             ("new_class", by_class[:, n_given:]),
-            ("pair", logit.indicators(self._pairs[given], self._pairs.max() + 1)),
+            ("pair", logit.indicators(pair, self._pairs.max() + 1)),
         ]
         if not items.labels_alone:
             blocks.append(("doubt", self._doubt_curve(items, contested)))
@@ -126,8 +146,10 @@ class Terms:
         if (steps := self._steps) is not None:
             blocks.append(("class", logit.measurement(steps[every_class])))
         if items.votes is not None:
-            row, voter, named = items.votes.answers
-            entry, n_voters = row * n_true + named, len(items.votes.voters)
+            row, _, named = items.votes.answers
+            on_list = present[row, items.column(named, row)]
+            row, voter, named = (each[on_list] for each in items.votes.answers)
+            entry, n_voters = row * width + items.column(named, row), len(items.votes.voters)
             blocks.append(("voter", _ones(entry, voter, (every_class.size, n_voters))))
             if n_voters * n_given <= _MOST_CROSSED_TERMS and self._dense:
                 shape = (every_class.size, n_voters * n_given)
@@ -136,7 +158,7 @@ class Terms:
             part, n_slices = items.slice.astype(np.intp), len(self._slice_shares)
             blocks.append(("slice", on_label(part, n_slices)))
             if n_slices * n_true <= _MOST_CROSSED_TERMS:
-                crossed = part[:, None] * n_true + every_class
+                crossed = np.where(present, part[:, None] * n_true + every_class, logit.ABSENT)
                 blocks.append(("slice_class", logit.indicators(crossed, n_slices * n_true)))
             if steps is not None:
                 slopes = logit.indicators(part[:, None] + 0 * every_class, n_slices)
@@ -155,28 +177,35 @@ class Terms:
             blocks += self._classifier_blocks(classifier, items)
         return blocks
 
+    def _classes_of(self, items: Evidence) -> IntArray:
+        """The class in each column, with shape (items, columns)."""
+        if items.shortlist is None:
+            return np.tile(np.arange(self.n_true), (len(items.given), 1))
+        return items.shortlist.classes.astype(np.intp)
+
     def _doubt_curve(self, items: Evidence, contested: IntArray) -> logit.Features:
         """On each side, a broken line in the rank of doubt."""
         place = np.interp(items.rank, _KNOTS, np.arange(len(_KNOTS)))
         left = np.minimum(place.astype(np.intp), len(_KNOTS) - 2)
-        entry = np.tile(np.arange(len(place)) * self.n_true + items.given, 2)
+        entry = np.tile(np.arange(len(place)) * self.n_columns + items.column(items.given), 2)
         term = np.tile(contested * len(_KNOTS), 2) + np.concatenate([left, left + 1])
         values = np.concatenate([left + 1 - place, place - left])
-        shape = (len(place) * self.n_true, 2 * len(_KNOTS))
+        shape = (len(place) * self.n_columns, 2 * len(_KNOTS))
         return sparse.csr_array((values, (entry, term)), shape)
 
     def _classifier_blocks(self, classifier: Classifier, items: Evidence) -> list[_Block]:
-        predicted, n_true = classifier.predicted.astype(np.intp), self.n_true
+        predicted, width = classifier.predicted.astype(np.intp), self.n_columns
+        column, curves = items.column(predicted), classifier.curves(width, items.shortlist)
         dissents = predicted != items.top
         # Where it leaves the evidence, both classes may gain or lose, so neither is favoured.
         case = 2 * dissents + (predicted == items.given)
         side = np.where(dissents, items.top == items.given, logit.ABSENT)
         return [
-            ("classifier", logit.votes(predicted, 0 * predicted, 1, n_true)),
-            ("classifier_case", logit.votes(predicted, case, 4, n_true)),
-            ("classifier_case", logit.votes(items.top, side, 2, n_true)),
-            ("class", logit.votes(predicted, predicted, n_true, n_true)),
-            *(("classifier_case", logit.measurement(each)) for each in classifier.curves(n_true)),
+            ("classifier", logit.votes(column, 0 * predicted, 1, width)),
+            ("classifier_case", logit.votes(column, case, 4, width)),
+            ("classifier_case", logit.votes(items.column(items.top), side, 2, width)),
+            ("class", logit.votes(column, predicted, self.n_true, width)),
+            *(("classifier_case", logit.measurement(each)) for each in curves),
         ]
 
     @cached_property
@@ -198,7 +227,7 @@ class Terms:
     def _steps(self) -> FloatArray | None:
         """Each class's rank as a grade, counted from the middle, on a scale of five at most."""
         grades = self._data.grades
-        if grades is None or self._n_given < 3:
+        if grades is None or self._n_given < 3 or self._data.shortlisted:
             return None
         rank = np.argsort(np.argsort(grades)).astype(float)
         graded = ~np.isnan(grades)
@@ -209,8 +238,11 @@ class Terms:
         """The term of each pair (given, true), for the pairs that are likeliest to occur."""
         items = self._evidence
         mass = np.zeros((self.n_true, self.n_true))
-        by_label = summing(items.given, self._n_given, items.sizes)
-        mass[: self._n_given, : self._n_given] = by_label @ items.before
+        if items.shortlist is None:
+            by_label = summing(items.given, self._n_given, items.sizes)
+            mass[: self._n_given, : self._n_given] = by_label @ items.before
+        else:
+            mass += items.shortlist.table(items.given, items.sizes[:, None] * items.before)
         checked = items.verified >= 0
         np.add.at(mass, (items.given[checked], items.verified[checked]), len(items.given))
         return logit.pair_terms(mass)

@@ -3,19 +3,22 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy import special
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.grouping import cross_table
 from bayes_decontam.data import Data
-from bayes_decontam.sampling.quantities import DRAW_DIMS, quantities
+from bayes_decontam.sampling.quantities import DRAW_DIMS, N_RIVALS, quantities, quantities_by_label
 from bayes_decontam.truth.classes import TrueClasses
+from bayes_decontam.truth.margins import Margins, margins
 from bayes_decontam.truth.sampling_error import sampled_beliefs, with_sampling_error
 from bayes_decontam.truth.strata import Beliefs
 
 # Draws are thinned to this many entries of Π in all, and to this many of Π by slice.
 _BUDGET, _SLICE_BUDGET, _FEWEST_DRAWS = 400_000, 3_000_000, 200
+_LISTED_DRAWS = 400
 # The class-conditional model fits a tilt in each draw, on at most this many probabilities in all.
 _TILTED_ENTRIES = 6_000_000
 # A hundredth of a row, so that no mixture is undefined and no class impossible.
@@ -47,7 +50,47 @@ def hard_case_totals(truth: TrueClasses) -> xr.Dataset:
     pi = _by_chain(joint / joint.sum(axis=-1, keepdims=True), beliefs.chains)
     label_share = data.label_counts / data.label_counts.sum()
     posterior = quantities(pi, label_share, data.classes, data.true_classes)
-    return _with_slices(posterior, data, _by_chain(by_slice, beliefs.chains))
+    return _with_slices(posterior, data, _by_chain(_slice_totals(by_slice), beliefs.chains))
+
+
+def listed_totals(truth: TrueClasses, first: xr.Dataset | None) -> xr.Dataset:
+    """`hard_case_totals` for very many classes. The rivals are those of the `first` posterior."""
+    data, model = truth.data, truth.totals
+    rng, items = np.random.default_rng([truth.sampling.seed, 2]), model.evidence
+    n_given, n_true = len(data.classes), len(data.true_classes)
+    assert items.shortlist is not None
+    if first is None:
+        expected = items.shortlist.table(items.given, items.sizes[:, None] * model.typical_rows())
+        rivals = np.argsort(np.eye(n_true) * expected.max() * 2 - expected, kind="stable")
+        rivals = rivals[:, :N_RIVALS]
+    else:
+        named = data.true_classes.get_indexer(pd.Index(first["rival_class"].to_numpy().ravel()))
+        rivals = np.pad(named.reshape(n_given, -1), ((0, n_true - n_given), (0, 0)))
+    found = margins(data, model.beliefs([], _LISTED_DRAWS), [items.given], rng, rivals=rivals)
+    hits, rows, true = (each.sum(axis=(1, 2)) for each in found[:3])
+    contamination = np.maximum(rows - hits, 0) / (rows + _PSEUDO_ROWS)
+    lost, chains = np.maximum(true - hits, 0) + _PSEUDO_ROWS / n_true, truth.sampling.chains
+    pi_rival = (found.rivals / (rows[..., None] + _PSEUDO_ROWS))[:, :n_given]
+    posterior = quantities_by_label(
+        _by_chain(contamination[:, :n_given], chains),
+        _by_chain(lost, chains),
+        _by_chain(pi_rival, chains),
+        rivals[:n_given],
+        data.label_counts / data.label_counts.sum(),
+        data.true_classes,
+    )
+    return _with_slices(posterior, data, _by_chain(_listed_slices(found), chains))
+
+
+def _listed_slices(found: Margins) -> FloatArray:
+    """As `_slice_totals`."""
+    return np.stack([found.true[:, 0], found.hits[:, 0]], axis=2)
+
+
+def _slice_totals(tables: FloatArray) -> FloatArray:
+    """The rows of each true class, and those rightly labelled, as (draws, slice, 2, true)."""
+    is_label = np.eye(*tables.shape[-2:])
+    return np.stack([tables.sum(axis=2), np.einsum("dsgt,gt->dst", tables, is_label)], axis=2)
 
 
 def with_class_conditional_totals(posterior: xr.Dataset, truth: TrueClasses) -> xr.Dataset:
@@ -60,7 +103,11 @@ def with_class_conditional_totals(posterior: xr.Dataset, truth: TrueClasses) -> 
     most = max(_TILTED_ENTRIES // (n_strata * len(data.classes)), _FEWEST_DRAWS)
     beliefs = sampled_beliefs(truth, "class-conditional", most, rng, [])
     shape = len(data.slices), len(data.classes)
-    tables = _by_chain(_tabulate(beliefs, rows.given, rows.slice, shape, rng), beliefs.chains)
+    if data.shortlisted:
+        tables = _listed_slices(margins(data, beliefs, [rows.given], rng))
+    else:
+        tables = _slice_totals(_tabulate(beliefs, rows.given, rows.slice, shape, rng))
+    tables = _by_chain(tables, beliefs.chains)
     # Where the draws were thinned, each stands for its neighbours too.
     nearest = np.linspace(0, tables.shape[1] - 1, posterior.sizes["draw"]).round().astype(int)
     return _with_slices(posterior, data, tables[:, nearest])
@@ -86,10 +133,10 @@ def _by_chain(draws: FloatArray, chains: int) -> FloatArray:
 def _with_slices(posterior: xr.Dataset, data: Data, tables: FloatArray | None) -> xr.Dataset:
     shares: Mapping[str, str] = {"mean_grade": "prevalence"}
     if tables is not None and data.slices is not None:
-        sizes = tables.sum(axis=(3, 4)) + 1e-300
-        right = np.trace(tables, axis1=3, axis2=4)
+        true, right = tables[..., 0, :], tables[..., 1, :].sum(axis=-1)
+        sizes = true.sum(axis=-1) + 1e-300
         posterior = posterior.assign(
-            prevalence_by=((*DRAW_DIMS, "slice", "true"), tables.sum(axis=3) / sizes[..., None]),
+            prevalence_by=((*DRAW_DIMS, "slice", "true"), true / sizes[..., None]),
             noise_rate_by=((*DRAW_DIMS, "slice"), np.maximum(1 - right / sizes, 0)),
         ).assign_coords(slice=np.array(list(data.slices)))
         shares = {**shares, "mean_grade_by": "prevalence_by"}

@@ -168,10 +168,22 @@ def falling_impurity(
     Pass the true class shares as `prevalence` unless they are known to be similar. A rare class's
     ladder is mostly of other classes, which would otherwise pass for wrong labels.
     """
-    step = z[1:] - z[:-1]
     shared = pm.Normal("impurity_shared", shape=n_rungs)
     # The ladders' mean belongs to the shared part, or the two would trade off along a ridge.
     own = pm.ZeroSumNormal("impurity_own", shape=(n_rungs, n_ladders)).T
+    return impurity_curves(z, shared, own, n_ladders, n_rungs, prevalence)
+
+
+def impurity_curves(
+    z: Tensor,
+    shared: Tensor,
+    own: Tensor,
+    n_ladders: int,
+    n_rungs: int,
+    prevalence: Tensor | None = None,
+) -> Tensor:
+    """`falling_impurity`, from the standard normal steps that ladders share and those they own."""
+    step = z[1:] - z[:-1]
     both = np.sqrt(1 + 1 / n_ladders) * shared + own
     start = 0.8 * both[:, :1]
     if prevalence is not None:

@@ -1,0 +1,193 @@
+"""The evidence on very many classes: each row weighs a shortlist of them, and the rest as one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_decontam._base.arrays import FloatArray, softmax
+from bayes_decontam._base.grouping import cross_table, summing
+from bayes_decontam._base.limits import MATRIX_CLASSES
+from bayes_decontam._base.shortlists import EMPTY, Shortlist, largest
+from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.data import Data, Rows
+from bayes_decontam.estimate.flows import Flows
+from bayes_decontam.inputs.votes import Votes
+from bayes_decontam.truth import logit
+from bayes_decontam.truth.class_conditional import LabelFit
+from bayes_decontam.truth.classifiers import Classifier
+
+_LISTED, _MOST_VOTED = 7, 3
+_MOST_NEW_CLASSES = 20
+_MOST_TILTED_ROWS = 100_000
+_STEPS = 10
+# Each voter and class starts from this many answers of the usual kind.
+_PRIOR_ANSWERS = 5.0
+# As in `consensus`.
+_INDEPENDENT_VOTERS = 8
+
+
+class Listed(NamedTuple):
+    """P(true class) by column, as in `Evidence`. Each row's label is its first column."""
+
+    shortlist: Shortlist
+    before: FloatArray
+    after: FloatArray
+    informed: FloatArray
+
+
+def listed_probabilities(
+    data: Data, flows: Flows | None, classifiers: Sequence[Classifier]
+) -> Listed:
+    """What scores, votes and classifiers say. No verified row has a say in its own list."""
+    rows, n_classes = data.require_rows("Inference about single rows"), len(data.classes)
+    mixed = None if rows.votes is None else _mixed_up(rows.votes, rows, n_classes)
+    shortlist = _shortlist(data, flows, classifiers, mixed)
+    if flows is None:
+        before = _normalised(shortlist.gather(shortlist.shares[None]))
+        # A label that is right four times in five.
+        trust = np.where(np.arange(before.shape[1]) == 0, 4 * (n_classes - 1), 1)
+        after = informed = _normalised(before * trust)
+    else:
+        before, after = (
+            _normalised(flows.shortlist.moved(each, shortlist))
+            for each in (flows.before, flows.after)
+        )
+        informed = _tilted(data, shortlist, before, after, classifiers) if classifiers else after
+    if rows.votes is not None and mixed is not None:
+        voters = _Voters(rows.votes, rows, shortlist, mixed, with_label=flows is None)
+        from_votes, from_label = voters.evidence(before if flows is None else after)
+        if flows is None:
+            after = informed = before * from_label
+        before, after, informed = (_normalised(p * from_votes) for p in (before, after, informed))
+    return Listed(shortlist, before, after, informed)
+
+
+def _normalised(weights: FloatArray) -> FloatArray:
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), dtype=np.float32)
+
+
+def _mixed_up(votes: Votes, rows: Rows, n_classes: int) -> FloatArray:
+    """How often two classes stand against each other as a row's label and a vote on it."""
+    row, _, named = votes.answers
+    table = cross_table(rows.given[row], named, (n_classes, n_classes), rows.sizes[row])
+    return np.asarray((table + table.T) * (1 - np.eye(n_classes)))
+
+
+def _shortlist(
+    data: Data, flows: Flows | None, classifiers: Sequence[Classifier], mixed: FloatArray | None
+) -> Shortlist:
+    """The label, the predictions and any new classes, and then the likeliest others."""
+    rows, n_given, n_true = (
+        data.require_rows("Inference about single rows"),
+        len(data.classes),
+        len(data.true_classes),
+    )
+    if n_true - n_given > _MOST_NEW_CLASSES:
+        raise InputError(
+            f"The verified rows hold {n_true - n_given} classes that no row was given, and beyond "
+            f"{MATRIX_CLASSES} classes the limit is {_MOST_NEW_CLASSES}. Give them one name."
+        )
+    new = np.tile(np.arange(n_given, n_true, dtype=np.int16), (len(rows.given), 1))
+    wanted = [rows.given, *(each.predicted for each in classifiers), new]
+    n_listed = len(classifiers) + new.shape[1] + (1 if flows is None and mixed is None else _LISTED)
+    if rows.votes is not None:
+        wanted.append(rows.votes.leading(_MOST_VOTED))
+    if flows is not None:
+        wanted.append(flows.shortlist.classes[:, 1:-1])
+    if mixed is not None:
+        wanted.append(largest(mixed, _LISTED - 1)[rows.given])
+    shares = np.pad(data.label_counts, (0, n_true - n_given)) + 0.5
+    return Shortlist.of(np.column_stack(wanted), n_listed, shares / shares.sum())
+
+
+def _tilted(
+    data: Data,
+    shortlist: Shortlist,
+    before: FloatArray,
+    after: FloatArray,
+    classifiers: Sequence[Classifier],
+) -> FloatArray:
+    """`after`, tilted towards the predictions by as much as the labels bear out."""
+    rows, width = data.require_rows("Inference about single rows"), before.shape[1]
+    n_rungs, rung = data.cells.n_rungs, rows.rung.astype(np.intp)
+    terms = [
+        (logit.measurement(np.log(shortlist.each(before) + 1e-9)), 0.3),
+        (logit.votes(shortlist.column(rows.ladder), rung, n_rungs, width), 1.0),
+    ]
+    for classifier in classifiers:
+        column = shortlist.column(classifier.predicted)
+        case = rung + n_rungs * (classifier.predicted == rows.ladder)
+        terms.append((logit.votes(column, 0 * rung, 1, width), 5.0))
+        terms.append((logit.votes(column, case, 2 * n_rungs, width), 1.0))
+        terms += [(logit.measurement(each), 1.5) for each in classifier.curves(width, shortlist)]
+    features = logit.join([block for block, _ in terms])
+    prior_sd = np.concatenate([np.full(block.shape[1], sd) for block, sd in terms])[:, None]
+    at = np.linspace(0, len(rung) - 1, min(len(rung), _MOST_TILTED_ROWS)).astype(int)
+    fit = LabelFit(
+        before[at, :, None].astype(float),
+        (after[at] / (before[at] + 1e-30))[..., None],
+        rows.counted_sizes[at, None] / data.design_effect,
+        features[(at[:, None] * width + np.arange(width)).ravel()],
+        0 * prior_sd,
+        prior_sd,
+    )
+    return _normalised(logit.tilt(after[..., None], features, fit.mode())[..., 0])
+
+
+class _Voters:
+    """Dawid and Skene's model, pooled: a class has too few rows to tell each voter's rates.
+
+    The chance of a miss is a voter's own times the true class's own. A miss goes to the classes
+    that the true one is mixed up with on other rows.
+    """
+
+    def __init__(
+        self, votes: Votes, rows: Rows, shortlist: Shortlist, mixed: FloatArray, with_label: bool
+    ) -> None:
+        row, voter, named = votes.answers
+        n_rows, self._n_votes = len(rows.given), len(row)
+        self._discount = min(1.0, np.sqrt(_INDEPENDENT_VOTERS * n_rows / max(len(row), 1)))
+        # By row and column, what the row itself added to `mixed` against its label.
+        against = votes.counts_in(shortlist) * np.minimum(rows.sizes, 1)[:, None]
+        if with_label:
+            row, named = np.append(row, np.arange(n_rows)), np.append(named, rows.given)
+            voter = np.append(voter, np.full(n_rows, len(votes.voters)))
+        classes = shortlist.classes[row]
+        known = (classes != EMPTY) & (classes < len(mixed))
+        self._true, self._hit = np.where(known, classes, len(mixed)), classes == named[:, None]
+        own = against[row] * (named == rows.given[row])[:, None]
+        own[:, 0] = against[row, shortlist.column(named, row)]
+        counts = np.pad(mixed, ((0, 1), (0, 0)))
+        seen = np.maximum(counts[self._true, named[:, None]] - own, 0)
+        floor = _PRIOR_ANSWERS * shortlist.shares[named, None]
+        self._goes_there = (seen + floor) / (counts.sum(axis=1)[self._true] + _PRIOR_ANSWERS)
+        self._row, self._voter, self._sizes = row, voter, rows.sizes[row, None]
+        self._n_classes = len(counts)
+
+    def evidence(self, prior: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The likelihood of the votes, and that of the label, up to a factor for each row."""
+        is_vote = np.arange(len(self._row)) < self._n_votes
+        parts = [
+            summing(self._row, len(prior), w) for w in (self._discount * is_vote, 1.0 * ~is_vote)
+        ]
+        miss = np.full(self._true.shape, 0.2)
+        for _ in range(_STEPS):
+            answers = np.log(np.where(self._hit, 1 - miss, miss * self._goes_there))
+            from_votes, from_label = (part @ answers for part in parts)
+            truth = softmax(np.log(prior + 1e-30) + from_votes + from_label)
+            miss = self._chance_of_a_miss(self._sizes * truth[self._row])
+        return softmax(from_votes) + 1e-20, softmax(from_label) + 1e-20
+
+    def _chance_of_a_miss(self, truth: FloatArray) -> FloatArray:
+        missed = truth * ~self._hit
+        usual = (missed.sum() + 1) / (truth.sum() + 2)
+        misses, answers = (np.bincount(self._voter, each.sum(axis=1)) for each in (missed, truth))
+        by_voter = ((misses + _PRIOR_ANSWERS * usual) / (answers + _PRIOR_ANSWERS))[self._voter]
+        found, expected = (
+            np.bincount(self._true.ravel(), each.ravel(), self._n_classes) + _PRIOR_ANSWERS / 2
+            for each in (missed, truth * by_voter[:, None])
+        )
+        # The last stands for the classes that are not listed, which are never hit.
+        hardness = np.append((found / expected)[:-1], 1)
+        return np.asarray(np.clip(by_voter[:, None] * hardness[self._true], 1e-4, 0.99))
