@@ -3,8 +3,7 @@
 Wall-clock seconds of whole processes that start from scores, imports included, with default
 options. Jobs that take under 15 seconds are run three times, and the best counts. The baseline is
 the same kind of model written plainly, and sampled by nutpie with Numba as one chain of 300 + 500
-draws; cleanlab's job is `find_label_issues`. The 100 classes are Gaussians at distance 4.5 with the
-Π and label counts of the CIFAR-100N labels of Wei et al., and their time includes compiling.
+draws; cleanlab's job is `find_label_issues`. [Many classes](many_classes.md) have their own page.
 """
 
 import os
@@ -22,7 +21,7 @@ from cleanlab.count import estimate_joint
 from pyarrow import parquet
 
 import bayes_decontam as bd
-from benchmarks.common import cleanlab_pi, covers, pi_error, realised_pi, width
+from benchmarks.common import covers, pi_error, width
 
 
 def seconds(job, path, *, once=False):
@@ -98,14 +97,9 @@ def large_problems(folder, options):
     millions = len(options.replicates(10))
     title = f"10 classes, {millions},000,000 rows from Parquet, compiling included"
     rows[title] = large_fit(as_parquet(folder, millions), sim.pi, compiled=False)
-    human = options.load("cifar100n_labels")
-    pi = realised_pi(human["noisy"], human["true"], 100)
-    sim = bd.simulate(100, np.bincount(human["noisy"]), distance=4.5, pi=pi, random_seed=0)
-    rows["100 classes, 50,000 rows"] = large_fit(saved(sim, folder), pi, compiled=False)
-    peer = pd.DataFrame({"error": [pi_error(cleanlab_pi(sim.labels, sim.scores), pi)]})
     table = pd.DataFrame(rows).T.rename_axis("problem")
     table.insert(1, "over the first", table["seconds"] / table["seconds"].iloc[0])
-    return table, peer
+    return table
 
 
 def point_estimate():
@@ -125,10 +119,9 @@ def point_estimate():
 def run(options):
     with tempfile.TemporaryDirectory() as folder:
         first = three_classes(Path(folder))
-        large, peer = large_problems(Path(folder), options)
+        large = large_problems(Path(folder), options)
     return {
         "The first result": first,
         "Large problems, one run each": large,
-        "cleanlab on the 100 classes": peer,
         "The point estimate alone, as a call: 10 classes, 50,000 rows": point_estimate(),
     }

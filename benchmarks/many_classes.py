@@ -1,0 +1,219 @@
+"""Many classes.
+
+Times are CPU seconds of whole processes that start from scores and print the fit, with default
+options. The machine was loaded with other work, which inflates them all alike. A cold process
+compiles its model, and a warm one has new data and finds it in the cache.
+
+The 100 classes are Gaussians at distance 4.5, with the Π and label counts of the CIFAR-100N labels
+of Wei et al. In the other simulations, each label is 5% to 35% wrong: four fifths of that comes
+from three rivals, and the rest from all classes. Scores are exact unless a line says otherwise.
+Errors are against the population: the mean absolute error of a label's contamination, and the mean
+total variation of a row of Π. Intervals are 90% ones, and coverage has a slack of 0.002.
+
+`imagenet_real` has ILSVRC-2012's labels and one model's predicted classes, passed as `votes`. Its
+true classes are those of the ReaL raters of Beyer et al. Each audit verifies 200 rows, and its fit
+has 2 x 300 draws. GLIDE gets the same budget, with the model's disagreement as its proxy. Coverage
+has no slack there.
+"""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import cross_val_predict
+
+import bayes_decontam as bd
+from bayes_decontam.model.assumptions import Assumptions
+from bayes_decontam.results.assembly import first_layer
+from bayes_decontam.sampling.inference import Sampling, sample_built_in
+from benchmarks import peers
+from benchmarks.common import (
+    cleanlab_pi,
+    covers,
+    flat_draws,
+    holds,
+    interval,
+    interval_score,
+    pi_error,
+    realised_pi,
+    width,
+)
+from benchmarks.speed import saved, ten_classes
+
+
+def shown(line):
+    print(line, file=sys.stderr, flush=True)
+    return line
+
+
+def with_rivals(n_classes, rows_per_label, distance, seed):
+    rng = np.random.default_rng([seed, 1])
+    wrong, pi = rng.uniform(0.05, 0.35, n_classes), np.empty((n_classes, n_classes))
+    for label, share in enumerate(wrong):
+        pi[label] = 0.2 * share / (n_classes - 1)
+        rivals = rng.choice(np.delete(np.arange(n_classes), label), 3, replace=False)
+        pi[label, rivals] += 0.8 * share * rng.dirichlet(np.ones(3))
+        pi[label, label] = 1 - share
+    return bd.simulate(n_classes, rows_per_label, distance=distance, pi=pi, random_seed=seed)
+
+
+def like_cifar(options, seed):
+    human = options.load("cifar100n_labels")
+    pi = realised_pi(human["noisy"], human["true"], 100)
+    return bd.simulate(100, np.bincount(human["noisy"]), distance=4.5, pi=pi, random_seed=seed)
+
+
+def judged(contamination, sim, peer):
+    truth, rate = 1 - np.diag(sim.pi), contamination @ sim.label_share
+    return {
+        "coverage": covers(contamination, truth),
+        "width": width(contamination),
+        "error": np.abs(contamination.mean(axis=0) - truth).mean(),
+        "cleanlab's": np.abs(1 - np.diag(peer) - truth).mean(),
+        "rate covered": covers(rate, sim.noise_rate),
+        "rate's width": width(rate),
+    }
+
+
+def whole_process(sim, folder):
+    path = saved(sim, folder)
+    command = [sys.executable, "-m", "benchmarks.jobs.many_classes", path]
+    cache = {"BAYES_DECONTAM_CACHE": str(folder / "models")}
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run(command, env=os.environ | cache, check=True, capture_output=True)
+    with np.load(folder / "result.npz") as result:
+        line = {
+            "CPU seconds": sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before,
+            "peak GB": float(result["peak"]) / 1e9,
+            "failed checks": ", ".join(result["failed"]) or "none",
+        }
+        return shown(line), result["contamination"]
+
+
+def cost(options):
+    problems = {
+        "10": lambda seed: ten_classes(50_000, seed),
+        "100": lambda seed: like_cifar(options, seed),
+        "1,000": lambda seed: with_rivals(1000, 50, 6, seed),
+    }
+    times, errors = {}, {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, simulate in problems.items():
+            n_runs = len(options.replicates(2)) if name == "1,000" else 2
+            for seed, cache in enumerate(["cold", "warm"][:n_runs]):
+                sim = simulate(seed)
+                times[name, cache], contamination = whole_process(sim, Path(folder))
+                if name == "1,000":
+                    peer = cleanlab_pi(sim.labels, sim.scores)
+                    errors[seed] = shown(judged(contamination, sim, peer) | of_the_rows(sim, peer))
+                    mean = contamination.mean(axis=0)
+                    errors[seed]["error on these rows"] = error_on_rows(mean, sim)
+    table = pd.DataFrame(times).T.rename_axis(["classes", "cache"])
+    table.insert(1, "over 10, warm", table["CPU seconds"] / times["10", "warm"]["CPU seconds"])
+    return table, pd.DataFrame(errors).T.rename_axis("replicate")
+
+
+def error_on_rows(contamination, sim):
+    realised = 1 - np.diag(realised_pi(sim.labels, sim.true, len(sim.pi)))
+    return np.abs(contamination - realised).mean()
+
+
+def of_the_rows(sim, peer):
+    """What knowing every row's class would leave of the error, and cleanlab's on these rows."""
+    return {
+        "error of the true counts": error_on_rows(1 - np.diag(sim.pi), sim),
+        "cleanlab's on these rows": error_on_rows(1 - np.diag(peer), sim),
+    }
+
+
+def class_conditional(data, sim, peer):
+    """The default model, without the time that the hard-cases range takes."""
+    assumptions = Assumptions.resolve(data)
+    sampled = sample_built_in(data, assumptions, Sampling(750, 2, 0), False)
+    groups, verdicts = first_layer(data, assumptions, sampled, 0)
+    return summarised(groups, {verdict.name: verdict for verdict in verdicts}, sim, peer)
+
+
+def summarised(groups, checks, sim, peer):
+    pi = flat_draws(groups, "pi")
+    line = judged(flat_draws(groups, "contamination"), sim, peer)
+    line |= {
+        "error of Π": pi_error(pi.mean(axis=0), sim.pi),
+        "cleanlab's Π": pi_error(peer, sim.pi),
+    }
+    return shown(line | {"converged": float(checks["convergence"].ok)})
+
+
+def hundred_classes(options):
+    lines = []
+    for seed in options.replicates(10):
+        sim = like_cifar(options, seed)
+        data = bd.prepare(sim.labels, scores=sim.scores)
+        lines.append(class_conditional(data, sim, cleanlab_pi(sim.labels, sim.scores)))
+    return pd.DataFrame(lines).mean().to_frame(len(lines)).T.rename_axis("replicates")
+
+
+def against_the_full_model(options):
+    sim, lines = with_rivals(32, 300, 4, 0), {}
+    learner = LinearDiscriminantAnalysis()
+    learnt = cross_val_predict(learner, sim.features, sim.labels, method="predict_proba")
+    kinds = list({"cross-fitted": learnt, "exact": sim.scores}.items())
+    for name, scores in kinds[: len(options.replicates(2))]:
+        data, peer = bd.prepare(sim.labels, scores=scores), cleanlab_pi(sim.labels, scores)
+        lines[name, "default"] = class_conditional(data, sim, peer)
+        full = bd.sample(bd.build_model(data), data, random_seed=0, progressbar=False)
+        lines[name, "full"] = summarised(full.idata, full.check(), sim, peer)
+    return pd.DataFrame(lines).T.rename_axis(["scores", "model"])
+
+
+def imagenet(options):
+    real = options.load("imagenet_real")
+    wrong, disputed = (real["noisy"] != each for each in (real["true"], real["predictions"][:, 0]))
+    fit = bd.decontaminate(real["noisy"], votes=real["predictions"], draws=300, random_seed=0)
+    lower, upper = interval(flat_draws(fit.idata, "noise_rate"))
+    unaudited = {"wrong": wrong.mean(), "lower": lower, "upper": upper}
+    unaudited["AUC of p_wrong"] = roc_auc_score(wrong, fit.label_issues()["p_wrong"])
+    unaudited["AUC of disagreement"] = roc_auc_score(wrong, disputed)
+    ours, theirs = [], []
+    for seed in options.replicates(20):
+        rows = fit.plan_audit(200, random_seed=seed).rows
+        audited = fit.update(pd.Series(real["true"][rows], rows), random_seed=seed)
+        ours.append(shown(interval(flat_draws(audited.idata, "noise_rate"))))
+    # GLIDE costs next to nothing, so more audits pin its figures down.
+    for seed in options.replicates(200):
+        theirs.append(peers.stratified(1.0 * wrong, 1.0 * disputed, 200, seed))
+    lines = {
+        name: {
+            "audits": str(len(ends.T)),
+            "coverage": holds(ends, wrong.mean()).mean(),
+            "width": np.ptp(ends, axis=0).mean(),
+            "interval score": interval_score(ends, wrong.mean()).mean(),
+        }
+        for name, ends in {
+            "bayes_decontam": np.transpose(ours),
+            "GLIDE": np.transpose(theirs),
+        }.items()
+    }
+    return pd.DataFrame([unaudited]), shown(pd.DataFrame(lines).T.rename_axis("method"))
+
+
+def run(options):
+    unaudited, audited = imagenet(options)
+    times, thousand = cost(options)
+    return {
+        "Time and memory on 50,000 rows": times,
+        "Contamination of 1,000 classes with 50 rows a label, at distance 6": thousand,
+        "100 classes with 500 rows a label": hundred_classes(options),
+        "Against NUTS on all of Π: 32 classes with 300 rows a label": against_the_full_model(
+            options
+        ),
+        "ImageNet's noise rate, with nothing verified": unaudited,
+        "ImageNet's noise rate, after an audit": audited,
+    }
