@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, softmax
-from bayes_decontam._base.limits import check_scores
+from bayes_decontam._base.limits import check_matrix, check_scores
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.inputs.containers import as_container, is_sparse
 from bayes_decontam.inputs.evidence import normalise
@@ -180,6 +180,9 @@ def read_answers(
         findings = ()
 
     labels = encode_labels(long["answer"], classes)
+    check_matrix(
+        len(labels.classes), "A crowd's model", "Pass the answers to decontaminate as votes."
+    )
     check_scores(len(index.names), len(labels.classes))
     if labels.labelled is not None:
         long = long.iloc[labels.labelled]

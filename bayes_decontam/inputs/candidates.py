@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
-from bayes_decontam._base.limits import check_classes, check_scores
+from bayes_decontam._base.limits import check_matrix, check_scores
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.inputs.containers import as_container, is_sparse
 from bayes_decontam.inputs.evidence import normalise
@@ -167,6 +167,7 @@ def _read_lists(rows: Any, classes: Any) -> tuple[pd.Index, BoolArray, tuple[Ver
             "mark the classes, pass np.array(candidates, dtype=bool)."
         )
     labels = encode_labels(names, classes)
+    check_matrix(len(labels.classes), "The model of partial labels")
     check_scores(len(lists), len(labels.classes))
     row = np.repeat(np.arange(len(lists)), [len(row) for row in lists])
     matrix = np.zeros((len(lists), len(labels.classes)), dtype=bool)
@@ -177,7 +178,7 @@ def _read_lists(rows: Any, classes: Any) -> tuple[pd.Index, BoolArray, tuple[Ver
 
 def _read_matrix(table: Any, classes: Any) -> tuple[pd.Index, BoolArray, tuple[Verdict, ...]]:
     n_rows, n_classes = table.shape[:2]
-    check_classes(n_classes)
+    check_matrix(n_classes, "The model of partial labels")
     check_scores(n_rows, n_classes)
     values = table.toarray() if is_sparse(table) else np.asarray(table)
     if values.ndim > 2 or pd.isna(values).any() or not np.isin(values, (0, 1)).all():

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
-from bayes_decontam._base.limits import MANY_CLASSES
+from bayes_decontam._base.limits import MANY_CLASSES, check_matrix
 from bayes_decontam._base.verdicts import Verdict, warn_of_failures
 from bayes_decontam.cells.calibration import Calibration
 from bayes_decontam.cells.ladders import count_cells, cut_ladders, rung_edges, rung_scores
@@ -70,6 +70,7 @@ def estimate_pi(
     """
     encoded = encode_scored_labels(labels, scores, classes)
     given, names = encoded.given, encoded.classes
+    check_matrix(len(names), "estimate_pi", "Use decontaminate.")
     index = RowIndex.of((labels, scores), encoded.n_rows, encoded.labelled)
     scores = read_scores(scores, names, index)
     weights = weights_of_labels(encoded, index, sample_weight, frequencies)

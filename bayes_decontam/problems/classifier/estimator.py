@@ -17,6 +17,7 @@ from sklearn.utils.validation import (
 )
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, integer_seed
+from bayes_decontam._base.limits import check_matrix
 from bayes_decontam._base.verdicts import (
     Checks,
     InputError,
@@ -197,6 +198,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         if len(np.unique(given[weights.mass > 0])) < 2:
             raise InputError("The labels hold only one class. Pass rows of at least two.")
         classes = pd.Index(self.classes_)
+        check_matrix(len(classes), "The classifier", "Train on decontaminate's corrected_labels.")
         costs = options.read_costs(self.cost_matrix, classes)
         limits = options.read_limits(self.risk_limits, self.confidence, classes)
         prevalence = options.read_prevalence(self.prevalence, classes)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
 from bayes_decontam._base.grouping import cross_table
+from bayes_decontam._base.limits import check_matrix
 from bayes_decontam._base.verdicts import warn_of_failures
 from bayes_decontam.cells.ladders import rung_edges
 from bayes_decontam.data.sample import require_every_row
@@ -96,6 +97,7 @@ def demix(
         progressbar=progressbar,
     )
     rows, n_samples = require_every_row(data, "demix"), len(data.classes)
+    check_matrix(n_samples, "demix", "Pool some of the samples.")
     n_classes = checks.read_class_count(n_classes, "n_classes", n_samples, "samples")
     is_pure = purity.read_pure(pure, data.classes)
     worth = rows.sizes.astype(float) / data.design_effect
