@@ -41,6 +41,7 @@ nav:
       - inputs.md
       - scores.md
       - clusters.md
+      - many-classes.md
       - plots.md
       - command-line.md
       - api.md
@@ -69,3 +70,4 @@ nav:
       - benchmarks/speed.md
       - benchmarks/truth_speed.md
       - benchmarks/cluster.md
+      - benchmarks/many_classes.md
