@@ -13,7 +13,7 @@ total variation of a row of Π. Intervals are 90% ones, and coverage has a slack
 `imagenet_real` has ILSVRC-2012's labels and one model's predicted classes, passed as `votes`. Its
 true classes are those of the ReaL raters of Beyer et al. Each audit verifies 200 rows, and its fit
 has 2 x 300 draws. GLIDE gets the same budget, with the model's disagreement as its proxy. Coverage
-has no slack there.
+has no slack there. How votes count beyond 200 classes was chosen with this set in view.
 """
 
 import os

@@ -201,3 +201,17 @@ def test_a_shortlist_keeps_every_class_s_probability():
     assert np.allclose(first.moved(probabilities, other), other.gather(whole))
     picked = first.take(np.zeros(200, int)).pick(np.full(200, 2), np.random.default_rng(0))
     assert set(picked) == {0, 1, 3, 5}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda labels: bd.estimate_pi(labels, scores=np.eye(201)[labels]),
+        lambda labels: bd.decontaminate_crowd(np.column_stack([labels, labels[::-1]])),
+        lambda labels: bd.decontaminate_partial([[each] for each in labels], features=labels),
+        lambda labels: bd.DecontaminatedClassifier().fit(labels[:, None], labels),
+    ],
+)
+def test_calls_that_need_the_whole_matrix_name_their_limit(call):
+    with pytest.raises(bd.InputError, match="200"):
+        call(np.arange(201).repeat(3))
