@@ -89,8 +89,10 @@ def test_the_most_suspicious_rows_do_not_inflate_the_rate(human):
 
 def test_verified_rows_overrule_scores_that_learnt_the_errors(human):
     true = np.where((human.given == 0) & (human.features[:, 0] > 3), 1, human.given)
-    pi = audited(human.fit, true, 250).idata["posterior"]["pi"].mean(("chain", "draw"))
-    joint = pi.to_numpy() * np.bincount(human.given)[:, None]
+    # One audit meets about 28 of these errors, which leaves their number a deviation of 54.
+    fits = [audited(human.fit, true, 500, seed) for seed in range(3)]
+    pi = np.mean([fit.idata["posterior"]["pi"].mean(("chain", "draw")) for fit in fits], axis=0)
+    joint = pi * np.bincount(human.given)[:, None]
     np.testing.assert_allclose(joint, pd.crosstab(human.given, true), atol=90)
     assert joint[0, 1] > 200
 

@@ -126,7 +126,8 @@ def test_weights_undo_a_biased_sample(skewed, clean, template):
     weight = np.where(skewed.true == 0, 4, 1)[kept]
     model = clone(template).fit(skewed.features[kept], skewed.labels[kept], sample_weight=weight)
     shares = model.predict_proba(clean.features).mean(axis=0)
-    np.testing.assert_allclose(shares, skewed.prevalence, atol=0.05)
+    # These rows leave a share a posterior deviation of 0.04; without weights it is off by 0.33.
+    np.testing.assert_allclose(shares, skewed.prevalence, atol=2.58 * 0.04)
     assert model.score(clean.features, clean.true) > 0.88
 
 
