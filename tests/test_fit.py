@@ -14,6 +14,7 @@ import xarray as xr
 
 import bayes_decontam as bd
 from bayes_decontam.results import checks
+from bayes_decontam.results.predictive import counts_and_chances
 from bayes_decontam.sampling.quantities import flat
 
 NAMES = np.array(['=a,"b"', "<i>$x^$", "中性子"])
@@ -157,7 +158,8 @@ def test_predictive_check_fails_on_counts_that_the_model_cannot_make(fit):
     counts = fit.data.counts.copy()
     counts[2, ::2] = counts[2, ::2][:, [1, 0, 2]]
     replicated = fit.idata["posterior_predictive"]["labels"]
-    assert not checks.predictive_verdict(replace(fit.data, counts=counts), fit.draws, replicated).ok
+    odd = counts_and_chances(replace(fit.data, counts=counts), fit.draws)
+    assert not checks.predictive_verdict(*odd, replicated).ok
 
 
 def test_beliefs_that_pull_against_the_data_are_noticed(fit):
