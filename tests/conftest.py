@@ -1,6 +1,7 @@
 import os
 
 import matplotlib
+import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 
@@ -12,6 +13,12 @@ matplotlib.use("agg")
 def pytest_configure(config):
     # The tests share their compiled models, and leave the user's own cache alone.
     os.environ.setdefault("BAYES_DECONTAM_CACHE", str(config.rootpath / ".model_cache"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_figures_left():
+    yield
+    plt.close("all")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,5 @@
 """Leaking, tiny, faint and heavy-tailed classes under the class-conditional model."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +12,7 @@ from bayes_decontam.estimate.leaks import agreement_ceiling, leaking_classes
 from bayes_decontam.estimate.singularity import singularity_verdict
 from bayes_decontam.estimate.tails import tail_overlap
 from bayes_decontam.results.checks import irreducibility_verdict
+from bayes_decontam.sampling.draws import Diagonals
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationWarning")
 
@@ -52,8 +51,8 @@ def test_a_class_that_leaks_into_every_label_is_measured():
     assert np.abs(posterior - sim.pi).sum() < np.abs(consistent - sim.pi).sum()
     assert "allows for a leak" in fit.check()["irreducibility"].message
 
-    clean = np.broadcast_to(np.eye(10), fit.draws.pi.shape)
-    missed = irreducibility_verdict(fit.data, replace(fit.draws, pi=clean, theta=clean))
+    none = np.zeros(fit.draws.pi.shape[:2])
+    missed = irreducibility_verdict(fit.data, Diagonals(none, 1 - none, fit.draws.impurity, 2))
     assert missed.status == "fail"
     assert "ladders of 0 level off" in missed.message
 

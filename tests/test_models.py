@@ -34,8 +34,9 @@ def in_order_of(idata, name, actual, axis):
 
 
 def common_background(fit, file):
-    assert_recovers(fit, "background", file["BACKGROUND"], most_sd=0.1)
-    assert_recovers(fit, "gamma", file["GAMMA"], most_sd=0.07)
+    for name in "background", "gamma":
+        prior_sd = flat(fit.idata["prior"][name]).std(axis=0).mean()
+        assert_recovers(fit, name, file[name.upper()], most_sd=prior_sd / 2)
 
 
 def crowds(idata, file):
@@ -77,7 +78,7 @@ def partial_labels(idata, file):
     # A set holds a row's class, and a companion of that class.
     chance = np.array(file["COMPANIONS"])
     sets = flat(idata["posterior"]["pi"]).mean(axis=0) > 1e-6
-    joint = sets * (sets @ chance.T)
+    joint = sets * (sets @ chance.T) * bd.simulate(random_seed=0).prevalence
     assert_recovers(idata, "pi", joint / joint.sum(axis=1, keepdims=True), most_sd=0.04)
 
 
