@@ -229,3 +229,15 @@ def test_result_saves_plots_and_reports(many, tmp_path):
     assert list(pd.read_csv(folder / "top_words.csv")["word"]) == [
         word for _, word in result.top_words().index
     ]
+
+
+def test_a_few_common_anchor_words_pin_the_shares_down():
+    rng = np.random.default_rng(0)
+    anchors = np.repeat(np.eye(3), 2, axis=1) / 8
+    words = np.hstack([anchors, 0.75 * rng.dirichlet(np.full(60, 9), size=3)])
+    shares = np.array([[0.6, 0.3, 0.1], [0.1, 0.6, 0.3], [0.3, 0.1, 0.6]])
+    found = topics(rng.multinomial(10_000, shares @ words), n_topics=3, random_seed=0)
+    table = found.summary(var_names="shares")
+    np.testing.assert_allclose(np.sort(table["mean"]), np.sort(shares, axis=None), atol=0.06)
+    assert (table["upper"] - table["lower"]).max() < 0.3
+    assert len(found.anchor_words(2)) == 6

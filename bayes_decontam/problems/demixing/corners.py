@@ -102,7 +102,9 @@ def _bends(
     pools: Pools, theta: FloatArray, dispersion: float, size: int, rng: np.random.Generator
 ) -> FloatArray:
     """Shifts of the corners, (size, corner, topic), as large as the error of each ladder's top."""
-    n_top = pools.counts[:, -_TOP_RUNGS:].sum(axis=(1, 2)) / dispersion + 1
+    # A common anchor word fills several rungs' worth at once, and leaves those above it empty.
+    tops = [sizes[sizes > 0][-_TOP_RUNGS:].sum() for sizes in pools.counts.sum(axis=-1)]
+    n_top = np.array(tops) / dispersion + 1
     scale = np.sqrt(theta.mean(axis=0))
     unmixing = np.linalg.pinv(theta / scale) / scale[:, None]
     noise = rng.standard_normal((size, *theta.shape)) * np.sqrt(theta / n_top[:, None])
