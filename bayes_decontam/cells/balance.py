@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import chdtrc, expit, log_expit, logit
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.grouping import cross_table
 from bayes_decontam._base.verdicts import Verdict
 
 _LEVEL = 0.01
@@ -73,9 +74,7 @@ def balance(
 
 
 def _table(labels: IntArray, slices: IntArray, weight: FloatArray) -> FloatArray:
-    table = np.zeros((slices.max() + 1, labels.max() + 1))
-    np.add.at(table, (slices, labels), weight)
-    return table
+    return cross_table(slices, labels, (int(slices.max()) + 1, int(labels.max()) + 1), weight)
 
 
 def _independent(table: FloatArray) -> bool:

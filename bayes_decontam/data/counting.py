@@ -54,19 +54,17 @@ def counted(
     given, classes = labels.given, labels.classes
     positions, n_rows = sample_positions(*scores.shape), len(given)
     singles: IntArray | slice = slice(None)
-    grouped = singles
     if weights is not None:
         positions, n_rows = weights.sample(), round(weights.effective_size)
         # A frequency says that a line's rows are independent, though they are alike.
-        singles, grouped = np.flatnonzero(weights.frequency == 1), weights.unweighted.sample()
+        singles = np.flatnonzero(weights.frequency == 1)
     clusterings = [
         _equal_scores(scores[singles], given[singles])
         if copies is None
         else Clustered(copies[singles], scores[singles], given[singles])
     ]
     if groups is not None:
-        scale = 1.0 if weights is None else float(weights.frequency.sum()) / len(given[grouped])
-        clusterings.append(Clustered(groups[grouped], scores[grouped], given[grouped], scale))
+        clusterings.append(_grouped(groups, scores, given, weights))
     sample = scores[positions], given[positions]
     cells, effect = fit_cells(*sample, n_rows, clusterings)
     # The clusters of a thinned sample are smaller.
@@ -87,6 +85,15 @@ def counted(
         *labels.findings,
     )
     return Data(classes, cells, counts, rows, effect, findings)
+
+
+def _grouped(
+    groups: IntArray, scores: FloatArray, given: IntArray, weights: Weights | None
+) -> Clustered:
+    if weights is None:
+        return Clustered(groups, scores, given)
+    at = weights.unweighted.sample()
+    return Clustered(groups[at], scores[at], given[at], float(weights.frequency.sum()) / len(at))
 
 
 def _equal_scores(scores: FloatArray, given: IntArray) -> Clustered:
