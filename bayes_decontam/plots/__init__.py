@@ -1,7 +1,7 @@
 """Pictures of results and of what their methods return.
 
-Each function returns its matplotlib figure. Intervals and bands are central 90% ones. Series
-differ in shape or line as well as in colour, and the colours are safe for colour-blind readers.
+Each function returns its matplotlib figure. Intervals and bands are central 90% ones, except that
+`comparison` keeps its table's ``ci_prob``. The colours are safe for colour-blind readers.
 """
 
 from bayes_decontam.plots.curves import audit, clean_distribution

@@ -80,8 +80,9 @@ class AboutRows(Result):
             ``precision``, ``recall`` and ``f1``, and for slices ``accuracy_by`` and the like.
             Probabilities add ``roc_auc``, ``average_precision``, ``log_loss``, ``brier``,
             ``calibration`` by bin, and ``precision_at``, ``recall_at`` and
-            ``false_positive_rate_at`` by threshold. ``hard_cases`` holds the range, and
-            ``observed_data`` the same measures against the given labels.
+            ``false_positive_rate_at`` by threshold. ``hard_cases`` holds the range, unless
+            verified rows have made it the posterior, and ``observed_data`` the same measures
+            against the given labels.
         """
         truth, seed = self._asked(progressbar), self._seed(random_seed)
         return evaluation.evaluate(truth, predictions, scope=scope, random_seed=seed)
@@ -110,10 +111,11 @@ class AboutRows(Result):
         Returns
         -------
         pandas.DataFrame
-            A line for each classifier, best first: ``mean``, ``lower``, ``upper``, the paired
-            ``difference`` from the first with its interval, and the ``naive`` value against the
-            labels. The range is in columns that start with ``hard_cases_``. ``p_best`` is under
-            `leading_noise`, and ``class_conditional_p_best`` beside it.
+            A line for each classifier, best first under the fit's `noise`: ``mean``, ``lower``,
+            ``upper``, the paired ``difference`` from the first with its interval, and the ``naive``
+            value against the labels. The range is in columns that start with ``hard_cases_``.
+            ``p_best`` is under `leading_noise`. A class-conditional fit adds
+            ``class_conditional_p_best``.
         """
         truth, seed = self._asked(progressbar), self._seed(random_seed)
         return evaluation.compare(

@@ -49,9 +49,9 @@ class CrowdFit(AboutRows):
         ``typical_theta[true, given]``, about which the annotators vary; ``prevalence[true]``;
         ``accuracy[annotator]``, the chance of a right answer; ``noise_rate``, the share of all
         answers that is wrong; and for rules ``firing[rule, true]``. ``hard_cases`` holds the
-        range, and ``majority_noise_rate``. Once rows are verified it becomes the posterior, and
-        the crowd model moves to ``class_conditional``. ``constant_data`` holds each annotator's
-        number of ``answers``.
+        range of all but ``firing``, and ``majority_noise_rate``. Once rows are verified it becomes
+        the posterior, and the crowd model moves to ``class_conditional``. ``constant_data`` holds
+        each annotator's number of ``answers``.
     """
 
     idata: xr.DataTree

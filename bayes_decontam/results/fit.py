@@ -152,7 +152,8 @@ class Fit(AboutRows):
         ci_prob : float, default 0.9
             The probability of the central intervals.
         var_names : str or sequence of str, optional
-            By default the noise rate, contamination, prevalence and, up to ten classes, ``pi``.
+            By default the noise rate, contamination, prevalence, ``pi`` up to ten classes, and the
+            variables of slices and grades.
 
         Returns
         -------
@@ -223,7 +224,8 @@ class Fit(AboutRows):
             Any finite numbers, whether or not the scorer saw them.
         quantiles : array-like, optional
         bins : int or array of edges, default 30
-            A bin holds its upper edge.
+            A bin holds its upper edge. The default is fitted to values on a lattice, such as whole
+            numbers, which get from 1 to 59 bins.
         random_seed, progressbar
             As for `decontaminate`.
 

@@ -162,8 +162,9 @@ def probability_table(probabilities: pd.DataFrame) -> pd.DataFrame:
 def load(path: str | PathLike[str]) -> Fit | Any:
     """Read a result of any kind that `save` wrote, in this release or an earlier one.
 
-    It does all that a fresh one does. A `Fit` keeps the default scorer and linear ones, but not
-    a scorer that only a pickle could hold.
+    It does all that a fresh one does, with two exceptions. A `Fit` keeps the default scorer, and
+    common linear models and forests, but not a scorer that only a pickle could hold. One from Dask
+    collections keeps a sample of its rows, and refuses what needs them all.
     """
     from bayes_decontam.results import storage
 

@@ -63,7 +63,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
     estimator : scikit-learn classifier, optional
         It must have ``predict_proba`` or ``decision_function``. It, or each classifier in a
         pipeline, search or ensemble, must take ``sample_weight``. By default a logistic
-        regression, whose penalty is chosen on held-out rows.
+        regression on numeric features, whose penalty is chosen on held-out rows.
     objective : {"accuracy", "balanced", "cost", "minmax", "neyman-pearson"}, default "accuracy"
         What `predict` minimises: the share of mistakes; the mean of the classes' risks; the mean
         cost; the largest risk; or the mistakes on the other classes, subject to `risk_limits`.
@@ -73,14 +73,15 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
     risk_limits : mapping of class to float, optional
         For "neyman-pearson": the most risk that each named class may have.
     confidence : float, default 0.9
-        The posterior probability with which all the limits must hold.
+        The posterior probability with which all the limits must hold, from 0.5 to 0.99. With
+        nothing verified it assumes class-conditional noise.
     prevalence : mapping of class to share, or label, optional
         The true class shares of the rows to be predicted, if they differ from those in training.
         A label stands for the mixture in the rows with that label.
     scorer : scikit-learn classifier, optional
         What `decontaminate` cross-fits to find the noise, in place of its default.
     pure, prior, draws, chains
-        As for `decontaminate`.
+        As for `decontaminate`, but `draws` is 500 by default.
     memory : str or joblib.Memory, optional
         A folder in which to cache the inference about the noise. With a fixed `random_state`, a
         grid search over `estimator` or `objective` then samples once a fold.

@@ -83,10 +83,10 @@ def decontaminate_crowd(
         The class names, in the order of the columns of array scores. Sorted by default.
     verified : mapping or Series of row to true class, optional
         Gold questions, or the rows of an audit.
-    draws, chains : int
+    draws, chains : int, default 500 and 2
         The draws in each chain, and the number of chains.
     random_seed : int, Generator or RandomState, optional
-    progressbar : bool
+    progressbar : bool, default True
 
     Returns
     -------
