@@ -6,12 +6,12 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from bayes_decontam.summary import summarise
-from bayes_decontam.weak.blocks import class_given_cell, sum_out_classes
-from bayes_decontam.weak.ladders import Ladders
 
+import bayes_decontam as bd
+from bayes_decontam.cells.weak import Ladders
+from bayes_decontam.model.blocks.weak import class_given_cell, sum_out_classes
+from bayes_decontam.results.summary import summarise
 from bayes_decontam.sampling.nuts import sample_model
-from bayes_decontam.simulation import plant_flips, simulate
 
 ACCURACIES = np.array([0.95, 0.9, 0.8, 0.7, 0.5])
 
@@ -34,8 +34,8 @@ def crowd_model(annotator, given, n_classes, ladders):
 
 def main():
     rng = np.random.default_rng(0)
-    sim = simulate(random_seed=rng)
-    answers = np.array([plant_flips(sim.true, 1 - accuracy, rng) for accuracy in ACCURACIES])
+    sim = bd.simulate(random_seed=rng)
+    answers = np.array([bd.plant_flips(sim.true, 1 - accuracy, rng) for accuracy in ACCURACIES])
     annotator = rng.integers(len(ACCURACIES), size=len(sim.true))
     given = answers[annotator, np.arange(len(annotator))]
     model = crowd_model(annotator, given, 3, Ladders.from_scores(sim.true_probabilities()))

@@ -5,14 +5,13 @@
 
 import numpy as np
 import pymc as pm
-from bayes_decontam.algebra import theta_from_pi
-from bayes_decontam.demixing import simplex
-from bayes_decontam.demixing.model import flat_theta
 
+import bayes_decontam as bd
 from bayes_decontam import blocks
 from bayes_decontam.cells import rung_edges
+from bayes_decontam.model.demixing import flat_theta
+from bayes_decontam.problems.demixing import simplex
 from bayes_decontam.sampling.nuts import sample_model
-from bayes_decontam.simulation import simulate
 
 PI = np.array([[6, 3, 1], [1, 6, 3], [3, 1, 6], [5, 1, 4], [4, 4, 2]]) / 10
 
@@ -35,11 +34,12 @@ def demixing_model(counts, z):
 
 def main():
     rng = np.random.default_rng(0)
-    classes = simulate(distance=4, random_seed=rng)
+    classes = bd.simulate(distance=4, random_seed=rng)
     features = np.vstack([classes.new_rows(2000, shares, rng).features for shares in PI])
     sample = np.repeat(np.arange(5), 2000)
     true_probabilities = classes.true_probabilities(features, prevalence=PI.mean(axis=0))
-    scores = true_probabilities @ theta_from_pi(PI, np.full(5, 0.2))  # P(sample | features)
+    theta = bd.algebra.theta_from_pi(PI, np.full(5, 0.2))
+    scores = true_probabilities @ theta  # P(sample | features)
 
     edges = rung_edges(len(scores) / 3)
     cell = simplex.place(simplex.class_coordinates(simplex.as_points(scores), 3, rng), edges)

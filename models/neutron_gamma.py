@@ -3,14 +3,13 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from bayes_decontam.pulses import simulate_pulses
-from bayes_decontam.summary import summarise
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import bayes_decontam as bd
 from bayes_decontam import blocks
+from bayes_decontam.results.summary import summarise
 
 
 def two_source_model(data):
@@ -31,7 +30,7 @@ def two_source_model(data):
 
 def main():
     rng = np.random.default_rng(0)
-    pulses = simulate_pulses({"gamma": 0.04, "neutron": 0.7}, random_seed=rng)
+    pulses = bd.simulate_pulses({"gamma": 0.04, "neutron": 0.7}, random_seed=rng)
     scorer = make_pipeline(StandardScaler(), LogisticRegression())
     data = bd.prepare(pulses.labels, features=pulses.features, estimator=scorer, random_seed=rng)
     fit = bd.sample(two_source_model(data), data, draws=500, random_seed=rng)
@@ -41,7 +40,7 @@ def main():
     clean = fit.clean_distribution(tail)["posterior"].to_dataset()[["mean"]]
     print(summarise(clean).assign(actual=tail.groupby(pulses.true).mean().to_numpy()).round(3))
 
-    run = simulate_pulses({"run": 0.15}, 5000, random_seed=rng)
+    run = bd.simulate_pulses({"run": 0.15}, 5000, random_seed=rng)
     shares = fit.quantify(features=run.features)["posterior"].to_dataset()
     print(summarise(shares).assign(actual=[0.85, 0.15]).round(3))
     return fit

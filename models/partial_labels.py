@@ -6,13 +6,13 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from bayes_decontam.partial.candidates import read_candidates
-from bayes_decontam.summary import summarise
-from bayes_decontam.weak.blocks import RULED_OUT, class_given_cell, sum_out_classes
-from bayes_decontam.weak.ladders import Ladders
 
+import bayes_decontam as bd
+from bayes_decontam.cells.weak import Ladders
+from bayes_decontam.inputs.candidates import read_candidates
+from bayes_decontam.model.blocks.weak import RULED_OUT, class_given_cell, sum_out_classes
+from bayes_decontam.results.summary import summarise
 from bayes_decontam.sampling.nuts import sample_model
-from bayes_decontam.simulation import plant_flips, simulate
 
 # P(second candidate | true class)
 COMPANIONS = [[0, 0.7, 0.3], [0.4, 0, 0.6], [0.5, 0.5, 0]]
@@ -34,8 +34,8 @@ def partial_label_model(candidates, ladders):
 
 
 def main():
-    sim = simulate(random_seed=0)
-    companion = plant_flips(sim.true, COMPANIONS, random_seed=1)
+    sim = bd.simulate(random_seed=0)
+    companion = bd.plant_flips(sim.true, COMPANIONS, random_seed=1)
     candidates = read_candidates(list(zip(sim.true, companion, strict=True)))
     model = partial_label_model(candidates, Ladders.from_scores(sim.true_probabilities()))
     idata = sample_model(model, draws=500, random_seed=0)
