@@ -9,7 +9,8 @@ from typing import Any
 from bayes_decontam.sampling.settings import DRAWS
 
 _EXIT_CODES = (
-    "Exit codes: 0 success, 2 bad input, 3 a failed check under --strict, 130 interrupted."
+    "Exit codes: 0 success, 2 bad input or a file that cannot be read or written, 3 a failed "
+    "check under --strict, 130 interrupted."
 )
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 _COLUMNS: dict[str, Any] = _SEVERAL | {"metavar": "COLUMN"}
@@ -99,7 +100,7 @@ def _add_file(parser: ArgumentParser) -> None:
         "file",
         type=Path,
         metavar="FILE",
-        help="CSV, TSV, JSON Lines, Parquet, .xlsx, or an export of Label Studio or doccano",
+        help="CSV, TSV, JSON, JSON Lines, Parquet, .xlsx, or an export of Label Studio or doccano",
     )
 
 
@@ -203,7 +204,7 @@ def _add_layout(add: Callable[..., Any]) -> None:
         help="lines to leave out, such as units or totals",
         **_SEVERAL,
     )
-    add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first)")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first visible)")
     add(
         "--encoding",
         type=_encoding,
@@ -237,14 +238,14 @@ def _add_sampling(add: Callable[..., Any], draws: int) -> None:
         type=_at_least(1),
         default=draws,
         metavar="N",
-        help="a chain (default: %(default)s)",
+        help="draws in each chain (default: %(default)s)",
     )
-    add("--chains", type=_at_least(1), default=2, metavar="N", help="(default: 2)")
+    add("--chains", type=_at_least(1), default=2, metavar="N", help="chains (default: 2)")
     _add_seed(add)
 
 
 def _add_seed(add: Callable[..., Any]) -> None:
-    add("--seed", type=_at_least(0), default=0, metavar="N", help="(default: 0)")
+    add("--seed", type=_at_least(0), default=0, metavar="N", help="the random seed (default: 0)")
 
 
 def _add_verified(add: Callable[..., Any], *, required: bool) -> None:
@@ -296,7 +297,7 @@ def _add_output(parser: ArgumentParser, *, required: bool, default: str = "") ->
         type=_at_least(1),
         default=100_000,
         metavar="N",
-        help="the length of label_issues.csv (default: 100000)",
+        help="the most rows in label_issues.csv and other tables of rows (default: 100000)",
     )
 
 

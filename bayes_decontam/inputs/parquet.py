@@ -24,7 +24,7 @@ class ParquetScores:
         after the classes.
     use_index : bool, default True
         Whether an index that pandas stored in the file names the rows, as a frame's would.
-        Without one, the rows are in the labels' order.
+        Without one, or if it only counts from 0, the rows are in the labels' order.
     """
 
     path: str | os.PathLike[str]

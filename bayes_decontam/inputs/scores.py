@@ -252,7 +252,7 @@ def _in_class_order(chunk: Any, order: IntArray) -> FloatArray:
 def _completed(chunk: FloatArray, sparse: bool) -> FloatArray:
     """Share what top-k scores leave over evenly among the classes that they leave out.
 
-    Dense scores count as top-k if every row is half zeros or more. With few classes, some row must
+    Dense scores count as top-k if every row is half zeros or more. Up to 30 classes, some row must
     also fall short by more than rounding.
     """
     n_classes = chunk.shape[1]
