@@ -12,6 +12,7 @@ from bayes_decontam.estimate.leaks import agreement_ceiling
 from bayes_decontam.estimate.tails import tail_overlap
 from bayes_decontam.model.inputs import handful_labels, leaks
 from bayes_decontam.sampling.draws import Diagonals
+from bayes_decontam.sampling.measures import power_sensitivity
 
 _IRREDUCIBLE, _SENSITIVITY = "irreducibility", "prior_sensitivity"
 _VERIFY = "Verified rows make this matter less."
@@ -170,21 +171,14 @@ def contraction_verdict(idata: xr.DataTree) -> Verdict:
 
 
 def sensitivity_verdict(idata: xr.DataTree) -> Verdict:
-    """ArviZ's power-scaling sensitivity of the noise rate to the prior and to the likelihood."""
-    from arviz_stats.base import array_stats
-
-    rate = idata["posterior"].to_dataset()["noise_rate"].to_numpy().reshape(1, -1)
+    """The power-scaling sensitivity of the noise rate to the prior and to the likelihood."""
+    rate = idata["posterior"].to_dataset()["noise_rate"].to_numpy().ravel()
     if rate.size < 100 or np.ptp(rate) < 1e-12:
         message = "The draws are too few or too alike to weigh the prior."
         return Verdict(_SENSITIVITY, "note", message)
 
     def sensitivity(log_density: xr.DataArray) -> float:
-        flat = log_density.to_numpy().ravel()
-        lower, upper = (
-            np.exp(array_stats.power_scale_lw(flat, alpha=alpha)) for alpha in (0.99, 1.01)
-        )
-        weights = [(w / w.sum()).reshape(1, -1) for w in (lower, upper)]
-        return float(array_stats.power_scale_sense(rate, *weights, 0.99, 1.01))
+        return power_sensitivity(rate, log_density.to_numpy().ravel())
 
     prior = sensitivity(idata["log_prior"].to_dataset()["parameters"])
     likelihood = sensitivity(idata["log_likelihood"].to_dataset()["labels"].sum("batch"))

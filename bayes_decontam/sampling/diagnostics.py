@@ -7,6 +7,7 @@ import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.verdicts import Verdict
+from bayes_decontam.sampling.measures import bulk_ess, rank_rhat
 
 GOOD_ESS, GOOD_RHAT = 400, 1.01
 LEAST_ESS, MOST_RHAT = 100, 1.05
@@ -14,17 +15,15 @@ LEAST_ESS, MOST_RHAT = 100, 1.05
 
 def ess_and_rhat(variable: xr.DataArray) -> tuple[FloatArray, FloatArray]:
     """Bulk ESS and R-hat of each entry, flattened; NaN for constants, and R-hat for one chain."""
-    from arviz_stats.base import array_stats
-
     ordered = variable.transpose(..., "chain", "draw").to_numpy()
     entries = ordered.reshape(-1, *ordered.shape[-2:])
     ess, rhat = np.full((2, len(entries)), np.nan)
     varies = np.ptp(entries, axis=(1, 2)) > 1e-12
     if varies.any() and entries.shape[2] >= 4:
         with np.errstate(invalid="ignore", divide="ignore"):
-            ess[varies] = array_stats.ess(entries[varies])
+            ess[varies] = bulk_ess(entries[varies])
             if entries.shape[1] > 1:
-                rhat[varies] = array_stats.rhat(entries[varies])
+                rhat[varies] = rank_rhat(entries[varies])
     return ess, rhat
 
 

@@ -33,7 +33,8 @@ class Executable:
 
         self._state = code, inputs, outputs = state
         # JAX links LAPACK when it first lowers a call to it; until then a loaded call crashes.
-        jax.jit(jax.lax.linalg.lu).lower(np.eye(2, dtype=np.float32))
+        if b"lapack_" in code:
+            jax.jit(jax.lax.linalg.lu).lower(np.eye(2, dtype=np.float32))
         with jax.enable_x64(True):
             self.call = serialize_executable.deserialize_and_load(
                 code, inputs, outputs, backend="cpu", execution_devices=[processor()]

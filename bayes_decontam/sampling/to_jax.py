@@ -21,7 +21,7 @@ from pytensor.tensor.linalg import MatrixInverse
 from pytensor.tensor.math import Dot
 
 # Calls into this library would split the kernel too.
-COMPILER_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": ""}
+COMPILER_OPTIONS: dict[str, Any] = {"xla_cpu_experimental_ynn_fusion_type": ""}
 
 _MOST_MULTIPLICATIONS = 20_000
 _MOST_INVERTED_ROWS = 16

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from jax._src.config import persistent_cache_min_compile_time_secs
 from pytensor.graph import graph_replace
@@ -43,7 +44,9 @@ def translate(
     if model.discrete_value_vars:
         names = ", ".join(variable.name for variable in model.discrete_value_vars)
         raise NotImplementedError(f"NUTS cannot sample the discrete variables {names}")
-    first_point = model.initial_point(random_seed=0)
+    # Given a C compiler, PyTensor would first spend seconds on building its own evaluator.
+    with pytensor.config.change_flags(cxx=""):
+        first_point = model.initial_point(random_seed=0)
     defaults = {rv.name: first_point[model.rvs_to_values[rv].name] for rv in model.free_RVs}
     defaults = dict(sorted(defaults.items(), key=lambda item: item[1].size))
     data = model_data(model)
@@ -124,7 +127,7 @@ def translate(
         }
         with ThreadPoolExecutor(2) as pool:
             compiling = {
-                name: pool.submit(_compiled, _lowered(function, examples))
+                name: pool.submit(_compiled, _lowered(function, examples), hot=name == "advance")
                 for name, (function, *examples) in functions.items()
             }
     return Program(
@@ -165,12 +168,15 @@ def _lowered(function: Any, examples: Sequence[Any]) -> Any:
     return jax.jit(bayes_decontam_kernel).lower(*examples)
 
 
-def _compiled(lowered: Any) -> Executable:
+def _compiled(lowered: Any, *, hot: bool) -> Executable:
+    # Optimising code that runs once a draw would take longer than running it.
+    options = COMPILER_OPTIONS | ({} if hot else {"xla_backend_optimization_level": 0})
+
     def build() -> Executable:
         # What comes out of JAX's persistent cache is serialised without its machine code, so
         # nothing may go in. Switching that cache off would hold for the host's functions too.
         with jax.enable_x64(True), persistent_cache_min_compile_time_secs(np.inf):
-            return Executable(lowered.compile(COMPILER_OPTIONS))
+            return Executable(lowered.compile(options))
 
     # The text leaves out arguments that are unused, whose shapes the call checks all the same.
     shapes = [(each.shape, str(each.dtype)) for each in jax.tree.leaves(lowered.args_info)]
