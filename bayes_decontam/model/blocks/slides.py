@@ -162,8 +162,9 @@ def falling_impurity(
     """The share of other classes in each cell, with shape (ladder, rung).
 
     This is joint irreducibility as a prior. The logit falls with the rung's normal score `z`,
-    and the logarithm of its slope takes a random walk that the ladders partly share. Where the
-    labels level off, the impurity must have run out; where they do not, the posterior is wide.
+    ever faster up to the middle, and the logarithm of its slope takes a random walk that the
+    ladders partly share. Where the labels level off, the impurity must have run out; where they
+    do not, the posterior is wide.
 
     Pass the true class shares as `prevalence` unless they are known to be similar. A rare class's
     ladder is mostly of other classes, which would otherwise pass for wrong labels.
@@ -185,18 +186,20 @@ def impurity_curves(
     """`falling_impurity`, from the standard normal steps that ladders share and those they own."""
     step = z[1:] - z[:-1]
     both = np.sqrt(1 + 1 / n_ladders) * shared + own
-    start = 0.8 * both[:, :1]
-    if prevalence is not None:
-        # A ladder begins where the odds of its class are those in the population. The spread of
-        # the start already allows for odds of about three to one.
+    if prevalence is None:
+        start = 0.8 * both[:, :1]
+    else:
+        # At a ladder's foot the scores favour no class, so the odds are those in the population.
         rarity = pt.log((1 - prevalence + _TINY) / ((n_ladders - 1) * prevalence + _TINY))
-        start += 1.2 * (rarity - pt.clip(rarity, -1, 1))[:, None]
+        start = rarity[:, None] + 0.5 * both[:, :1]
     # The long left tail lets a weak scorer be just that, and not proof of heavy noise.
     strength = np.hypot(0.35, 0.3 / np.sqrt(n_ladders)) * shared[1] - 0.3 * pt.softplus(
         -2.5 * shared[1]
     )
-    first_slope = np.log(1.6) + strength + 0.3 * own[:, 1:2]
-    turns = 0.25 * pt.sqrt(step[1:]) * both[:, 2:]
+    first_slope = strength + 0.3 * own[:, 1:2]
+    # The foot is cut off at the border with other ladders, which crowds its ranks together.
+    steepening = 0.35 * step[1:] * (z[1:-1] < -0.1)
+    turns = steepening + 0.2 * pt.sqrt(step[1:]) * both[:, 2:]
     running_total = np.triu(np.ones((n_rungs - 1, n_rungs - 1)))
     slope = pt.exp(pt.concatenate([first_slope, turns], axis=1) @ running_total)
     logit = pt.concatenate([start, start - (slope * step) @ running_total], axis=1)
