@@ -12,7 +12,8 @@ plus standard normal noise, and never reaches the scorer. "Naive" takes the labe
 default, and the estimate is the posterior median. In a single sample of at most 6,000 rows, half
 of the positives are labelled, and the prior is their share of all rows. Case-control data are
 smaller: 500 positives (1,000 for magic_gamma), and about 2,000 other rows of which 20% or 50% are
-positive, which is the prior.
+positive, which is the prior. BBE (Garg et al., 2021) and DEDPUL (Ivanov, 2020) get the same scores.
+Both are written anew in `benchmarks/peers.py`, DEDPUL without its last smoothing step.
 """
 
 import numpy as np
@@ -21,6 +22,7 @@ from scipy.special import ndtr, ndtri
 from sklearn.linear_model import LogisticRegression
 
 from bayes_decontam import decontaminate, simulate
+from benchmarks import peers
 from benchmarks.common import Options, covers, flat_draws, width
 
 QUICK = {"draws": 300, "progressbar": False}
@@ -82,9 +84,11 @@ def judged_prior(X, labelled, truth, variable, seed):
     fit = decontaminate(labels, features=X, pure="positive", random_seed=seed, **QUICK)
     posterior = fit.idata["posterior"].to_dataset().sel(given="negative", true="positive")
     draws = posterior[variable].to_numpy().ravel()
-    error = np.median(draws) - truth
+    error, scores = np.median(draws) - truth, fit.data.rows.scores[:, 1].astype(float)
+    rivals = {"BBE": peers.best_bin, "DEDPUL": peers.dedpul} if variable == "pi" else {}
     return {
         "error": abs(error),
+        **{k: abs(f(scores[labelled], scores[~labelled]) - truth) for k, f in rivals.items()},
         "bias": error,
         "coverage": covers(draws, truth),
         "width": width(draws),
@@ -114,7 +118,7 @@ def class_prior(options, sampling):
     for name in POSITIVES:
         arrays = options.load(name)
         for positive in (0, 1):
-            for seed in options.replicates(2):
+            for seed in options.replicates(3):
                 results = sampling(name, arrays["X"], arrays["true"] == positive, seed)
                 lines += [{"data": name, **result} for result in results]
     frame = pd.DataFrame(lines)

@@ -1,9 +1,11 @@
-"""Prediction-powered intervals from GLIDE, given the same budget and the same evidence."""
+"""Other methods, given the same budget and the same evidence."""
 
 import numpy as np
 from glide.estimators import PPIMeanEstimator, StratifiedPPIMeanEstimator
 from glide.samplers import StratifiedSampler
-from scipy.stats import beta, rankdata
+from scipy.ndimage import median_filter
+from scipy.special import logit
+from scipy.stats import beta, gaussian_kde, rankdata
 
 STRATA = 5
 
@@ -23,7 +25,7 @@ def _ends(result):
 
 
 def stratified(values, proxy, n, seed):
-    """The stratified sampler and stratified PPI, on fifths of the proxy."""
+    """GLIDE's stratified sampler and stratified PPI, on fifths of the proxy."""
     # GLIDE refuses a stratum whose proxy is constant.
     proxy = proxy + np.random.default_rng(0).uniform(0, 1e-6, len(proxy))
     strata = (rankdata(proxy, "ordinal") - 1) * STRATA // len(proxy)
@@ -45,3 +47,28 @@ def ppi(values, proxy, verified):
         return _ends(PPIMeanEstimator().estimate(seen, proxy, confidence_level=0.9))
     except ValueError:
         return _exact(values[verified].clip(0, 1))
+
+
+def best_bin(positive, unlabelled):
+    """BBE of Garg et al., 2021: the ratio of shares above the score where its bound is least."""
+    cuts = np.unique(positive)
+    own, other = (1 - np.sort(s).searchsorted(cuts) / len(s) for s in (positive, unlabelled))
+    margin = 1.01 * sum(np.sqrt(np.log(10) / 2 / len(s)) for s in (positive, unlabelled))
+    return float((other / own)[np.argmin((other + margin) / own)])
+
+
+def dedpul(positive, unlabelled):
+    """DEDPUL of Ivanov, 2020, with its default widths but without its smoothing of trends."""
+    middle = logit((positive.mean() + unlabelled.mean()) / 2)
+    positive, unlabelled = logit(positive), np.sort(logit(unlabelled))
+    ratio = gaussian_kde(positive, 0.1)(unlabelled) / gaussian_kde(unlabelled, 0.05)(unlabelled)
+    ratio = median_filter(ratio.clip(max=50), 11, mode="nearest")
+    ratio[unlabelled >= middle] = np.maximum.accumulate(ratio[unlabelled >= middle])
+    ratio = median_filter(ratio, len(ratio) // 20 * 2 + 1, mode="nearest")
+    priors = np.linspace(0.001, 1, 1000)
+    surplus = np.minimum(priors[:, None] * ratio, 1).mean(axis=1) - priors
+    # The largest fixed point of EM; failing one, the prior at which the surplus bends most.
+    if (surplus > 0).any():
+        return float(priors[surplus > 0][-1])
+    bends = np.where(surplus[1:-1] > -0.05, np.diff(surplus, 2), 0)
+    return float(priors[1 + bends.argmin()])
