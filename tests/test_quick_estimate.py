@@ -95,9 +95,10 @@ def test_noise_that_may_not_be_recoverable_is_warned_of(n_classes):
         bd.estimate_pi(sim.labels, scores=sim.scores)
 
 
+@pytest.mark.parametrize("share", [0.38, 0.45])
 @pytest.mark.parametrize("n_classes", [3, 5])
-def test_pair_flips_that_bend_a_linear_scorer_are_found_and_estimated(n_classes):
-    pi = 0.62 * np.eye(n_classes) + 0.38 * np.roll(np.eye(n_classes), 1, axis=1)
+def test_pair_flips_that_bend_a_linear_scorer_are_found_and_estimated(n_classes, share):
+    pi = (1 - share) * np.eye(n_classes) + share * np.roll(np.eye(n_classes), 1, axis=1)
     sim = bd.simulate(n_classes, distance=3.5, pi=pi, random_seed=0)
     scores = cross_val_predict(
         LogisticRegression(), sim.features, sim.labels, method="predict_proba"
@@ -106,6 +107,11 @@ def test_pair_flips_that_bend_a_linear_scorer_are_found_and_estimated(n_classes)
         estimate = bd.estimate_pi(sim.labels, scores=scores)
     # The nearest recoverable matrix is off by 0.14 or more.
     assert error(estimate, pi) < 0.06
+
+
+def test_heavy_even_noise_is_not_taken_for_pair_flips():
+    sim = bd.simulate(3, distance=3.5, pi=0.25 + 0.25 * np.eye(3), random_seed=0)
+    assert error(bd.estimate_pi(sim.labels, scores=sim.scores), sim.pi) < 0.06
 
 
 def test_minus_one_is_a_class_if_the_scores_have_its_column(sim):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, softmax
 from bayes_decontam._base.limits import MANY_CLASSES, check_matrix
 from bayes_decontam._base.verdicts import Verdict, warn_of_failures
 from bayes_decontam.cells.calibration import Calibration
@@ -18,7 +18,12 @@ from bayes_decontam.cells.score_checks import (
     handfuls,
     score_verdicts,
 )
-from bayes_decontam.estimate.invertible import heavily_chained, invertible_estimate
+from bayes_decontam.estimate.invertible import (
+    heavily_chained,
+    invertible_estimate,
+    label_likelihood,
+    label_pairs,
+)
 from bayes_decontam.estimate.kappa import point_estimate
 from bayes_decontam.estimate.recoverability import rejects_recoverability
 from bayes_decontam.inputs.containers import row_chunks
@@ -89,10 +94,18 @@ def estimate_pi(
     usable = signal.ok and order.ok
     testable = usable and len(names) <= MANY_CLASSES
     rejected = testable and rejects_recoverability(counts)
-    if rejected or (testable and heavily_chained(counts)):
+    chained = testable and heavily_chained(counts)
+    if rejected or chained:
         # Under pair flips a label's score peaks between two classes.
-        ranking = Ranking.noise_corrected(calibration(sample[0]), sample[1], handful)
+        calibrated = calibration(sample[0])
+        ranking = Ranking.noise_corrected(calibrated, sample[1], handful)
         refitted = _counts(scores, given, calibration, ranking, weights)
+        if chained:
+            ranking = _refitted_from(label_pairs(refitted, handful), calibrated, sample[1], handful)
+            paired = _counts(scores, given, calibration, ranking, weights)
+            # By more than the pairs and the free weights would gain by luck.
+            if label_likelihood(paired) > label_likelihood(refitted) + 2 * len(names) ** 2:
+                refitted = paired
         rejected = rejected or rejects_recoverability(refitted)
     verdicts = [
         signal,
@@ -112,6 +125,15 @@ def estimate_pi(
     for attribute, status in {"failed_checks": "fail", "notes": "note"}.items():
         estimate.attrs[attribute] = "\n".join(str(v) for v in verdicts if v.status == status)
     return estimate
+
+
+def _refitted_from(
+    start: FloatArray, scores: FloatArray, given: IntArray, handful: BoolArray
+) -> Ranking:
+    """The noise-corrected ranking, sought from the weights `start` and not the plain ones."""
+    mixed = np.maximum(softmax(np.log(scores) @ start.T), 1e-30).astype(scores.dtype)
+    ranking = Ranking.noise_corrected(mixed, given, handful)
+    return Ranking(ranking.weights @ start, ranking.offset)
 
 
 def _counts(
