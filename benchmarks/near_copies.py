@@ -5,7 +5,15 @@ copies rows together with their labels. The default scorer gets no `groups`. Cov
 originals' share of wrong labels by the 90% interval of the noise rate, with a slack of 0.002.
 `found` is the share of all rows that were taken for near copies. The classes have unit variance,
 and the nearest other original lies about 1.3 away: a jitter of 0.3 puts copies nearly as far apart.
+
+The sweep varies the columns, the jitter and the number of copies. "Silent" is the share of fits
+whose interval misses while the `copies` check holds.
+
+Without copies, each replicate takes up to 4,000 rows of a public set, with planted flips or its
+real labels. The spambase and phoneme tables hold near copies of their own.
 """
+
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -24,29 +32,63 @@ CASES = {
     "3 copies, rescaled": (3, lambda x, rng: x * rng.uniform(0.8, 1.25, (len(x), 1))),
     "4 copies, running number": (4, lambda x, rng: np.column_stack([x, np.arange(len(x))])),
 }
+SWEEP = {6: (0.2, 0.3, 0.4, 0.5, 0.7), 50: (0.3, 0.5, 0.7, 1.0)}
+PLANTED = ("magic_gamma", "spambase", "phoneme", "satimage", "letter")
+REAL = ("cifar10n", "labelme", "agnews_crowd")
 
 
-def measure(case, seed):
+def measure(n_copies, change, seed, n_columns=6):
     rng = np.random.default_rng(seed)
     true = rng.integers(3, size=ROWS)
     given = plant_flips(true, 0.2, random_seed=rng)
-    n_copies, change = CASES[case]
-    features = change(rng.normal(3 * np.eye(3, 6)[true]).repeat(n_copies, axis=0), rng)
-    labels = given.repeat(n_copies)
+    originals = rng.normal(3 * np.eye(3, n_columns)[true])
+    features, labels = change(originals.repeat(n_copies, axis=0), rng), given.repeat(n_copies)
     fit = decontaminate(labels, features=features, random_seed=seed, progressbar=False)
     rate = flat_draws(fit.idata, "noise_rate")
+    coverage, ok = covers(rate, np.mean(given != true)), fit.check()["copies"].ok
     return {
-        "case": case,
-        "coverage": covers(rate, np.mean(given != true)),
+        "coverage": coverage,
         "width": width(rate),
-        "check fails": not fit.check()["copies"].ok,
+        "check fails": not ok,
+        "silent": ok and not coverage,
         "design effect": fit.data.design_effect,
         "found": find_copies(features, labels).n_near / len(labels),
     }
 
 
+def swept(n_columns, jitter, n_copies, seed):
+    return measure(n_copies, lambda x, rng: rng.normal(x, jitter), seed, n_columns)
+
+
+def uncopied(arrays, rate, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(len(arrays["true"]))[:4000]
+    true = arrays["true"][rows].astype(int)
+    given = arrays["noisy"][rows] if rate is None else plant_flips(true, rate, random_seed=rng)
+    features = arrays["X"][rows] if "X" in arrays else pd.Series(arrays["text"][rows])
+    copies = find_copies(features, given.astype(int))
+    return {"check fails": copies.blurred, "found": copies.n_near / len(rows)}
+
+
 def run(options: Options) -> dict[str, pd.DataFrame]:
-    seeds = options.replicates(20)
-    rows = pd.DataFrame([measure(case, seed) for case in CASES for seed in seeds])
-    table = rows.groupby("case", sort=False).mean().assign(replicates=len(seeds))
-    return {"The noise rate": table}
+    def means(function, full, *case):
+        runs = pd.DataFrame([function(*case, seed) for seed in options.replicates(full)])
+        return runs.mean().to_dict() | {"replicates": len(runs)}
+
+    cases = [{"case": name} | means(measure, 20, *case) for name, case in CASES.items()]
+    sweep = [
+        {"columns": n_columns, "jitter": jitter, "copies": n_copies}
+        | means(swept, 4, n_columns, jitter, n_copies)
+        for n_columns, jitters in SWEEP.items()
+        for jitter, n_copies in product(jitters, (2, 5, 10))
+    ]
+    public = [
+        {"data": name, "labels": "real" if rate is None else f"{rate:.0%} flips"}
+        | means(uncopied, 5, options.load(name), rate)
+        for name, rate in [*product(PLANTED, (0, 0.05, 0.2)), *product(REAL, [None])]
+    ]
+    return {
+        "The noise rate": pd.DataFrame(cases),
+        "A sweep": pd.DataFrame(sweep),
+        "Without copies": pd.DataFrame(public),
+    }

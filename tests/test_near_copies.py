@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -79,17 +80,58 @@ def test_honest_rows_are_not_merged(kind, rate):
     assert find_copies(HONEST[kind], flipped(MANY, rate)).n_near == 0
 
 
-def test_copies_that_no_gap_sets_apart_are_found_by_those_that_one_does():
+def test_clear_copies_that_no_gap_sets_apart_are_found_by_their_labels():
     copies = find_copies(jittered(POINTS, 0.13), GIVEN)
-    assert copies.n_near > 0.93 * len(GIVEN)
+    assert adjusted_rand_score(ORIGINAL, copies.sets) > 0.9
     assert not copies.blurred
 
 
-def test_copies_that_shade_into_other_rows_fail_the_check():
+BLURRED = np.random.default_rng(1).normal(POINTS, 0.35)
+
+
+def test_copies_that_shade_into_other_rows_hide_no_noise_and_fail_the_check():
+    data = prepare(GIVEN, features=BLURRED, random_seed=0)
+    kept = np.diag(data.point_estimate["pi"]) @ np.bincount(GIVEN) / len(GIVEN)
+    # Two standard errors of a share of 0.2 among 400 originals.
+    assert 1 - kept == pytest.approx(np.mean(GIVEN != TRUE[ORIGINAL]), abs=0.04)
+    assert 2.5 < data.design_effect < 5
+    assert Checks(data.findings)["copies"].status == "fail"
+
+
+def test_guessed_sets_do_not_depend_on_the_order_of_the_rows():
+    sets = find_copies(BLURRED, GIVEN).sets
+    assert adjusted_rand_score(sets[::-1], find_copies(BLURRED[::-1], GIVEN[::-1]).sets) == 1
+
+
+@pytest.mark.parametrize(("groups", "ok"), [(ORIGINAL, True), (np.arange(4 * N) % 7, False)])
+def test_only_groups_that_hold_the_copies_clear_the_check(groups, ok):
+    assert copies_verdict(find_copies(BLURRED, GIVEN, groups), 4.0).ok == ok
+
+
+def test_a_few_islands_of_a_real_class_are_not_copies():
     rng = np.random.default_rng(0)
-    # Half are clear, and the others' originals lie as close together as copies do.
-    crowded = 5 + POINTS * np.where(ORIGINAL % 2, 1, 0.02)[:, None]
-    assert not copies_verdict(find_copies(rng.normal(crowded, 0.03), GIVEN), 2.0).ok
+    features, given = rng.normal(3 * np.eye(3, 6)[MANY]), MANY.copy()
+    for centre in features[:25]:
+        given[np.argsort(np.linalg.norm(features - centre, axis=1))[:4]] = 0
+    noisy = np.where(rng.random(len(given)) < 0.05, rng.integers(3, size=len(given)), given)
+    assert find_copies(features, noisy).n_near == 0
+
+
+def test_drift_searches_for_copies_once(monkeypatch):
+    searches = []
+
+    def counting(*arguments):
+        searches.append(arguments)
+        return find_copies(*arguments)
+
+    monkeypatch.setattr("bayes_decontam.data.preparation.find_copies", counting)
+    rng = np.random.default_rng(0)
+    given = np.arange(2000) % 2
+    run = rng.random(2000) < 0.2 + 0.6 * given
+    features = rng.normal(np.column_stack([2 * given, 2 * run]))
+    data = prepare(given, features=features, by=run, estimator=LogisticRegression(), random_seed=0)
+    assert data.rows.balance is not None
+    assert len(searches) == 1
 
 
 def test_small_tight_classes_are_not_copies():

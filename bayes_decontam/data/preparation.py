@@ -31,7 +31,7 @@ from bayes_decontam.inputs.scores import encode_scored_labels, read_scores
 from bayes_decontam.inputs.votes import long_columns, read_votes
 from bayes_decontam.inputs.weights import Weights, stack_by_sample, weights_of_labels
 from bayes_decontam.scorer import cross_fit
-from bayes_decontam.scorer.near_copies import copies_verdict, find_copies
+from bayes_decontam.scorer.near_copies import Copies, copies_verdict, find_copies
 
 
 def prepare(
@@ -127,11 +127,23 @@ def prepare(
         groups = group_numbers(index.select(groups, "groups"), len(encoded.given))
     weights = weights_of_labels(encoded, index, sample_weight, frequencies, apart=apart)
     slices = None if by is None else read_slices(by, index)
+    copies = None
+    if features is not None:
+        features = read_features(index.select(features, "features"))
+        copies = find_copies(features, encoded.given, groups)
 
     def count(weights: Weights | None) -> Data:
-        if features is not None:
+        if copies is not None:
             return _cross_fitted(
-                encoded, index, features, estimator, groups, weights, random_seed, progressbar
+                encoded,
+                index,
+                features,
+                copies,
+                estimator,
+                groups,
+                weights,
+                random_seed,
+                progressbar,
             )
         if scores is None:
             return unscored(encoded, index, weights)
@@ -154,14 +166,13 @@ def _cross_fitted(
     labels: Labels,
     index: RowIndex,
     features: Any,
+    copies: Copies,
     estimator: Any,
     groups: IntArray | None,
     weights: Weights | None,
     random_seed: Seed,
     progressbar: bool,
 ) -> Data:
-    features = read_features(index.select(features, "features"))
-    copies = find_copies(features, labels.given)
     out_of_fold, scorer = cross_fit(
         features,
         labels.given,

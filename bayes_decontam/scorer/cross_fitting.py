@@ -68,7 +68,7 @@ def cross_fit(
     features, given = read_features(features), np.asarray(given)
     check_scores(len(given), n_classes)
     seed = integer_seed(random_seed)
-    copies = copies or find_copies(features, given)
+    copies = copies or find_copies(features, given, groups)
     order, row_folds = shuffled_folds(copies, given, groups, seed)
     matrix, given = take_rows(features, order), given[order]
     if estimator is None:

@@ -22,7 +22,7 @@ def fold_numbers(
     Folds are stratified by label. Exact and near copies share a fold, as do the rows of a group.
     """
     given = np.asarray(given)
-    copies = find_copies(read_features(features), given)
+    copies = find_copies(read_features(features), given, groups)
     return shuffled_folds(copies, given, groups, integer_seed(random_seed))[1]
 
 

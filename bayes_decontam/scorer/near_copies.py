@@ -3,10 +3,10 @@
 Distance alone cannot find them, as honest rows of dense or coarse features lie close together too.
 A row's candidates are the neighbours before the widest gap in its distances. They count as copies
 if, over all rows with as wide a gap, they share its label far more often than the first neighbour
-beyond the gap does. Independent labels agree about equally on both sides.
+beyond the gap does. Independent labels agree about equally on both sides. `blurred_copies` adds
+the copies that no gap sets apart.
 """
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +14,12 @@ import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, own_rng
 from bayes_decontam._base.verdicts import Verdict
-from bayes_decontam.inputs.duplicates import copy_numbers, linked_sets, row_keys
+from bayes_decontam.inputs.duplicates import copy_numbers, group_numbers, linked_sets, row_keys
+from bayes_decontam.scorer.blurred_copies import merge_blurred
+from bayes_decontam.scorer.leaves import leaves, squared_distances
 from bayes_decontam.scorer.sketches import sketches
 
 _LARGEST_SET = 64
-_ROWS_PER_LEAF = 512
 _MOST_TREES = 12
 _NARROWEST_GAP = 1.4
 # A row earns this if its label differs beyond the gap, and pays one if it differs before it.
@@ -27,18 +28,12 @@ _REWARD = 0.2
 _TOLL = 0.005
 # Independent labels earn this much in fewer than one search in a thousand.
 _LEAST_EARNINGS = 5.0
-# Multiples of the clear copies' median distance, a tree for each.
-_REACHES = (1.0, 1.2, 1.2, 1.35, 1.35, 1.5, 1.5, 1.75, 2.0)
-_MOST_DIFFERING = 0.1
-# The share of the rows from which copies that cannot be sorted into sets matter.
-_BLURRED = 0.2
-_ROUNDING = 1e-12
 
 
 class Copies(NamedTuple):
     """Each row's hash and the number of its set of copies, and how many rows are near copies.
 
-    `blurred` says that many rows lie as close as copies do, but could not be sorted into sets.
+    `blurred` says that copies lie so far apart that their sets are a guess.
     """
 
     keys: IntArray
@@ -47,14 +42,19 @@ class Copies(NamedTuple):
     blurred: bool
 
 
-def find_copies(features: Any, given: IntArray) -> Copies:
-    """Number the rows so that exact and near copies share a number, whatever their order."""
+def find_copies(features: Any, given: IntArray, groups: Any = None) -> Copies:
+    """Number the rows so that exact and near copies share a number, whatever their order.
+
+    Copies that no gap sets apart are left alone if `groups` already hold them together.
+    """
     keys = row_keys(features)
     exact = copy_numbers(keys, given)
     order = np.lexsort((given, keys))
     _, first, distinct = np.unique(keys[order], return_index=True, return_inverse=True)
     rows = order[first]
-    near, blurred = _near_sets([points[rows] for points in sketches(features)], given[rows])
+    members = rows if groups is None else group_numbers(groups, len(keys))[rows]
+    views = [points[rows] for points in sketches(features)]
+    near, blurred = _near_sets(views, given[rows], members)
     near = near[distinct][np.argsort(order)]
     is_near = np.bincount(near[rows])[near] > 1
     sets = np.where(is_near, len(keys) + near, exact)
@@ -68,9 +68,12 @@ def copies_verdict(copies: Copies, design_effect: float) -> Verdict:
         return Verdict(
             "copies",
             "fail",
-            f"At least {copies.n_near:,} rows look like near copies of others, and many more lie "
-            "too close together to tell. Copies in different folds teach the scorer each other's "
-            "wrong labels, and the noise then comes out too low.",
+            "Rows whose label is unlike those around them often share it with their nearest "
+            "neighbour, as near copies do, but no gap sets the copies apart. So "
+            f"{copies.n_near:,} rows were put in sets by a guess. Each set was scored in one fold, "
+            f"and the {n_rows:,} rows count as {n_rows / design_effect:,.0f} independent ones, "
+            "which may still be too many. If such rows are rather small islands of a real class, "
+            "the noise comes out too high.",
             "If the rows were augmented or imported twice, pass each row's original as groups.",
         )
     if not copies.n_near and design_effect == 1:
@@ -88,68 +91,33 @@ def copies_verdict(copies: Copies, design_effect: float) -> Verdict:
     )
 
 
-def _near_sets(views: list[FloatArray], given: IntArray) -> tuple[IntArray, bool]:
-    """Number the sets of near copies, and say whether they shade into other rows."""
+def _near_sets(views: list[FloatArray], given: IntArray, groups: IntArray) -> tuple[IntArray, bool]:
+    """Number the sets of near copies, and say whether they are a guess."""
     rng = own_rng(0)
     sets: IntArray = np.arange(len(given))
     # A tight cluster that holds much of a label is a class, and must reach every fold.
-    largest = np.bincount(given)[given] // 10
-    typical = None
+    largest = np.minimum(np.bincount(given)[given] // 10, 2 * _LARGEST_SET)
+    if not views or largest.max() < 2:
+        return sets, False
+    clearest = views[0]
     # A tree parts some copies, so search tree after tree, with one row of each set so far.
-    for _ in range(_MOST_TREES if views and largest.max() > 1 else 0):
+    for tree in range(_MOST_TREES):
         rows = np.unique(sets, return_index=True)[1]
         found = [_copied_pairs(points[rows], given[rows], largest[rows], rng) for points in views]
         best = np.argmax([earnings for earnings, _ in found])
-        pairs = rows[found[best][1]]
-        sets, _ = _joined(sets, pairs, largest)
+        sets = _joined(sets, rows[found[best][1]], largest)
         if sets.max() + 1 == len(rows):
             break
-        if typical is None:
-            points = views[best]
-            distances = np.linalg.norm(points[pairs[0]] - points[pairs[1]], axis=1)
-            typical = float(np.median(distances))
-    if typical is None:
-        return sets, False
-    return _completed(sets, points, given, largest, typical)
+        if tree == 0:
+            clearest = views[best]
+    return merge_blurred(sets, clearest, given, groups, largest)
 
 
-def _completed(
-    sets: IntArray, points: FloatArray, given: IntArray, largest: IntArray, typical: float
-) -> tuple[IntArray, bool]:
-    """Add the copies that no gap sets apart, by the typical distance of those that one does.
-
-    The reach widens until the new pairs stop sharing labels, or form chains.
-    """
-    rng = own_rng(1)
-    for reach in _REACHES:
-        pairs = _close_pairs(points, sets, (reach * typical) ** 2 + 2 * _ROUNDING, rng)
-        n_differing = np.count_nonzero(given[pairs[0]] != given[pairs[1]])
-        joined, n_refused = _joined(sets, pairs, largest)
-        if n_differing > _MOST_DIFFERING * pairs.shape[1] or n_refused > _BLURRED * len(sets):
-            n_found = int(np.sum(np.bincount(sets)[sets] > 1))
-            return sets, reach <= 1.2 and min(n_found, len(np.unique(pairs))) > _BLURRED * len(sets)
-        sets = joined
-    return sets, False
-
-
-def _joined(sets: IntArray, pairs: IntArray, largest: IntArray) -> tuple[IntArray, int]:
-    """Join the sets of paired rows unless they grow too large; count the rows of those too."""
+def _joined(sets: IntArray, pairs: IntArray, largest: IntArray) -> IntArray:
+    """Join the sets of paired rows, unless they grow too large."""
     joined = linked_sets(sets[pairs[0]], sets[pairs[1]], len(sets))[sets]
-    too_large = np.bincount(joined)[joined] > np.minimum(largest, 2 * _LARGEST_SET)
-    refused = np.isin(joined, joined[too_large])
-    return pd.factorize(np.where(refused, len(sets) + sets, joined))[0], int(refused.sum())
-
-
-def _close_pairs(
-    points: FloatArray, sets: IntArray, reach: float, rng: np.random.Generator
-) -> IntArray:
-    """Each row with its nearest of another set, if their squared distance is within reach."""
-    pairs = []
-    for leaf in _leaves(points, np.arange(len(points)), rng):
-        distances = _squared_distances(points[leaf])
-        distances[sets[leaf, None] == sets[leaf]] = np.inf
-        pairs.append(np.stack([leaf, leaf[distances.argmin(axis=1)]])[:, distances.min(1) <= reach])
-    return np.hstack(pairs)
+    refused = np.isin(joined, joined[np.bincount(joined)[joined] > largest])
+    return pd.factorize(np.where(refused, len(sets) + sets, joined))[0]
 
 
 def _copied_pairs(
@@ -157,8 +125,8 @@ def _copied_pairs(
 ) -> tuple[float, IntArray]:
     """The earnings of one tree, and the copies within its leaves, with shape (2, pairs)."""
     gaps, earnings, pairs = np.zeros(len(points)), np.zeros(len(points)), []
-    for leaf in _leaves(points, np.arange(len(points)), rng):
-        distances = _squared_distances(points[leaf])
+    for leaf in leaves(points, np.arange(len(points)), rng):
+        distances = squared_distances(points[leaf])
         nearest = np.sort(distances, axis=1)[:, : min(_LARGEST_SET, len(leaf) // 2)]
         ratios = nearest[:, 1:] / nearest[:, :-1]
         last = ratios.argmax(axis=1)
@@ -184,27 +152,3 @@ def _copied_pairs(
     cut = np.flatnonzero(total >= total.max() - 1 - 0.02 * total.max())[-1]
     found = np.concatenate(pairs)
     return total.max(), found[gaps[found].min(axis=1) >= gaps[widest_first[cut]]].T
-
-
-def _leaves(points: FloatArray, rows: IntArray, rng: np.random.Generator) -> Iterator[IntArray]:
-    """Halve the rows along random directions until few enough are left to compare all pairs."""
-    if len(rows) <= _ROWS_PER_LEAF:
-        yield rows
-        return
-    ends = points[rng.choice(rows, (2, 3))].sum(axis=1)
-    # Not always at the median, or trees in one dimension would all part the same rows.
-    middle = int(len(rows) * rng.uniform(0.4, 0.6))
-    ordered = rows[np.argpartition(points[rows] @ (ends[0] - ends[1]), middle)]
-    yield from _leaves(points, ordered[:middle], rng)
-    yield from _leaves(points, ordered[middle:], rng)
-
-
-def _squared_distances(points: FloatArray) -> FloatArray:
-    """Between all pairs: infinite from a row to itself, and never below rounding error."""
-    centred = points - points.mean(axis=0, dtype=float)
-    lengths = np.sum(centred**2, axis=1)
-    distances = centred @ (-2 * centred.T)
-    distances += lengths[:, None]
-    distances += lengths + 1e-9 * lengths.mean() + _ROUNDING
-    np.fill_diagonal(distances, np.inf)
-    return np.asarray(distances, dtype=np.float32)
