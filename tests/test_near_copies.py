@@ -93,7 +93,7 @@ def test_copies_that_shade_into_other_rows_hide_no_noise_and_fail_the_check():
     data = prepare(GIVEN, features=BLURRED, random_seed=0)
     kept = np.diag(data.point_estimate["pi"]) @ np.bincount(GIVEN) / len(GIVEN)
     # Two standard errors of a share of 0.2 among 400 originals.
-    assert 1 - kept == pytest.approx(np.mean(GIVEN != TRUE[ORIGINAL]), abs=0.04)
+    assert 1 - kept == pytest.approx(np.mean(TRUE[ORIGINAL] != GIVEN), abs=0.04)
     assert 2.5 < data.design_effect < 5
     assert Checks(data.findings)["copies"].status == "fail"
 
