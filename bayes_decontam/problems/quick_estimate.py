@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, softmax
+from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.limits import MANY_CLASSES, check_matrix
 from bayes_decontam._base.verdicts import Verdict, warn_of_failures
 from bayes_decontam.cells.calibration import Calibration
 from bayes_decontam.cells.ladders import count_cells, cut_ladders, rung_edges, rung_scores
+from bayes_decontam.cells.pair_flips import heavily_chained, paired_ranking, pairing_helps
 from bayes_decontam.cells.ranking import Ranking
 from bayes_decontam.cells.reduction import weighted_counts, weighting_effect
 from bayes_decontam.cells.score_checks import (
@@ -18,12 +19,7 @@ from bayes_decontam.cells.score_checks import (
     handfuls,
     score_verdicts,
 )
-from bayes_decontam.estimate.invertible import (
-    heavily_chained,
-    invertible_estimate,
-    label_likelihood,
-    label_pairs,
-)
+from bayes_decontam.estimate.invertible import invertible_estimate
 from bayes_decontam.estimate.kappa import point_estimate
 from bayes_decontam.estimate.recoverability import rejects_recoverability
 from bayes_decontam.inputs.containers import row_chunks
@@ -101,11 +97,9 @@ def estimate_pi(
         ranking = Ranking.noise_corrected(calibrated, sample[1], handful)
         refitted = _counts(scores, given, calibration, ranking, weights)
         if chained:
-            ranking = _refitted_from(label_pairs(refitted, handful), calibrated, sample[1], handful)
+            ranking = paired_ranking(refitted, calibrated, sample[1], handful)
             paired = _counts(scores, given, calibration, ranking, weights)
-            # By more than the pairs and the free weights would gain by luck.
-            if label_likelihood(paired) > label_likelihood(refitted) + 2 * len(names) ** 2:
-                refitted = paired
+            refitted = paired if pairing_helps(paired, refitted) else refitted
         rejected = rejected or rejects_recoverability(refitted)
     verdicts = [
         signal,
@@ -125,15 +119,6 @@ def estimate_pi(
     for attribute, status in {"failed_checks": "fail", "notes": "note"}.items():
         estimate.attrs[attribute] = "\n".join(str(v) for v in verdicts if v.status == status)
     return estimate
-
-
-def _refitted_from(
-    start: FloatArray, scores: FloatArray, given: IntArray, handful: BoolArray
-) -> Ranking:
-    """The noise-corrected ranking, sought from the weights `start` and not the plain ones."""
-    mixed = np.maximum(softmax(np.log(scores) @ start.T), 1e-30).astype(scores.dtype)
-    ranking = Ranking.noise_corrected(mixed, given, handful)
-    return Ranking(ranking.weights @ start, ranking.offset)
 
 
 def _counts(
