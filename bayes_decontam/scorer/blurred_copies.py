@@ -158,7 +158,7 @@ def _merge_closest(
     centres, own = _means(points, sets), np.arange(len(sizes))
     nearest, cost = own.copy(), np.full(len(sizes), np.inf)
     for members in pd.Series(own).groupby(given[first]).indices.values():
-        for leaf in leaves(centres, members, rng):
+        for leaf in leaves(centres, np.asarray(members), rng):
             together = sizes[leaf, None] + sizes[leaf]
             costs = squared_distances(centres[leaf]) * sizes[leaf, None] * sizes[leaf] / together
             costs[together > largest[first[leaf]]] = np.inf
@@ -170,4 +170,4 @@ def _merge_closest(
 
 def _means(points: FloatArray, codes: IntArray) -> FloatArray:
     sums = np.column_stack([np.bincount(codes, column) for column in points.T])
-    return sums / np.bincount(codes)[:, None]
+    return np.asarray(sums / np.bincount(codes)[:, None])

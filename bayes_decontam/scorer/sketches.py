@@ -38,7 +38,11 @@ def sketches(features: Any) -> Iterator[FloatArray]:
             rest += _directions(len(values) + 1, rng)[codes]
         elif role == "text":
             rest += 2 * _unit_length(_projected(_words(frame[name])))
-    directions = _directions(len(numbers), rng)
+    if len(numbers) > _WIDTH:
+        # A narrow sketch of many columns would blur the gap between copies and other rows.
+        rest = np.pad(rest, [(0, 0), (0, _WIDTH)])
+    width = rest.shape[1]
+    directions = _directions(len(numbers), rng, width)
     standardised, raw = np.zeros((2, *rest.shape))
     point: IntArray = np.zeros(len(frame), dtype=np.uint64)
     spreads: list[float] = []
@@ -54,7 +58,7 @@ def sketches(features: Any) -> Iterator[FloatArray]:
             spreads.extend(spread[whole])
     # Rounding to whole numbers leaves gaps between honest rows. Half a step in each column,
     # in a direction of the grid point's own, fills them.
-    blur = _directions(_HASHED_COLUMNS, rng)[point % _HASHED_COLUMNS] / 2 if spreads else 0
+    blur = _directions(_HASHED_COLUMNS, rng, width)[point % _HASHED_COLUMNS] / 2 if spreads else 0
     raw += blur * np.sqrt(len(spreads))
     standardised += blur * np.linalg.norm(1 / np.array(spreads))
     yield (rest + standardised).astype(np.float32)
@@ -79,10 +83,10 @@ def _is_running_number(column: pd.Series) -> bool:
     return bool(len(counts) > 0.9 * len(column) or (len(counts) > 1 and np.ptp(counts) == 0))
 
 
-def _directions(n_columns: int, rng: np.random.Generator) -> FloatArray:
+def _directions(n_columns: int, rng: np.random.Generator, width: int = _WIDTH) -> FloatArray:
     """A unit vector for each column; at right angles where there is room."""
-    random = rng.standard_normal((n_columns, _WIDTH), dtype=np.float32)
-    return np.linalg.qr(random.T).Q.T if 0 < n_columns <= _WIDTH else _unit_length(random)
+    random = rng.standard_normal((n_columns, width), dtype=np.float32)
+    return np.linalg.qr(random.T).Q.T if 0 < n_columns <= width else _unit_length(random)
 
 
 def _words(column: pd.Series) -> Any:
