@@ -5,11 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, ndtri, xlogy
+from scipy.special import ndtr, ndtri
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.limits import MANY_CLASSES, MATRIX_CLASSES
 from bayes_decontam.cells.calibration import Calibration
+from bayes_decontam.cells.pair_flips import (
+    heavily_chained,
+    label_likelihood,
+    paired_ranking,
+    pairing_helps,
+)
 from bayes_decontam.cells.ranking import Ranking
 from bayes_decontam.cells.score_checks import handfuls
 
@@ -78,23 +84,27 @@ class Cells:
         edges = rung_edges((n_rows or n_seen) / n_classes)
         calibrated = calibration(scores)
 
-        def cut(ranking: Ranking) -> tuple["Cells", float]:
+        def cut(ranking: Ranking) -> tuple["Cells", IntArray]:
             ladder, height = ranking(calibrated)
             cuts, rung = cut_ladders(ladder, height, n_classes, edges)
             cells = cls(calibration, ranking, label_share, edges, cuts)
-            counts = cells.count(ladder, rung, given)
-            shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
-            return cells, float(xlogy(counts, shares).sum())
+            return cells, cells.count(ladder, rung, given)
 
         handful = handfuls((label_counts - 0.5) * (n_rows or n_seen) / n_seen)
-        plain, plain_fit = cut(Ranking.plain(label_share, handful))
+        plain, plain_counts = cut(Ranking.plain(label_share, handful))
         # Two classes have only one ranking, and many have too many weights to learn.
         if n_classes == 2 or n_classes > MANY_CLASSES:
             return plain
         refitted = Ranking.noise_corrected(calibrated[kept], given[kept], handful)
-        corrected, corrected_fit = cut(refitted)
+        corrected, counts = cut(refitted)
+        if heavily_chained(plain_counts):
+            ranking = paired_ranking(counts, calibrated[kept], given[kept], handful)
+            paired, paired_counts = cut(ranking)
+            if pairing_helps(paired_counts, counts):
+                corrected, counts = paired, paired_counts
         # The cells must tell the labels apart better by more than the free weights would by luck.
-        return corrected if corrected_fit > plain_fit + n_classes**2 else plain
+        gain = label_likelihood(counts) - label_likelihood(plain_counts)
+        return corrected if gain > n_classes**2 else plain
 
     @classmethod
     def uncut(cls, label_share: FloatArray) -> "Cells":

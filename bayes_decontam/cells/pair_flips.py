@@ -43,9 +43,10 @@ def paired_ranking(
 
 def pairing_helps(paired: IntArray, unpaired: IntArray) -> bool:
     """Whether its cells tell the labels apart better than the pairs and weights would by luck."""
-    return _log_likelihood(paired) > _log_likelihood(unpaired) + 2 * len(paired) ** 2
+    return label_likelihood(paired) > label_likelihood(unpaired) + 2 * len(paired) ** 2
 
 
-def _log_likelihood(counts: IntArray) -> float:
+def label_likelihood(counts: IntArray) -> float:
+    """The log likelihood of the labels, under each cell's own shares of them."""
     shares = counts.clip(min=1) / counts.sum(axis=2, keepdims=True).clip(min=1)
     return float(np.sum(counts * np.log(shares)))
