@@ -179,3 +179,17 @@ def test_drift_alone_is_no_signal():
     on = np.arange(6000) < 3000
     run = rng.random(6000) < np.where(on, 0.8, 0.2)
     assert not bd.prepare(on, scores=expit(rng.normal(3.0 * run - 1.5)), by=run).informative
+
+
+@pytest.mark.parametrize("decimals", [1, 7])
+def test_the_order_of_weighted_rows_does_not_change_the_counts(sim, decimals):
+    rng, n_rows = np.random.default_rng(0), len(sim.labels)
+    scores = sim.scores.round(decimals) + 0.01
+    scores /= scores.sum(axis=1, keepdims=True)
+    weight, frequency = rng.gamma(2, size=n_rows), rng.integers(1, 30, n_rows)
+    for given in {"sample_weight": weight}, {"sample_weight": weight, "frequencies": frequency}:
+        first, second = (
+            bd.prepare(sim.labels[at], scores=scores[at], **{k: v[at] for k, v in given.items()})
+            for at in (np.arange(n_rows), rng.permutation(n_rows))
+        )
+        np.testing.assert_array_equal(first.counts, second.counts)

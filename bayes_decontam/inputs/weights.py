@@ -55,11 +55,12 @@ class Weights:
         """The frequencies alone."""
         return Weights(np.sign(self.frequency), self.frequency)
 
-    def sample(self, part: IntArray | None = None) -> IntArray:
+    def sample(self, part: IntArray | None = None, keys: IntArray | None = None) -> IntArray:
         """Positions of lines that make a plain sample, for steps that take no weights.
 
         Rows are kept in proportion to their weights, each at most once, so they stay independent.
-        Each `part`, such as a label, keeps about as many as it is worth. No seed enters.
+        Each `part`, such as a label, keeps about as many as it is worth. No seed enters, and with
+        `keys`, a hash of each line's content, neither does the order of the lines.
         """
         part = np.zeros(len(self.weight), np.intp) if part is None else part
         most = max(int(np.count_nonzero(self.frequency)), _MOST_EXPANDED)
@@ -72,7 +73,10 @@ class Weights:
         kept = self.frequency * np.minimum(self.weight / (heavy[part] + 1e-300), 1)
         kept *= min(1.0, most / float(kept.sum()))
         # Even steps through the parts leave none of them out by luck.
-        order = np.lexsort((own_rng(0).random(len(part)), part))
+        if keys is None:
+            order = np.lexsort((own_rng(0).random(len(part)), part))
+        else:
+            order = np.lexsort((self.frequency, self.weight, keys, part))
         times = np.diff(np.floor(np.cumsum(kept[order]) + 0.5), prepend=0).astype(np.intp)
         return np.sort(np.repeat(order, times))
 
