@@ -24,6 +24,7 @@ from bayes_decontam.inputs.labels import (
     match_classes,
     tally_labels,
 )
+from bayes_decontam.inputs.pairing import pairing_verdicts
 from bayes_decontam.inputs.spelling import name_key, only_choice, whole_number
 
 MOST_SLICES = 1000
@@ -37,6 +38,20 @@ def with_finding(data: Data, verdict: Verdict) -> Data:
     """Add a finding, in place of any earlier one of its name."""
     others = tuple(each for each in data.findings if each.name != verdict.name)
     return replace(data, findings=(*others, verdict))
+
+
+def pairing_findings(
+    data: Data, labels: Any, scored_by: Any, arguments: Mapping[str, Any]
+) -> list[Verdict]:
+    """A finding if `arguments` may have met the wrong rows, or else none.
+
+    `scored_by` are the features or scores. If they carry a signal, they met the right rows, and so
+    did whatever shares their index.
+    """
+    rows, indexed = data.require_rows("Pairing rows"), pd.Series | pd.DataFrame
+    vouched = isinstance(scored_by, indexed) and data.informative
+    borrowed = not (isinstance(labels, indexed) or vouched)
+    return pairing_verdicts(arguments, rows.index, rows.given, borrowed=borrowed)
 
 
 def with_verified(data: Data, verified: Any) -> Data:

@@ -1,6 +1,8 @@
 """What a result can say of single rows, if it holds a truth model."""
 
+import json
 from abc import abstractmethod
+from dataclasses import asdict
 from functools import cached_property
 from typing import Any, Literal, Self, cast
 
@@ -11,6 +13,7 @@ from bayes_decontam._base.arrays import Seed
 from bayes_decontam._base.verdicts import Verdict, warn_of_failures
 from bayes_decontam.data import Data
 from bayes_decontam.data.sample import is_sample, require_collections
+from bayes_decontam.inputs.pairing import pairing_verdicts
 from bayes_decontam.model.assumptions import NoiseModel
 from bayes_decontam.results.result import Result
 from bayes_decontam.sampling.inference import Sampling
@@ -85,7 +88,8 @@ class AboutRows(Result):
             against the given labels.
         """
         truth, seed = self._asked(progressbar), self._seed(random_seed)
-        return evaluation.evaluate(truth, predictions, scope=scope, random_seed=seed)
+        tree = evaluation.evaluate(truth, predictions, scope=scope, random_seed=seed)
+        return self._with_pairing(tree, predictions=predictions)
 
     def compare(
         self,
@@ -118,9 +122,10 @@ class AboutRows(Result):
             ``class_conditional_p_best``.
         """
         truth, seed = self._asked(progressbar), self._seed(random_seed)
-        return evaluation.compare(
+        table = evaluation.compare(
             truth, predictions, metric=metric, scope=scope, ci_prob=ci_prob, random_seed=seed
         )
+        return self._with_pairing(table, predictions=predictions)
 
     def label_issues(self) -> pd.DataFrame:
         """By row: ``p_wrong``, the probability that its label is wrong, and its likeliest class."""
@@ -181,6 +186,15 @@ class AboutRows(Result):
     def _usual_audit(self) -> tuple[int, float]:
         """How many rows to verify next, and the width that the noise rate should then have."""
         return audit.usual_audit(self._truth)
+
+    def _with_pairing[T: (xr.DataTree, pd.DataFrame)](self, answer: T, **arguments: Any) -> T:
+        """Add to an answer's verdicts, and warn, if the arguments may have met the wrong rows."""
+        rows = self.data.require_rows("Pairing rows")
+        found = [] if is_sample(self.data) else pairing_verdicts(arguments, rows.index, rows.given)
+        warn_of_failures(found)
+        earlier = json.loads(answer.attrs["verdicts"])
+        answer.attrs["verdicts"] = json.dumps([*earlier, *map(asdict, found)])
+        return answer
 
     def _by_row(self, table: by_row.Table) -> pd.DataFrame:
         if not is_sample(self.data):

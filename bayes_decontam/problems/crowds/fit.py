@@ -8,6 +8,7 @@ import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, softmax
 from bayes_decontam._base.verdicts import Verdict
+from bayes_decontam.data.additions import pairing_findings
 from bayes_decontam.inputs.answers import Answers, log_evidence, read_answers
 from bayes_decontam.inputs.evidence import normalise
 from bayes_decontam.problems.crowds.checks import (
@@ -125,6 +126,9 @@ def decontaminate_crowd(
             found = (1 - share) * found + share * weighted_vote(table, scoring.ladders)
         verdicts = (*verdicts, independence_verdict(people, rules))
         data = majority_data(table, found, scoring, groups=groups, verified=verified)
+        paired = {"groups": groups, "sample_weight": sample_weight, "frequencies": frequencies}
+        scored_by = scores if features is None else features
+        verdicts = (*verdicts, *pairing_findings(data, answers, scored_by, paired))
         return CrowdFit.from_sampled(idata, verdicts, data, sampling, progressbar)
 
     return fit_evidence(
