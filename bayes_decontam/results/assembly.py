@@ -9,6 +9,7 @@ import xarray as xr
 from bayes_decontam._base.limits import check_matrix
 from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.data import Data
+from bayes_decontam.estimate.naming import naming_verdicts
 from bayes_decontam.estimate.reversals import reversal_verdict
 from bayes_decontam.estimate.singularity import singularity_verdict
 from bayes_decontam.model.assumptions import Assumptions
@@ -82,7 +83,11 @@ def first_layer(
             reversal_verdict(data.independent_counts, data.classes),
         ]
         if not data.shortlisted:
-            verdicts.append(singularity_verdict(flat(posterior["pi"]), data.classes))
+            pi = flat(posterior["pi"])
+            verdicts.append(singularity_verdict(pi, data.classes))
+            # Labels that are nearly the same mixture tie too, which needs no second warning.
+            if verdicts[-1].ok:
+                verdicts += naming_verdicts(pi, data.classes)
         verdicts.append(checks.irreducibility_verdict(data, diagonals))
         if light:
             verdicts.append(checks.flows_verdict(*sampled["posterior"].attrs[TWO_RATES]))
