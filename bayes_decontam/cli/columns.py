@@ -90,8 +90,15 @@ class Columns:
             wildcard = re.escape(name_key(pattern)).replace(r"\*", ".*")
             matches = []
             if "*" in pattern and pattern not in self.table.names:
-                matches = [name for name in self.free if re.fullmatch(wildcard, name_key(name))]
-            names += matches or [self.table.find(pattern, flag)]
+                matches = [n for n in self.table.names if re.fullmatch(wildcard, name_key(n))]
+            free = [name for name in matches if name not in self.claimed]
+            # With nothing left to leave out, --ignore has its way already.
+            if matches and not free and flag != "--ignore":
+                raise InputError(
+                    f"{flag} {shlex.quote(pattern)} matches only columns that have another use "
+                    f"({listing(matches)}). Name other columns, or leave {flag} out."
+                )
+            names += free if matches else [self.table.find(pattern, flag)]
         return list(dict.fromkeys(names))
 
     def _row_names(self, name: str) -> pd.Index:

@@ -11,13 +11,14 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_decontam._base.verdicts import Checks, InputError
+from bayes_decontam._base.verdicts import Checks, InputError, listing
 from bayes_decontam.cli import demo, takeaways
 from bayes_decontam.cli.columns import Columns
 from bayes_decontam.cli.crowd_table import CrowdTable
 from bayes_decontam.cli.selection import Selection
 from bayes_decontam.data.additions import with_context
-from bayes_decontam.inputs.labels import class_position
+from bayes_decontam.inputs.labels import BLANK, UNKNOWN, class_position, match_classes
+from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.problems.crowds import decontaminate_crowd
 from bayes_decontam.problems.label_noise import decontaminate
 from bayes_decontam.report import files
@@ -40,7 +41,7 @@ def _fit(options: Namespace) -> Checks:
     selection = Selection(options)
     print(selection.describe())
     _check_before_scoring(options, selection)
-    verified = _verified(options, selection.labels, selection.classes, selection.verified)
+    verified = _verified(options, selection.labels, selection.classes, selection)
     with _results(options.out) as staging:
         fit = decontaminate(
             selection.labels,
@@ -69,13 +70,14 @@ def _crowd(options: Namespace) -> Checks:
         fit = decontaminate_crowd(
             table.answers,
             classes=options.classes or None,
-            verified=table.verified,
+            # Sheets are checked against the majority, and then joined with the column.
+            verified=None if options.verified else table.verified,
             draws=options.draws,
             chains=options.chains,
             random_seed=options.seed,
         )
         if options.verified:
-            fit = fit.update(_verified(options, _labels(fit), fit.classes))
+            fit = fit.update(_verified(options, _labels(fit), fit.classes, table))
         plan = _write_new(fit, table, staging, options)
     return _conclude(fit, plan, options.out, pd.DataFrame())
 
@@ -241,16 +243,44 @@ def _announce(fit: Result, folder: Path) -> None:
 
 
 def _verified(
-    options: Namespace, labels: pd.Series, classes: pd.Index, known: pd.Series | None = None
+    options: Namespace,
+    labels: pd.Series,
+    classes: pd.Index,
+    file: Selection | CrowdTable | None = None,
 ) -> pd.Series | None:
-    """The rows of the audit sheets, with those that are `known` from the file itself."""
+    """The rows of the audit sheets, with those that a column of the `file` verifies."""
+    known = None if file is None else file.verified
     if not options.verified:
         return known
     verified, notes = read_sheets(
         options.verified, labels, classes=classes, encoding=options.verified_encoding
     )
     print(*notes, sep="\n")
-    return verified if known is None else verified.combine_first(known.astype(object))
+    if file is None or known is None:
+        return verified
+    if overridden := _disagreements(verified, known, classes):
+        file.notes.append(
+            f"The sheets and --verified-column disagree on {len(overridden):,} of the rows "
+            f"({listing(overridden)}). The sheets' classes are used."
+        )
+        print(file.notes[-1])
+    # Rows that the column names twice stay so, to be refused.
+    return pd.concat([verified, known[~known.index.isin(verified.index)].astype(object)])
+
+
+def _disagreements(sheets: pd.Series, column: pd.Series, classes: pd.Index) -> list[Any]:
+    """The rows to which the two give different classes, however each spells them."""
+    column = column[column.index.isin(sheets.index)]
+    ours, theirs = column.tolist(), sheets.loc[column.index].tolist()
+    positions = match_classes(ours, classes), match_classes(theirs, classes)
+    return [
+        row
+        for row, one, other, at, other_at in zip(
+            column.index, ours, theirs, *positions, strict=True
+        )
+        if at not in (BLANK, other_at)
+        or (at == UNKNOWN and name_key(str(one)) != name_key(str(other)))
+    ]
 
 
 def _plan(fit: AboutRows, options: Namespace) -> AuditPlan:

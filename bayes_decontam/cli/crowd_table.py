@@ -28,6 +28,8 @@ class CrowdTable(Columns):
             self.name_rows(options.id)
         self.verified = self.read_verified(options.verified_column)
         self.answers = self._long(long) if long else self._wide(options)
+        if long:
+            self._check_flags_of_long(options)
 
     def _long_columns(self, label: str | None) -> list[str] | None:
         task, annotator = self.table.task, self.table.annotator
@@ -58,6 +60,24 @@ class CrowdTable(Columns):
             answered = pairs["row"].isin(table.dropna(subset="answer")["row"])
             self.verified = pairs[answered].drop_duplicates().set_index("row")["true"]
         return table.dropna(subset="answer")
+
+    def _check_flags_of_long(self, options: Namespace) -> None:
+        """Three columns say it all, so flags that choose columns may only agree with them."""
+        row, annotator, answer = used = [self.roles[role][0] for role in LONG_COLUMNS[0]]
+        ignored = self.matching(options.ignore, "--ignore")
+        at_odds = {
+            "--id": options.id is not None and self.table.find(options.id, "--id") != row,
+            "--ignore": any(name in used for name in ignored),
+            "--columns": any(n not in used for n in self.matching(options.columns, "--columns")),
+        }
+        if flags := " and ".join(flag for flag, odd in at_odds.items() if odd):
+            raise InputError(
+                f"{self.table.path} has a line for each answer: {row!r} names the row, "
+                f"{annotator!r} the annotator and {answer!r} the answer. Leave out {flags}, or "
+                "name other columns with --long ROW ANNOTATOR ANSWER."
+            )
+        if left_out := [name for name in ignored if name not in self.claimed]:
+            self.roles["left out as asked"] = left_out
 
     def _wide(self, options: Namespace) -> pd.DataFrame:
         left_out = {*self.matching(options.ignore, "--ignore"), *self.table.row_names}
