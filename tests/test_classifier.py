@@ -14,6 +14,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
 import bayes_decontam as bd
+from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.problems.classifier import DecontaminatedClassifier, decontaminated_scorer
 
 pytestmark = pytest.mark.filterwarnings("ignore:convergence")
@@ -237,3 +238,40 @@ def test_scikit_learns_estimator_checks(template):
         clone(template).set_params(draws=20, chains=1),
         expected_failed_checks=dict.fromkeys(repeats, reason),
     )
+
+
+def test_the_default_estimator_reads_text_and_gaps(skewed, clean, template):
+    def frame(features):
+        table = pd.DataFrame({"x": features[:, 0], "y": features[:, 1]})
+        table.loc[::50, "x"] = np.nan
+        return table.assign(z=[f"level {z}" for z in (2 * features[:, 2]).round()])
+
+    model = clone(template).set_params(estimator=None, scorer=None)
+    model = pickle.loads(pickle.dumps(model.fit(frame(skewed.features), skewed.labels)))
+    best = np.mean(skewed.true_probabilities(clean.features).argmax(axis=1) == clean.true)
+    assert model.score(frame(clean.features), clean.true) > best - 0.02
+    assert "predictions" in model.checks_
+
+
+@pytest.mark.parametrize(
+    ("estimator", "column", "as_array"),
+    [(LogisticRegression(), "red", False), (None, "red", True), (None, np.nan, True)],
+)
+def test_unreadable_features_are_refused_before_the_noise_fit(
+    sim, monkeypatch, estimator, column, as_array
+):
+    monkeypatch.delattr("bayes_decontam.problems.classifier.estimator.decontaminate")
+    features = pd.DataFrame(sim.features).rename(columns=str).assign(odd=column)
+    with pytest.raises(bd.InputError, match="DataFrame"):
+        DecontaminatedClassifier(estimator).fit(
+            features.to_numpy() if as_array else features, sim.labels
+        )
+
+
+def test_doubts_about_its_own_risks_are_stored_and_warned_of(train, monkeypatch):
+    doubt = Verdict("predictions", "fail", "Too good.", "Cross-validate.")
+    monkeypatch.setattr("bayes_decontam.truth.evaluation.predictions_verdict", lambda *_: doubt)
+    with pytest.warns(bd.DecontaminationWarning, match="Too good. They are out of fold") as caught:
+        model = train(objective="minmax")
+    assert not model.checks_["predictions"].ok
+    assert sum("Too good" in str(each.message) for each in caught) == 1

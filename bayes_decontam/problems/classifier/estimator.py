@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -19,7 +20,6 @@ from sklearn.utils.validation import (
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, integer_seed
 from bayes_decontam._base.limits import check_matrix
 from bayes_decontam._base.verdicts import (
-    Checks,
     InputError,
     Verdict,
     require_one_of,
@@ -30,6 +30,7 @@ from bayes_decontam.inputs.containers import as_container
 from bayes_decontam.inputs.labels import BLANK
 from bayes_decontam.model.priors import Prior
 from bayes_decontam.problems.classifier import options
+from bayes_decontam.problems.classifier.checks import classifier_checks
 from bayes_decontam.problems.classifier.decisions import (
     HeldOut,
     RiskLimits,
@@ -37,6 +38,7 @@ from bayes_decontam.problems.classifier.decisions import (
     decide,
     minmax,
 )
+from bayes_decontam.problems.classifier.features import read_array, readable_features
 from bayes_decontam.problems.classifier.training import (
     SoftLabels,
     calibrated,
@@ -63,7 +65,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
     estimator : scikit-learn classifier, optional
         It must have ``predict_proba`` or ``decision_function``. It, or each classifier in a
         pipeline, search or ensemble, must take ``sample_weight``. By default a logistic
-        regression on numeric features, whose penalty is chosen on held-out rows.
+        regression whose penalty is chosen on held-out rows; text and gaps are encoded for it.
     objective : {"accuracy", "balanced", "cost", "minmax", "neyman-pearson"}, default "accuracy"
         What `predict` minimises: the share of mistakes; the mean of the classes' risks; the mean
         cost; the largest risk; or the mistakes on the other classes, subject to `risk_limits`.
@@ -99,7 +101,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         came from. Its posterior holds ``risk[true]``, ``confusion``, ``accuracy`` and more, and
         ``hard_cases`` their range while no row is verified.
     checks_ : Checks
-        The fit's verdicts and, for "neyman-pearson", ``risk_limits``.
+        The verdicts of the fit and of `risks_` and, for "neyman-pearson", ``risk_limits``.
     estimator_ : scikit-learn classifier
         Trained on all rows. Its classes are positions in `classes_`.
     decision_costs_ : array of shape (true, predicted)
@@ -207,6 +209,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         true, verdicts = read_verified(verified, names, given, classes)
         checked = np.flatnonzero(true != BLANK)
         is_named = isinstance(X, pd.Series | pd.DataFrame)
+        readable, encoder = readable_features(X, given, estimator, default=self.estimator is None)
         by_row = pd.Series(self.classes_[true[checked]], X.index[checked] if is_named else checked)
 
         self.decontamination_: Fit = check_memory(self.memory).cache(decontaminate)(
@@ -237,20 +240,22 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
 
         # Weighing the classes by what is at stake spends a limited estimator where it matters.
         stakes = self._shift * np.ptp(costs, axis=1)
-        labels = SoftLabels(X, membership, np.maximum(stakes, 1e-3 * stakes.max()), weights)
+        labels = SoftLabels(readable, membership, np.maximum(stakes, 1e-3 * stakes.max()), weights)
         rng = np.random.default_rng(seed)
         folds = fold_numbers(X, given, groups=groups, random_seed=seed)
         if self.estimator is None:
             estimator = tuned_logistic(labels, folds, seed)
         scores = labels.held_out_scores(estimator, folds, rng)
         self.estimator_ = labels.train(estimator, np.arange(len(y)), rng).model
+        if encoder is not None:
+            self.estimator_ = make_pipeline(encoder, self.estimator_)
         self._calibration = fit_calibration(scores, membership, mass, rng)
         held_out = HeldOut(
             calibrated(scores, self._calibration, self._shift), membership * mass[:, None]
         )
         class_sizes = mass.sum() * trained_shares / self.decontamination_.data.design_effect
         verdicts += self._set_rule(held_out, costs, limits, class_sizes)
-        self.checks_ = Checks([*self.decontamination_.verdicts, *verdicts])
+        self.checks_ = classifier_checks(self.decontamination_.verdicts, self.risks_, verdicts)
 
     def _set_rule(
         self, held_out: HeldOut, costs: FloatArray, limits: FloatArray, class_sizes: FloatArray
@@ -297,10 +302,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         )
         if is_text or hasattr(X, "columns"):
             return as_container(validate_data(self, X, reset=reset, skip_check_array=True), "rows")
-        # Whether missing values are allowed is for the estimator to say.
-        return validate_data(
-            self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan"
-        )
+        return read_array(self, X, reset=reset)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "checks_")
