@@ -1,3 +1,5 @@
+import html
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ from bayes_decontam.problems.crowds.checks import (
 )
 from bayes_decontam.problems.crowds.voting import share_of_vote, weighted_vote
 from bayes_decontam.problems.weak.posterior import thin
+from bayes_decontam.report import write_report
 from bayes_decontam.simulation import plant_flips, simulate
 
 THETA = np.array(
@@ -255,3 +258,19 @@ def test_rules_that_copy_each_other_fail_a_check_and_share_one_vote():
     assert right > np.mean(read_answers(table).votes.argmax(axis=1) == true)
     # The vote leaves out what a rule's silence says, so it may claim too little, but not more.
     assert 0.7 < fit.label_probabilities().max(axis=1).mean() < right + 0.02
+
+
+def test_the_summary_has_what_the_printout_shows_and_offers_no_internal_name(single):
+    table = single.summary(var_names=["noise_rate", "majority_noise_rate"])
+    lower, upper = table.loc["majority_noise_rate", ["hard_cases_lower", "hard_cases_upper"]]
+    assert f"majority is wrong: {lower:.1%} to {upper:.1%}" in str(single)
+    assert table.attrs["ci_prob"] == 0.9
+    with pytest.raises(InputError, match=r"from 'noise_rate'.* 'theta', 'majority_noise_rate'\.$"):
+        single.summary(var_names="nope")
+
+
+def test_the_report_shows_a_plan(single, tmp_path):
+    plan = single.plan_audit(50)
+    page = html.unescape(write_report(single, tmp_path, plan=plan).read_text("utf-8"))
+    assert plan.message in page
+    assert 'id="audit" src="data:image' in page

@@ -51,7 +51,7 @@ def write_report(
     folder : str or path-like
         It is made if need be. Its files change only once all the new ones are complete.
     plan : AuditPlan, optional
-        From `Fit.plan_audit`, to show what an audit would bring.
+        From the ``plan_audit`` of a `Fit` or a crowd, to show what an audit would bring.
     show : DataFrame, Series or array with an entry for each row, optional
         What to show beside each row that should be checked; by default its text features.
     most_rows : int, default 100,000
@@ -90,7 +90,7 @@ def write_report(
             tables, document, page = contents.tables, contents.to_json(), page_html(contents, plan)
         else:
             document = as_json(fit, tables, answer=fit._describe())
-            page = result_html(fit, tables, most_rows)
+            page = result_html(fit, tables, most_rows, plan)
             tables |= {name: tables[name].head(most_rows) for name in tables.keys() - IN_JSON}
         for name, table in tables.items():
             write_csv(table, staging / f"{name}.csv")

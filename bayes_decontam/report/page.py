@@ -55,10 +55,13 @@ def page_html(contents: Contents, plan: AuditPlan | None) -> str:
     )
 
 
-def result_html(result: Result, tables: dict[str, pd.DataFrame], most_rows: int) -> str:
+def result_html(
+    result: Result, tables: dict[str, pd.DataFrame], most_rows: int, plan: AuditPlan | None
+) -> str:
     """The page of a result that is no `Fit`, with the start of each table."""
     with _drawing():
         picture = _embedded(result.plot())
+        forecast = None if plan is None else _embedded(plots.audit(plan))
     heading, *answer = result._describe()
     starts = [
         {
@@ -78,6 +81,8 @@ def result_html(result: Result, tables: dict[str, pd.DataFrame], most_rows: int)
         heading=heading,
         answer=answer,
         picture=picture,
+        plan=plan,
+        forecast=forecast,
         tables=starts,
         version=version("bayes-decontam"),
     )

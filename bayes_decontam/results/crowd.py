@@ -26,6 +26,7 @@ from bayes_decontam.truth.annotators import annotator_totals
 from bayes_decontam.truth.classes import TrueClasses
 
 _ANNOTATORS_PRINTED = 5
+_OF_ONE_MODEL = ("majority_noise_rate", "firing")
 _SHARED_ERRORS = Verdict(
     "shared_errors",
     "note",
@@ -112,9 +113,18 @@ class CrowdFit(AboutRows):
     def summary(
         self, ci_prob: float = 0.9, *, var_names: Sequence[str] | str | None = None
     ) -> pd.DataFrame:
-        """Tabulate the posterior beside the range, with the columns of `Fit.summary`."""
-        posterior = select(self._posterior, var_names or self._main_variables)
-        return summarise_with_range(posterior, self._range, ci_prob)
+        """Tabulate the posterior beside the range, with the columns of `Fit.summary`.
+
+        ``majority_noise_rate`` is always from the truth model, and ``firing`` from the crowd model.
+        """
+        posterior = self._posterior
+        other = self.idata["class_conditional" if self.data.n_verified else "hard_cases"]
+        # The two models may differ in their draws and classes, so each variable has its own table.
+        homes = {n: g for g in (other.to_dataset(), posterior) for n in _OF_ONE_MODEL if n in g}
+        offered = [*self._main_variables, "theta", *homes]
+        names = [var_names] if isinstance(var_names, str) else var_names or self._main_variables
+        chosen = (select(homes.get(name, posterior), name, offered) for name in names)
+        return pd.concat([summarise_with_range(each, self._range, ci_prob) for each in chosen])
 
     @property
     def _range(self) -> xr.Dataset:

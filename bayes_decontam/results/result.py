@@ -83,7 +83,7 @@ class Result(ABC):
         """
         if var_names is None:
             return self._main_summary(ci_prob)
-        return summarise(select(self._posterior, var_names), ci_prob)
+        return summarise(select(self._posterior, var_names, self._main_variables), ci_prob)
 
     def plot(self, *, var_names: Sequence[str] | str | None = None) -> Figure:
         """Draw the `summary`, and return the matplotlib figure. `plots` has other pictures."""

@@ -20,13 +20,14 @@ def interval(variable: xr.DataArray, ci_prob: float = 0.9) -> tuple[xr.DataArray
     return lower.drop_vars("quantile"), upper.drop_vars("quantile")
 
 
-def select(posterior: xr.Dataset, var_names: Sequence[str] | str) -> xr.Dataset:
-    """The variables that the user named."""
+def select(
+    posterior: xr.Dataset, var_names: Sequence[str] | str, offered: Sequence[str] | None = None
+) -> xr.Dataset:
+    """The variables that the user named. A refusal lists those `offered`, or else all."""
     names = [var_names] if isinstance(var_names, str) else list(var_names)
     if unknown := [name for name in names if name not in posterior.data_vars]:
-        raise InputError(
-            f"The posterior has no {listing(unknown)}. Choose from {listing(posterior, 20)}."
-        )
+        choices = listing(posterior if offered is None else offered, 20)
+        raise InputError(f"The posterior has no {listing(unknown)}. Choose from {choices}.")
     return posterior[names]
 
 
