@@ -85,3 +85,14 @@ def test_evaluate_and_compare_warn_and_still_pair_by_position(fit, frame):
     for answer in risks, table:
         verdicts = {each["name"]: each["status"] for each in json.loads(answer.attrs["verdicts"])}
         assert verdicts["row_pairing"] == "fail"
+
+
+@pytest.mark.parametrize(
+    "dtype", ["float16", "Float64", "Int64", "category", "str", "object", "Sparse[float]"]
+)
+def test_a_column_of_any_type_is_judged(frame, dtype):
+    values = frame["predicted"].astype(dtype).sample(frac=1, random_state=0)
+    assert statuses(frame["label"], values=values) == ["fail"]
+    if "loat" in dtype:
+        values = frame[["weight"] * 6].astype(dtype).sample(frac=1, random_state=0)
+        assert statuses(frame["label"], values=values) == ["fail"]
