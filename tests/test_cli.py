@@ -235,7 +235,7 @@ def test_judges_in_json_lines_need_no_features(table, sim, tmp_path, capsys):
     assert "Wrong, by slice" in capsys.readouterr().out
 
 
-def test_a_crowd_is_fitted_alike_from_a_wide_and_a_long_file(table, sim, tmp_path):
+def test_a_crowd_is_fitted_alike_from_a_wide_and_a_long_file(table, sim, tmp_path, capsys):
     wide = table[["key", "Label", "good", "weak"]]
     wide.to_csv(tmp_path / "wide.csv", index=False)
     wide.melt("key", None, "Worker", "said").to_csv(tmp_path / "long.csv", index=False)
@@ -257,6 +257,15 @@ def test_a_crowd_is_fitted_alike_from_a_wide_and_a_long_file(table, sim, tmp_pat
     flags = ["--verified", tmp_path / "filled.csv", "--out", tmp_path / "after"]
     assert run("update", tmp_path / "long", *flags) == 0
     assert width(tmp_path / "after") < width(tmp_path / "long") / 2
+
+    # A column that calls every row of the sheet "cat" gives way to it.
+    gold = np.where(wide["key"].isin(sheet["row"].str.lstrip("'")), "cat", "")
+    wide.assign(gold=gold).drop(columns="key").to_csv(tmp_path / "gold.csv", index=False)
+    numbered = sheet.assign(row=sheet["row"].str.lstrip("'").astype(int))
+    numbered[["row", "true"]].to_csv(tmp_path / "numbered.csv", index=False)
+    flags = ["--verified", tmp_path / "numbered.csv", "--verified-column", "gold", "--draws", 200]
+    assert run("crowd", tmp_path / "gold.csv", *flags, "--out", tmp_path / "both") == 0
+    assert f"disagree on {(sheet['true'] != 'cat').sum()} of" in capsys.readouterr().out
     flags = [tmp_path / "long.csv", "--out", tmp_path / "corrected.csv"]
     assert run("correct", tmp_path / "after", *flags) == 0
     corrected = pd.read_csv(tmp_path / "corrected.csv", keep_default_na=False)["corrected"]

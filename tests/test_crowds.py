@@ -274,3 +274,12 @@ def test_the_report_shows_a_plan(single, tmp_path):
     page = html.unescape(write_report(single, tmp_path, plan=plan).read_text("utf-8"))
     assert plan.message in page
     assert 'id="audit" src="data:image' in page
+
+
+def test_groups_that_met_the_wrong_rows_fail_a_check(sim, overlapping):
+    table, _ = overlapping
+    rank = np.argsort(np.argsort(sim.true, kind="stable"))
+    groups = pd.Series(rank // 4).sample(frac=1, random_state=0)
+    with pytest.warns(DecontaminationWarning, match="groups were paired"):
+        fit = decontaminate_crowd(table, groups=groups, draws=250, random_seed=0)
+    assert not fit.check()["row_pairing"].ok
