@@ -1,16 +1,15 @@
 """A crowd with one answer a row, in which each annotator has one accuracy and errs at random.
 
-`decontaminate_crowd` gives each annotator a whole noise matrix; see `model.crowds.annotator_noise`.
+`decontaminate_crowd` gives each annotator a whole noise matrix.
 """
 
+import arviz as az
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
 import bayes_decontam as bd
-from bayes_decontam.cells.weak import Ladders
-from bayes_decontam.model.blocks.weak import class_given_cell, sum_out_classes
-from bayes_decontam.results.summary import summarise
+from bayes_decontam import blocks
 from bayes_decontam.sampling.nuts import sample_model
 
 ACCURACIES = np.array([0.95, 0.9, 0.8, 0.7, 0.5])
@@ -28,7 +27,7 @@ def crowd_model(annotator, given, n_classes, ladders):
         evidence = right * is_right + (1 - right) * (1 - is_right) / (n_classes - 1)
         log_evidence = pt.log(evidence).reshape((-1, n_classes))
         pattern = annotator * n_classes + given
-        sum_out_classes(class_given_cell(ladders), log_evidence, ladders, pattern)
+        blocks.sum_out_classes(blocks.class_given_cell(ladders), log_evidence, ladders, pattern)
     return model
 
 
@@ -38,11 +37,11 @@ def main():
     answers = np.array([bd.plant_flips(sim.true, 1 - accuracy, rng) for accuracy in ACCURACIES])
     annotator = rng.integers(len(ACCURACIES), size=len(sim.true))
     given = answers[annotator, np.arange(len(annotator))]
-    model = crowd_model(annotator, given, 3, Ladders.from_scores(sim.true_probabilities()))
+    model = crowd_model(annotator, given, 3, blocks.Ladders.from_scores(sim.true_probabilities()))
     idata = sample_model(model, draws=500, random_seed=rng)
 
-    table = summarise(idata["posterior"].to_dataset()[["accuracy"]])
-    print(table.assign(actual=ACCURACIES).round(3))
+    table = az.summary(idata, "accuracy", ci_prob=0.9, round_to=3)
+    print(table.assign(actual=ACCURACIES))
     return idata
 
 

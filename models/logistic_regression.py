@@ -4,13 +4,13 @@ Where the feature leaves no doubt about the class, the labels that disagree show
 A plain regression on the same labels finds about a quarter of the slope.
 """
 
+import arviz as az
 import numpy as np
 import pymc as pm
 from scipy.special import expit
 
 import bayes_decontam as bd
 from bayes_decontam import blocks
-from bayes_decontam.results.summary import summarise
 from bayes_decontam.sampling.nuts import sample_model
 
 SLOPE, FLIPS = 3.0, 0.25
@@ -34,8 +34,8 @@ def main(random_seed=0):
     # pm.sample(model=model) serves as well, and takes longer.
     idata = sample_model(model, draws=400, random_seed=rng)
 
-    table = summarise(idata["posterior"].to_dataset()[["slope", "flip"]])
-    print(table.assign(actual=[SLOPE, FLIPS, FLIPS]).round(3))
+    table = az.summary(idata, ["slope", "flip"], ci_prob=0.9, round_to=3)
+    print(table.assign(actual=[SLOPE, FLIPS, FLIPS]))
     return idata
 
 

@@ -1,5 +1,6 @@
 """A gamma source and a neutron source, neither pure, with what a physicist knows as the prior."""
 
+import arviz as az
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -9,7 +10,6 @@ from sklearn.preprocessing import StandardScaler
 
 import bayes_decontam as bd
 from bayes_decontam import blocks
-from bayes_decontam.results.summary import summarise
 
 
 def two_source_model(data):
@@ -37,12 +37,12 @@ def main():
     print(fit.summary(var_names="neutron_fraction").assign(actual=[0.04, 0.7]).round(3))
 
     tail = pulses.features["tail_fraction"]
-    clean = fit.clean_distribution(tail)["posterior"].to_dataset()[["mean"]]
-    print(summarise(clean).assign(actual=tail.groupby(pulses.true).mean().to_numpy()).round(3))
+    clean = az.summary(fit.clean_distribution(tail), "mean", kind="stats", ci_prob=0.9, round_to=3)
+    print(clean.assign(actual=tail.groupby(pulses.true).mean().to_numpy()).round(3))
 
     run = bd.simulate_pulses({"run": 0.15}, 5000, random_seed=rng)
-    shares = fit.quantify(features=run.features)["posterior"].to_dataset()
-    print(summarise(shares).assign(actual=[0.85, 0.15]).round(3))
+    shares = az.summary(fit.quantify(features=run.features), kind="stats", ci_prob=0.9, round_to=3)
+    print(shares.assign(actual=[0.85, 0.15]))
     return fit
 
 

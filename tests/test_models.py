@@ -1,5 +1,7 @@
 """Every file in the catalogue runs as a user would run it, converges, and recovers its truth."""
 
+import ast
+import json
 import runpy
 from itertools import permutations
 from pathlib import Path
@@ -101,3 +103,18 @@ def test_model_recovers_its_truth(path, capsys):
     check, file = globals()[path.stem], runpy.run_path(str(path))
     check(file["main"](), file)
     assert capsys.readouterr().out.strip()
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
+def test_model_binds_no_new_internal_path(path):
+    """What the catalogue imports must be kept for ever, so it is public or kept already."""
+    kept = {f"bayes_decontam.{name}" for name in bd.__all__}
+    for record in Path(__file__).parent.glob("released/*/surface.json"):
+        kept.update(json.loads(record.read_text("utf-8"))["paths"])
+    imported = {
+        f"{node.module}.{alias.name}"
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("bayes_decontam")
+        for alias in node.names
+    }
+    assert imported <= kept

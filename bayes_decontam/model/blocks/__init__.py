@@ -2,8 +2,11 @@
 
 The model needs the coordinates ``given``, ``true``, ``ladder`` and ``rung``, which
 `coordinates` provides. Array arguments may be NumPy arrays or ``pm.Data``.
+For crowds and partial labels, `class_given_cell` and `sum_out_classes` need only ``true``, and take
+the rows' cells as `Ladders`.
 """
 
+from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.model.blocks.data_sets import DataSet
 from bayes_decontam.model.blocks.regression import observe_noisy
 from bayes_decontam.model.blocks.slides import (
@@ -27,11 +30,15 @@ from bayes_decontam.model.blocks.truth import (
     observe_true_classes,
     pooled_effects,
 )
+from bayes_decontam.model.blocks.weak import RULED_OUT, class_given_cell, sum_out_classes
 
 __all__ = [
+    "RULED_OUT",
     "DataSet",
+    "Ladders",
     "Tensor",
     "add_effects",
+    "class_given_cell",
     "common_background_pi",
     "coordinates",
     "departure",
@@ -47,5 +54,6 @@ __all__ = [
     "pooled_shares",
     "recoverable_pi",
     "stated_beliefs",
+    "sum_out_classes",
     "theta_from",
 ]
