@@ -265,7 +265,8 @@ def _verified(
         )
         print(file.notes[-1])
     # Rows that the column names twice stay so, to be refused.
-    return pd.concat([verified, known[~known.index.isin(verified.index)].astype(object)])
+    others: pd.Series = known[~known.index.isin(verified.index)].astype(object)
+    return pd.Series(pd.concat([verified, others]))
 
 
 def _disagreements(sheets: pd.Series, column: pd.Series, classes: pd.Index) -> list[Any]:

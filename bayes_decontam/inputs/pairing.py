@@ -87,6 +87,8 @@ def _pairings(
     if len(own) not in (len(index.names), len(positions)):
         return None
     in_order = positions if len(own) == len(index.names) else np.arange(len(own))
+    used: IntArray
+    other: IntArray
     if by_position:
         if not is_integer_dtype(own) or own.is_monotonic_increasing or not own.is_unique:
             return None

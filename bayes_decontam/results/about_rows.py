@@ -187,7 +187,7 @@ class AboutRows(Result):
         """How many rows to verify next, and the width that the noise rate should then have."""
         return audit.usual_audit(self._truth)
 
-    def _with_pairing[T: (xr.DataTree, pd.DataFrame)](self, answer: T, **arguments: Any) -> T:
+    def _with_pairing[T: xr.DataTree | pd.DataFrame](self, answer: T, **arguments: Any) -> T:
         """Add to an answer's verdicts, and warn, if the arguments may have met the wrong rows."""
         rows = self.data.require_rows("Pairing rows")
         found = [] if is_sample(self.data) else pairing_verdicts(arguments, rows.index, rows.given)
