@@ -6,7 +6,6 @@
 import numpy as np
 import pymc as pm
 from bayes_decontam.demixing import simplex
-from bayes_decontam.demixing.model import flat_theta
 
 import bayes_decontam as bd
 from bayes_decontam import blocks
@@ -22,7 +21,7 @@ def demixing_model(counts, z):
     with pm.Model(coords={dim: np.arange(size) for dim, size in sizes.items()}) as model:
         impurity = blocks.falling_impurity(z, n_classes, n_rungs)
         spill = blocks.ladder_spill(n_classes)
-        theta = flat_theta(counts, impurity, spill, n_classes)
+        theta = blocks.flat_theta(counts, impurity, spill, n_classes)
         blocks.observe_counts(counts, theta, impurity, spill)
 
         # Each class has its own ladder's rows, less the strays there, plus its strays elsewhere.

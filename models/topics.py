@@ -6,7 +6,6 @@ An occurrence of a word is a row and its document is its sample, so this is the 
 
 import numpy as np
 import pymc as pm
-from bayes_decontam.demixing.model import flat_theta
 from bayes_decontam.demixing.pooling import pool
 from bayes_decontam.demixing.shares import draw_shares
 from scipy.sparse import csr_array
@@ -24,7 +23,7 @@ def topic_model(pools):
     with pm.Model(coords={dim: np.arange(size) for dim, size in sizes.items()}) as model:
         impurity = blocks.falling_impurity(pools.z, n_topics, n_rungs)
         spill = blocks.ladder_spill(n_topics)
-        theta = flat_theta(pools.counts, impurity, spill, n_topics)  # P(document | topic)
+        theta = blocks.flat_theta(pools.counts, impurity, spill, n_topics)  # P(document | topic)
         blocks.observe_counts(pools.counts, theta, impurity, spill)
     return model
 

@@ -12,6 +12,7 @@ from bayes_decontam._base.limits import check_scores
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.cells.balance import balance
 from bayes_decontam.data.additions import (
+    pairing_findings,
     read_slices,
     with_context,
     with_finding,
@@ -123,6 +124,8 @@ def prepare(
     index = RowIndex.of(
         (labels, features, scores, *_if_wide(votes), by), encoded.n_rows, encoded.labelled
     )
+    paired = {"predictions": predictions, "votes": None if long_columns(votes) else votes, "by": by}
+    paired |= {"groups": groups, "sample_weight": sample_weight, "frequencies": frequencies}
     if groups is not None:
         groups = group_numbers(index.select(groups, "groups"), len(encoded.given))
     weights = weights_of_labels(encoded, index, sample_weight, frequencies, apart=apart)
@@ -154,7 +157,10 @@ def prepare(
     data = with_order(_with_votes(data, votes, groups), labels, ordered)
     if verified is not None:
         data = with_verified(data, verified)
-    return data if predictions is None else _with_predictions(data, predictions)
+    if predictions is not None:
+        data = _with_predictions(data, predictions)
+    found = pairing_findings(data, labels, scores if features is None else features, paired)
+    return replace(data, findings=(*data.findings, *found))
 
 
 def _if_wide(votes: Any) -> list[Any]:
@@ -180,7 +186,7 @@ def _cross_fitted(
         estimator=estimator,
         groups=groups,
         copies=copies,
-        training=None if weights is None else weights.sample(labels.given),
+        training=None if weights is None else weights.sample(labels.given, copies.keys),
         random_seed=random_seed,
         progressbar=progressbar,
     )

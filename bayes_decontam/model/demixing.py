@@ -4,11 +4,8 @@ Class k is by definition the one that ladder k ends in. That ties every draw of 
 same order of classes, so nothing has to be relabelled afterwards.
 """
 
-from typing import Any
-
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam.model import blocks
@@ -22,33 +19,6 @@ def demixing_model(counts: IntArray, z: FloatArray) -> pm.Model:
         observed = pm.Data("counts", counts)
         impurity = blocks.falling_impurity(pm.Data("z", z), n_classes, n_rungs)
         spill = blocks.ladder_spill(n_classes)
-        theta = flat_theta(observed, impurity, spill, n_classes)
+        theta = blocks.flat_theta(observed, impurity, spill, n_classes)
         blocks.observe_counts(observed, theta, impurity, spill)
     return model
-
-
-def flat_theta(counts: Any, impurity: Any, spill: Any, n_classes: int) -> Any:
-    """θ with a flat Dirichlet prior, sampled through what the data fix.
-
-    The counts pin down each ladder's average over the samples, and leave θ and the impurity on a
-    curved ridge that NUTS crosses slowly. So the averages are the parameters, and θ is solved for.
-    """
-    sizes = counts.sum(axis=-1) + 1.0
-    stray = (sizes * impurity).sum(axis=1, keepdims=True) / sizes.sum(axis=1, keepdims=True)
-    mixing = (1 - stray) * np.eye(n_classes) + stray * spill
-    seen = counts.sum(axis=1) + 1.0
-    rows = seen.sum(axis=1, keepdims=True)
-    error = pt.sqrt(seen) / rows
-    average = seen / rows + error * pm.Flat("ladder_average", dims=("ladder", "given"))
-    solved = pt.linalg.inv(mixing) @ average
-    # Bending at the scale of the sampling error keeps θ positive with no wall to hit.
-    bend = 2 * error.mean(axis=0)
-    positive = bend * pt.softplus(solved / bend)
-    total = positive.sum(axis=1, keepdims=True)
-    log_jacobian = -pt.softplus(-solved / bend).sum() - counts.shape[2] * pt.log(
-        pt.abs(pt.linalg.det(mixing))
-    )
-    # The total drops out of θ, so any proper density for it will do.
-    free_total = -0.5 * (total - 1) ** 2 * rows - (counts.shape[2] - 1) * pt.log(total)
-    pm.Potential("flat_theta", log_jacobian + free_total.sum())
-    return pm.Deterministic("theta", positive / total, dims=("true", "given"))

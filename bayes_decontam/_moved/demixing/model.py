@@ -1,3 +1,3 @@
-from bayes_decontam.model.demixing import flat_theta
+from bayes_decontam.model.blocks import flat_theta
 
 __all__ = ["flat_theta"]

@@ -8,6 +8,7 @@ the rows' cells as `Ladders`.
 
 from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.model.blocks.data_sets import DataSet
+from bayes_decontam.model.blocks.demixing import flat_theta
 from bayes_decontam.model.blocks.regression import observe_noisy
 from bayes_decontam.model.blocks.slides import (
     Tensor,
@@ -43,6 +44,7 @@ __all__ = [
     "coordinates",
     "departure",
     "falling_impurity",
+    "flat_theta",
     "invertible_pi",
     "ladder_spill",
     "observe_counts",
