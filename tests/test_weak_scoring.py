@@ -63,6 +63,17 @@ def test_lopsided_false_candidates_do_not_turn_the_scorer():
     assert np.mean(scores.argmax(axis=1) == sim.true_probabilities().argmax(axis=1)) > 0.8
 
 
+def test_self_training_reaches_the_borders_of_overlapping_classes():
+    # The last class is nearly always a candidate, so rounds that stop short give it too much.
+    sim = simulate(distance=2, random_seed=0)
+    companion = plant_flips(sim.true, [[0, 0.1, 0.9], [0.06, 0, 0.94], [0.49, 0.51, 0]], 1)
+    candidates = read_candidates(list(zip(sim.true, companion, strict=True)))
+    scores = self_trained_scores(
+        sim.features, candidates, rounds=20, estimator=LogisticRegression(), random_seed=0
+    )
+    np.testing.assert_allclose(scores.mean(axis=0), sim.prevalence, atol=0.015)
+
+
 def test_useless_scores_are_set_aside(sim, table):
     noise = np.random.default_rng(0).normal(size=sim.features.shape)
     for inputs in {"features": noise}, {"scores": np.full((len(table), 3), 1 / 3)}:

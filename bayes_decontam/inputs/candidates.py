@@ -19,7 +19,7 @@ from bayes_decontam.inputs.weights import Weights, read_weights
 RARE_SETS = "rare sets"
 LEAST_ROWS_PER_SET = 5
 MOST_MIXTURE_ENTRIES = 20_000
-_ROWS_TO_TRUST_A_SET = 100
+_ROWS_TO_TRUST_A_SET = 200
 _RESOLVING_STEPS = 3
 
 
@@ -90,14 +90,15 @@ class Candidates:
 
         Taking all sets as equally likely would hand a set to the class that is most often a
         false candidate. Estimating P(set | true) from few rows would hand it to the rarest
-        class, so the estimate counts only as far as the set is common.
+        class, so the estimate counts only as far as the set is common. For a common set it
+        counts in full: the rounds of self-training multiply any shrinkage that is left.
         """
         row_set = self.row_set[rows]
         members = self.sets[row_set].astype(float)
         if scores is None:
             return normalise(members)
         counts = np.bincount(row_set, minlength=len(self.sets))
-        trust = (counts / (counts + _ROWS_TO_TRUST_A_SET))[:, None]
+        trust = np.minimum(counts / _ROWS_TO_TRUST_A_SET, 1)[:, None]
         targets = normalise(members * scores)
         for _ in range(_RESOLVING_STEPS):
             joint = self.sets.astype(float)

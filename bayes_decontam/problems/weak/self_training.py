@@ -6,6 +6,7 @@ a row's evidence reach its own score by way of the other rows' targets.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,11 @@ from bayes_decontam.scorer import fold_numbers
 from bayes_decontam.scorer.encoding import Encoder
 from bayes_decontam.scorer.learners import Learner, users_learner
 
-_LEAST_WEIGHT = 0.02
+# Leaving out a row's unlikely classes saves time, but sharpens its targets again in every round.
+# So the cut is this share of its likeliest class, divided by the number of rounds.
+_CUT = 0.06
 _SETTLED = 0.002
+_PLAIN_ROUNDS = 3
 
 type Predictor = Callable[[Any], FloatArray]
 
@@ -64,20 +68,42 @@ def self_trained_scores(
                 )
             train = take_rows(features, rows)
             held_out = take_rows(features, np.flatnonzero(folds == fold))
-            targets = evidence.resolve(rows, None)
-            for _ in range(rounds):
-                predict = _fit(estimator, train, targets, fold_rng)
-                previous, targets = targets, evidence.resolve(rows, predict(train))
-                if np.abs(targets - previous).sum(axis=1).mean() < _SETTLED:
-                    break
+            resolve = partial(evidence.resolve, rows)
+            predict, targets = _self_train(estimator, train, resolve, rounds, fold_rng)
             scores = predict(held_out)
             if forest is not None:
                 # Shrinking the votes keeps a class that no tree chose from being vetoed.
-                votes = _fit(forest, train, targets, fold_rng)(held_out)
+                votes = _fit(forest, train, targets, _CUT / rounds, fold_rng)(held_out)
                 scores = normalise(scores * (votes + 0.1 / votes.shape[1]))
             parts.append(scores)
             bar.update()
     return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
+
+
+def _self_train(
+    estimator: Any,
+    features: Any,
+    resolve: Callable[[FloatArray | None], FloatArray],
+    rounds: int,
+    rng: np.random.Generator,
+) -> tuple[Predictor, FloatArray]:
+    """Alternate between fitting and resolving. Give the last fit, and the classes that it implies.
+
+    Where classes overlap, this EM creeps, and borders that stop half way bias the fit that uses
+    them. So the scores get Nesterov's momentum, for as long as they keep their direction.
+    """
+    targets = scores = resolve(None)
+    step = np.zeros_like(scores)
+    for done in range(1, rounds + 1):
+        predict = _fit(estimator, features, targets, _CUT / rounds, rng)
+        fitted = predict(features)
+        scores, step, last_step = fitted, fitted - scores, step
+        momentum = max(1 - _PLAIN_ROUNDS / done, 0) * (np.vdot(step, last_step) > 0)
+        ahead = np.maximum(scores + momentum * step, scores / 2)
+        previous, targets = targets, resolve(normalise(ahead))
+        if np.abs(targets - previous).sum(axis=1).mean() < _SETTLED:
+            break
+    return predict, targets
 
 
 def _default_learners(matrix: Any, seed: int) -> tuple[Any, Any]:
@@ -95,10 +121,12 @@ def _default_learners(matrix: Any, seed: int) -> tuple[Any, Any]:
     return linear, ExtraTreesClassifier(100, min_samples_leaf=leaf, random_state=seed)
 
 
-def _fit(estimator: Any, features: Any, targets: FloatArray, rng: np.random.Generator) -> Predictor:
+def _fit(
+    estimator: Any, features: Any, targets: FloatArray, cut: float, rng: np.random.Generator
+) -> Predictor:
     """Fit to class probabilities: as weights if the estimator takes them, or else by a draw."""
     if has_fit_parameter(estimator, "sample_weight"):
-        rows, labels = np.nonzero(targets > _LEAST_WEIGHT * targets.max(axis=1, keepdims=True))
+        rows, labels = np.nonzero(targets > cut * targets.max(axis=1, keepdims=True))
         options = {"sample_weight": targets[rows, labels]}
     else:
         rows = np.flatnonzero(targets.any(axis=1))
