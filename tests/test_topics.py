@@ -177,6 +177,7 @@ def test_share_sampler_is_calibrated_on_draws_from_its_prior(length):
     weights = (present * rng.exponential(size=present.shape))[present.any(axis=1)]
     truth = weights / weights.sum(axis=1, keepdims=True)
     truth[:600] = rng.dirichlet(1 + 27 * truth.mean(axis=0), size=600)
+    truth[600:1200] = rng.multinomial(1, truth.mean(axis=0), size=600)
     components = rng.dirichlet(np.full(10, 1 if length < 100 else 3), size=3)
     counts = rng.multinomial(length, truth @ components)
     draws = np.array(list(draw_shares(counts, np.tile(components, (100, 1, 1)), 1.0, rng)))

@@ -1,9 +1,9 @@
 """Posterior shares of known components in many rows of counts at once.
 
 It serves twice: for the topics' shares of each word, and of each document. A normal likelihood with
-the multinomial's mean and variance makes a Gibbs step closed-form under the sparse part of the
-prior. That step is a proposal, which Metropolis-Hastings corrects for the rest of the prior, and
-for the multinomial where counts are small.
+the multinomial's mean and variance makes a Gibbs step closed-form under a prior without
+blends. That step is a proposal, which Metropolis-Hastings corrects for the blends, and for the
+multinomial where counts are small.
 """
 
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ def draw_shares(
             correction = likelihood.log_exact(shares) + prior.log_correction(shares)
             ring = rng.permutation(n_components)
             for pair in zip(ring, np.roll(ring, 1), strict=True):
-                proposed, normal_gain = _redivide(shares, pair, likelihood, prior.log_odds, rng)
+                proposed, normal_gain = _redivide(shares, pair, likelihood, prior, rng)
                 its_correction = likelihood.log_exact(proposed) + prior.log_correction(proposed)
                 gain = its_correction - correction - normal_gain * likelihood.is_small
                 accepted = gain > -rng.exponential(size=len(gain))
@@ -126,12 +126,19 @@ class _Prior:
         return np.asarray(np.log(self._presence / (1 - self._presence)))
 
     def log_correction(self, shares: FloatArray) -> FloatArray:
-        """The log of the prior over its sparse part."""
-        return np.asarray(np.log1p(self._odds(shares).sum(axis=0)))
+        """The log of the prior over its part without blends."""
+        return np.asarray(np.log1p(self._blend_odds(shares).sum(axis=0)))
+
+    def single_odds(self, component: int | IntArray) -> FloatArray:
+        """The odds of the single kind against the sparse, if a row holds only this component."""
+        none = np.prod(1 - self._presence)
+        by_component = self._average * np.exp(-self.log_odds) * (1 - none) / none
+        return np.asarray(by_component[component] * self._kind_odds[0])
 
     def update(self, shares: FloatArray, rng: np.random.Generator) -> None:
         """Draw each row's kind, and then the kinds' proportions and the presences."""
-        running = np.cumsum([np.ones(shares.shape[1]), *self._odds(shares)], axis=0)
+        single = self.single_odds(shares.argmax(axis=0)) * (np.count_nonzero(shares, axis=0) == 1)
+        running = np.cumsum([np.ones(len(single)), single, *self._blend_odds(shares)], axis=0)
         kind = (running[:-1] < rng.random(shares.shape[1]) * running[-1]).sum(axis=0)
         proportions = rng.gamma(1 + cross_table(kind, self._band, self._shape))
         self._kind_odds = (proportions[1:] / proportions[0])[:, self._band]
@@ -140,22 +147,19 @@ class _Prior:
         unseen = rng.negative_binomial(n_rows, 1 - np.prod(1 - self._presence)) if n_rows else 0
         self._presence = rng.beta(1 + hits, 1 + n_rows + unseen - hits)
 
-    def _odds(self, shares: FloatArray) -> FloatArray:
-        """The odds of each other kind against a sparse row, with shape (kind, row)."""
-        present, none = shares > 0, np.prod(1 - self._presence)
-        n_present = present.sum(axis=0)
-        single = (self._average * np.exp(-self.log_odds) / none) @ present * (n_present == 1)
+    def _blend_odds(self, shares: FloatArray) -> FloatArray:
+        """The odds of each kind of blend against a sparse row, with shape (kind, row)."""
         log_blend = self._powers @ np.log(np.maximum(shares, 1e-12))
         log_blend += self._log_scales[:, None] - np.log(self._presence).sum()
-        blends = np.exp(log_blend) * (n_present == len(shares))
-        return np.asarray((1 - none) * self._kind_odds * np.vstack([single, blends]))
+        blends = np.exp(log_blend) * shares.all(axis=0)
+        return np.asarray((1 - np.prod(1 - self._presence)) * self._kind_odds[1:] * blends)
 
 
 def _redivide(
     shares: FloatArray,
     pair: tuple[int, int],
     likelihood: _Likelihood,
-    log_odds: FloatArray,
+    prior: _Prior,
     rng: np.random.Generator,
 ) -> tuple[FloatArray, FloatArray]:
     """Propose how two components divide their joint share; give the gain in normal likelihood."""
@@ -175,10 +179,12 @@ def _redivide(
     between = best + sign * ndtri_exp(log_high + np.log1p(-inside * rng.random(len(joint)))) / root
 
     n_others = np.count_nonzero(shares, axis=0) - (shares[i] > 0) - (shares[j] > 0)
+    # Single rows are weighed here: left to the correction, they would be seldom entered or left.
+    alone, log_odds = n_others == 0, prior.log_odds
     log_weights = np.stack(
         [
-            -(at_none**2) / 2 - log_odds[i],
-            -(at_all**2) / 2 - log_odds[j],
+            -(at_none**2) / 2 - log_odds[i] + np.log1p(alone * prior.single_odds(j)),
+            -(at_all**2) / 2 - log_odds[j] + np.log1p(alone * prior.single_odds(i)),
             log_high + np.log(inside * (n_others + 1) * np.sqrt(2 * np.pi) / root),
         ]
     )
