@@ -9,12 +9,15 @@ from every_result import assert_saves_plots_and_reports
 from scipy import stats
 from scipy.optimize import linear_sum_assignment
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import cross_val_predict
 
 from bayes_decontam import load, plots
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
+from bayes_decontam.cells.ladders import rung_edges
 from bayes_decontam.estimate.algebra import theta_from_pi
 from bayes_decontam.problems.demixing.checks import distinct_mixtures
 from bayes_decontam.problems.demixing.posterior import sample_ladders
+from bayes_decontam.problems.demixing.ranking import place_rows
 from bayes_decontam.problems.demixing.samples import demix
 from bayes_decontam.problems.demixing.scoring import score_samples
 from bayes_decontam.simulation import simulate
@@ -171,6 +174,28 @@ def test_a_pure_sample_holds_one_class_exactly():
     assert error(result, pi) < 0.03
     likeliest = result.label_probabilities().idxmax(axis=1)
     assert pd.crosstab(likeliest, mixed(pi)[3]).max(axis=1).sum() > 0.93 * len(ids)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_far_sample_does_not_leave_a_linear_scorers_ladders_mixed(seed):
+    pi = np.array([[4, 4, 2], [1, 6, 3], [4, 3, 3], [5, 1, 4], [10, 0, 0]]) / 10
+    ids, features, _, true = mixed(pi)
+    sample = np.searchsorted(NAMES, ids)
+    learner = LinearDiscriminantAnalysis()
+    scores = cross_val_predict(learner, features, sample, method="predict_proba")
+    edges, rng = rung_edges(len(ids) / 3), np.random.default_rng(seed)
+    cell, counts = place_rows(scores, sample, np.ones(len(ids)), 3, edges, rng)
+    ladder, rung = np.divmod(cell, counts.shape[1])
+    upper = rung > counts.shape[1] // 2
+    purity = pd.crosstab(ladder[upper], true[upper], normalize="index").max(axis=0)
+    assert purity.min() > 0.99
+
+
+def test_a_faint_third_mixture_is_found():
+    pi = np.linspace(PI[0], PI[1], 5) + 0.012 * np.outer([1, -1, 1, -1, 1], [-1, -1, 2])
+    ids, _, scores, _ = mixed(pi)
+    with warnings.catch_warnings(action="ignore", category=DecontaminationWarning):
+        assert quickly(ids, scores=scores).check()["distinct_mixtures"].ok
 
 
 def test_a_blend_that_is_called_pure_fails_the_check():

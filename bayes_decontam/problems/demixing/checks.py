@@ -46,14 +46,18 @@ def distinct_mixtures(table: FloatArray) -> int:
     return max(len(inertia), 1)
 
 
-def mixtures_verdict(found: int, asked: int, name: str, samples: str) -> Verdict:
-    """Judge whether the samples differ in enough ways; refuse them if they do not differ."""
+def refuse_identical(found: int, samples: str) -> None:
+    """Refuse samples that show a single mixture."""
     if found == 1:
         raise InputError(
             f"The {samples} look identical: either they hold the same mixture, or the data are "
             f"too few or too weak to tell them apart. Nothing can be demixed. Add {samples} with "
             "other mixtures, more data, or better features."
         )
+
+
+def mixtures_verdict(found: int, asked: int, name: str, samples: str) -> Verdict:
+    """Judge whether the samples differ in enough ways."""
     if found >= asked:
         message = f"The {samples} hold at least {asked} distinct mixtures."
         return Verdict("distinct_mixtures", "pass", message)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
@@ -12,6 +13,7 @@ from bayes_decontam.cells.ladders import rung_edges
 from bayes_decontam.data.sample import require_every_row
 from bayes_decontam.problems.demixing import checks, purity, simplex
 from bayes_decontam.problems.demixing.posterior import sample_ladders
+from bayes_decontam.problems.demixing.ranking import place_rows
 from bayes_decontam.problems.demixing.scoring import score_samples
 from bayes_decontam.results.demixing import Demixing as Demixing
 from bayes_decontam.sampling.diagnostics import convergence_verdict
@@ -101,22 +103,16 @@ def demix(
     n_classes = checks.read_class_count(n_classes, "n_classes", n_samples, "samples")
     is_pure = purity.read_pure(pure, data.classes)
     worth = rows.sizes.astype(float) / data.design_effect
-
-    def tally(region: IntArray, n_regions: int) -> FloatArray:
-        return cross_table(region, rows.given, (n_regions, n_samples), worth)
-
-    points = simplex.as_points(rows.scores, worth)
-    n_regions = min(_REGIONS_PER_SAMPLE * n_samples, int(worth.sum() // _ROWS_PER_REGION))
-    regions = simplex.cluster_centres(points, max(n_regions, n_classes + 1), rng, worth)
-    found = checks.distinct_mixtures(tally(simplex.nearest(points, regions), len(regions)))
+    found = _distinct_mixtures(rows.scores, rows.given, worth, n_classes, rng)
+    checks.refuse_identical(found, "samples")
+    edges = rung_edges(worth.sum() / n_classes)
+    cell, counts = place_rows(rows.scores, rows.given, worth, n_classes, edges, rng)
+    # The regions can find any number of mixtures, but the few ladders see a faint one sooner.
+    found = max(found, checks.distinct_mixtures(counts.sum(axis=1)))
     verdicts = [
         checks.mixtures_verdict(found, n_classes, "n_classes", "samples"),
         checks.class_count_verdict(found, n_classes),
     ]
-
-    edges = rung_edges(worth.sum() / n_classes)
-    cell = simplex.place(simplex.class_coordinates(points, n_classes, rng, worth), edges, worth)
-    counts = tally(cell, n_classes * (len(edges) + 1)).reshape(n_classes, -1, n_samples)
     idata = sample_ladders(
         counts,
         simplex.rung_scores(edges),
@@ -142,3 +138,14 @@ def demix(
     names = rows.index.labelled_names, pd.RangeIndex(n_classes, name="true")
     lines = pd.DataFrame({"cell": cell, "sample": rows.given, "worth": worth})
     return Demixing(idata, tuple(verdicts), pd.DataFrame(probabilities, *names), rows.index, lines)
+
+
+def _distinct_mixtures(
+    scores: FloatArray, sample: IntArray, worth: FloatArray, asked: int, rng: np.random.Generator
+) -> int:
+    """How many mixtures the samples show, over regions of the scores."""
+    points, n_samples = simplex.as_points(scores, worth), scores.shape[1]
+    n_regions = min(_REGIONS_PER_SAMPLE * n_samples, int(worth.sum() // _ROWS_PER_REGION))
+    centres = simplex.cluster_centres(points, max(n_regions, asked + 1), rng, worth)
+    region = simplex.nearest(points, centres)
+    return checks.distinct_mixtures(cross_table(region, sample, (len(centres), n_samples), worth))

@@ -30,8 +30,12 @@ def class_coordinates(
     axes = np.linalg.eigh((points.T * weights) @ points)[1][:, 1 - n_classes :]
     flat, used = points @ axes, weights > 0
     corners = find_corners(flat[used], _CLUSTERS_PER_CLASS * n_classes, 0.0, rng, weights[used])
-    excess = corners @ axes.T
-    return barycentric(flat, corners[np.lexsort((-excess.max(axis=1), excess.argmax(axis=1)))])
+    return barycentric(flat, corners[class_order(corners @ axes.T)])
+
+
+def class_order(corners: FloatArray) -> IntArray:
+    """Sort classes, given as by `as_points`, by the sample where each stands out most."""
+    return np.lexsort((-corners.max(axis=1), corners.argmax(axis=1)))
 
 
 def find_corners(

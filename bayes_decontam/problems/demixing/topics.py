@@ -80,6 +80,7 @@ def topics(
     pools = pool(corpus.table, n_topics, rng)
     effective = pools.counts / pools.dispersion
     found = checks.distinct_mixtures(effective)
+    checks.refuse_identical(found, "documents")
     verdicts = [checks.mixtures_verdict(found, n_topics, "n_topics", "documents")]
     groups = pd.RangeIndex(effective.shape[-1])
     sampled = sample_ladders(
