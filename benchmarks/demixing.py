@@ -3,7 +3,7 @@
 `demix` sees 5 samples of 3,000 rows from 3 unit Gaussians at distance 4, with the default scorer.
 Each sample's shares are uniform over those with no class above 60%. The error is the mean total
 variation between the rows of the estimated and the true Π, after matching the classes; the target
-is .03. Coverage and width are those of the 90% intervals on all entries of Π.
+is .03. Coverage and width are those of the 90% intervals on all entries of Π, from one chain.
 
 The options use a linear discriminant as the scorer. In *pure*, the last sample holds one class. In
 *weights*, rows weigh a log-normal number with σ = 0.5, doubled in one class. In *histogram*, the
@@ -35,7 +35,14 @@ from bayes_decontam.problems.demixing.topics import topics
 from bayes_decontam.simulation import simulate
 from benchmarks.common import covers, flat_draws, pi_error, width
 
-CASES = ["default scorer", "pure", "weights", "histogram", "drift, by", "drift, ignored"]
+REPLICATES = {
+    "default scorer": 10,
+    "pure": 30,
+    "weights": 10,
+    "histogram": 5,
+    "drift, by": 5,
+    "drift, ignored": 2,
+}
 # Documents, articles in each, and α.
 CORPORA = [(4, 2000, 1.0), (20, 400, 1.0), (20, 400, 4.0), (200, 40, 1.0), (200, 40, 0.3)]
 
@@ -50,8 +57,13 @@ def topic_error(weights, truth):
     return pi_error(estimate[matching(estimate, truth)], truth)
 
 
+def checked(result):
+    failed = {verdict.name for verdict in result.check().failed}
+    return {"checks pass": not failed, "failed": failed}
+
+
 def demix_once(seed, case="default scorer"):
-    rng = np.random.default_rng([1, seed])
+    rng = np.random.default_rng([2, seed])
     candidates = rng.dirichlet(np.ones(3), size=100)
     pi = candidates[candidates.max(axis=1) <= 0.6][:5]
     if case == "pure":
@@ -76,7 +88,7 @@ def demix_once(seed, case="default scorer"):
         features = np.column_stack([features, rng.normal(condition, 0.1)])
         options["by"] = condition if case == "drift, by" else None
     quiet = {"random_seed": rng, "progressbar": False}
-    result = demix(ids, features=features, n_classes=3, draws=500, **options, **quiet)
+    result = demix(ids, features=features, n_classes=3, draws=500, chains=1, **options, **quiet)
     draws = flat_draws(result.idata, "pi")
     order = matching(draws.mean(axis=0).T, pi.T)
     draws, held = draws[..., order], np.nan
@@ -88,7 +100,7 @@ def demix_once(seed, case="default scorer"):
         "coverage": covers(draws, pi),
         "width": width(draws),
         "mean held": held,
-        "checks pass": result.check().ok,
+        **checked(result),
     }
 
 
@@ -122,20 +134,22 @@ def topics_once(by_class, n_documents, n_articles, alpha, seed):
         **errors,
         "coverage": covers(share_draws, shares),
         "width": width(share_draws),
-        "checks pass": result.check().ok,
+        **checked(result),
     }
 
 
 def averaged(name, results):
-    row = name | {"replicates": len(results), **pd.DataFrame(results).mean().dropna()}
+    table = pd.DataFrame(results)
+    failed = ", ".join(sorted(set().union(*table.pop("failed"))))
+    row = name | {"replicates": len(results), **table.mean().dropna(), "failed": failed}
     print(row, flush=True)
     return row
 
 
 def run(options):
     demixed = []
-    for case in CASES:
-        results = [demix_once(seed, case) for seed in options.replicates(10)]
+    for case, replicates in REPLICATES.items():
+        results = [demix_once(seed, case) for seed in options.replicates(replicates)]
         worst = max(each["error"] for each in results)
         demixed.append(averaged({"case": case}, results) | {"worst error": worst})
     news = options.load("agnews_topics")
@@ -145,7 +159,7 @@ def run(options):
     corpora = [
         averaged(
             {"documents": corpus[0], "articles each": corpus[1], "α": f"{corpus[2]:g}"},
-            [topics_once(by_class, *corpus, seed) for seed in options.replicates(4)],
+            [topics_once(by_class, *corpus, seed) for seed in options.replicates(2)],
         )
         for corpus in CORPORA
     ]

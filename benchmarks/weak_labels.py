@@ -1,8 +1,8 @@
 """Partial labels and crowds.
 
-Every fit uses the defaults. "Right" is the share of rows whose likeliest class is the true one,
-and "claimed" is the mean probability that the fit gave to that class. Seconds are CPU seconds for
-the whole call, with any compiling.
+Fits use the defaults, but simulated candidate sets get one chain. "Right" is the share of rows
+whose likeliest class is the true one, and "claimed" is the mean probability that the fit gave to
+that class. Seconds are CPU seconds for the whole call, with any compiling.
 
 **lost_partial.** The baseline is a logistic regression trained on all rows with equal weights on
 their candidates, which then picks its likeliest candidate; its penalty is the best of five by the
@@ -63,7 +63,7 @@ def lost(options):
     return pd.DataFrame(
         {"seed": seed, "equal weights": baseline}
         | fitted(decontaminate_partial, candidates, true, seed, features=data["X"])[1]
-        for seed in options.replicates(2)
+        for seed in options.replicates(1)
     )
 
 
@@ -97,7 +97,7 @@ def simulated_sets(rng, n_classes, distance):
     choice /= choice.sum(axis=1, keepdims=True)
     candidates = list(zip(rows.true, plant_flips(rows.true, choice, rng), strict=True))
     fit, measures = fitted(
-        decontaminate_partial, candidates, rows.true, rng, features=rows.features
+        decontaminate_partial, candidates, rows.true, rng, features=rows.features, chains=1
     )
     joint, pi = shares[:, None] * choice, fit.idata["posterior"]["pi"]
     pairs = list(combinations(range(n_classes), 2))
@@ -106,24 +106,27 @@ def simulated_sets(rng, n_classes, distance):
     return fit, measures, np.transpose(draws), np.array(truth), shares
 
 
+# The replicates, the function, and its arguments.
 SIMULATIONS = {
-    "crowd, 3 classes, 3 answers a row, no features": (simulated_crowd, 3, None, 3),
-    "crowd, 3 classes, 1 answer, distance 3": (simulated_crowd, 3, 3, 1),
-    "pairs of 3 classes, distance 2": (simulated_sets, 3, 2),
-    "pairs of 5 classes, distance 3": (simulated_sets, 5, 3),
+    "crowd, 3 classes, 3 answers a row, no features": (5, simulated_crowd, 3, None, 3),
+    "crowd, 3 classes, 1 answer, distance 3": (5, simulated_crowd, 3, 3, 1),
+    "pairs of 3 classes, distance 2": (30, simulated_sets, 3, 2),
+    "pairs of 5 classes, distance 3": (30, simulated_sets, 5, 3),
 }
 
 
 def coverage(options):
     results = []
-    for case, (function, *settings) in SIMULATIONS.items():
-        for seed in options.replicates(10):
-            fit, measures, draws, truth, shares = function(np.random.default_rng(seed), *settings)
+    for case, (replicates, function, *settings) in SIMULATIONS.items():
+        seeds = options.replicates(replicates)
+        for seed in seeds:
+            rng = np.random.default_rng([1, seed])
+            fit, measures, draws, truth, shares = function(rng, *settings)
             prevalence = flat_draws(fit.idata, "prevalence")
             results.append(
                 {
                     "case": case,
-                    "replicates": len(options.replicates(10)),
+                    "replicates": len(seeds),
                     "error": np.abs(draws.mean(axis=0) - truth).mean(),
                     "coverage": covers(draws, truth),
                     "width": width(draws),
