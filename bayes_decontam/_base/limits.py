@@ -13,6 +13,8 @@ MANY_CLASSES = 30
 """Beyond this, defaults trade a little precision for time."""
 MAX_DRAWN_VALUES = 100_000_000
 """The most draws times values in a draw: 0.8 GB an array, of which a fit holds a few."""
+MOST_COUNTED = 10**9
+"""A model holds its counts in 32 bits. More rows would not narrow an answer that anyone reads."""
 MAX_LABEL_LENGTH = 1_000
 """In characters. Results and messages repeat a class's name many times."""
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
-from bayes_decontam._base.limits import MATRIX_CLASSES
+from bayes_decontam._base.limits import MATRIX_CLASSES, MOST_COUNTED
 from bayes_decontam._base.verdicts import InputError, Verdict
 from bayes_decontam.estimate.kappa import point_estimate
 from bayes_decontam.estimate.reversals import without_reversals
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from bayes_decontam.scorer import Scorer
 
 UNVERIFIED = -1
-# A model holds its counts in 32 bits. More rows would not narrow an answer that anyone reads.
-_MOST_COUNTED = 10**9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -168,7 +166,7 @@ class Data:
     @cached_property
     def independent_counts(self) -> IntArray:
         """The counts, scaled down to the number of independent rows that they are worth."""
-        effect = max(self.design_effect, float(self.counts.sum()) / _MOST_COUNTED)
+        effect = max(self.design_effect, float(self.counts.sum()) / MOST_COUNTED)
         if effect == 1:
             return self.counts
         # Rounding the running total keeps rare labels, which rounding each count would erase.

@@ -9,15 +9,13 @@ import pandas as pd
 import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray
+from bayes_decontam._base.limits import MOST_COUNTED
 from bayes_decontam.estimate.algebra import pi_from_theta
 from bayes_decontam.sampling.built_in import sample_by_shape
 from bayes_decontam.truth.demixed import composition
 
 if TYPE_CHECKING:
     import pymc as pm
-
-# The model's counts are 32-bit integers.
-_MOST_COUNTS = 2e9
 
 
 def sample_ladders(
@@ -32,7 +30,7 @@ def sample_ladders(
 ) -> xr.DataTree:
     """Sample the model, and derive ``pi`` and ``prevalence``."""
     n_classes, n_rungs, n_samples = effective_counts.shape
-    scaled = effective_counts / max(1.0, float(effective_counts.sum()) / _MOST_COUNTS)
+    scaled = effective_counts / max(1.0, float(effective_counts.sum()) / MOST_COUNTED)
     # Rounding at random keeps rare samples, which rounding to the nearest would erase.
     counts = (scaled + rng.random(scaled.shape)).astype(np.int32)
 
