@@ -4,12 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.special import logit
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import cross_val_predict
 
 import bayes_decontam as bd
 from bayes_decontam._base.shortlists import EMPTY, Shortlist
 from bayes_decontam.cells.score_checks import handfuls
 from bayes_decontam.estimate.flows import fit_flows
-from bayes_decontam.estimate.wrong_counts import noise_rates
+from bayes_decontam.estimate.wrong_counts import believing, noise_rates
 from bayes_decontam.inputs.scores import read_scores
 from bayes_decontam.results.checks import flows_verdict
 from bayes_decontam.sampling.quantities import as_diagonals, flat
@@ -123,15 +126,77 @@ def test_an_audit_settles_the_rate_from_one_models_votes(many):
     assert np.mean(audited.corrected_labels() == many.true) > np.mean(many.labels == many.true)
 
 
-def test_with_fewer_classes_the_draws_hold_all_of_pi(many, monkeypatch):
+@pytest.fixture
+def whole_matrices(monkeypatch):
     # The limit moves, and not the number of classes, which would compile another model.
     monkeypatch.setattr("bayes_decontam._base.limits.MATRIX_CLASSES", N_CLASSES)
     monkeypatch.setattr("bayes_decontam.data.records.MATRIX_CLASSES", N_CLASSES)
+
+
+def test_with_fewer_classes_the_draws_hold_all_of_pi(many, whole_matrices):
     drawn = bd.decontaminate(many.labels, scores=many.scores, draws=10, random_seed=0).draws
     for matrix in drawn.pi, drawn.theta, drawn.spill:
         assert np.allclose(matrix.sum(axis=2), 1)
     # The identity matrix would be off by the noise rate.
     assert np.abs(drawn.pi.mean(axis=0) - many.pi).sum(axis=1).mean() / 2 < many.noise_rate / 2
+
+
+def test_pure_labels_and_beliefs_are_honoured(many, whole_matrices):
+    pure = np.arange(0, N_CLASSES, 2)
+    labels = np.where(np.isin(many.labels, pure), many.true, many.labels)
+    kept = (labels == many.labels) | ~np.isin(labels, pure)
+    labels, wrong = labels[kept], (labels != many.true)[kept]
+    prior = bd.Prior(contamination={151: (0.28, 0.31)})
+    fit = bd.decontaminate(
+        labels, scores=many.scores[kept], pure=pure, prior=prior, draws=30, random_seed=0
+    )
+    for group in "posterior", "prior":
+        contamination = flat(fit.idata[group]["contamination"])
+        assert not contamination[:, pure].any()
+        # The belief is ten times as narrow as what 25 rows can tell.
+        assert np.quantile(contamination[:, 151], [0.05, 0.95]) == pytest.approx(
+            (0.28, 0.31), abs=0.01
+        )
+    rate = flat(fit.idata["posterior"]["noise_rate"])
+    assert abs(rate.mean() - wrong.mean()) < 3 * rate.std() < 0.05
+    assert np.allclose(fit.draws.theta.sum(axis=2), 1)
+
+
+def test_a_belief_moves_draws_as_bayes_rule_does():
+    rng = np.random.default_rng(0)
+    draws = rng.beta(3, 97, 200_000)
+    weights = np.exp(-9 * (logit(draws) - logit(0.06)) ** 2 / 2)
+    exact = np.quantile(draws, [0.05, 0.95], weights=weights, method="inverted_cdf")
+    moved = believing(draws[:2000], logit(0.06), 9)
+    assert np.quantile(moved, [0.05, 0.95]) == pytest.approx(exact, rel=0.05)
+    # No wrong row among 500 outweighs a belief in 20% to 40%.
+    assert believing(rng.beta(0.5, 500, 2000), logit(0.3), 11).max() < 0.1
+
+
+def test_a_class_that_leaks_into_every_label_is_found_in_the_other_ladders():
+    same = np.eye(N_CLASSES)
+    sim = bd.simulate(N_CLASSES, 200, distance=6, pi=0.97 * same + 0.03 * same[0], random_seed=0)
+    learner = LinearDiscriminantAnalysis(solver="eigen")
+    scores = cross_val_predict(learner, sim.features, sim.labels, method="predict_proba", cv=2)
+    fit = bd.decontaminate(sim.labels, scores=scores, draws=50, random_seed=0)
+    rate = flat(fit.idata["posterior"]["noise_rate"])
+    assert abs(rate.mean() - sim.noise_rate) < 3 * rate.std() < sim.noise_rate
+    assert np.mean(fit.idata["posterior"]["rival_class"][1:, 0] == 0) > 0.9
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"support": "recoverable"},
+        {"prior": bd.Prior(structure="common-background")},
+        {"prior": bd.Prior(pi={(0, 1): (0.1, 0.2)})},
+        {"noise": "class-conditional", "verified": {0: 0}},
+    ],
+)
+def test_nuts_on_all_of_pi_is_refused_where_it_may_not_converge(options):
+    sim = bd.simulate(101, 20, distance=6, random_seed=0)
+    with pytest.raises(bd.InputError, match=r"101 classes, and for that the limit is 100\. Fit"):
+        bd.decontaminate(sim.labels, scores=sim.scores, **options)
 
 
 def test_a_long_tail_of_rare_classes_keeps_its_ladders():

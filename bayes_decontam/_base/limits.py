@@ -7,6 +7,8 @@ from bayes_decontam._base.verdicts import InputError
 MAX_CLASSES = 1_200
 MATRIX_CLASSES = 200
 """The most classes for which a draw may hold a matrix of classes by classes."""
+FULL_MODEL_CLASSES = 100
+"""The most classes for which NUTS on all of Π is known to converge."""
 MAX_SCORES = 500_000_000
 """The most rows times classes that one process holds: 2 GB in single precision."""
 MANY_CLASSES = 30
@@ -33,6 +35,17 @@ def check_matrix(n_classes: int, task: str, remedy: str = "") -> None:
             f"{task} works on whole matrices of classes by classes. There are {n_classes:,} "
             f"classes, and for that the limit is {MATRIX_CLASSES}. "
             f"{remedy or 'Merge related classes, or take the rows of fewer.'}"
+        )
+
+
+def check_full_model(n_classes: int, option: str) -> None:
+    """Refuse an option that needs NUTS on all of Π, where that takes gigabytes and may fail."""
+    if n_classes > FULL_MODEL_CLASSES:
+        raise InputError(
+            f"{option} needs NUTS on all of Π. There are {n_classes} classes, and for that the "
+            f"limit is {FULL_MODEL_CLASSES}. Fit without it; pure and Prior(contamination=...) "
+            "still work. Or call sample(build_model(data, ...), data), which needs up to 9 GB and "
+            "may not converge."
         )
 
 

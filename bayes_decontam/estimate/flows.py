@@ -3,6 +3,9 @@
 A row is of its ladder's class, or else it is a stray. Which class a stray is of, and which label a
 lost row gets, are each a blend of three guesses: what the scores say, what the other rows did,
 and the shares of the labels. EM fits the blends, with each row left out of its own guess.
+
+A class that leaks into every label has flat scores, so most of its rows are strays that no guess
+finds. Its size follows from its label instead: the rows that kept it, over the chance of that.
 """
 
 from dataclasses import dataclass
@@ -20,6 +23,10 @@ _MOST_IMPURE = 0.999
 # A rung counts this many times as much as the one below, in what is usual for a pure class.
 _SURER = 4.0
 _RIDGE = 1e-5
+# What is left of a flow into a pure label. Zero would leave 0/0 where all the others are pure.
+_CLOSED = 1e-9
+_MOST_LEAKS = 4
+_MOST_LEAKED_STRAYS = 0.9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +46,8 @@ class Flows:
         The expected rows of other classes in each ladder.
     stretch : array of shape (ladder,)
         The impurity over the part of it that shows, as some strays carry the ladder's label.
+    leaking : array of shape (leaks,)
+        The classes whose size follows from their agreement.
     """
 
     shortlist: Shortlist
@@ -48,6 +57,7 @@ class Flows:
     lost: FloatArray
     strays: FloatArray
     stretch: FloatArray
+    leaking: IntArray
 
 
 def fit_flows(
@@ -59,6 +69,8 @@ def fit_flows(
     *,
     agreement: FloatArray,
     impurity: FloatArray,
+    leaks: BoolArray | bool = False,
+    pure: BoolArray | bool = False,
 ) -> Flows:
     """Share each row out among its likeliest classes.
 
@@ -71,45 +83,59 @@ def fit_flows(
         θ's diagonal.
     impurity : array of shape (ladder, rung)
         As far as it shows in the labels.
+    leaks : array of shape (true,), optional
+        The classes that may leak into every label.
+    pure : array of shape (given,), optional
+        The labels that hold no wrong rows.
     """
     n_classes = scores.shape[1]
     given, ladder = given.astype(np.intp), ladder.astype(np.intp)
     usual = _usual_scores(scores, ladder, sizes * _SURER ** rung.astype(float))
     shares = np.bincount(given, sizes, n_classes) + 0.5
     shares /= shares.sum()
-    shortlist, unmixed = _unmixed_scores(scores, given, ladder, usual, shares)
+    leaking = np.argsort(-shares * leaks / agreement)[: min(int(np.sum(leaks)), _MOST_LEAKS)]
+    shortlist, unmixed = _unmixed_scores(scores, given, ladder, usual, shares, leaking)
     listed = shortlist.classes[:, :-1] != EMPTY
     true = np.where(listed, shortlist.classes[:, :-1], 0).astype(np.intp)
     is_ladder, is_label = (listed & (true == each[:, None]) for each in (ladder, given))
-    usual = _off_diagonal_shares(usual + 1e-9 * shares)
+    open_labels = np.where(pure, _CLOSED, np.ones(n_classes))
+    usual = _off_diagonal_shares((usual + 1e-9 * shares) * open_labels)
 
     strays = _Blend(ladder[:, None], true, listed & ~is_ladder, unmixed, shares, sizes)
-    lost = _Blend(
-        true, given[:, None], listed & ~is_label, usual[true, given[:, None]], shares, sizes
-    )
-    stretch = np.ones(n_classes)
+    may_be_lost = listed & ~is_label & (open_labels[given, None] == 1)
+    inflow = shares * open_labels / (shares @ open_labels)
+    lost = _Blend(true, given[:, None], may_be_lost, usual[true, given[:, None]], inflow, sizes)
+    # `leaked` is the share of the strays that each class has on top of the blend.
+    stretch, leaked = np.ones(n_classes), np.zeros(n_classes)
     wrong = usual * (1 - agreement[:, None])
     for _ in range(_ROUNDS):
         stray = np.minimum(impurity[ladder, rung] * stretch[ladder], _MOST_IMPURE)[:, None]
-        among = strays.chances()
+        extra = leaked[true] * (listed & ~is_ladder)
+        blended = strays.chances() * (1 - extra.sum(axis=1, keepdims=True))
+        among = blended + extra
         rest = np.maximum(1 - among.sum(axis=1, keepdims=True), 1e-6)
         before = np.hstack([stray * among + (1 - stray) * is_ladder, stray * rest])
         own = np.where(is_label, agreement[true], (1 - agreement[true]) * lost.chances())
         after = before * (np.column_stack([own, (shares @ wrong)[given]]) + 1e-12)
+        after[:, 1:] *= open_labels[given, None] == 1
         after /= after.sum(axis=1, keepdims=True)
 
-        strays.learn(after[:, :-1], unlisted=after[:, -1] / rest[:, 0])
+        by_blend = after[:, :-1] * (blended / (among + 1e-30))
+        strays.learn(by_blend, unlisted=after[:, -1] / rest[:, 0])
         lost.learn(after[:, :-1])
         unlisted = np.bincount(ladder, sizes * after[:, -1], n_classes)
-        spilled = (strays.counts + (unlisted[:, None] + 1) * shares) * (1 - np.eye(n_classes))
-        class_sizes = np.bincount(true.ravel(), (sizes[:, None] * after[:, :-1]).ravel(), n_classes)
-        class_sizes = class_sizes + (unlisted.sum() + 1) * shares
+        found = shortlist.table(ladder, sizes[:, None] * after)
+        spilled = (found + (unlisted[:, None] + 1) * shares) * (1 - np.eye(n_classes))
+        class_sizes = found.sum(axis=0) + (unlisted.sum() + 1) * shares
+        missing = np.bincount(given, sizes * after[:, 0], n_classes) / agreement - class_sizes
+        leaked[leaking] = np.maximum(leaked + missing / spilled.sum(), 0)[leaking]
+        leaked /= max(leaked.sum() / _MOST_LEAKED_STRAYS, 1)
         wrong = _off_diagonal_shares(lost.table(usual)) * (1 - agreement[:, None])
         hidden = (_off_diagonal_shares(spilled) * wrong.T).sum(axis=1) / agreement
         stretch = 1 / (1 - np.minimum(hidden, 0.5))
     before, after = before.astype(np.float32), after.astype(np.float32)
     lost_rows = class_sizes[:, None] * wrong
-    return Flows(shortlist, before, after, class_sizes, lost_rows, spilled, stretch)
+    return Flows(shortlist, before, after, class_sizes, lost_rows, spilled, stretch, leaking)
 
 
 class _Blend:
@@ -173,7 +199,12 @@ def _usual_scores(scores: FloatArray, ladder: IntArray, weights: FloatArray) -> 
 
 
 def _unmixed_scores(
-    scores: FloatArray, given: IntArray, ladder: IntArray, usual: FloatArray, shares: FloatArray
+    scores: FloatArray,
+    given: IntArray,
+    ladder: IntArray,
+    usual: FloatArray,
+    shares: FloatArray,
+    leaking: IntArray,
 ) -> tuple[Shortlist, FloatArray]:
     """Each row's likeliest classes, and the scores' chance of each, given that it is a stray."""
     n_classes = scores.shape[1]
@@ -181,14 +212,16 @@ def _unmixed_scores(
     ridge = _RIDGE * np.median(np.diag(square)) * np.eye(n_classes)
     # Drawn towards the scores as they are, in the directions that the labels cannot tell apart.
     unmix = np.linalg.solve(square + ridge, usual + ridge).T.astype(np.float32)
-    classes = np.empty((len(given), _LISTED + 1), dtype=np.int16)
-    chances = np.empty((len(given), _LISTED), dtype=np.float32)
+    n_listed = _LISTED + len(leaking)
+    classes = np.empty((len(given), n_listed + 1), dtype=np.int16)
+    chances = np.empty((len(given), n_listed), dtype=np.float32)
     for rows in row_chunks(*scores.shape):
         # The floor also keeps the product clear of denormal numbers, which are slow.
         others = np.maximum((scores[rows] + np.float32(1e-12)) @ unmix, np.float32(1e-12))
         others[np.arange(len(others)), ladder[rows]] = 0
         others /= others.sum(axis=1, keepdims=True)
-        wanted = np.column_stack([given[rows], ladder[rows], largest(others, _LISTED - 1)])
-        shortlist = Shortlist.of(wanted, _LISTED, shares)
+        always = np.tile(leaking, (len(others), 1))
+        wanted = np.column_stack([given[rows], ladder[rows], always, largest(others, _LISTED - 1)])
+        shortlist = Shortlist.of(wanted, n_listed, shares)
         classes[rows], chances[rows] = shortlist.classes, shortlist.gather(others)[:, :-1]
     return Shortlist(classes, shares), chances

@@ -8,6 +8,7 @@ middle rows to its top ones. Its labels can then improve by no more than they di
 import numpy as np
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam._base.limits import MANY_CLASSES
 
 # The middle rows lie between these shares of a ladder, and the top rows above them.
 _MIDDLE = (0.2, 0.6)
@@ -38,6 +39,10 @@ def leaking_classes(counts: IntArray) -> BoolArray:
     label_counts = np.maximum(counts.sum(axis=(0, 1)), 1)
     usual = np.maximum(np.median(lost), np.median(lost * label_counts) / label_counts)
     stands_out = top - np.sqrt(variance[1]) > _STANDS_OUT * usual
+    if len(counts) > MANY_CLASSES:
+        # Among so many ladders, some pass a margin of one standard error by chance.
+        odds, rows = _STANDS_OUT * usual, bands[1].sum(axis=1)
+        stands_out &= rows - np.diag(bands[1]) * (1 + odds) > 3 * np.sqrt(odds * rows)
     levelled_off = agreement_ceiling(counts, z=1) < 1
     elsewhere = bands[1] * (1 - np.eye(len(counts)))
     widely = 2 * elsewhere.max(axis=1) < elsewhere.sum(axis=1)

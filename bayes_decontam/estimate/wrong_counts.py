@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import betaln, expit
 
-from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 from bayes_decontam._base.grouping import group, summing
 from bayes_decontam.estimate.flows import Flows
 
@@ -16,6 +16,7 @@ _SHARED_ERROR = 0.3
 _MOST_POOLED_ROWS = 300
 # The prior share of labels that are like no other, and the beta prior on their contamination.
 _ODD_SHARE, _ODD = 0.02, (0.5, 1.0)
+_LOGITS = np.linspace(-20, 10, 15_000)
 
 
 def noise_rates(flows: Flows, agreement: FloatArray, rng: np.random.Generator) -> FloatArray:
@@ -23,7 +24,37 @@ def noise_rates(flows: Flows, agreement: FloatArray, rng: np.random.Generator) -
     strayed = flows.strays.sum(axis=0)
     settled = np.maximum(flows.class_sizes - strayed, 0)
     class_sizes = settled + strayed * shared_error(agreement.shape, rng)
+    # The less often a leaking class keeps its label, the larger it must be to fill that label.
+    leaky = agreement[:, flows.leaking]
+    class_sizes[:, flows.leaking] = flows.class_sizes[flows.leaking] * leaky.mean(axis=0) / leaky
     return np.asarray(np.average(1 - agreement, axis=1, weights=class_sizes))
+
+
+def spanning(rate: FloatArray, other: float) -> FloatArray:
+    """The draws, stretched on one side until their interval reaches as far around `other`.
+
+    Either estimate may be the one that errs, so the end that lies away from `other` stays put.
+    """
+    towards = _ranks(rate if other > rate.mean() else -rate)
+    return np.asarray(rate * (other / rate.mean()) ** towards**2)
+
+
+def _ranks(draws: FloatArray) -> FloatArray:
+    return np.asarray((draws.argsort().argsort() + 0.5) / len(draws))
+
+
+def believing(draws: FloatArray, centre: float, precision: float) -> FloatArray:
+    """Draws of a share, moved by Bayes' rule to take in a normal belief about its logit.
+
+    Each keeps its rank. A beta distribution stands for the draws, as the belief may lie beyond all.
+    """
+    mean = np.clip(draws.mean(), 1e-9, 1 - 1e-9)
+    rows = max(mean * (1 - mean) / (draws.var() + 1e-12) - 1, 0.5)
+    log_density = rows * (mean * _LOGITS - np.logaddexp(0, _LOGITS))
+    log_density -= precision * (_LOGITS - centre) ** 2 / 2
+    weight = np.exp(log_density - log_density.max())
+    below = (weight.cumsum() - weight / 2) / weight.sum()
+    return np.asarray(expit(np.interp(_ranks(draws), below, _LOGITS)))
 
 
 def contamination_draws(
@@ -35,12 +66,19 @@ def contamination_draws(
     rate: FloatArray,
     label_share: FloatArray,
     rng: np.random.Generator,
+    *,
+    pure: BoolArray,
+    unpooled: BoolArray,
 ) -> FloatArray:
     """Each label's contamination in the population, for each draw of agreement and impurity.
 
     `cell` holds the ladder, rung and label of the rows behind `flows`. The flows only share
-    each draw's noise `rate` out among the labels.
+    each draw's noise `rate` out among the labels that are not `pure`.
     """
+    contamination, mixed = np.zeros(agreement.shape), ~pure
+    if not label_share[mixed].any():
+        return contamination
+    rate = np.minimum(rate, 0.99 * label_share[mixed].sum())
     member, first = group(cell)
     ladder, rung, given = (key[first].astype(np.intp) for key in cell)
     rows = np.bincount(member, sizes) + 1e-12
@@ -63,10 +101,12 @@ def contamination_draws(
         chance = _raked(odds, (rows / rows.sum()).astype(np.float32), rate[at])
         mean, variance = by_label @ chance + 1e-9, by_label @ (chance * (1 - chance)) + 1e-12
         counts.append(rng.gamma(mean**2 / variance, variance / mean).T)
-    label_rows = by_label.sum(axis=1)
-    drawn = _pooled(np.minimum(np.vstack(counts), label_rows), label_rows, rng)
+    label_rows = by_label.sum(axis=1)[mixed]
+    wrong_rows = np.minimum(np.vstack(counts)[:, mixed], label_rows)
+    drawn = _pooled(wrong_rows, label_rows, unpooled[mixed], rng)
     drawn = np.clip(drawn, 1e-12, 1 - 1e-9).T
-    return _raked(drawn / (1 - drawn), label_share, rate).T
+    contamination[:, mixed] = _raked(drawn / (1 - drawn), label_share[mixed], rate).T
+    return contamination
 
 
 def shared_error(shape: tuple[int, ...], rng: np.random.Generator) -> FloatArray:
@@ -102,7 +142,9 @@ def _raked(odds: FloatArray, shares: FloatArray, rate: FloatArray) -> FloatArray
     return np.asarray(odds / (1 + odds))
 
 
-def _pooled(wrong: FloatArray, rows: FloatArray, rng: np.random.Generator) -> FloatArray:
+def _pooled(
+    wrong: FloatArray, rows: FloatArray, unpooled: BoolArray, rng: np.random.Generator
+) -> FloatArray:
     """A beta-binomial draw for each set of counts (draws, labels), with a prior learnt from it."""
     expected = _by_size(wrong.mean(axis=0), rows)
     expected = expected * wrong.sum(axis=1, keepdims=True) / (expected @ rows)
@@ -117,7 +159,7 @@ def _pooled(wrong: FloatArray, rows: FloatArray, rng: np.random.Generator) -> Fl
     usual, right = (strength * expected, strength * (1 - expected)), rows - wrong
     fits = [betaln(a + wrong, b + right) - betaln(a, b) for a, b in (usual, _ODD)]
     odd = rng.random(wrong.shape) < expit(fits[1] - fits[0] + np.log(_ODD_SHARE))
-    a, b = (np.where(odd, *pair) for pair in zip(_ODD, usual, strict=True))
+    a, b = (np.where(odd | unpooled, *pair) for pair in zip(_ODD, usual, strict=True))
     return np.asarray(rng.beta(a + wrong, b + right))
 
 

@@ -13,13 +13,18 @@ from bayes_decontam.model.truth_prior import TAIL
 
 # Keeps the chance of agreeing off 0 and 1, where the density is zero and chains diverge.
 _TINY = 1e-9
+# A leaking class loses about half of its rows, give or take a third, whatever the others do.
+_LEAK_LEVEL = 0.5
+# Its ladder holds the few rows that stand out of a large class, and is like no other.
+_LEAK_SCALE = 2.0
 
 
 def agreement_model(values: Mapping[str, NDArray[Any]]) -> pm.Model:
     """Build the model for `model.inputs.agreement_inputs`. It grows in step with the classes.
 
     It keeps θ's diagonal and the ladders of the full model. With so many classes the data can
-    also say how alike the ladders are, so the scale of their differences is learnt.
+    also say how alike the ladders are, so the scale of their differences is learnt, and
+    so is the trend of their slope. A class that leaks into every label is not pooled.
     """
     n_classes, n_rungs = values["sizes"].shape
     n_own = len(values["own_scale_of"])
@@ -34,15 +39,21 @@ def agreement_model(values: Mapping[str, NDArray[Any]]) -> pm.Model:
         # A class that is larger than its label has lost rows. Pooled with no regard to that, the
         # large classes would look too clean, and with them the noise rate.
         by_size = inputs["log_sizes"] @ pm.Normal("loss_by_size", shape=2)
-        loss = pt.exp(-pt.exp(-(level + by_size + spread * apart)))
+        leaking = inputs["leaking"] > 0
+        log_log = pt.where(leaking, _LEAK_LEVEL + apart, level + by_size + spread * apart)
+        loss = pt.exp(-pt.exp(-log_log))
         agreement = pm.Deterministic("agreement", 1 - loss, dims="true")
 
-        shared = pm.Normal("impurity_shared", shape=n_rungs)
+        # Among many classes the slope steepens rung after rung. Independent turns would level it
+        # just where the impurity gets too small to see, and take wrong labels for impurity.
+        trend = pm.Normal("impurity_trend") * (np.arange(n_rungs) >= 2)
+        shared = pm.Normal("impurity_shared", shape=n_rungs) + trend
         scale = pm.LogNormal("impurity_scale", np.log(0.5), 0.6, shape=3)[inputs["own_scale_of"]]
+        scale = pt.where(leaking[:, None], _LEAK_SCALE, scale)
         own = scale * pm.ZeroSumNormal("impurity_own", shape=(n_own, n_classes)).T
         own = pt.concatenate([own, pt.zeros((n_classes, n_rungs - n_own))], axis=1)
         by_size = inputs["log_sizes"] @ pm.Normal("impurity_by_size", 0, 1.5, shape=2)
-        own += by_size[:, None] * np.eye(n_rungs)[0]
+        own += pt.where(leaking, 0, by_size)[:, None] * np.eye(n_rungs)[0]
         impurity = impurity_curves(inputs["z"], shared, own, n_classes, n_rungs)
 
         chance = (1 - 2 * _TINY) * (1 - impurity) * agreement[:, None] + _TINY

@@ -102,12 +102,14 @@ class Assumptions:
     def needs_full_model(self, data: Data) -> str | None:
         """What was asked for that only the model with all of Π can give, if anything."""
         class_conditional = self.noise_for(data) == "class-conditional"
+        believed = ~np.isnan(self.beliefs[..., 0])
         asked = {
             "A fit that keeps no rows": data.rows is None,
             "A common background": self.structure != "general",
             "support='recoverable'": self.support == "recoverable",
-            "With scores, pure": data.scored and self.pure.any(),
-            "A prior belief": not np.isnan(self.beliefs).all(),
+            "With scores, pure": data.shortlisted and data.scored and self.pure.any(),
+            "A prior belief": data.shortlisted and believed.any(),
+            "A belief off Π's diagonal": believed.sum() > believed.trace(),
             "noise='class-conditional' with verified rows": class_conditional and data.n_verified,
         }
         return next((name for name, wanted in asked.items() if wanted), None)

@@ -64,6 +64,7 @@ def agreement_inputs(data: Data) -> dict[str, NDArray[Any]]:
             "z": data.cells.z,
             "log_sizes": log_sizes - log_sizes.mean(axis=0),
             "own_scale_of": np.minimum(np.arange(n_own), 2),
+            "leaking": leaks(data),
         }
     )
 
@@ -76,7 +77,8 @@ def agreement_starts(data: Data) -> dict[str, NDArray[np.float64]]:
     sizes, agreeing = (each[:, data.cells.z > 0.5].sum(axis=1) for each in data.agreement_counts)
     usual = (agreeing.sum() + 1) / (sizes.sum() + 2)
     log_log = -np.log(-np.log(1 - (agreeing + 10 * usual) / (sizes + 10)))
-    own = np.arcsinh(TAIL * (log_log - log_log.mean()) / 0.25) / TAIL
+    apart = np.where(leaks(data), 0, (log_log - log_log.mean()) / 0.25)
+    own = np.arcsinh(TAIL * apart) / TAIL
     return {"loss_level": np.asarray(log_log.mean()), "loss_own": own - own.mean()}
 
 

@@ -5,7 +5,7 @@ import xarray as xr
 from scipy.special import xlogy
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
-from bayes_decontam._base.limits import MATRIX_CLASSES
+from bayes_decontam._base.limits import FULL_MODEL_CLASSES
 from bayes_decontam._base.verdicts import Verdict, listing
 from bayes_decontam.data import Data
 from bayes_decontam.estimate.leaks import agreement_ceiling
@@ -117,8 +117,7 @@ def _heavy_tails(data: Data, draws: Diagonals) -> Verdict | None:
 
 
 def _leak_allowed_for(data: Data, _: Diagonals) -> Verdict | None:
-    # Among hundreds of short ladders, a few always look like that.
-    if data.shortlisted or not (leaking := leaks(data)).any():
+    if not (leaking := leaks(data)).any():
         return None
     return Verdict(
         _IRREDUCIBLE,
@@ -158,8 +157,8 @@ def flows_verdict(by_ladders: float, by_rows: float) -> Verdict:
         "flows",
         "fail",
         f"{found}, so the shortcut for many classes may have put wrong rows under other labels.",
-        f"Rely on the hard-cases range. Up to {MATRIX_CLASSES} classes, sample(build_model(data), "
-        "data) does without the shortcut.",
+        f"Rely on the hard-cases range. Up to {FULL_MODEL_CLASSES} classes, "
+        "sample(build_model(data), data) does without the shortcut.",
     )
 
 

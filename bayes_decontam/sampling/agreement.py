@@ -7,11 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 from bayes_decontam.data import Data
 from bayes_decontam.estimate.flows import Flows, fit_flows
-from bayes_decontam.estimate.wrong_counts import contamination_draws, noise_rates
-from bayes_decontam.model.inputs import agreement_inputs, agreement_starts
+from bayes_decontam.estimate.wrong_counts import (
+    believing,
+    contamination_draws,
+    noise_rates,
+    spanning,
+)
+from bayes_decontam.model.assumptions import Assumptions
+from bayes_decontam.model.inputs import agreement_inputs, agreement_starts, leaks
+from bayes_decontam.model.priors import logit_normal
 from bayes_decontam.sampling.built_in import sample_by_shape
 from bayes_decontam.sampling.diagnostics import GOOD_ESS, LEAST_ESS, MOST_RHAT, ess_and_rhat
 from bayes_decontam.sampling.quantities import DRAW_DIMS, N_RIVALS, flat, quantities_by_label
@@ -31,7 +38,14 @@ _LEAST_SHAPE = 0.5
 
 
 def sample_agreement(
-    data: Data, *, draws: int, chains: int, seed: int, prior_draws: int, progressbar: bool
+    data: Data,
+    assumptions: Assumptions,
+    *,
+    draws: int,
+    chains: int,
+    seed: int,
+    prior_draws: int,
+    progressbar: bool,
 ) -> dict[str, xr.Dataset]:
     """The sampler's groups. They hold ``pi`` up to `MATRIX_CLASSES`, and its margins beyond."""
     inputs, rng = agreement_inputs(data), np.random.default_rng(seed)
@@ -63,7 +77,7 @@ def sample_agreement(
         # Strays that carry their ladder's label do not show, so the model's impurity is a net one.
         net = groups[name]["impurity"].astype(np.float32)
         sampled = groups[name].drop_vars("impurity").assign(net_impurity=net)
-        groups[name] = _completed(sampled, data, informed, rng)
+        groups[name] = _completed(sampled, data, assumptions, informed, rng)
     return groups
 
 
@@ -76,7 +90,11 @@ def _mixed_slowly(posterior: xr.Dataset) -> bool:
 
 
 def flows_of(
-    data: Data, agreement: FloatArray, impurity: FloatArray, at: IntArray | slice = slice(None)
+    data: Data,
+    agreement: FloatArray,
+    impurity: FloatArray,
+    at: IntArray | slice = slice(None),
+    pure: BoolArray | bool = False,
 ) -> Flows:
     """The flows among these rows, at the mean of draws of the agreement and the impurity."""
     rows = data.require_rows("The model for many classes")
@@ -88,6 +106,8 @@ def flows_of(
         _sizes(data)[at],
         agreement=agreement.mean(axis=0),
         impurity=impurity.mean(axis=0),
+        leaks=leaks(data),
+        pure=pure,
     )
 
 
@@ -97,30 +117,47 @@ def _sizes(data: Data) -> FloatArray:
 
 
 def _completed(
-    sampled: xr.Dataset, data: Data, informed: bool, rng: np.random.Generator
+    sampled: xr.Dataset,
+    data: Data,
+    assumptions: Assumptions,
+    informed: bool,
+    rng: np.random.Generator,
 ) -> xr.Dataset:
     """Add what the labels hold to what the classes lose. With no data, the two are alike."""
     agreement, impurity = flat(sampled["agreement"]), flat(sampled["net_impurity"])
     label_share = data.label_counts / data.label_counts.sum()
+    pure, (centre, precision) = assumptions.pure, logit_normal(np.diagonal(assumptions.beliefs).T)
     if informed:
         rows = data.require_rows("The model for many classes")
         at: IntArray | slice = slice(None)
         if len(rows.given) > _MOST_ROWS:
             at = np.sort(rng.choice(len(rows.given), _MOST_ROWS, replace=False))
-        flows = flows_of(data, agreement, impurity, at)
+        flows = flows_of(data, agreement, impurity, at, pure)
         cell = rows.ladder[at], rows.rung[at], rows.given[at]
         sizes, rate = _sizes(data)[at], noise_rates(flows, agreement, rng)
         rates = np.array([rate.mean(), np.average(1 - flows.after[:, 0], weights=sizes)])
         sampled = sampled.assign_attrs({TWO_RATES: rates})
-        # Where the ladders and the rows differ, either may be the one that errs.
-        rate = np.minimum(rate * (rates[1] / rates[0]) ** rng.random(len(rate)), 0.99)
+        rate, unpooled = spanning(rate, rates[1]), (precision > 0) | leaks(data)
         contamination = contamination_draws(
-            flows, cell, sizes, agreement, impurity, rate, label_share, rng
+            flows,
+            cell,
+            sizes,
+            agreement,
+            impurity,
+            rate,
+            label_share,
+            rng,
+            pure=pure,
+            unpooled=unpooled,
         )
         gained, strays, stretch = flows.lost.T, flows.strays, flows.stretch
     else:
-        contamination, stretch = 1 - agreement, np.ones(len(label_share))
+        contamination, stretch = (1 - agreement) * ~pure, np.ones(len(label_share))
         gained = strays = (1 - np.eye(len(label_share))) * (label_share + 1e-9)
+    for label in np.flatnonzero(precision):
+        contamination[:, label] = believing(
+            contamination[:, label], centre[label], precision[label]
+        )
 
     def by_chain(draws: FloatArray) -> FloatArray:
         return draws.reshape(sampled.sizes["chain"], -1, *draws.shape[1:])
