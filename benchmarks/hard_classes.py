@@ -22,7 +22,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 import bayes_decontam as bd
 from benchmarks.common import covers, flat_draws, pi_error, width
 
-LEAK_REPLICATES = {5: 30, 10: 12, 20: 6}
+LEAK_REPLICATES = {5: 30, 10: 12, 20: 6, 50: 6}
 FIRST_SEED = 2000
 
 

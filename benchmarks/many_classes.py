@@ -9,6 +9,8 @@ of Wei et al. In the other simulations, each label is 5% to 35% wrong: four fift
 from three rivals, and the rest from all classes. Scores are exact unless a line says otherwise.
 Errors are against the population: the mean absolute error of a label's contamination, and the mean
 total variation of a row of Π. Intervals are 90% ones, and coverage has a slack of 0.002.
+The "least error" is that of Bayes' rule with every row's true class and the range of 5% to 35%
+known. The replicates of 100 classes fit only the class-conditional model.
 
 `imagenet_real` has ILSVRC-2012's labels and one model's predicted classes, passed as `votes`. Its
 true classes are those of the ReaL raters of Beyer et al. Each audit verifies 200 rows, and its fit
@@ -25,6 +27,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binom
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
@@ -98,26 +101,26 @@ def whole_process(sim, folder):
 
 
 def cost(options):
+    """The times, and how right the same fits of 1,000 classes are."""
     problems = {
         "10": lambda seed: ten_classes(50_000, seed),
         "100": lambda seed: like_cifar(options, seed),
         "1,000": lambda seed: with_rivals(1000, 50, 6, seed),
     }
-    times, errors = {}, {}
+    times, thousand = {}, []
     with tempfile.TemporaryDirectory() as folder:
         for name, simulate in problems.items():
-            n_runs = len(options.replicates(2)) if name == "1,000" else 2
-            for seed, cache in enumerate(["cold", "warm"][:n_runs]):
+            for seed, cache in enumerate(["cold", "warm"]):
                 sim = simulate(seed)
                 times[name, cache], contamination = whole_process(sim, Path(folder))
                 if name == "1,000":
-                    peer = cleanlab_pi(sim.labels, sim.scores)
-                    errors[seed] = shown(judged(contamination, sim, peer) | of_the_rows(sim, peer))
-                    mean = contamination.mean(axis=0)
-                    errors[seed]["error on these rows"] = error_on_rows(mean, sim)
+                    thousand.append(on_few_rows(contamination, sim))
+        for seed in options.replicates(3)[2:]:
+            sim = problems["1,000"](seed)
+            thousand.append(on_few_rows(whole_process(sim, Path(folder))[1], sim))
     table = pd.DataFrame(times).T.rename_axis(["classes", "cache"])
     table.insert(1, "over 10, warm", table["CPU seconds"] / times["10", "warm"]["CPU seconds"])
-    return table, pd.DataFrame(errors).T.rename_axis("replicate")
+    return table, pd.DataFrame(thousand).rename_axis("replicate")
 
 
 def error_on_rows(contamination, sim):
@@ -125,12 +128,23 @@ def error_on_rows(contamination, sim):
     return np.abs(contamination - realised).mean()
 
 
-def of_the_rows(sim, peer):
-    """What knowing every row's class would leave of the error, and cleanlab's on these rows."""
-    return {
-        "error of the true counts": error_on_rows(1 - np.diag(sim.pi), sim),
+def least_error(sim):
+    """The error of the posterior median, for one who knows the true classes and the prior."""
+    shares = np.linspace(0.05, 0.35, 301)
+    rows, wrong = (np.bincount(sim.labels, each) for each in (None, sim.labels != sim.true))
+    below = binom.pmf(wrong[:, None], rows[:, None], shares).cumsum(axis=1)
+    median = shares[(below > below[:, -1:] / 2).argmax(axis=1)]
+    return np.abs(median - (1 - np.diag(sim.pi))).mean()
+
+
+def on_few_rows(contamination, sim):
+    peer = cleanlab_pi(sim.labels, sim.scores)
+    line = judged(contamination, sim, peer) | {
+        "least error": least_error(sim),
+        "error on these rows": error_on_rows(contamination.mean(axis=0), sim),
         "cleanlab's on these rows": error_on_rows(1 - np.diag(peer), sim),
     }
+    return shown(line)
 
 
 def class_conditional(data, sim, peer):
@@ -164,13 +178,11 @@ def against_the_full_model(options):
     sim, lines = with_rivals(32, 300, 4, 0), {}
     learner = LinearDiscriminantAnalysis()
     learnt = cross_val_predict(learner, sim.features, sim.labels, method="predict_proba")
-    kinds = list({"cross-fitted": learnt, "exact": sim.scores}.items())
-    for name, scores in kinds[: len(options.replicates(2))]:
-        data, peer = bd.prepare(sim.labels, scores=scores), cleanlab_pi(sim.labels, scores)
-        lines[name, "default"] = class_conditional(data, sim, peer)
-        full = bd.sample(bd.build_model(data), data, random_seed=0, progressbar=False)
-        lines[name, "full"] = summarised(full.idata, full.check(), sim, peer)
-    return pd.DataFrame(lines).T.rename_axis(["scores", "model"])
+    data, peer = bd.prepare(sim.labels, scores=learnt), cleanlab_pi(sim.labels, learnt)
+    lines["default"] = class_conditional(data, sim, peer)
+    full = bd.sample(bd.build_model(data), data, random_seed=0, progressbar=False)
+    lines["full"] = summarised(full.idata, full.check(), sim, peer)
+    return pd.DataFrame(lines).T.rename_axis("model")
 
 
 def imagenet(options):
@@ -182,7 +194,7 @@ def imagenet(options):
     unaudited["AUC of p_wrong"] = roc_auc_score(wrong, fit.label_issues()["p_wrong"])
     unaudited["AUC of disagreement"] = roc_auc_score(wrong, disputed)
     ours, theirs = [], []
-    for seed in options.replicates(20):
+    for seed in options.replicates(10):
         rows = fit.plan_audit(200, random_seed=seed).rows
         audited = fit.update(pd.Series(real["true"][rows], rows), random_seed=seed)
         ours.append(shown(interval(flat_draws(audited.idata, "noise_rate"))))
@@ -207,13 +219,12 @@ def imagenet(options):
 def run(options):
     unaudited, audited = imagenet(options)
     times, thousand = cost(options)
+    both = against_the_full_model(options)
     return {
         "Time and memory on 50,000 rows": times,
         "Contamination of 1,000 classes with 50 rows a label, at distance 6": thousand,
         "100 classes with 500 rows a label": hundred_classes(options),
-        "Against NUTS on all of Π: 32 classes with 300 rows a label": against_the_full_model(
-            options
-        ),
+        "Against NUTS on all of Π: 32 classes of 300 rows, with cross-fitted scores": both,
         "ImageNet's noise rate, with nothing verified": unaudited,
         "ImageNet's noise rate, after an audit": audited,
     }
