@@ -48,8 +48,8 @@ def believing(draws: FloatArray, centre: float, precision: float) -> FloatArray:
 
     Each keeps its rank. A beta distribution stands for the draws, as the belief may lie beyond all.
     """
-    mean = np.clip(draws.mean(), 1e-9, 1 - 1e-9)
-    rows = max(mean * (1 - mean) / (draws.var() + 1e-12) - 1, 0.5)
+    mean = float(np.clip(draws.mean(), 1e-9, 1 - 1e-9))
+    rows = max(mean * (1 - mean) / (float(draws.var()) + 1e-12) - 1, 0.5)
     log_density = rows * (mean * _LOGITS - np.logaddexp(0, _LOGITS))
     log_density -= precision * (_LOGITS - centre) ** 2 / 2
     weight = np.exp(log_density - log_density.max())
