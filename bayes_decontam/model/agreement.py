@@ -8,15 +8,13 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 
-from bayes_decontam.model.blocks.slides import impurity_curves
+from bayes_decontam.model.blocks.slides import LEAK_SCALE, impurity_curves
 from bayes_decontam.model.truth_prior import TAIL
 
 # Keeps the chance of agreeing off 0 and 1, where the density is zero and chains diverge.
 _TINY = 1e-9
 # A leaking class loses about half of its rows, give or take a third, whatever the others do.
 _LEAK_LEVEL = 0.5
-# Its ladder holds the few rows that stand out of a large class, and is like no other.
-_LEAK_SCALE = 2.0
 
 
 def agreement_model(values: Mapping[str, NDArray[Any]]) -> pm.Model:
@@ -49,7 +47,7 @@ def agreement_model(values: Mapping[str, NDArray[Any]]) -> pm.Model:
         trend = pm.Normal("impurity_trend") * (np.arange(n_rungs) >= 2)
         shared = pm.Normal("impurity_shared", shape=n_rungs) + trend
         scale = pm.LogNormal("impurity_scale", np.log(0.5), 0.6, shape=3)[inputs["own_scale_of"]]
-        scale = pt.where(leaking[:, None], _LEAK_SCALE, scale)
+        scale = pt.where(leaking[:, None], LEAK_SCALE, scale)
         own = scale * pm.ZeroSumNormal("impurity_own", shape=(n_own, n_classes)).T
         own = pt.concatenate([own, pt.zeros((n_classes, n_rungs - n_own))], axis=1)
         by_size = inputs["log_sizes"] @ pm.Normal("impurity_by_size", 0, 1.5, shape=2)

@@ -122,12 +122,11 @@ def starting_values(data: Data) -> dict[str, NDArray[np.float64]]:
     # The lower rungs' labels stand in for the spill, of which the estimate says nothing.
     lower_rungs = data.effective_counts[:, : data.cells.n_rungs // 2].sum(axis=1)
     # The model leans towards or away from these classes, so their logits start level.
-    few = handful_labels(data)
-    leaning = few | leaks(data)
+    leaning = handful_labels(data) | leaks(data)
     return starts | {
         "nu_logit": _off_diagonal_logits(estimate["nu"].to_numpy(), leaning),
         "wrong_logit": _off_diagonal_logits(pi, leaning),
-        "spill_logit": _off_diagonal_logits(lower_rungs, few),
+        "spill_logit": _off_diagonal_logits(lower_rungs, leaning),
     }
 
 

@@ -9,7 +9,7 @@ from bayes_decontam._base.limits import check_matrix
 from bayes_decontam.data import Data
 from bayes_decontam.model import blocks
 from bayes_decontam.model.assumptions import RECORD, Assumptions, Noise, Support
-from bayes_decontam.model.blocks.slides import bound_agreement, leak_lean
+from bayes_decontam.model.blocks.slides import bound_agreement, leak_lean, leak_spill_lean
 from bayes_decontam.model.inputs import model_inputs
 from bayes_decontam.model.priors import Prior
 
@@ -54,10 +54,12 @@ def model_for(data: Data, assumptions: Assumptions) -> pm.Model:
             shares = blocks.pooled_shares(name, upper=upper, stated=inputs.get("stated"))
             return inputs["may_be_wrong"] * shares
 
-        lean = inputs.get("lean")
-        spill = blocks.ladder_spill(n_classes, lean=lean)
-        if "leaking" in inputs and assumptions.structure == "general":
-            lean = inputs["lean"] + leak_lean(inputs["leaking"], n_classes)
+        lean = spill_lean = inputs.get("lean")
+        if "leaking" in inputs:
+            spill_lean = inputs["lean"] + leak_spill_lean(inputs["leaking"])
+            if assumptions.structure == "general":
+                lean = inputs["lean"] + leak_lean(inputs["leaking"], n_classes)
+        spill = blocks.ladder_spill(n_classes, lean=spill_lean)
         strays = spill.T * inputs["label_share"]
         if assumptions.structure == "common-background":
             pi = blocks.common_background_pi(noise_shares("gamma"), n_classes)
@@ -77,7 +79,11 @@ def model_for(data: Data, assumptions: Assumptions) -> pm.Model:
         if "ceiling" in inputs:
             bound_agreement(theta, inputs["ceiling"])
         impurity = blocks.falling_impurity(
-            inputs["z"], n_classes, data.cells.n_rungs, prevalence=inputs["label_share"] @ pi
+            inputs["z"],
+            n_classes,
+            data.cells.n_rungs,
+            prevalence=inputs["label_share"] @ pi,
+            leaking=inputs.get("leaking"),
         )
         blocks.observe_counts(inputs["counts"], theta, impurity, spill)
         if "verified_true" in inputs:

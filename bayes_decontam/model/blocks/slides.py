@@ -17,6 +17,8 @@ _TINY = 1e-12
 _FLOOR_FROM = 6
 # A hard wall would make the chains diverge.
 _BOUND_SOFTNESS = 0.02
+LEAK_SCALE = 2.0
+"""How far a leaking class's ladder strays from the others, in their usual deviations."""
 
 
 def coordinates(data: Data) -> dict[str, Any]:
@@ -130,6 +132,15 @@ def leak_lean(leaking: Tensor, n_classes: int) -> Tensor:
     return leaking * pm.Normal("leak", np.log(n_classes) + 1, 2.5, dims="true")
 
 
+def leak_spill_lean(leaking: Tensor) -> Tensor:
+    """A `lean` that lets the classes marked 1 stray into other ladders more than the rest do.
+
+    Such a class is larger than its label, and its scores are flat. If it had to stray like any
+    other, its rows in the other ladders would make it look small and seldom mislabelled.
+    """
+    return leaking * pm.Normal("leak_spill", 1.5, 1.5, dims="true")
+
+
 def common_background_pi(gamma: Tensor, n_classes: int) -> Tensor:
     """π_ℓ = (1 − γ_ℓ) e_ℓ + γ_ℓ c for one ``background`` c, which is always recoverable."""
     background = pm.Dirichlet("background", np.ones(n_classes), dims="true")
@@ -157,7 +168,12 @@ def bound_agreement(theta: Tensor, ceiling: Tensor) -> None:
 
 
 def falling_impurity(
-    z: Tensor, n_ladders: int, n_rungs: int, *, prevalence: Tensor | None = None
+    z: Tensor,
+    n_ladders: int,
+    n_rungs: int,
+    *,
+    prevalence: Tensor | None = None,
+    leaking: Tensor | None = None,
 ) -> Tensor:
     """The share of other classes in each cell, with shape (ladder, rung).
 
@@ -167,11 +183,14 @@ def falling_impurity(
     do not, the posterior is wide.
 
     Pass the true class shares as `prevalence` unless they are known to be similar. A rare class's
-    ladder is mostly of other classes, which would otherwise pass for wrong labels.
+    ladder is mostly of other classes, which would otherwise pass for wrong labels. The ladders of
+    classes marked 1 in `leaking` may differ more from the rest, since their scores are flat.
     """
     shared = pm.Normal("impurity_shared", shape=n_rungs)
     # The ladders' mean belongs to the shared part, or the two would trade off along a ridge.
     own = pm.ZeroSumNormal("impurity_own", shape=(n_rungs, n_ladders)).T
+    if leaking is not None:
+        own *= 1 + (LEAK_SCALE - 1) * leaking[:, None]
     return impurity_curves(z, shared, own, n_ladders, n_rungs, prevalence)
 
 
