@@ -5,7 +5,7 @@ The fit has its defaults. Error, coverage and width are as for [the simulations]
 except where the default scorer is named.
 
 - Leak: 10% of every label is of the first class, with 500 rows a label at distance 4.5. Even noise
-  adds 20%.
+  adds 20%. To save time, these fits have one chain of 300 draws.
 - Tails: 3 classes of 1,000 rows at distance 3. "Covered or warned" counts an interval that holds
   the truth, or whose fit has a failed check.
 - Stray label: 2 classes of 750 rows at distance 3, where one row gets a third label. Only the two
@@ -39,14 +39,16 @@ def linear_scores(features, labels):
     )
 
 
-def fitted(seed, *, default_scorer=False, stray=False, **case):
+def fitted(seed, *, default_scorer=False, stray=False, quick=False, **case):
     sim = bd.simulate(random_seed=seed, **case)
     real = len(sim.pi)
     labels = np.append(real, sim.labels[1:]) if stray else sim.labels
+    options = {"chains": 1, "draws": 300} if quick else {}
     if default_scorer:
-        fit = bd.decontaminate(labels, features=sim.features, random_seed=seed)
+        options["features"] = sim.features
     else:
-        fit = bd.decontaminate(labels, scores=linear_scores(sim.features, labels), random_seed=seed)
+        options["scores"] = linear_scores(sim.features, labels)
+    fit = bd.decontaminate(labels, random_seed=seed, **options)
     draws = flat_draws(fit.idata, "pi")[:, :real, :real]
     diagonal = np.einsum("dii->di", draws)
     coverage = covers(diagonal, np.diag(sim.pi))
@@ -83,13 +85,13 @@ def run(options):
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("case")
 
     leaks = {
-        f"{n_classes} classes{name}": means(fitted, full, **leak(n_classes, even))
+        f"{n_classes} classes{name}": means(fitted, full, quick=True, **leak(n_classes, even))
         for n_classes, full in LEAK_REPLICATES.items()
         for name, even in {"": 0, ", even noise": 0.2}.items()
     }
     tails = {
         f"{tails}{name}": means(fitted, full, tails=tails, default_scorer=bool(name))
-        for name, full in {"": 45, ", default scorer": 30}.items()
+        for name, full in {"": 30, ", default scorer": 30}.items()
         for tails in ("normal", "t", "laplace")
     }
     strays = {

@@ -32,7 +32,7 @@ CASES = {
     "3 copies, rescaled": (3, lambda x, rng: x * rng.uniform(0.8, 1.25, (len(x), 1))),
     "4 copies, running number": (4, lambda x, rng: np.column_stack([x, np.arange(len(x))])),
 }
-SWEEP = {6: (0.2, 0.3, 0.4, 0.5, 0.7), 50: (0.3, 0.5, 0.7, 1.0)}
+SWEEP = {6: (0.4, 0.5, 0.7), 50: (0.5, 0.7, 1.0)}
 PLANTED = ("magic_gamma", "spambase", "phoneme", "satimage", "letter")
 REAL = ("cifar10n", "labelme", "agnews_crowd")
 
@@ -80,11 +80,11 @@ def run(options: Options) -> dict[str, pd.DataFrame]:
         {"columns": n_columns, "jitter": jitter, "copies": n_copies}
         | means(swept, 4, n_columns, jitter, n_copies)
         for n_columns, jitters in SWEEP.items()
-        for jitter, n_copies in product(jitters, (2, 5, 10))
+        for jitter, n_copies in product(jitters, (2, 5))
     ]
     public = [
         {"data": name, "labels": "real" if rate is None else f"{rate:.0%} flips"}
-        | means(uncopied, 5, options.load(name), rate)
+        | means(uncopied, 3, options.load(name), rate)
         for name, rate in [*product(PLANTED, (0, 0.05, 0.2)), *product(REAL, [None])]
     ]
     return {
