@@ -188,15 +188,15 @@ def test_a_class_that_leaks_into_every_label_is_found_in_the_other_ladders():
     "options",
     [
         {"support": "recoverable"},
-        {"prior": bd.Prior(structure="common-background")},
         {"prior": bd.Prior(pi={(0, 1): (0.1, 0.2)})},
         {"noise": "class-conditional", "verified": {0: 0}},
     ],
 )
-def test_nuts_on_all_of_pi_is_refused_where_it_may_not_converge(options):
-    sim = bd.simulate(101, 20, distance=6, random_seed=0)
-    with pytest.raises(bd.InputError, match=r"101 classes, and for that the limit is 100\. Fit"):
-        bd.decontaminate(sim.labels, scores=sim.scores, **options)
+def test_what_needs_nuts_on_too_large_a_pi_is_set_aside_aloud(many, whole_matrices, options):
+    fit = bd.decontaminate(many.labels, scores=many.scores, draws=50, random_seed=0, **options)
+    assert fit.check()["shortcut"].status == "fail"
+    assert fit.draws.pi.shape == (100, N_CLASSES, N_CLASSES)
+    assert fit.summary().loc["noise_rate", "mean"] == pytest.approx(many.noise_rate, abs=0.05)
 
 
 def test_a_long_tail_of_rare_classes_keeps_its_ladders():

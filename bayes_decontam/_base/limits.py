@@ -40,17 +40,6 @@ def check_matrix(n_classes: int, task: str, remedy: str = "") -> None:
         )
 
 
-def check_full_model(n_classes: int, option: str) -> None:
-    """Refuse an option that needs NUTS on all of Π, where that takes gigabytes and may fail."""
-    if n_classes > FULL_MODEL_CLASSES:
-        raise InputError(
-            f"{option} needs NUTS on all of Π. There are {n_classes} classes, and for that the "
-            f"limit is {FULL_MODEL_CLASSES}. Fit without it; pure and Prior(contamination=...) "
-            "still work. Or call sample(build_model(data, ...), data), which needs up to 9 GB and "
-            "may not converge."
-        )
-
-
 def check_draws(n_draws: int, n_classes: int) -> None:
     """Refuse more draws than memory should hold for this many classes."""
     # A class has a ladder of about a dozen rungs and, unless they are very many, a row of Π.

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from pandas.api.types import is_list_like
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray
-from bayes_decontam._base.limits import MANY_CLASSES, check_matrix
+from bayes_decontam._base.limits import FULL_MODEL_CLASSES, MANY_CLASSES, check_matrix
 from bayes_decontam._base.verdicts import InputError, Verdict, listing, require_one_of
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.estimate.recoverability import rejects_recoverability
@@ -113,6 +113,14 @@ class Assumptions:
             "noise='class-conditional' with verified rows": class_conditional and data.n_verified,
         }
         return next((name for name, wanted in asked.items() if wanted), None)
+
+    def takes_shortcut(self, data: Data) -> bool:
+        """Whether the model for many classes is sampled, in place of that with all of Π."""
+        # Without rows it cannot run, and it has no background to report.
+        if data.rows is None or self.structure != "general":
+            return False
+        most = FULL_MODEL_CLASSES if self.needs_full_model(data) else MANY_CLASSES
+        return len(data.classes) > most
 
     def as_record(self) -> NDArray[np.int32]:
         """As numbers, which PyMC keeps through every copy of a model and hands on to its draws."""

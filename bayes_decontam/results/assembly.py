@@ -76,6 +76,8 @@ def first_layer(
         convergence_verdict(idata, ["agreement" if light else "contamination", "noise_rate"]),
         assumptions.support_verdict,
     ]
+    if light and (option := assumptions.needs_full_model(data)):
+        verdicts.append(checks.set_aside_verdict(option))
     if data.informative:
         replicated = groups["posterior_predictive"]["labels"]
         verdicts += [

@@ -162,6 +162,17 @@ def flows_verdict(by_ladders: float, by_rows: float) -> Verdict:
     )
 
 
+def set_aside_verdict(option: str) -> Verdict:
+    """Say that the shortcut for many classes ran without an option that it cannot serve."""
+    return Verdict(
+        "shortcut",
+        "fail",
+        f"{option} needs NUTS on all of Π, which may not converge beyond {FULL_MODEL_CLASSES} "
+        "classes. So the class-conditional model was fitted without it.",
+        "Leave it out, or call sample(build_model(data, ...), data), which needs up to 9 GB.",
+    )
+
+
 def contraction_verdict(idata: xr.DataTree) -> Verdict:
     """In place of `sensitivity_verdict`, which is mostly chance among thousands of parameters."""
     posterior, prior = (float(idata[group]["noise_rate"].std()) for group in ("posterior", "prior"))

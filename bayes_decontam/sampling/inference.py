@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from bayes_decontam._base.arrays import Seed, integer_seed
-from bayes_decontam._base.limits import MANY_CLASSES, check_full_model
+from bayes_decontam._base.limits import MANY_CLASSES
 from bayes_decontam.data import Data
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.model.inputs import model_inputs, starting_values
@@ -59,9 +59,7 @@ def sample_built_in(
 
     Once the model's shape is in the cache, PyMC is not loaded.
     """
-    if needed := assumptions.needs_full_model(data):
-        check_full_model(len(data.classes), needed)
-    elif len(data.classes) > MANY_CLASSES:
+    if assumptions.takes_shortcut(data):
         return sample_agreement(
             data,
             assumptions,
