@@ -55,7 +55,7 @@ def counted(
     positions, n_rows = sample_positions(*scores.shape), len(given)
     singles: IntArray | slice = slice(None)
     if weights is not None:
-        positions, n_rows = _plain_sample(weights, scores, given), round(weights.effective_size)
+        positions, n_rows = plain_sample(weights, scores, given), round(weights.effective_size)
         # A frequency says that a line's rows are independent, though they are alike.
         singles = np.flatnonzero(weights.frequency == 1)
     clusterings = [
@@ -87,7 +87,7 @@ def counted(
     return Data(classes, cells, counts, rows, effect, findings)
 
 
-def _plain_sample(weights: Weights, scores: FloatArray, given: IntArray) -> IntArray:
+def plain_sample(weights: Weights, scores: FloatArray, given: IntArray) -> IntArray:
     """Lines kept in proportion to their weights, and the same ones in whatever order they come."""
     return weights.sample(keys=row_keys(scores) + given.astype(np.uint64))
 
@@ -97,7 +97,7 @@ def _grouped(
 ) -> Clustered:
     if weights is None:
         return Clustered(groups, scores, given)
-    at = _plain_sample(weights.unweighted, scores, given)
+    at = plain_sample(weights.unweighted, scores, given)
     return Clustered(groups[at], scores[at], given[at], float(weights.frequency.sum()) / len(at))
 
 

@@ -23,6 +23,7 @@ from bayes_decontam.cells.reduction import (
 )
 from bayes_decontam.cells.score_checks import class_size_verdict, score_verdicts
 from bayes_decontam.data.additions import with_finding
+from bayes_decontam.data.counting import plain_sample
 from bayes_decontam.data.dask_pairs import LABELS, SCORES
 from bayes_decontam.data.dask_reading import (
     BY,
@@ -130,7 +131,8 @@ def _counted(
     sample, given, part, keys, keyed_scores, keyed_given = map(np.concatenate, samples)
     if factors is not None:
         weights = Weights(factors[part, given], np.ones(len(given)))
-        n_rows, kept = round(n_rows * weights.effective_size / len(given)), weights.sample()
+        n_rows = round(n_rows * weights.effective_size / len(given))
+        kept = plain_sample(weights, sample, given)
         sample, given = sample[kept], given[kept]
     copies = Clustered(copy_numbers(keys, keyed_given), keyed_scores, keyed_given)
     cells, effect = fit_cells(sample, given, n_rows, [copies])
