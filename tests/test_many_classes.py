@@ -162,6 +162,11 @@ def test_pure_labels_and_beliefs_are_honoured(many, whole_matrices):
     assert np.allclose(fit.draws.theta.sum(axis=2), 1)
 
 
+def test_labels_that_are_all_pure_have_no_noise(many, whole_matrices):
+    fit = bd.decontaminate(many.labels, scores=many.scores, pure=range(N_CLASSES), draws=10)
+    assert fit.summary().loc["noise_rate", "upper"] == pytest.approx(0, abs=1e-9)
+
+
 def test_a_belief_moves_draws_as_bayes_rule_does():
     rng = np.random.default_rng(0)
     draws = rng.beta(3, 97, 200_000)
@@ -195,6 +200,7 @@ def test_a_class_that_leaks_into_every_label_is_found_in_the_other_ladders():
 def test_what_needs_nuts_on_too_large_a_pi_is_set_aside_aloud(many, whole_matrices, options):
     fit = bd.decontaminate(many.labels, scores=many.scores, draws=50, random_seed=0, **options)
     assert fit.check()["shortcut"].status == "fail"
+    assert fit.support == "invertible"
     assert fit.draws.pi.shape == (100, N_CLASSES, N_CLASSES)
     assert fit.summary().loc["noise_rate", "mean"] == pytest.approx(many.noise_rate, abs=0.05)
 

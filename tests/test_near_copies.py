@@ -83,7 +83,15 @@ def test_honest_rows_are_not_merged(kind, rate):
 def test_clear_copies_that_no_gap_sets_apart_are_found_by_their_labels():
     copies = find_copies(jittered(POINTS, 0.13), GIVEN)
     assert adjusted_rand_score(ORIGINAL, copies.sets) > 0.9
-    assert not copies.blurred
+
+
+def test_islands_of_a_real_class_pass_for_copies_only_aloud_and_until_denied():
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(150, 30))
+    clean = ((centres[:, 0] > 0) ^ (rng.random(150) < 0.1)).repeat(20).astype(int)
+    features = rng.normal(centres.repeat(20, axis=0), 0.8)
+    assert find_copies(features, clean).blurred
+    assert find_copies(features, clean, groups=np.arange(3000)).n_near == 0
 
 
 BLURRED = np.random.default_rng(1).normal(POINTS, 0.35)

@@ -96,3 +96,12 @@ def test_a_column_of_any_type_is_judged(frame, dtype):
     if "loat" in dtype:
         values = frame[["weight"] * 6].astype(dtype).sample(frac=1, random_state=0)
         assert statuses(frame["label"], values=values) == ["fail"]
+
+
+def test_two_sorted_columns_are_not_taken_for_a_better_pairing(sim):
+    order = np.random.default_rng(0).permutation(len(sim.labels))
+    frame = pd.DataFrame(sim.scores[order]).assign(label=sim.labels[order])
+    site = pd.Series(frame.index // 1000)
+    frame = frame.sort_values("label", kind="stable")
+    data = bd.prepare(frame["label"], scores=frame[[0, 1, 2]], by=site)
+    assert "row_pairing" not in [verdict.name for verdict in data.findings]

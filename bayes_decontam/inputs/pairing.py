@@ -16,7 +16,7 @@ from bayes_decontam._base.arrays import IntArray, own_rng
 from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.inputs.index import RowIndex
 
-_MOST_ROWS, _MOST_COLUMNS, _BINS, _SHUFFLES = 20_000, 5, 10, 12
+_MOST_ROWS, _MOST_COLUMNS, _BINS, _ROTATIONS = 20_000, 5, 10, 12
 # One pairing is far better if it is beyond chance, and has this many times the other's strength.
 _FAR_BETTER = 3
 _NAME = "row_pairing"
@@ -104,7 +104,7 @@ def _strengths(values: _Pandas, used: IntArray, other: IntArray, given: IntArray
     """How well each pairing goes with the labels, on the rows where they differ."""
     rows = np.flatnonzero(used != other)
     if len(rows) > _MOST_ROWS:
-        rows = own_rng(0).choice(rows, _MOST_ROWS, replace=False)
+        rows = np.sort(own_rng(0).choice(rows, _MOST_ROWS, replace=False))
     frame = pd.DataFrame(values)
     return [
         max((_strength(codes, given[rows]) for codes in _categories(frame.iloc[at])), default=0.0)
@@ -124,14 +124,16 @@ def _categories(frame: pd.DataFrame) -> Iterator[IntArray]:
 
 
 def _strength(codes: IntArray, given: IntArray) -> float:
-    """The G statistic's excess over that of shuffled rows, in units that chance stays below."""
-    cell, rng = codes.astype(np.int64) * (int(given.max()) + 1), own_rng(0)
+    """The G statistic's excess over that of rotated labels, in units that chance stays below."""
+    cell = codes.astype(np.int64) * (int(given.max()) + 1)
 
     def statistic(labels: IntArray) -> float:
-        # Shuffling leaves the margins as they are, so their terms drop out.
+        # Rotating leaves the margins as they are, so their terms drop out.
         counts = np.unique(cell + labels, return_counts=True)[1]
         return 2 * float(xlogy(counts, counts).sum())
 
-    by_chance = [statistic(rng.permutation(given)) for _ in range(_SHUFFLES)]
+    # Not shuffled, or any two sorted columns would seem to belong together.
+    shifts = own_rng(0).integers(len(given), size=_ROTATIONS)
+    by_chance = [statistic(np.roll(given, shift)) for shift in shifts]
     # The constant covers the long tail of a table with few cells.
     return float((statistic(given) - np.mean(by_chance)) / (5 * np.std(by_chance) + 15))

@@ -74,8 +74,9 @@ def first_layer(
     verdicts = [
         # Imputed contamination would look converged whatever the chains did.
         convergence_verdict(idata, ["agreement" if light else "contamination", "noise_rate"]),
-        assumptions.support_verdict,
     ]
+    if not (light and assumptions.support == "recoverable"):
+        verdicts.append(assumptions.support_verdict)
     if light and (option := assumptions.needs_full_model(data)):
         verdicts.append(checks.set_aside_verdict(option))
     if data.informative:

@@ -17,6 +17,7 @@ from bayes_decontam.sampling.measures import power_sensitivity
 _IRREDUCIBLE, _SENSITIVITY = "irreducibility", "prior_sensitivity"
 _VERIFY = "Verified rows make this matter less."
 _VERIFY_LEAK = "Verify rows that score highly for such a class but have other labels."
+_TOO_ALIKE = "The draws are too few or too alike to weigh the prior."
 # With enough rows any gap is significant; a share must also be off by this much.
 _LEAST_GAP = 0.005
 # A point, and a tenth of the noise rate: about what the intervals by label allow for.
@@ -176,6 +177,8 @@ def set_aside_verdict(option: str) -> Verdict:
 def contraction_verdict(idata: xr.DataTree) -> Verdict:
     """In place of `sensitivity_verdict`, which is mostly chance among thousands of parameters."""
     posterior, prior = (float(idata[group]["noise_rate"].std()) for group in ("posterior", "prior"))
+    if prior < 1e-12:
+        return Verdict(_SENSITIVITY, "note", _TOO_ALIKE)
     found = f"The noise rate's deviation is {posterior / prior:.2f} times that of its prior"
     return _on_the_prior(posterior / prior, found, note_from=0.3)
 
@@ -184,8 +187,7 @@ def sensitivity_verdict(idata: xr.DataTree) -> Verdict:
     """The power-scaling sensitivity of the noise rate to the prior and to the likelihood."""
     rate = idata["posterior"].to_dataset()["noise_rate"].to_numpy().ravel()
     if rate.size < 100 or np.ptp(rate) < 1e-12:
-        message = "The draws are too few or too alike to weigh the prior."
-        return Verdict(_SENSITIVITY, "note", message)
+        return Verdict(_SENSITIVITY, "note", _TOO_ALIKE)
 
     def sensitivity(log_density: xr.DataArray) -> float:
         return power_sensitivity(rate, log_density.to_numpy().ravel())

@@ -110,7 +110,7 @@ class Fit(AboutRows):
     @property
     def support(self) -> str:
         """Where the prior on Π lay; ``check()["recoverability"]`` says why."""
-        return self.assumptions.support
+        return "invertible" if "shortcut" in self.check() else self.assumptions.support
 
     @property
     def noise(self) -> NoiseModel:

@@ -32,8 +32,6 @@ _FEWEST_STRAYS = 10
 _SETTLED_EXCESS = 0.03
 _MERGED_PER_ROUND = 0.25
 _MOST_ROUNDS = 60
-# Sets come out nearly right if this share of the strays have a copy for their nearest neighbour.
-_CLEAR = 0.85
 
 
 class _Strays(NamedTuple):
@@ -78,7 +76,7 @@ class _Agreement(NamedTuple):
 def merge_blurred(
     sets: IntArray, points: FloatArray, given: IntArray, groups: IntArray, largest: IntArray
 ) -> tuple[IntArray, bool]:
-    """Merge the `sets` if wrong labels come in clumps, and say whether the result is a guess.
+    """Merge the `sets` if wrong labels come in clumps, and say whether they do.
 
     `largest` is the most rows that each row's set may hold.
     """
@@ -95,7 +93,7 @@ def merge_blurred(
         sets = _merge_closest(sets, points, given, largest, share, rng)
         left = _Agreement.of(strays, given, sets, groups, 3)
         if left.excess <= _SETTLED_EXCESS * left.n_strays:
-            return sets, plain.excess < _CLEAR * plain.most
+            break
     return sets, True
 
 

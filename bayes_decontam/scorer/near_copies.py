@@ -45,16 +45,18 @@ class Copies(NamedTuple):
 def find_copies(features: Any, given: IntArray, groups: Any = None) -> Copies:
     """Number the rows so that exact and near copies share a number, whatever their order.
 
-    Copies that no gap sets apart are left alone if `groups` already hold them together.
+    Copies that no gap sets apart are left alone if `groups` already hold them together, or say
+    that every row stands alone.
     """
     keys = row_keys(features)
     exact = copy_numbers(keys, given)
     order = np.lexsort((given, keys))
     _, first, distinct = np.unique(keys[order], return_index=True, return_inverse=True)
     rows = order[first]
-    members = rows if groups is None else group_numbers(groups, len(keys))[rows]
+    members = np.arange(len(keys)) if groups is None else group_numbers(groups, len(keys))
     views = [points[rows] for points in sketches(features)]
-    near, blurred = _near_sets(views, given[rows], members)
+    guess = groups is None or len(np.unique(members)) < len(keys)
+    near, blurred = _near_sets(views, given[rows], members[rows], guess=guess)
     near = near[distinct][np.argsort(order)]
     is_near = np.bincount(near[rows])[near] > 1
     sets = np.where(is_near, len(keys) + near, exact)
@@ -74,7 +76,8 @@ def copies_verdict(copies: Copies, design_effect: float) -> Verdict:
             f"and the {n_rows:,} rows count as {n_rows / design_effect:,.0f} independent ones, "
             "which may still be too many. If such rows are rather small islands of a real class, "
             "the noise comes out too high.",
-            "If the rows were augmented or imported twice, pass each row's original as groups.",
+            "If the rows were augmented or imported twice, pass each row's original as groups. "
+            "If they are independent, say so with a group for each row.",
         )
     if not copies.n_near and design_effect == 1:
         return Verdict("copies", "pass", "No copies of rows were found that repeat their labels.")
@@ -91,7 +94,9 @@ def copies_verdict(copies: Copies, design_effect: float) -> Verdict:
     )
 
 
-def _near_sets(views: list[FloatArray], given: IntArray, groups: IntArray) -> tuple[IntArray, bool]:
+def _near_sets(
+    views: list[FloatArray], given: IntArray, groups: IntArray, *, guess: bool
+) -> tuple[IntArray, bool]:
     """Number the sets of near copies, and say whether they are a guess."""
     rng = own_rng(0)
     sets: IntArray = np.arange(len(given))
@@ -110,7 +115,7 @@ def _near_sets(views: list[FloatArray], given: IntArray, groups: IntArray) -> tu
             break
         if tree == 0:
             clearest = views[best]
-    return merge_blurred(sets, clearest, given, groups, largest)
+    return merge_blurred(sets, clearest, given, groups, largest) if guess else (sets, False)
 
 
 def _joined(sets: IntArray, pairs: IntArray, largest: IntArray) -> IntArray:
