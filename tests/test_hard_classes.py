@@ -82,7 +82,8 @@ def test_a_stray_label_leaves_the_other_classes_alone():
     scores = linear_scores(sim.features, labels)
     fit = fitted(labels, scores)
     assert fit.data.counts[2].sum() == 0
-    assert fit.draws.pi[:, :2, 2].mean() < 0.002
+    # Its weight in a label's noise is 1.5 / 750, and that noise is under 0.4.
+    assert np.median(fit.draws.pi[:, :2, 2]) < 0.0008
     assert fit.check()["irreducibility"].ok
     truth = 1 - np.diag(sim.pi)
     lower, upper = contamination_interval(fit)[:, :2]
