@@ -5,6 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
+
+from bayes_decontam._base.verdicts import without_warnings
 
 SLACK = 0.002
 
@@ -22,6 +25,20 @@ class Options:
 
     def replicates(self, full):
         return range(max(1, round(full * self.scale)))
+
+    def repeat(self, full, function):
+        """The function's result for the seed of each replicate."""
+        return on_all_cores(function, self.replicates(full))
+
+
+def on_all_cores(function, *arguments):
+    """As `map`, for work that is not timed."""
+
+    def quietly(*each):
+        with without_warnings():
+            return function(*each)
+
+    return Parallel(n_jobs=-1)(delayed(quietly)(*each) for each in zip(*arguments, strict=True))
 
 
 def pi_error(estimate, truth):

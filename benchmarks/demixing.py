@@ -20,6 +20,7 @@ and width are those of the 90% intervals on the documents' shares of words.
 """
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -149,7 +150,7 @@ def averaged(name, results):
 def run(options):
     demixed = []
     for case, replicates in REPLICATES.items():
-        results = [demix_once(seed, case) for seed in options.replicates(replicates)]
+        results = options.repeat(replicates, partial(demix_once, case=case))
         worst = max(each["error"] for each in results)
         demixed.append(averaged({"case": case}, results) | {"worst error": worst})
     news = options.load("agnews_topics")
@@ -159,7 +160,7 @@ def run(options):
     corpora = [
         averaged(
             {"documents": corpus[0], "articles each": corpus[1], "α": f"{corpus[2]:g}"},
-            [topics_once(by_class, *corpus, seed) for seed in options.replicates(2)],
+            options.repeat(2, partial(topics_once, by_class, *corpus)),
         )
         for corpus in CORPORA
     ]

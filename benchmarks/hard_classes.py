@@ -77,8 +77,7 @@ def pair_flips(seed, *, n_classes, share):
 
 def run(options):
     def means(measure, full, **case):
-        seeds = options.replicates(full)
-        runs = pd.DataFrame([measure(FIRST_SEED + seed, **case) for seed in seeds])
+        runs = pd.DataFrame(options.repeat(full, lambda seed: measure(FIRST_SEED + seed, **case)))
         return runs.mean().to_dict() | {"replicates": len(runs)}
 
     def table(rows):

@@ -11,6 +11,8 @@ Its error is the mean total variation between the rows of the estimated and the 
 `estimate_pi` and of cleanlab stand beside it.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -58,13 +60,12 @@ def averaged(results):
 
 def run(options):
     by_size = [
-        {"rows a sample": rows}
-        | averaged([two_components(rows, seed) for seed in options.replicates(full)])
+        {"rows a sample": rows} | averaged(options.repeat(full, partial(two_components, rows)))
         for rows, full in REPLICATES.items()
     ]
     by_case = [
         dict(zip(["classes", "distance", "rows a label"], case, strict=True))
-        | averaged([whole_matrix(*case, seed) for seed in options.replicates(20)])
+        | averaged(options.repeat(20, partial(whole_matrix, *case)))
         for case in MATRICES
     ]
     return {"Two components": pd.DataFrame(by_size), "The whole matrix": pd.DataFrame(by_case)}

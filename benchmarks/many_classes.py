@@ -166,11 +166,12 @@ def summarised(groups, checks, sim, peer):
 
 
 def hundred_classes(options):
-    lines = []
-    for seed in options.replicates(10):
+    def replicate(seed):
         sim = like_cifar(options, seed)
         data = bd.prepare(sim.labels, scores=sim.scores)
-        lines.append(class_conditional(data, sim, cleanlab_pi(sim.labels, sim.scores)))
+        return class_conditional(data, sim, cleanlab_pi(sim.labels, sim.scores))
+
+    lines = options.repeat(10, replicate)
     return pd.DataFrame(lines).mean().to_frame(len(lines)).T.rename_axis("replicates")
 
 

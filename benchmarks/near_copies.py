@@ -13,6 +13,7 @@ Without copies, each replicate takes up to 4,000 rows of a public set, with plan
 real labels. The spambase and phoneme tables hold near copies of their own.
 """
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -72,7 +73,7 @@ def uncopied(arrays, rate, seed):
 
 def run(options: Options) -> dict[str, pd.DataFrame]:
     def means(function, full, *case):
-        runs = pd.DataFrame([function(*case, seed) for seed in options.replicates(full)])
+        runs = pd.DataFrame(options.repeat(full, partial(function, *case)))
         return runs.mean().to_dict() | {"replicates": len(runs)}
 
     cases = [{"case": name} | means(measure, 20, *case) for name, case in CASES.items()]

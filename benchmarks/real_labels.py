@@ -20,7 +20,7 @@ classes reach a fit only as the verified rows of an audit.
 The model's terms were chosen with all of these sets in view; only the prior's numbers are held out.
 """
 
-from functools import cache
+from functools import partial
 
 import numpy as np
 from cleanlab.rank import get_label_quality_scores
@@ -34,18 +34,15 @@ from benchmarks.common import (
     holds,
     interval,
     interval_score,
+    on_all_cores,
     pi_error,
     with_summary,
 )
-from benchmarks.real_sets import QUICK, REAL, Case, audited, real_case
-from benchmarks.truth_prior import held_out
+from benchmarks.real_sets import QUICK, REAL, Case, audited, real_case, unaided
+from benchmarks.truth_prior import learn, using
 
-
-@cache
-def fit_of(options, name):
-    case = real_case(options, name)
-    with held_out(options, case):
-        return bd.decontaminate(case.given, **case.arguments, **QUICK)
+# Audits a set, by their size.
+AUDITS = {200: 10, 50: 10, 1000: 3}
 
 
 def unverified(fit, case):
@@ -127,23 +124,33 @@ def planted(options):
     return with_summary(rows)[columns]
 
 
+def measured(options, name, prior):
+    """One set's line of each table."""
+    case = real_case(options, name)
+    with using(prior):
+        fit = bd.decontaminate(case.given, **case.arguments, **QUICK)
+        lines = {"range": unverified(fit, case)}
+        for n, full in AUDITS.items():
+            if n < len(case.true) / 2:
+                lines[n], updated = audits(fit, case, n, options.replicates(full))
+            if n == 200:
+                lines["pi"] = pi_errors(updated, case)
+                lines["rows"] = rankings(fit, updated[0], case)
+    print(name, lines[200], flush=True)
+    return lines
+
+
 def run(options):
-    ranges, errors, issues, by_size = {}, {}, {}, {200: {}, 50: {}, 1000: {}}
-    for name in REAL:
-        case, fit = real_case(options, name), fit_of(options, name)
-        ranges[name] = unverified(fit, case)
-        with held_out(options, case):
-            for n, rows in by_size.items():
-                if n < len(case.true) / 2:
-                    seeds = options.replicates(3 if n == 1000 else 10)
-                    rows[name], updated = audits(fit, case, n, seeds)
-                if n == 200:
-                    errors[name] = pi_errors(updated, case)
-                    issues[name] = rankings(fit, updated[0], case)
+    priors = [learn(options, without=unaided(options, name).family) for name in REAL]
+    by_set = dict(zip(REAL, on_all_cores(partial(measured, options), REAL, priors), strict=True))
+
+    def table(key):
+        return with_summary({name: lines[key] for name, lines in by_set.items() if key in lines})
+
     return {
-        "The noise rate with nothing verified": with_summary(ranges),
-        **{f"The noise rate after {n:,} rows": with_summary(rows) for n, rows in by_size.items()},
-        "Π after 200 rows": with_summary(errors),
+        "The noise rate with nothing verified": table("range"),
+        **{f"The noise rate after {n:,} rows": table(n) for n in AUDITS},
+        "Π after 200 rows": table("pi"),
         "Planted flips after 200 rows": planted(options),
-        "Wrong labels by row": with_summary(issues),
+        "Wrong labels by row": table("rows"),
     }

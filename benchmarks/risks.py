@@ -68,7 +68,7 @@ def replicate(seed):
 
 
 def run(options):
-    seeds = options.replicates(50)
-    rows = pd.DataFrame([row for seed in seeds for row in replicate(seed)])
+    runs = options.repeat(50, lambda seed: list(replicate(seed)))
+    rows = pd.DataFrame([row for each in runs for row in each])
     table = rows.groupby(["scope", "classifier"], sort=False).mean()
-    return {f"Risk of each true class, {len(seeds)} replicates of 3 classes": table}
+    return {f"Risk of each true class, {len(runs)} replicates of 3 classes": table}

@@ -17,6 +17,7 @@ or the unknown entries of `pi`, against the population's values.
 """
 
 import time
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -115,30 +116,28 @@ SIMULATIONS = {
 }
 
 
+def simulated(function, settings, seed):
+    fit, measures, draws, truth, shares = function(np.random.default_rng([1, seed]), *settings)
+    prevalence = flat_draws(fit.idata, "prevalence")
+    return {
+        "error": np.abs(draws.mean(axis=0) - truth).mean(),
+        "coverage": covers(draws, truth),
+        "width": width(draws),
+        "prevalence: coverage": covers(prevalence, shares),
+        "prevalence: width": width(prevalence),
+        "right": measures["right"],
+        "claimed": measures["claimed"],
+        "checks passed": fit.check().ok,
+    }
+
+
 def coverage(options):
-    results = []
-    for case, (replicates, function, *settings) in SIMULATIONS.items():
-        seeds = options.replicates(replicates)
-        for seed in seeds:
-            rng = np.random.default_rng([1, seed])
-            fit, measures, draws, truth, shares = function(rng, *settings)
-            prevalence = flat_draws(fit.idata, "prevalence")
-            results.append(
-                {
-                    "case": case,
-                    "replicates": len(seeds),
-                    "error": np.abs(draws.mean(axis=0) - truth).mean(),
-                    "coverage": covers(draws, truth),
-                    "width": width(draws),
-                    "prevalence: coverage": covers(prevalence, shares),
-                    "prevalence: width": width(prevalence),
-                    "right": measures["right"],
-                    "claimed": measures["claimed"],
-                    "checks passed": fit.check().ok,
-                }
-            )
-            print(results[-1], flush=True)
-    return pd.DataFrame(results).groupby(["case", "replicates"], sort=False).mean()
+    lines = []
+    for case, (full, function, *settings) in SIMULATIONS.items():
+        runs = pd.DataFrame(options.repeat(full, partial(simulated, function, settings)))
+        lines.append({"case": case, "replicates": len(runs), **runs.mean()})
+        print(lines[-1], flush=True)
+    return pd.DataFrame(lines)
 
 
 def run(options: Options) -> dict[str, pd.DataFrame]:
