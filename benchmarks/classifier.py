@@ -23,6 +23,7 @@ the given labels.
 """
 
 import tempfile
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,7 @@ from sklearn.preprocessing import StandardScaler
 from bayes_decontam import plant_flips, simulate
 from bayes_decontam.problems.classifier import DecontaminatedClassifier
 from bayes_decontam.simulation.pulses import simulate_pulses
-from benchmarks.common import Options
+from benchmarks.common import Options, on_all_cores
 
 DRAWS = 300
 SKEWED_PI = [[0.9, 0.05, 0.05], [0.3, 0.65, 0.05], [0.2, 0.05, 0.75]]
@@ -53,27 +54,29 @@ def class_risks(predicted, true):
     return pd.Series(predicted != true).groupby(true).mean()
 
 
+def excess_errors(n_rows, seed):
+    sim = simulate(3, n_rows // 3, distance=2.5, pi=SKEWED_PI, random_seed=seed)
+    test = sim.new_rows(200_000, random_seed=1000 + seed)
+    best = np.mean(sim.true_probabilities(test.features).argmax(axis=1) == test.true)
+    models = {
+        "decontaminated": linear(seed).fit(sim.features, sim.labels),
+        "noisy labels": LogisticRegression().fit(sim.features, sim.labels),
+        "clean labels": LogisticRegression().fit(sim.features, sim.true),
+    }
+    excess = {k: best - m.score(test.features, test.true) for k, m in models.items()}
+    return {"rows": n_rows, **excess}
+
+
 def consistency(options):
     lines = []
     for n_rows, replicates in {1000: 8, 10_000: 4, 100_000: 2}.items():
-        for seed in options.replicates(replicates):
-            sim = simulate(3, n_rows // 3, distance=2.5, pi=SKEWED_PI, random_seed=seed)
-            test = sim.new_rows(200_000, random_seed=1000 + seed)
-            best = np.mean(sim.true_probabilities(test.features).argmax(axis=1) == test.true)
-            models = {
-                "decontaminated": linear(seed).fit(sim.features, sim.labels),
-                "noisy labels": LogisticRegression().fit(sim.features, sim.labels),
-                "clean labels": LogisticRegression().fit(sim.features, sim.true),
-            }
-            excess = {k: best - m.score(test.features, test.true) for k, m in models.items()}
-            lines.append({"rows": n_rows, **excess})
+        lines += options.repeat(replicates, partial(excess_errors, n_rows))
     by_size = pd.DataFrame(lines).groupby("rows")
     return by_size.mean().assign(replicates=by_size.size())
 
 
 def minmax(options):
-    lines = []
-    for seed in options.replicates(10):
+    def worst_risks(seed):
         sim = simulate(3, [3000, 1500, 600], distance=2.5, pi=MINMAX_PI, random_seed=seed)
         test = sim.new_rows(100_000, random_seed=1000 + seed)
         balanced = LogisticRegression(class_weight="balanced")
@@ -82,10 +85,11 @@ def minmax(options):
             "noisy labels": clone(balanced).fit(sim.features, sim.labels),
             "clean labels": clone(balanced).fit(sim.features, sim.true),
         }
-        lines.append(
-            {k: class_risks(m.predict(test.features), test.true).max() for k, m in models.items()}
-        )
-    worst = pd.DataFrame(lines)
+        return {
+            k: class_risks(m.predict(test.features), test.true).max() for k, m in models.items()
+        }
+
+    worst = pd.DataFrame(options.repeat(10, worst_risks))
     gaps = worst.sub(worst["clean labels"], axis=0)
     columns = {"worst risk": worst.mean(), "mean gap": gaps.mean(), "largest gap": gaps.max()}
     return pd.DataFrame(columns).assign(replicates=len(worst)).rename_axis("training")
@@ -98,9 +102,9 @@ def accuracy(options, names=("satimage", "letter", "fashion_mnist")):
         "logistic": LogisticRegression(max_iter=300, tol=1e-3),
         "forest": RandomForestClassifier(30, random_state=0),
     }
-    lines = {}
-    for name in names:
-        arrays = options.load(name)
+
+    def on_set(name):
+        arrays, lines = options.load(name), {}
         order = np.random.default_rng(0).permutation(len(arrays["true"]))
         n_train = min(6000, int(0.7 * len(order)))
         train, test = order[:n_train], order[n_train : n_train + 5000]
@@ -125,7 +129,9 @@ def accuracy(options, names=("satimage", "letter", "fashion_mnist")):
                 line["won back"] = (line["decontaminated"] - line["noisy labels"]) / lost
                 line["own estimate"] = float(ours.risks_["posterior"]["accuracy"].mean())
                 lines[f"{name}, {kind}"] = line
-    return pd.DataFrame(lines).T.rename_axis("data, learner")
+        return pd.DataFrame(lines).T
+
+    return pd.concat(on_all_cores(on_set, names)).rename_axis("data, learner")
 
 
 def gaussian_case(seed):
@@ -148,26 +154,26 @@ def pulse_case(seed):
     return model, (pulses.features, pulses.labels), (test.features, test.true)
 
 
+def limited_risks(case, seed):
+    model, (X, labels), (X_test, true) = case(seed)
+    [(limited, limit)] = model.risk_limits.items()
+    risks = class_risks(model.fit(X, labels).predict(X_test), true)
+    naive = clone(model.estimator).fit(X, labels == limited)
+    cut = np.quantile(naive.decision_function(X)[labels == limited], limit)
+    missed = naive.decision_function(X_test)[true != limited] >= cut
+    return {
+        "limit holds": risks[limited] <= limit,
+        "limited risk": risks[limited],
+        "other risk": risks.drop(limited).item(),
+        "other risk, naive": missed.mean(),
+    }
+
+
 def neyman_pearson(options):
     cases = {"Gaussians, limit 0.05": (gaussian_case, 40), "pulses, limit 0.02": (pulse_case, 60)}
     table = {}
     for name, (case, replicates) in cases.items():
-        lines = []
-        for seed in options.replicates(replicates):
-            model, (X, labels), (X_test, true) = case(seed)
-            [(limited, limit)] = model.risk_limits.items()
-            risks = class_risks(model.fit(X, labels).predict(X_test), true)
-            naive = clone(model.estimator).fit(X, labels == limited)
-            cut = np.quantile(naive.decision_function(X)[labels == limited], limit)
-            missed = naive.decision_function(X_test)[true != limited] >= cut
-            lines.append(
-                {
-                    "limit holds": risks[limited] <= limit,
-                    "limited risk": risks[limited],
-                    "other risk": risks.drop(limited).item(),
-                    "other risk, naive": missed.mean(),
-                }
-            )
+        lines = options.repeat(replicates, partial(limited_risks, case))
         table[name] = {**pd.DataFrame(lines).mean(), "replicates": len(lines)}
     return pd.DataFrame(table).T.astype({"replicates": int}).rename_axis("case")
 

@@ -105,3 +105,14 @@ def with_summary(rows):
         for name, column in table.select_dtypes("number").items()
     }
     return table.fillna("")
+
+
+def tables_by_set(by_set):
+    """Turn each set's lines, which are keyed by heading, into one table a heading."""
+    headings = dict.fromkeys(heading for lines in by_set.values() for heading in lines)
+    return {
+        heading: with_summary(
+            {k: lines[heading] for k, lines in by_set.items() if heading in lines}
+        )
+        for heading in headings
+    }

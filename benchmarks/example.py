@@ -42,17 +42,20 @@ def draw(names, truth, intervals):
     figure.savefig(PICTURE, dpi=110)
 
 
-def run(options):
-    case = real_case(options, NAME)
-    with held_out(options, case):
-        fit = bd.decontaminate(case.given, scores=case.scores, random_seed=0, progressbar=False)
-        after, _ = audited(fit, case, 200, seed=0)
-    names = ["all labels", *arrays_of(options, NAME)["classes"]]
-    truth = np.append(case.rate, 1 - np.diag(case.pi()))
-    intervals = {
+def before_and_after(options, name):
+    case = real_case(options, name)
+    fit = bd.decontaminate(case.given, scores=case.scores, random_seed=0, progressbar=False)
+    after, _ = audited(fit, case, 200, seed=0)
+    return {
         "nothing verified": ends(fit, "hard_cases"),
         "200 rows verified": ends(after, "posterior"),
     }
+
+
+def run(options):
+    case, intervals = real_case(options, NAME), held_out(options, [NAME], before_and_after)[NAME]
+    names = ["all labels", *arrays_of(options, NAME)["classes"]]
+    truth = np.append(case.rate, 1 - np.diag(case.pi()))
     draw(names, truth, intervals)
     table = {k: [f"{a:.3f} to {b:.3f}" for a, b in found.T] for k, found in intervals.items()}
     return {"Wrong labels": pd.DataFrame({"true": truth} | table, pd.Index(names, name="label"))}

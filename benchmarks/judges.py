@@ -16,6 +16,8 @@ random rows are verified.
 the labels flipped. The regression is fitted to 20 labellings, pooled by Rubin's rules.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy import special, stats
@@ -23,7 +25,7 @@ from sklearn.linear_model import LogisticRegression
 
 import bayes_decontam as bd
 from benchmarks import peers
-from benchmarks.common import flat_draws, holds, interval, interval_score, with_summary
+from benchmarks.common import flat_draws, holds, interval, interval_score, tables_by_set
 from benchmarks.real_sets import JUDGED, QUICK, unaided
 from benchmarks.truth_prior import held_out
 
@@ -77,7 +79,7 @@ def lenient(seed):
     }
 
 
-def imputed_slope(seed, n_verified):
+def imputed_slope(n_verified, seed):
     rng = np.random.default_rng(seed)
     x = rng.standard_normal((3000, 1))
     true = rng.random(3000) < special.expit(3 * x[:, 0])
@@ -104,20 +106,21 @@ def averaged(rows):
     return {"replicates": str(len(rows)), **pd.DataFrame(rows).mean()}
 
 
-def run(options):
-    by_slice, overall = {}, {}
-    for name in JUDGED:
-        case = unaided(options, name)
-        with held_out(options, case):
-            ours, rival, truth = zip(*(audit(case, s) for s in options.replicates(10)), strict=True)
-        ours, rival, truth = np.stack(ours, axis=1), np.stack(rival, axis=1), np.array(truth)
-        by_slice[name] = compared(ours[:, :, :-1], rival[:, :, :-1], truth[:, :-1])
-        overall[name] = compared(ours[:, :, -1], rival[:, :, -1], truth[:, -1])
-    seeds = options.replicates(10)
-    slopes = {n: averaged([imputed_slope(seed, n) for seed in seeds]) for n in (0, 200)}
+def measured(options, name):
+    case = unaided(options, name)
+    ours, rival, truth = zip(*(audit(case, seed) for seed in options.replicates(10)), strict=True)
+    ours, rival, truth = np.stack(ours, axis=1), np.stack(rival, axis=1), np.array(truth)
     return {
-        "Each slice's shares": with_summary(by_slice),
-        "The overall shares": with_summary(overall),
-        "A judge that is lenient to one system": pd.DataFrame([averaged([*map(lenient, seeds)])]),
+        "Each slice's shares": compared(ours[:, :, :-1], rival[:, :, :-1], truth[:, :-1]),
+        "The overall shares": compared(ours[:, :, -1], rival[:, :, -1], truth[:, -1]),
+    }
+
+
+def run(options):
+    slopes = {n: averaged(options.repeat(10, partial(imputed_slope, n))) for n in (0, 200)}
+    return tables_by_set(held_out(options, JUDGED, measured)) | {
+        "A judge that is lenient to one system": pd.DataFrame(
+            [averaged(options.repeat(10, lenient))]
+        ),
         "An imputed slope of 3": pd.DataFrame(slopes.values(), pd.Index(slopes, name="verified")),
     }

@@ -1,8 +1,7 @@
 """Many classes.
 
 Times are CPU seconds of whole processes that start from scores and print the fit, with default
-options. The machine was loaded with other work, which inflates them all alike. A cold process
-compiles its model, and a warm one has new data and finds it in the cache.
+options. A cold process compiles its model, and a warm one has new data and finds it in the cache.
 
 The 100 classes are Gaussians at distance 4.5, with the Π and label counts of the CIFAR-100N labels
 of Wei et al. In the other simulations, each label is 5% to 35% wrong: four fifths of that comes

@@ -21,7 +21,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import bayes_decontam as bd
 from benchmarks import peers
-from benchmarks.common import flat_draws, holds, interval, with_summary
+from benchmarks.common import flat_draws, holds, interval, tables_by_set
 from benchmarks.real_sets import FOLDS, QUICK, audited, features_of, scored, unaided, with_scores
 from benchmarks.truth_prior import held_out
 
@@ -93,18 +93,17 @@ def roc_auc(fit, case, seeds):
     }
 
 
-def run(options):
-    imitated, paired, areas, seeds = {}, {}, {}, options.replicates(10)
-    for name in SETS:
-        case = with_scores(options, unaided(options, name))
-        predictions = classifiers(options, case)
-        with held_out(options, case):
-            fit = bd.decontaminate(case.given, scores=case.scores, **QUICK)
-            imitated[name], areas[name] = imitation(options, fit, case), roc_auc(fit, case, seeds)
-            fit = bd.decontaminate(case.given, scores=case.scores, predictions=predictions, **QUICK)
-            paired[name] = differences(fit, case, predictions, seeds)
+def measured(options, name):
+    case, seeds = with_scores(options, unaided(options, name)), options.replicates(10)
+    predictions = classifiers(options, case)
+    fit = bd.decontaminate(case.given, scores=case.scores, **QUICK)
+    informed = bd.decontaminate(case.given, scores=case.scores, predictions=predictions, **QUICK)
     return {
-        "An imitator of the labeller, with nothing verified": with_summary(imitated),
-        "Paired differences in accuracy": with_summary(paired),
-        "ROC AUC": with_summary(areas),
+        "An imitator of the labeller, with nothing verified": imitation(options, fit, case),
+        "Paired differences in accuracy": differences(informed, case, predictions, seeds),
+        "ROC AUC": roc_auc(fit, case, seeds),
     }
+
+
+def run(options):
+    return tables_by_set(held_out(options, SETS, measured))

@@ -15,7 +15,7 @@ import pandas as pd
 from crowdkit.aggregation import DawidSkene
 
 import bayes_decontam as bd
-from benchmarks.common import flat_draws, holds, interval, with_summary
+from benchmarks.common import flat_draws, holds, interval, tables_by_set
 from benchmarks.real_sets import CROWDS, answers_of, audited, unaided
 from benchmarks.truth_prior import held_out
 
@@ -34,36 +34,34 @@ def dawid_skene(answers, true):
     return np.mean(DawidSkene(n_iter=100).fit_predict(long).sort_index().to_numpy() == true)
 
 
+def measured(options, name):
+    case, answers = unaided(options, name), answers_of(options, name)
+    rate = np.mean((answers != case.true[:, None])[answers >= 0])
+    table = pd.DataFrame(answers).where(answers >= 0)
+    fit = bd.decontaminate_crowd(table, random_seed=0, progressbar=False)
+    after = [audited(fit, case, 100, seed)[0] for seed in options.replicates(2)]
+    rivals = majority_vote(answers, case.true), dawid_skene(answers, case.true)
+    classes = {
+        "majority vote": rivals[0],
+        "Dawid-Skene": rivals[1],
+        "the better": max(rivals),
+        "right": np.mean(fit.label_probabilities().to_numpy().argmax(axis=1) == case.true),
+        "failed checks": ", ".join(verdict.name for verdict in fit.check().failed),
+    }
+    ends = interval(flat_draws(fit.idata, "noise_rate", "hard_cases"))
+    found = np.transpose([interval(flat_draws(each.idata, "noise_rate")) for each in after])
+    rates = {
+        "true rate": rate,
+        "independent": "{:.3f} to {:.3f}".format(*interval(flat_draws(fit.idata, "noise_rate"))),
+        "range": "{:.3f} to {:.3f}".format(*ends),
+        "holds": float(holds(ends, rate)),
+        "width": np.ptp(ends),
+        "audits": str(len(after)),
+        "covered after": holds(found, rate).mean(),
+        "width after": np.ptp(found, axis=0).mean(),
+    }
+    return {"The likeliest class": classes, "Wrong answers": rates}
+
+
 def run(options):
-    classes, rates = {}, {}
-    for name in SETS:
-        case, answers = unaided(options, name), answers_of(options, name)
-        rate = np.mean((answers != case.true[:, None])[answers >= 0])
-        with held_out(options, case):
-            table = pd.DataFrame(answers).where(answers >= 0)
-            fit = bd.decontaminate_crowd(table, random_seed=0, progressbar=False)
-            after = [audited(fit, case, 100, seed)[0] for seed in options.replicates(2)]
-        rivals = majority_vote(answers, case.true), dawid_skene(answers, case.true)
-        classes[name] = {
-            "majority vote": rivals[0],
-            "Dawid-Skene": rivals[1],
-            "the better": max(rivals),
-            "right": np.mean(fit.label_probabilities().to_numpy().argmax(axis=1) == case.true),
-            "failed checks": ", ".join(verdict.name for verdict in fit.check().failed),
-        }
-        ends = interval(flat_draws(fit.idata, "noise_rate", "hard_cases"))
-        found = np.transpose([interval(flat_draws(each.idata, "noise_rate")) for each in after])
-        rates[name] = {
-            "true rate": rate,
-            "independent": "{:.3f} to {:.3f}".format(
-                *interval(flat_draws(fit.idata, "noise_rate"))
-            ),
-            "range": "{:.3f} to {:.3f}".format(*ends),
-            "holds": float(holds(ends, rate)),
-            "width": np.ptp(ends),
-            "audits": str(len(after)),
-            "covered after": holds(found, rate).mean(),
-            "width after": np.ptp(found, axis=0).mean(),
-        }
-        print(name, classes[name], rates[name], flush=True)
-    return {"The likeliest class": with_summary(classes), "Wrong answers": with_summary(rates)}
+    return tables_by_set(held_out(options, SETS, measured))

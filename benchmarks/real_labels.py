@@ -20,8 +20,6 @@ classes reach a fit only as the verified rows of an audit.
 The model's terms were chosen with all of these sets in view; only the prior's numbers are held out.
 """
 
-from functools import partial
-
 import numpy as np
 from cleanlab.rank import get_label_quality_scores
 from sklearn.metrics import average_precision_score, log_loss
@@ -34,12 +32,12 @@ from benchmarks.common import (
     holds,
     interval,
     interval_score,
-    on_all_cores,
     pi_error,
+    tables_by_set,
     with_summary,
 )
-from benchmarks.real_sets import QUICK, REAL, Case, audited, real_case, unaided
-from benchmarks.truth_prior import learn, using
+from benchmarks.real_sets import QUICK, REAL, Case, audited, real_case
+from benchmarks.truth_prior import held_out
 
 # Audits a set, by their size.
 AUDITS = {200: 10, 50: 10, 1000: 3}
@@ -124,33 +122,20 @@ def planted(options):
     return with_summary(rows)[columns]
 
 
-def measured(options, name, prior):
-    """One set's line of each table."""
+def measured(options, name):
     case = real_case(options, name)
-    with using(prior):
-        fit = bd.decontaminate(case.given, **case.arguments, **QUICK)
-        lines = {"range": unverified(fit, case)}
-        for n, full in AUDITS.items():
-            if n < len(case.true) / 2:
-                lines[n], updated = audits(fit, case, n, options.replicates(full))
-            if n == 200:
-                lines["pi"] = pi_errors(updated, case)
-                lines["rows"] = rankings(fit, updated[0], case)
-    print(name, lines[200], flush=True)
-    return lines
+    fit = bd.decontaminate(case.given, **case.arguments, **QUICK)
+    lines, updated = {"The noise rate with nothing verified": unverified(fit, case)}, {}
+    for n, full in AUDITS.items():
+        if n < len(case.true) / 2:
+            line, updated[n] = audits(fit, case, n, options.replicates(full))
+            lines[f"The noise rate after {n:,} rows"] = line
+    return lines | {
+        "Π after 200 rows": pi_errors(updated[200], case),
+        "Wrong labels by row": rankings(fit, updated[200][0], case),
+    }
 
 
 def run(options):
-    priors = [learn(options, without=unaided(options, name).family) for name in REAL]
-    by_set = dict(zip(REAL, on_all_cores(partial(measured, options), REAL, priors), strict=True))
-
-    def table(key):
-        return with_summary({name: lines[key] for name, lines in by_set.items() if key in lines})
-
-    return {
-        "The noise rate with nothing verified": table("range"),
-        **{f"The noise rate after {n:,} rows": table(n) for n in AUDITS},
-        "Π after 200 rows": table("pi"),
-        "Planted flips after 200 rows": planted(options),
-        "Wrong labels by row": table("rows"),
-    }
+    tables = tables_by_set(held_out(options, REAL, measured))
+    return tables | {"Planted flips after 200 rows": planted(options)}

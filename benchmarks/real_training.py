@@ -23,8 +23,8 @@ from benchmarks.truth_prior import held_out
 SETS = ["cifar10n", "labelme", "agnews_crowd", "youtube_rules", "hausa", "sentiment", "trec_rules"]
 
 
-def accuracies(options, case):
-    features = features_of(options, case.name)
+def accuracies(options, name):
+    case, features = unaided(options, name), features_of(options, name)
     order = np.random.default_rng(0).permutation(len(case.true))
     train, test = np.split(order, [int(0.7 * len(order))])
     X, given, true = features[train], case.given[train], case.true[train]
@@ -34,11 +34,10 @@ def accuracies(options, case):
     tuned = search.fit(X, mended).best_estimator_
     theirs = CleanLearning(clone(tuned), seed=0, find_label_issues_kwargs={"n_jobs": 1})
     ours = bd.DecontaminatedClassifier(scorer=tuned, draws=250, random_state=0)
-    with held_out(options, case):
-        ours.fit(X, given, verified=dict(enumerate(true[:200])))
+    ours.fit(X, given, verified=dict(enumerate(true[:200])))
     models = {"tuned": tuned, "cleanlab": theirs.fit(X, mended), "decontaminated": ours}
     return {k: np.mean(m.predict(features[test]) == case.true[test]) for k, m in models.items()}
 
 
 def run(options):
-    return {"Accuracy": with_summary({n: accuracies(options, unaided(options, n)) for n in SETS})}
+    return {"Accuracy": with_summary(held_out(options, SETS, accuracies))}

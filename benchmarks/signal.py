@@ -33,6 +33,7 @@ from bayes_decontam import signal_fraction
 from bayes_decontam.problems.signal.events import OFF, ON, SIGNAL, read_events
 from bayes_decontam.problems.signal.fit import count_signal
 from bayes_decontam.problems.signal.scoring import score_events
+from benchmarks.common import on_all_cores
 
 EVENTS = 3000
 FRACTIONS = (0, 0.01, 0.02, 0.05, 0.1, 0.4)
@@ -84,8 +85,7 @@ def cls_limit(scores):
 
 
 def with_signal_sample(magic, fraction, replicates, estimator):
-    rows = []
-    for seed in replicates:
+    def replicate(seed):
         found, scores = search(magic, fraction, seed, with_signal=True, estimator=estimator)
         lower, upper = found.summary().loc["fraction", ["lower", "upper"]]
         row = {
@@ -99,26 +99,24 @@ def with_signal_sample(magic, fraction, replicates, estimator):
         else:
             row["pyhf's limit"] = cls_limit(scores)
             row["ratio"] = row["limit"] / row["pyhf's limit"]
-        rows.append(row)
+        return row
+
+    rows = on_all_cores(replicate, replicates)
     return {"replicates": len(rows), **pd.DataFrame(rows).mean()}
 
 
 def p_values(magic, fraction, replicates):
-    rows = []
-    for seed in replicates:
+    def replicate(seed):
         found, (on, off, _) = search(magic, fraction, seed, with_signal=False, estimator=None)
-        rows.append(
-            {
-                "signal_fraction": found.p_value,
-                "Mann-Whitney, one-sided": stats.mannwhitneyu(
-                    on, off, alternative="greater"
-                ).pvalue,
-                "Kolmogorov-Smirnov": stats.ks_2samp(on, off, method="asymp").pvalue,
-                "lower": found.lower_limit(),
-                "mean": found.summary().loc["fraction", "mean"],
-            }
-        )
-    return pd.DataFrame(rows)
+        return {
+            "signal_fraction": found.p_value,
+            "Mann-Whitney, one-sided": stats.mannwhitneyu(on, off, alternative="greater").pvalue,
+            "Kolmogorov-Smirnov": stats.ks_2samp(on, off, method="asymp").pvalue,
+            "lower": found.lower_limit(),
+            "mean": found.summary().loc["fraction", "mean"],
+        }
+
+    return pd.DataFrame(on_all_cores(replicate, replicates))
 
 
 def without_signal_sample(magic, options):
@@ -173,20 +171,19 @@ def drifting(case, fraction, rng):
 
 
 def drift_and_weights(case, fraction, replicates):
-    rows = []
-    for seed in replicates:
+    def replicate(seed):
         rng = np.random.default_rng([round(100 * fraction), seed])
         on, off, signal, options = drifting(case, fraction, rng)
         options |= {"estimator": QUICK, "random_seed": rng, "progressbar": False}
         found = signal_fraction(on, off, signal, **options)
-        rows.append(
-            {
-                "mean": found.summary().loc["fraction", "mean"],
-                "lower limit holds": found.lower_limit() <= fraction,
-                "upper limit holds": found.upper_limit() >= fraction,
-                "between the limits": found.upper_limit() - found.lower_limit(),
-            }
-        )
+        return {
+            "mean": found.summary().loc["fraction", "mean"],
+            "lower limit holds": found.lower_limit() <= fraction,
+            "upper limit holds": found.upper_limit() >= fraction,
+            "between the limits": found.upper_limit() - found.lower_limit(),
+        }
+
+    rows = on_all_cores(replicate, replicates)
     return {"replicates": len(rows), **pd.DataFrame(rows).mean()}
 
 

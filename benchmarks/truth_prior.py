@@ -39,6 +39,7 @@ from bayes_decontam.model.truth_prior import (
 from bayes_decontam.truth import evidence, logit
 from bayes_decontam.truth.terms import Terms
 from benchmarks import real_sets
+from benchmarks.common import on_all_cores
 from benchmarks.real_sets import CROWDS, JUDGED, REAL, real_case, unaided, with_scores, with_votes
 
 FITTED_ROWS = 1500
@@ -163,7 +164,7 @@ def fit_case(case):
 
 @cache
 def fitted_cases(options):
-    return [fit_case(case) for case in cases(options)]
+    return on_all_cores(fit_case, cases(options))
 
 
 def set_weights(fitted):
@@ -233,9 +234,15 @@ def learn(options, without=None):
     return numbers
 
 
-def held_out(options, case):
-    """Fit with a prior that has seen neither this set nor its relatives."""
-    return using(learn(options, case.family))
+def held_out(options, names, measure):
+    """`measure(options, name)` by name, with a prior that has not seen the set or its relatives."""
+
+    def with_prior(name, prior):
+        with using(prior):
+            return measure(options, name)
+
+    priors = [learn(options, unaided(options, name).family) for name in names]
+    return dict(zip(names, on_all_cores(with_prior, names, priors), strict=True))
 
 
 def run(options):
