@@ -55,6 +55,7 @@ nav:
       - benchmarks/real_crowds.md
       - benchmarks/truth_prior.md
       - benchmarks/accuracy.md
+      - benchmarks/leaks.md
       - benchmarks/hard_classes.md
       - benchmarks/planted_flips.md
       - benchmarks/calibration.md

@@ -1,11 +1,9 @@
-"""Leaking, heavy-tailed and stray classes.
+"""Heavy tails, stray labels and pair flips.
 
 The fit has its defaults. Error, coverage and width are as for [the simulations](accuracy.md), and
 κ̂ is the error of `fit.point_estimate`. Scores come from a cross-validated logistic regression,
 except where the default scorer is named.
 
-- Leak: 10% of every label is of the first class, with 500 rows a label at distance 4.5. Even noise
-  adds 20%. To save time, these fits have one chain of 300 draws.
 - Tails: 3 classes of 1,000 rows at distance 3. "Covered or warned" counts an interval that holds
   the truth, or whose fit has a failed check.
 - Stray label: 2 classes of 750 rows at distance 3, where one row gets a third label. Only the two
@@ -22,14 +20,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 import bayes_decontam as bd
 from benchmarks.common import covers, flat_draws, pi_error, width
 
-LEAK_REPLICATES = {5: 30, 10: 12, 20: 6, 50: 6}
 FIRST_SEED = 2000
-
-
-def leak(n_classes, even):
-    same = np.eye(n_classes)
-    pi = (1 - even) * same + even * (1 - same) / (n_classes - 1) + 0.1 * (same[0] - same)
-    return {"n_classes": n_classes, "rows_per_label": 500, "distance": 4.5, "pi": pi}
 
 
 def linear_scores(features, labels):
@@ -39,15 +30,15 @@ def linear_scores(features, labels):
     )
 
 
-def fitted(seed, *, default_scorer=False, stray=False, quick=False, **case):
+def fitted(seed, *, default_scorer=False, stray=False, **case):
     sim = bd.simulate(random_seed=seed, **case)
     real = len(sim.pi)
     labels = np.append(real, sim.labels[1:]) if stray else sim.labels
-    options = {"chains": 1, "draws": 300} if quick else {}
-    if default_scorer:
-        options["features"] = sim.features
-    else:
-        options["scores"] = linear_scores(sim.features, labels)
+    options = (
+        {"features": sim.features}
+        if default_scorer
+        else {"scores": linear_scores(sim.features, labels)}
+    )
     fit = bd.decontaminate(labels, random_seed=seed, **options)
     draws = flat_draws(fit.idata, "pi")[:, :real, :real]
     diagonal = np.einsum("dii->di", draws)
@@ -83,14 +74,9 @@ def run(options):
     def table(rows):
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("case")
 
-    leaks = {
-        f"{n_classes} classes{name}": means(fitted, full, quick=True, **leak(n_classes, even))
-        for n_classes, full in LEAK_REPLICATES.items()
-        for name, even in {"": 0, ", even noise": 0.2}.items()
-    }
     tails = {
-        f"{tails}{name}": means(fitted, full, tails=tails, default_scorer=bool(name))
-        for name, full in {"": 30, ", default scorer": 30}.items()
+        f"{tails}{name}": means(fitted, 30, tails=tails, default_scorer=bool(name))
+        for name in ("", ", default scorer")
         for tails in ("normal", "t", "laplace")
     }
     strays = {
@@ -103,7 +89,6 @@ def run(options):
         for share in (0.2, 0.38, 0.45)
     }
     return {
-        "One class leaks into every label": table(leaks).drop(columns="covered or warned"),
         "Tails": table(tails).drop(columns="κ̂"),
         "One stray label": table(strays).drop(columns="covered or warned"),
         "`estimate_pi` under pair flips": table(flips),

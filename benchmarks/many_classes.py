@@ -146,12 +146,12 @@ def on_few_rows(contamination, sim):
     return shown(line)
 
 
-def class_conditional(data, sim, peer):
-    """The default model, without the time that the hard-cases range takes."""
+def class_conditional(data, seed=0):
+    """The default model's groups and checks, without the time that the hard-cases range takes."""
     assumptions = Assumptions.resolve(data)
-    sampled = sample_built_in(data, assumptions, Sampling(750, 2, 0), False)
-    groups, verdicts = first_layer(data, assumptions, sampled, 0)
-    return summarised(groups, {verdict.name: verdict for verdict in verdicts}, sim, peer)
+    sampled = sample_built_in(data, assumptions, Sampling(750, 2, seed), False)
+    groups, verdicts = first_layer(data, assumptions, sampled, seed)
+    return groups, {verdict.name: verdict for verdict in verdicts}
 
 
 def summarised(groups, checks, sim, peer):
@@ -168,7 +168,7 @@ def hundred_classes(options):
     def replicate(seed):
         sim = like_cifar(options, seed)
         data = bd.prepare(sim.labels, scores=sim.scores)
-        return class_conditional(data, sim, cleanlab_pi(sim.labels, sim.scores))
+        return summarised(*class_conditional(data), sim, cleanlab_pi(sim.labels, sim.scores))
 
     lines = options.repeat(10, replicate)
     return pd.DataFrame(lines).mean().to_frame(len(lines)).T.rename_axis("replicates")
@@ -179,7 +179,7 @@ def against_the_full_model(options):
     learner = LinearDiscriminantAnalysis()
     learnt = cross_val_predict(learner, sim.features, sim.labels, method="predict_proba")
     data, peer = bd.prepare(sim.labels, scores=learnt), cleanlab_pi(sim.labels, learnt)
-    lines["default"] = class_conditional(data, sim, peer)
+    lines["default"] = summarised(*class_conditional(data), sim, peer)
     full = bd.sample(bd.build_model(data), data, random_seed=0, progressbar=False)
     lines["full"] = summarised(full.idata, full.check(), sim, peer)
     return pd.DataFrame(lines).T.rename_axis("model")
