@@ -126,6 +126,19 @@ def test_an_audit_settles_the_rate_from_one_models_votes(many):
     assert np.mean(audited.corrected_labels() == many.true) > np.mean(many.labels == many.true)
 
 
+def test_verified_errors_speak_for_labels_that_the_audit_did_not_meet(many):
+    # Each error is a pair of classes of its own, and the vote only hints at it.
+    labels, vote = (bd.plant_flips(many.true, rate, seed) for seed, rate in enumerate([0.3, 0.7]))
+    rows = np.random.default_rng(0).choice(len(labels), 200, replace=False)
+    verified = pd.Series(many.true[rows], rows)
+    fit = bd.decontaminate(labels, votes=vote[:, None], verified=verified, draws=100, random_seed=0)
+    wrong = labels != many.true
+    assert fit.idata["posterior"]["noise_rate"].mean() == pytest.approx(
+        wrong[rows].mean(), abs=0.02
+    )
+    assert fit.idata["truth"]["effect_scale"].sel(family="pair").mean() < 1
+
+
 @pytest.fixture
 def whole_matrices(monkeypatch):
     # The limit moves, and not the number of classes, which would compile another model.

@@ -22,6 +22,9 @@ _GROUP_TERMS = 256
 # By-class terms of voters and slices are left out when they would be more than this.
 _MOST_CROSSED_TERMS = 5000
 _RULED_OUT = -60.0
+# A pair of classes earns a term by this many verified rows. A term for each wrong label that an
+# audit finds would explain it away, and leave the unverified rows looking too clean.
+_RECURRING = 3
 
 type _Block = tuple[str, logit.Features]
 
@@ -244,8 +247,8 @@ class Terms:
         else:
             mass += items.shortlist.table(items.given, items.sizes[:, None] * items.before)
         checked = items.verified >= 0
-        np.add.at(mass, (items.given[checked], items.verified[checked]), len(items.given))
-        return logit.pair_terms(mass)
+        found = cross_table(items.given[checked], items.verified[checked], mass.shape)
+        return logit.pair_terms(mass + len(items.given) * found * (found >= _RECURRING))
 
 
 def _ones(entry: IntArray, term: IntArray, shape: tuple[int, int]) -> logit.Features:
