@@ -72,3 +72,4 @@ nav:
       - benchmarks/truth_speed.md
       - benchmarks/cluster.md
       - benchmarks/many_classes.md
+      - benchmarks/imagenet.md

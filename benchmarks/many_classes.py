@@ -10,11 +10,6 @@ Errors are against the population: the mean absolute error of a label's contamin
 total variation of a row of Π. Intervals are 90% ones, and coverage has a slack of 0.002.
 The "least error" is that of Bayes' rule with every row's true class and the range of 5% to 35%
 known. The replicates of 100 classes fit only the class-conditional model.
-
-`imagenet_real` has ILSVRC-2012's labels and one model's predicted classes, passed as `votes`. Its
-true classes are those of the ReaL raters of Beyer et al. Each audit verifies 200 rows, and its fit
-has 2 x 300 draws. GLIDE gets the same budget, with the model's disagreement as its proxy. Coverage
-has no slack there. How votes count beyond 200 classes was chosen with this set in view.
 """
 
 import os
@@ -28,21 +23,16 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
 
 import bayes_decontam as bd
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.results.assembly import first_layer
 from bayes_decontam.sampling.inference import Sampling, sample_built_in
-from benchmarks import peers
 from benchmarks.common import (
     cleanlab_pi,
     covers,
     flat_draws,
-    holds,
-    interval,
-    interval_score,
     pi_error,
     realised_pi,
     width,
@@ -185,39 +175,7 @@ def against_the_full_model(options):
     return pd.DataFrame(lines).T.rename_axis("model")
 
 
-def imagenet(options):
-    real = options.load("imagenet_real")
-    wrong, disputed = (real["noisy"] != each for each in (real["true"], real["predictions"][:, 0]))
-    fit = bd.decontaminate(real["noisy"], votes=real["predictions"], draws=300, random_seed=0)
-    lower, upper = interval(flat_draws(fit.idata, "noise_rate"))
-    unaudited = {"wrong": wrong.mean(), "lower": lower, "upper": upper}
-    unaudited["AUC of p_wrong"] = roc_auc_score(wrong, fit.label_issues()["p_wrong"])
-    unaudited["AUC of disagreement"] = roc_auc_score(wrong, disputed)
-    ours, theirs = [], []
-    for seed in options.replicates(10):
-        rows = fit.plan_audit(200, random_seed=seed).rows
-        audited = fit.update(pd.Series(real["true"][rows], rows), random_seed=seed)
-        ours.append(shown(interval(flat_draws(audited.idata, "noise_rate"))))
-    # GLIDE costs next to nothing, so more audits pin its figures down.
-    for seed in options.replicates(200):
-        theirs.append(peers.stratified(1.0 * wrong, 1.0 * disputed, 200, seed))
-    lines = {
-        name: {
-            "audits": str(len(ends.T)),
-            "coverage": holds(ends, wrong.mean()).mean(),
-            "width": np.ptp(ends, axis=0).mean(),
-            "interval score": interval_score(ends, wrong.mean()).mean(),
-        }
-        for name, ends in {
-            "bayes_decontam": np.transpose(ours),
-            "GLIDE": np.transpose(theirs),
-        }.items()
-    }
-    return pd.DataFrame([unaudited]), shown(pd.DataFrame(lines).T.rename_axis("method"))
-
-
 def run(options):
-    unaudited, audited = imagenet(options)
     times, thousand = cost(options)
     both = against_the_full_model(options)
     return {
@@ -225,6 +183,4 @@ def run(options):
         "Contamination of 1,000 classes with 50 rows a label, at distance 6": thousand,
         "100 classes with 500 rows a label": hundred_classes(options),
         "Against NUTS on all of Π: 32 classes of 300 rows, with cross-fitted scores": both,
-        "ImageNet's noise rate, with nothing verified": unaudited,
-        "ImageNet's noise rate, after an audit": audited,
     }
