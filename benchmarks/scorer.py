@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bayes_decontam import plant_flips, prepare
-from benchmarks.common import Options
+from benchmarks.common import Options, on_all_cores
 
 TABLES = ["magic_gamma", "spambase", "phoneme", "satimage", "letter", "cifar10n"]
 PEERS = {
@@ -55,5 +55,5 @@ def measure(name, arrays):
 
 
 def run(options: Options) -> dict[str, pd.DataFrame]:
-    rows = [measure(name, options.load(name)) for name in TABLES]
+    rows = on_all_cores(measure, TABLES, map(options.load, TABLES))
     return {"Impurity of the top fifth": pd.DataFrame(rows)}
