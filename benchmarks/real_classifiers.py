@@ -5,8 +5,12 @@ or text. Every classifier is out of fold.
 
 - **The imitator** is the scorer, which learnt from the given labels. Its rival is the same learner
   on the true classes. `p_best` is that of the worse of the two, with nothing verified.
-- **Paired differences** are among the scorer, 25 nearest neighbours and naive Bayes, after 200 rows
-  from `plan_audit(target="compare")`. PPI++ is GLIDE's, on 200 random rows.
+- **The range** is that of the accuracy, with nothing verified, of five classifiers that `evaluate`
+  gets one at a time: the imitator, its rival, 25 nearest neighbours, naive Bayes, and the true
+  classes with 5% of flips. "Together" passes all five at once. The first six sets informed the
+  [prior on classifiers](../truth-model.md#prior), and the last five did not.
+- **Paired differences** are among the scorer, the neighbours and naive Bayes, after 200 rows from
+  `plan_audit(target="compare")`. PPI++ is GLIDE's, on 200 random rows.
 - **ROC AUC** is the scorer's, averaged over the classes, after 200 rows from `plan_audit`. "Alone"
   is the width of the central 90% of its values on 200 random rows.
 """
@@ -26,6 +30,7 @@ from benchmarks.real_sets import FOLDS, QUICK, audited, features_of, scored, una
 from benchmarks.truth_prior import held_out
 
 SETS = ["labelme", "agnews_crowd", "youtube_rules", "hausa", "sentiment", "trec_rules"]
+RANGE_ALONE = ["cifar10n", "cebab", "rte", "zencrowd", "pandalm"]
 
 
 def classifiers(options, case):
@@ -38,12 +43,25 @@ def classifiers(options, case):
     }
 
 
-def imitation(options, fit, case):
-    rivals = {"imitator": case.scores, "rival": scored(options, case.name, case.true)}
-    rivals = {name: scores.argmax(axis=1) for name, scores in rivals.items()}
+def imitation(fit, case, rival):
+    rivals = {"imitator": case.scores.argmax(axis=1), "rival": rival}
     accuracy = {name: np.mean(each == case.true) for name, each in rivals.items()}
     worse = fit.compare(rivals).loc[min(accuracy, key=accuracy.get)]
     return accuracy | dict(worse[["p_best", "class_conditional_p_best"]])
+
+
+def ranges(fit, case, predictions):
+    def ends(passed):
+        return interval(flat_draws(fit.evaluate(passed, random_seed=0), "accuracy", "hard_cases"))
+
+    truth = np.array([np.mean(each == case.true) for each in predictions.values()])
+    alone, together = np.transpose([ends(each) for each in predictions.values()]), ends(predictions)
+    return {
+        "covered": holds(alone, truth).mean(),
+        "width": np.ptp(alone, axis=0).mean(),
+        "covered together": holds(together, truth).mean(),
+        "width together": np.ptp(together, axis=0).mean(),
+    }
 
 
 def random_rows(case, count):
@@ -97,13 +115,19 @@ def measured(options, name):
     case, seeds = with_scores(options, unaided(options, name)), options.replicates(10)
     predictions = classifiers(options, case)
     fit = bd.decontaminate(case.given, scores=case.scores, **QUICK)
+    rival = scored(options, name, case.true).argmax(axis=1)
+    better = {"rival": rival, "95% right": bd.plant_flips(case.true, 0.05, random_seed=0)}
+    ranged = {"The range of accuracy": ranges(fit, case, predictions | better)}
+    if name in RANGE_ALONE:
+        return ranged
     informed = bd.decontaminate(case.given, scores=case.scores, predictions=predictions, **QUICK)
     return {
-        "An imitator of the labeller, with nothing verified": imitation(options, fit, case),
+        "An imitator of the labeller, with nothing verified": imitation(fit, case, rival),
+        **ranged,
         "Paired differences in accuracy": differences(informed, case, predictions, seeds),
         "ROC AUC": roc_auc(fit, case, seeds),
     }
 
 
 def run(options):
-    return tables_by_set(held_out(options, SETS, measured))
+    return tables_by_set(held_out(options, SETS + RANGE_ALONE, measured))

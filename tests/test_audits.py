@@ -170,6 +170,13 @@ def test_plan_audit_refuses(human, options, message):
         human.fit.plan_audit(**options)
 
 
+@pytest.mark.parametrize("flipped", [0.04, 0.3])
+def test_the_range_holds_a_lone_classifier_that_knows_more_than_the_scores(human, flipped):
+    predicted = plant_flips(human.true, flipped, 0)
+    drawn = human.fit.evaluate(predicted, random_seed=0)["hard_cases"]["accuracy"]
+    assert holds(np.quantile(drawn, [0.05, 0.95]), np.mean(predicted == human.true))
+
+
 def test_an_imitator_of_the_labeller_does_not_win_until_an_audit_says_so(human):
     imitator = plant_flips(human.given, 0.04, 1)
     entries = {"imitator": imitator, "better": plant_flips(human.true, 0.04, 0)}

@@ -117,8 +117,8 @@ class CoefficientPrior:
     ) -> Coefficients:
         """Give each classifier its chance of being right on most rows where it leaves the labels.
 
-        `rates` are the shares of such rows. Only verified rows can refute that, and without it a
-        model that imitates the labeller would be sure to beat one that knows better.
+        `rates` are the shares of such rows. Only verified rows can refute that. Without it, a model
+        that knows better than the evidence would lie above its range, and lose to an imitator.
         """
         which = np.repeat(np.arange(len(chances)), np.round(chances * len(drawn)).astype(int))
         if not len(which):
@@ -129,7 +129,7 @@ class CoefficientPrior:
         effects = np.zeros((len(self.family), len(at)))
         own = np.flatnonzero(self.family == FAMILIES.index("classifier"))
         effects[own[which], np.arange(len(at))] = _VINDICATED_EFFECT
-        rate = np.clip(rates[which] * rng.uniform(0.6, 1, len(at)), 1e-4, 0.95)
+        rate = np.clip(rates[which] * rng.uniform(0.75, 1, len(at)), *self.rate_quantiles[::2])
         weights[0] = self._label_weight(weights, effects, rate)
         drawn.weights[:, at], drawn.effects[:, at], drawn.by_label[:, at] = weights, effects, 0
         return drawn

@@ -30,8 +30,8 @@ _LISTED_ITEMS = 10_000
 _MOST_SLIDES_DIRECTIONS = 16
 # Three answers a row, the label included, say who errs if the errors are independent.
 _IDENTIFYING_VOTES = 2
-# Among rival classifiers, the prior chance that the labels are wrong wherever one of them says so.
-_VINDICATED = 0.125
+# The prior chance that the labels are wrong wherever a classifier says so: for one, and for all.
+_VINDICATED, _ANY_VINDICATED = 0.125, 0.3
 
 
 class HardCases:
@@ -116,7 +116,7 @@ class HardCases:
         rng = np.random.default_rng([self._sampling.seed, 1])
         if not len(self._checked):
             drawn = self.prior.draw(draws * chains, rng)
-            if len(self.evidence.classifiers) > 1:
+            if self.evidence.classifiers:
                 drawn = self.prior.with_vindicated(drawn, *self._dissent(), rng)
             return drawn, {}
         return self.prior.posterior(
@@ -137,7 +137,13 @@ class HardCases:
         # One that knows the truth agrees with the labels clearly more often than by chance.
         by_chance = 1 - np.append(shares, 0).take(predicted, mode="clip").mean(axis=1)
         credible = np.clip((1 - rates / (by_chance + 1e-12) - 0.02) / 0.1, 0, 1)
-        return _VINDICATED * credible * dissent**2 / (np.sum(dissent**2) + 1e-12), rates
+        # What one shares with the evidence, the rest of the prior has weighed already.
+        own = np.minimum(2 * dissent / (rates + 1e-12), 1) ** 2
+        if len(own) > 1:
+            # However little rivals differ, one of them may be right where they do.
+            own /= np.clip(own.sum(), 1e-12, 1)
+        chances = _VINDICATED * credible * own
+        return chances / max(chances.sum() / _ANY_VINDICATED, 1), rates
 
     @property
     def sampled(self) -> dict[str, xr.Dataset]:
