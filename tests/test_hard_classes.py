@@ -66,6 +66,15 @@ def test_the_leaking_class_is_found_and_bounded(n_classes, even):
     assert sim.theta[0, 0] <= agreement_ceiling(counts, z=2)[0] < 1
 
 
+@pytest.mark.parametrize(("own_in_the_middle", "leaks"), [(15, True), (8, False)])
+def test_a_leak_among_many_classes_shows_on_few_rows_of_its_own(own_in_the_middle, leaks):
+    counts = np.einsum("lg,r->lrg", 100 * np.eye(50, dtype=int), np.ones(5, dtype=int))
+    # The odds of other labels fall from 6.5 to 4.1, or from 12: only then do they halve.
+    counts[0] = 2
+    counts[0, :, 0] = 5, own_in_the_middle, own_in_the_middle, 24, 24
+    assert leaking_classes(counts).tolist() == [leaks] + [False] * 49
+
+
 @pytest.mark.parametrize("distance", [1.5, 3.5])
 def test_ordinary_noise_keeps_under_the_ceiling_and_is_no_leak(distance):
     sims = [bd.simulate(6, 500, distance=distance, random_seed=seed) for seed in range(10)]

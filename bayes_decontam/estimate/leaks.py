@@ -39,11 +39,13 @@ def leaking_classes(counts: IntArray) -> BoolArray:
     label_counts = np.maximum(counts.sum(axis=(0, 1)), 1)
     usual = np.maximum(np.median(lost), np.median(lost * label_counts) / label_counts)
     stands_out = top - np.sqrt(variance[1]) > _STANDS_OUT * usual
-    if len(counts) > MANY_CLASSES:
+    many = len(counts) > MANY_CLASSES
+    if many:
         # Among so many ladders, some pass a margin of one standard error by chance.
         odds, rows = _STANDS_OUT * usual, bands[1].sum(axis=1)
         stands_out &= rows - np.diag(bands[1]) * (1 + odds) > 3 * np.sqrt(odds * rows)
-    levelled_off = agreement_ceiling(counts, z=1) < 1
+    # A class that leaks into many labels keeps too few rows of its own to clear a margin here.
+    levelled_off = agreement_ceiling(counts, z=0 if many else 1) < 1
     elsewhere = bands[1] * (1 - np.eye(len(counts)))
     widely = 2 * elsewhere.max(axis=1) < elsewhere.sum(axis=1)
     return np.asarray(stands_out & levelled_off & widely)

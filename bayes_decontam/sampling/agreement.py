@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,6 +32,8 @@ TWO_RATES = "noise_rate_by_ladders_and_by_rows"
 """An attribute of the posterior."""
 
 _SETTINGS = Settings(windows=(10, 10, 20, 40, 100, 30), target_accept=0.8, max_depth=6)
+# A leaking class bends the posterior, and longer steps diverge there.
+_WITH_A_LEAK = replace(_SETTINGS, target_accept=0.93, max_depth=7)
 # More rows than this would narrow a label's interval by less than the model can vouch for.
 _MOST_ROWS = 1_000_000
 # Keeps a flow that the blend expects from being all but absent in most draws.
@@ -68,7 +71,7 @@ def sample_agreement(
         chains=chains,
         rng=rng,
         weight=float(data.informative),
-        settings=_SETTINGS,
+        settings=_WITH_A_LEAK if inputs["leaking"].any() else _SETTINGS,
         too_slow=_mixed_slowly,
         prior_draws=prior_draws,
     )
