@@ -9,6 +9,7 @@ import threading
 import jax
 import numpy as np
 import pymc as pm
+import pytensor
 import pytest
 from llvmlite.binding import FeatureMap
 from scipy.linalg import block_diag
@@ -49,6 +50,42 @@ def test_new_data_of_the_same_shape_compile_nothing(monkeypatch):
     monkeypatch.setattr(translate, "Executable", lambda _: pytest.fail("compiled again"))
     idata = sample_model(normal_mean(np.full(8, -9.0)), random_seed=0)
     assert float(idata["posterior"]["mean"].mean()) == pytest.approx(-8, abs=0.05)
+
+
+def plain_data(values):
+    """JAX keeps a constant of over 1,024 bytes out of the text of the code."""
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mean", 0, 10), 1, observed=values)
+    return model
+
+
+def test_models_that_differ_only_in_a_large_constant_get_their_own_code():
+    values = np.linspace(0, 2, 200)
+    sample_model(plain_data(values), draws=10)
+    values += 4
+    for expected in (5, 1):
+        idata = sample_model(plain_data(values.copy()), random_seed=0)
+        assert idata["sample_stats"].attrs["inference_library"] == "blackjax"
+        assert float(idata["posterior"]["mean"].mean()) == pytest.approx(expected, abs=0.02)
+        values = np.linspace(0, 2, 200)
+
+
+def test_another_models_code_is_refused(monkeypatch):
+    other = translate.translate(plain_data(np.linspace(0, 2, 200)), {})
+    monkeypatch.setattr(translate, "Program", lambda **_: other)
+    with pytest.raises(ArithmeticError, match="but PyMC's is"):
+        translate.translate(plain_data(np.linspace(4, 6, 200)), {})
+
+
+def test_a_model_cached_by_shape_is_in_double_precision_whatever_the_host_uses(monkeypatch):
+    monkeypatch.setattr("bayes_decontam.sampling.built_in.cached", lambda _, build: build())
+    values = np.full(8, 3.0)
+    options = {"starts": {}, "coords": {}, "var_names": None, "progressbar": False}
+    options |= {"draws": 10, "chains": 1, "rng": np.random.default_rng(0)}
+    with pytensor.config.change_flags(floatX="float32"):
+        groups = sample_by_shape("mean", lambda: normal_mean(values), {"values": values}, **options)
+        assert pytensor.config.floatX == "float32"
+    assert groups["posterior"]["mean"].dtype == "float64"
 
 
 def test_compiled_density_is_the_pymc_models(fit):

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from bayes_decontam.sampling.nuts import Sampler
     from bayes_decontam.sampling.program import Arrays, Program
 
+# Fixed, as the key is made without loading PyTensor, and so cannot hold the host's settings.
+_PRECISION = {"floatX": "float64", "cast_policy": "custom"}
+
 
 def sample_by_shape(
     name: str,
@@ -56,14 +59,16 @@ def sample_by_shape(
     max_depth = settings.max_depth if settings else None
 
     def compile_model() -> Program:
+        from bayes_decontam.sampling.host import tidy_pytensor
         from bayes_decontam.sampling.translate import translate
 
-        return translate(built(), run.starts, run.var_names, max_depth)
+        with tidy_pytensor(**_PRECISION):
+            return translate(build(), run.starts, run.var_names, max_depth)
 
     def built() -> pm.Model:
         from bayes_decontam.sampling.host import tidy_pytensor
 
-        with tidy_pytensor():
+        with tidy_pytensor(**_PRECISION):
             return build()
 
     def compiled() -> Sampler:

@@ -14,9 +14,12 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from bayes_decontam import __version__
 from bayes_decontam._base.atomic import atomic_path
 from bayes_decontam._base.verdicts import InputError
 
+# Raise it if entries may have been stored under the wrong key, so that none is used again.
+_KEY_FORMAT = "2"
 _MEGABYTES = "1000"
 # A model takes up to five entries.
 _MOST_IN_MEMORY = 200
@@ -40,10 +43,11 @@ def _most_bytes() -> int:
 @cache
 def _environment() -> str:
     """All that a compiled model depends on besides its description."""
-    # XLA compiles for the processor as LLVM sees it. PyTensor requires llvmlite, through Numba.
+    # XLA compiles for the processor as LLVM sees it.
     from llvmlite import binding  # type: ignore[import-untyped]
 
-    parts = [version(name) for name in ("blackjax", "jax", "jaxlib", "pymc", "pytensor")]
+    libraries = "blackjax", "jax", "jaxlib", "numpy", "pymc", "pytensor", "scipy"
+    parts = [_KEY_FORMAT, __version__, *map(version, libraries)]
     parts += [binding.get_process_triple(), binding.get_host_cpu_name()]
     # LLVM cannot list the features of every processor.
     with contextlib.suppress(RuntimeError):

@@ -19,9 +19,9 @@ _own_backend: dict[str, ModuleType] = {}
 
 
 @contextmanager
-def tidy_pytensor() -> Iterator[None]:
+def tidy_pytensor(**flags: str) -> Iterator[None]:
     """Use PyTensor in one thread at a time, and remove the source files that it leaves behind."""
-    with _lock, ExitStack() as stack:
+    with _lock, pytensor.config.change_flags(**flags), ExitStack() as stack:
         if not pytensor.config.generated_src_dir:
             folder = stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
             stack.enter_context(pytensor.config.change_flags(generated_src_dir=folder))

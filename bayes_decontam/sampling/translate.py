@@ -12,6 +12,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from jax._src.config import persistent_cache_min_compile_time_secs
+from pytensor.compile.mode import Mode
 from pytensor.graph import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.scalar.math import GammaLn
@@ -79,7 +80,7 @@ def translate(
     inputs = [*(model.rvs_to_values[model[name]] for name in defaults), *data_inputs.values()]
     setup_graph = to_jax([*inputs, *start_inputs.values()], [*on_inputs(moved_starts), *fixed])
     density_graph = to_jax([*inputs, *fixed_inputs], [log_prior, log_likelihood])
-    default_start = np.concatenate([np.ravel(part) for part in defaults.values()])
+    default_start = np.concatenate([np.ravel(part) for part in defaults.values()], dtype=float)
     ends = np.cumsum([part.size for part in defaults.values()])
     n_coupled = int(ends[ends <= MOST_COUPLED].max(initial=0))
 
@@ -130,12 +131,30 @@ def translate(
                 name: pool.submit(_compiled, _lowered(function, examples), hot=name == "advance")
                 for name, (function, *examples) in functions.items()
             }
-    return Program(
+    program = Program(
         default_start=default_start,
         n_coupled=n_coupled,
         dims={variable.name: dims_of(model, variable) for variable in kept},
         **{name: future.result() for name, future in compiling.items()},
     )
+    # Away from the initial point, whose symmetry could hide a difference.
+    probe = default_start + np.random.default_rng(0).uniform(-0.1, 0.1, default_start.shape)
+    compiled = program.density.call(probe, number, program.setup.call(probe, data, starts)[1])
+    parts = zip(inputs, np.split(probe, ends[:-1]), defaults.values(), strict=False)
+    point = {v.name: part.reshape(like.shape).astype(v.dtype) for v, part, like in parts}
+    _check_log_density(model, point, float(np.asarray(compiled)[-1]))
+    return program
+
+
+def _check_log_density(model: pm.Model, point: Arrays, compiled: float) -> None:
+    """Refuse code that is not this model's, whether the cache or the translation is at fault."""
+    with np.errstate(all="ignore"):
+        expected = model.compile_logp(mode=Mode("py", None))(point)
+    single = any(variable.dtype == "float32" for variable in model.basic_RVs)
+    tolerance = 1e-4 if single else 1e-6
+    # PyMC's graph is not rewritten for stability here, so it alone may overflow.
+    if np.isfinite(expected) and not np.isclose(compiled, expected, tolerance, tolerance):
+        raise ArithmeticError(f"its log density is {compiled:.9g}, but PyMC's is {expected:.9g}")
 
 
 def _placeholder(value: Any) -> Any:
@@ -180,5 +199,9 @@ def _compiled(lowered: Any, *, hot: bool) -> Executable:
 
     # The text leaves out arguments that are unused, whose shapes the call checks all the same.
     shapes = [(each.shape, str(each.dtype)) for each in jax.tree.leaves(lowered.args_info)]
-    text = lowered.as_text() + str([shapes, lowered.in_tree, lowered.out_tree])
-    return cached(hashlib.sha256(text.encode()).hexdigest(), build)
+    text = lowered.as_text() + str([shapes, lowered.in_tree, lowered.out_tree, options])
+    digest = hashlib.sha256(text.encode())
+    # It also leaves out the values of large constants, which the executable holds.
+    for constant in lowered._lowering.const_args:
+        digest.update(np.asarray(constant).tobytes())
+    return cached(digest.hexdigest(), build)
