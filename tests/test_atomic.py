@@ -5,19 +5,23 @@ import signal
 import subprocess
 import sys
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
+from threading import Barrier
 
 import pytest
 import xarray as xr
 
 import bayes_decontam as bd
+from bayes_decontam._base import atomic
 from bayes_decontam._base.atomic import atomic_files, atomic_path, clear_leftovers
 from bayes_decontam._base.verdicts import InputError
 
 OLD = {"a": "old", "b": "old", "mine": "mine"}
 NEW = {"a": "new", "c": "new", "mine": "mine"}
 MOVES = 6  # Three names out, the commit, and two files in.
+posix = pytest.mark.skipif(os.name != "posix", reason="It needs modes and links.")
 KILLED = """
 import os, sys
 from pathlib import Path
@@ -67,7 +71,7 @@ def test_ctrl_c_between_moves_leaves_one_whole_set(folder, monkeypatch, move):
     monkeypatch.setattr(Path, "rename", interrupted)
     with pytest.raises(KeyboardInterrupt):
         write_new(folder)
-    assert held(folder) == (OLD if move < 4 else NEW)
+    assert held(folder) == NEW
 
 
 @pytest.mark.parametrize("move", range(MOVES))
@@ -89,6 +93,92 @@ def test_live_run_and_the_users_folders_are_left_alone(folder):
     os.mkdir(folder / "c")
     with pytest.raises(InputError, match="c is a folder"):
         write_new(folder)
+
+
+def write_one(folder):
+    with atomic_path(folder / "a") as partial:
+        partial.write_text("new")
+
+
+@posix
+@pytest.mark.parametrize("write", [write_one, write_new])
+def test_private_file_stays_private(folder, write):
+    (folder / "a").chmod(0o600)
+    write(folder)
+    assert (held(folder)["a"], (folder / "a").stat().st_mode & 0o777) == ("new", 0o600)
+    (folder / "a").unlink()
+    write(folder)
+    assert (folder / "a").stat().st_mode == (folder / "mine").stat().st_mode
+
+
+@posix
+@pytest.mark.parametrize("write", [write_one, write_new])
+def test_link_stays_and_its_target_changes(folder, tmp_path_factory, write):
+    target = (folder / "a").rename(tmp_path_factory.mktemp("elsewhere") / "target")
+    target.chmod(0o640)
+    (folder / "a").symlink_to(target)
+    write(folder)
+    assert (folder / "a").readlink() == target
+    assert (held(target.parent), target.stat().st_mode & 0o777) == ({"target": "new"}, 0o640)
+
+
+@posix
+def test_link_that_cannot_be_followed_loses_nothing(folder):
+    (folder / "c").symlink_to(folder / "absent" / "c")
+    with pytest.raises(FileNotFoundError, match="absent"):
+        write_new(folder)
+    assert held(folder) == OLD | {"c": False}
+    os.mkfifo(folder / "absent")
+    with pytest.raises(InputError, match="not a plain file"), atomic_path(folder / "absent"):
+        pass
+
+
+@posix
+@pytest.mark.parametrize("write", [write_one, write_new])
+def test_file_reaches_the_disk_before_its_name_does(folder, monkeypatch, write):
+    synced = {}
+    monkeypatch.setattr(os, "fsync", lambda at: synced.update({os.fstat(at).st_ino: held(folder)}))
+    write(folder)
+    assert synced[(folder / "a").stat().st_ino]["a"] == "old"
+    assert synced[folder.stat().st_ino]["a"] == "new"
+
+
+def test_second_run_is_refused_before_its_work(tmp_path):
+    with atomic_files(tmp_path, "ab", "--overwrite"):
+        refused = pytest.raises(InputError, match=r"Another run is writing.*--overwrite")
+        with refused, atomic_files(tmp_path, "bc", "--overwrite"):
+            pytest.fail("It started.")
+        with atomic_files(tmp_path, "c", "--overwrite") as staging:
+            (staging / "c").write_text("other")
+    assert held(tmp_path) == {"c": "other"}
+
+
+@pytest.mark.parametrize(("remedy", "n_written"), [("--overwrite", 1), (None, 4)])
+def test_runs_that_start_together_leave_one_set(tmp_path, monkeypatch, remedy, n_written):
+    monkeypatch.setattr(atomic, "refuse_overwrite", lambda *_: None)  # None saw another start.
+    ready = Barrier(4, timeout=60)
+
+    def run(text):
+        with atomic_files(tmp_path, "abc", remedy) as staging:
+            for name in "abc":
+                (staging / name).write_text(text)
+            ready.wait()
+
+    with ThreadPoolExecutor(4) as pool:
+        errors = {text: pool.submit(run, text) for text in "wxyz"}
+    errors = {text: future.exception() for text, future in errors.items()}
+    written = [text for text, error in errors.items() if error is None]
+    assert len(written) == n_written
+    assert all("holds earlier results" in str(error) for error in errors.values() if error)
+    assert held(tmp_path) in [dict.fromkeys("abc", text) for text in written]
+
+
+def test_empty_leftovers_are_cleared(folder):
+    for name in "12":
+        (folder / f".partial-decontam-{name}").mkdir()
+    (folder / ".partial-decontam-2" / "lock").touch()
+    write_new(folder)
+    assert held(folder) == NEW
 
 
 def test_ctrl_c_in_a_finaliser_is_not_lost(tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayes_decontam._base.atomic import atomic_files, refuse_overwrite
 from bayes_decontam._base.verdicts import Checks, InputError, listing
 from bayes_decontam.cli import demo, takeaways
 from bayes_decontam.cli.columns import Columns
@@ -42,7 +43,7 @@ def _fit(options: Namespace) -> Checks:
     print(selection.describe())
     _check_before_scoring(options, selection)
     verified = _verified(options, selection.labels, selection.classes, selection)
-    with _results(options.out) as staging:
+    with _results(options) as staging:
         fit = decontaminate(
             selection.labels,
             **selection.arguments,
@@ -66,7 +67,7 @@ def _crowd(options: Namespace) -> Checks:
     _check_request(options)
     table = CrowdTable(options)
     print(table.describe())
-    with _results(options.out) as staging:
+    with _results(options) as staging:
         fit = decontaminate_crowd(
             table.answers,
             classes=options.classes or None,
@@ -93,7 +94,7 @@ def _update(options: Namespace) -> Checks:
     _refuse_overwrite(options)
     earlier: AboutRows = _load(options, AboutRows)
     verified = _verified(options, _labels(earlier), earlier.classes)
-    with _results(options.out) as staging:
+    with _results(options) as staging:
         fit = earlier.update(verified)
         fit.idata.attrs[SOURCE] = earlier.idata.attrs.get(SOURCE, "null")
         _write(fit, staging, options)
@@ -104,22 +105,21 @@ def _update(options: Namespace) -> Checks:
 def _correct(options: Namespace) -> Checks:
     _refuse_replacing(options)
     fit = _load(options, AboutRows)
-    return _hand_over(takeaways.corrected(fit, options), fit.check(), options.out)
+    return _hand_over(takeaways.corrected(fit, options), fit.check(), options)
 
 
 def _score(options: Namespace) -> Checks:
     _refuse_replacing(options)
     table, verdicts = takeaways.scored(_load(options, Fit), options)
-    return _hand_over(table, Checks(verdicts), options.out)
+    return _hand_over(table, Checks(verdicts), options)
 
 
 def _report(options: Namespace) -> Checks:
     path = _saved(options.fit)
     folder = options.out or path.parent
-    if not options.overwrite:
-        files.refuse_overwrite(folder, files.FILES, "--overwrite")
+    refuse_overwrite(folder, files.FILES, _remedy(options))
     fit = load(path)
-    files.write_report(fit, folder, most_rows=options.most_rows, overwrite=True)
+    files.write_report(fit, folder, most_rows=options.most_rows, overwrite=options.overwrite)
     _announce(fit, folder)
     return fit.check()
 
@@ -129,7 +129,7 @@ def _demo(options: Namespace) -> Checks:
         _refuse_overwrite(options)
     fit = demo.run(options.seed)
     if options.out:
-        with _results(options.out) as staging:
+        with _results(options) as staging:
             _write(fit, staging, options)
         print(f"\nOpen {options.out / files.PAGE}.")
     return fit.check()
@@ -188,21 +188,25 @@ def _refuse_replacing(options: Namespace) -> None:
         raise InputError(f"{options.out} exists. Name another file, or pass --overwrite.")
 
 
-def _hand_over(table: pd.DataFrame, checks: Checks, path: Path) -> Checks:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_csv(table, path)
+def _hand_over(table: pd.DataFrame, checks: Checks, options: Namespace) -> Checks:
+    path = options.out
+    with atomic_files(path.parent, [path.name], _remedy(options)) as staging:
+        write_csv(table, staging / path.name)
     print(f"Wrote {len(table):,} rows to {path}.", *wording.verdict_lines(checks), sep="\n")
     return checks
 
 
+def _remedy(options: Namespace) -> str | None:
+    return None if options.overwrite else "--overwrite"
+
+
 def _refuse_overwrite(options: Namespace) -> None:
-    if not options.overwrite:
-        files.refuse_overwrite(options.out, (_SAVED, *files.FILES), "--overwrite")
+    refuse_overwrite(options.out, (_SAVED, *files.FILES), _remedy(options))
 
 
-def _results(folder: Path) -> AbstractContextManager[Path]:
+def _results(options: Namespace) -> AbstractContextManager[Path]:
     """Entered before the work, which an unwritable folder would waste."""
-    return files.replacing(folder, (_SAVED, *files.FILES))
+    return files.replacing(options.out, (_SAVED, *files.FILES), _remedy(options))
 
 
 def _write_new(fit: AboutRows, file: Columns, folder: Path, options: Namespace) -> AuditPlan | None:

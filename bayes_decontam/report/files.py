@@ -81,10 +81,9 @@ def write_report(
         context = (fit.data if show is None else with_context(fit.data, show)).context
     tables = {} if isinstance(fit, Fit) else tables_of(fit, most_rows, context)
     names = list(dict.fromkeys([*FILES, *(f"{name}.csv" for name in tables)]))
-    if not overwrite:
-        refuse_overwrite(folder, names, "overwrite=True")
+    remedy = None if overwrite else "overwrite=True"
     # The fit has warned already, and the report lists its verdicts.
-    with replacing(folder, names) as staging, ONE_AT_A_TIME, without_warnings():
+    with replacing(folder, names, remedy) as staging, ONE_AT_A_TIME, without_warnings():
         if isinstance(fit, Fit):
             contents = Contents.of(fit, most_rows, context)
             tables, document, page = contents.tables, contents.to_json(), page_html(contents, plan)
@@ -99,18 +98,10 @@ def write_report(
     return folder / PAGE
 
 
-def refuse_overwrite(folder: Path, names: Collection[str], remedy: str) -> None:
-    """Refuse a folder that holds any of these files."""
-    clear_leftovers(folder)
-    if earlier := [name for name in names if (folder / name).exists()]:
-        raise InputError(
-            f"{folder} holds earlier results ({', '.join(earlier)}). Name another folder, or pass "
-            f"{remedy}."
-        )
-
-
-def replacing(folder: Path, names: Collection[str]) -> AbstractContextManager[Path]:
-    """Give a place to write these files, which together replace any earlier report in `folder`."""
+def replacing(
+    folder: Path, names: Collection[str], remedy: str | None
+) -> AbstractContextManager[Path]:
+    """Like `atomic_files`, for files that together replace any earlier report in `folder`."""
     clear_leftovers(folder)
     earlier = []
     # The report of another kind of result has other tables, which its JSON lists.
@@ -118,4 +109,4 @@ def replacing(folder: Path, names: Collection[str]) -> AbstractContextManager[Pa
         document = json.loads((folder / JSON).read_bytes())
         if "format_version" in document and "made_by" in document:
             earlier = [f"{name}.csv" for name in document["tables"] if name.isidentifier()]
-    return atomic_files(folder, [*names, *earlier])
+    return atomic_files(folder, list(dict.fromkeys([*names, *earlier])), remedy)
