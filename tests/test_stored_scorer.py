@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -18,6 +18,7 @@ from sklearn.svm import LinearSVC
 
 from bayes_decontam import InputError
 from bayes_decontam.scorer import Scorer, cross_fit
+from bayes_decontam.scorer.plain_models import Forest
 
 RNG = np.random.default_rng(0)
 LABELS = RNG.integers(3, size=200)
@@ -69,6 +70,37 @@ def test_any_other_estimator_is_left_out_by_name(last):
     assert copy.why_not_stored == scorer.why_not_stored
     with pytest.raises(InputError, match=type(last).__name__):
         copy.score(POINTS)
+
+
+@pytest.mark.parametrize("forest", [RandomForestClassifier, ExtraTreesClassifier])
+@pytest.mark.parametrize("names", [np.arange(3), np.array(["elm", "fir", "oak"])])
+def test_a_forest_that_splits_by_category_is_left_out(forest, names):
+    table = pd.DataFrame({"kind": names[LABELS], "size": POINTS[:, 0]})
+    scorer, copy = stored(table, LABELS % 2, estimator=forest(3, categorical_features=[0]))
+    assert np.mean(scorer.score(table).argmax(axis=1) == LABELS % 2) > 0.9
+    assert copy.why_not_stored == scorer.why_not_stored
+    with pytest.raises(InputError, match="would give other scores"):
+        copy.score(table)
+
+
+@pytest.mark.parametrize("forest", [RandomForestClassifier, ExtraTreesClassifier])
+def test_such_a_forest_in_an_earlier_file_refuses_to_score(forest):
+    fitted = forest(3, categorical_features=[0]).fit(LABELS[:, None], LABELS == 1)
+    with pytest.raises(InputError, match="lost its splits"):
+        Forest.of(fitted)(LABELS[:, None])
+
+
+def test_a_model_that_predicts_in_a_new_way_is_left_out(monkeypatch):
+    usual = LogisticRegression.predict_proba
+    monkeypatch.setattr(LogisticRegression, "predict_proba", lambda self, x: usual(self, 1.1 * x))
+    _, copy = stored(POINTS, estimator=LogisticRegression())
+    assert "would give other scores" in copy.why_not_stored
+
+
+def test_trees_are_stored_unless_scikit_learn_renames_their_arrays(monkeypatch):
+    assert stored(POINTS)[1].why_not_stored is None
+    monkeypatch.setattr(Forest, "of", lambda forest: forest.estimators_[0].tree_.renamed)
+    assert "this version of scikit-learn" in stored(POINTS)[1].why_not_stored
 
 
 def archive(description):

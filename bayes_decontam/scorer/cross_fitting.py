@@ -21,6 +21,8 @@ from bayes_decontam.scorer.near_copies import Copies, find_copies
 if TYPE_CHECKING:
     from bayes_decontam.scorer.learners import Learner
 
+_CHECKED_ROWS = 500
+
 
 def cross_fit(
     features: Any,
@@ -88,7 +90,9 @@ def cross_fit(
     scores = each[0] if blend is None else blend(each)
     columns = list(features.columns) if isinstance(features, pd.DataFrame) else None
     parts = Parts(n_classes, list(features.shape[1:]), columns, folds, encoder, blend)
-    return scores[np.argsort(order)], Scorer(parts)
+    return scores[np.argsort(order)], Scorer.checked_on(
+        take_rows(features, order[:_CHECKED_ROWS]), parts
+    )
 
 
 def _fit_folds(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from bayes_decontam.scorer.learners import Learner
 
 _REMEDY = "Pass the new rows' scores, or fit again from features."
+_LEFT_OUT = "A saved fit does not keep this scorer:"
+# Features in single precision leave rounding errors well below this.
+_SAME_SCORE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +53,27 @@ class Parts:
 class Scorer:
     """The fitted models of all folds, as `cross_fit` and `from_bytes` return them."""
 
+    # A default, as pickles from earlier releases lack it.
+    _left_out: str | None = None
+
     def __init__(self, source: Parts | bytes) -> None:
         self._source = source
+
+    @classmethod
+    def checked_on(cls, features: Any, parts: Parts) -> Scorer:
+        """A scorer that will be stored only if its plain form gives these rows the same scores."""
+        scorer, plain = cls(parts), _as_plain(parts)
+        if isinstance(plain, str):
+            return scorer
+        # The plain form may not even read the features, as with categories in text.
+        with suppress(TypeError, ValueError):
+            if np.abs(cls(plain).score(features) - scorer.score(features)).max() < _SAME_SCORE:
+                return scorer
+        scorer._left_out = (
+            f"{_LEFT_OUT} as plain arrays it would give other scores, as happens with an option "
+            "such as categorical_features."
+        )
+        return scorer
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Scorer:
@@ -67,14 +90,14 @@ class Scorer:
 
         if isinstance(self._source, bytes):
             return self._source
-        plain = _as_plain(self._source)
+        plain = self._left_out or _as_plain(self._source)
         return write_archive({"left_out": plain} if isinstance(plain, str) else vars(plain))
 
     @property
     def why_not_stored(self) -> str | None:
         """Why this scorer cannot score new rows once it has been stored; None if it can."""
         plain = self._opened if isinstance(self._source, bytes) else _as_plain(self._source)
-        return plain if isinstance(plain, str) else None
+        return plain if isinstance(plain, str) else self._left_out
 
     @property
     def folds(self) -> list[list[Learner]]:
@@ -137,12 +160,15 @@ def _as_plain(parts: Parts) -> Parts | str:
         folds = [[replace(one, model=PlainModel.of(one.model)) for one in f] for f in parts.folds]
     except NotPlainError as error:
         return (
-            f"A saved fit does not keep this scorer: its {error} can be stored only as a pickle, "
+            f"{_LEFT_OUT} its {error} can be stored only as a pickle, "
             "and loading a pickle can run any code."
         )
+    # A tree's arrays are not among scikit-learn's public names.
+    except AttributeError as error:
+        return f"{_LEFT_OUT} it cannot be read from this version of scikit-learn ({error})."
     columns = parts.columns and list(map(str, parts.columns))
     if columns and len(set(columns)) < len(columns):
-        return "A saved fit does not keep this scorer: two features have the same name as text."
+        return f"{_LEFT_OUT} two features have the same name as text."
     encoder = parts.encoder
     if encoder is not None and encoder.roles is not None:
         encoder = replace(encoder, roles={str(name): role for name, role in encoder.roles.items()})

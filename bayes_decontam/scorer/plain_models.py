@@ -84,6 +84,12 @@ class Forest:
         )
 
     def __call__(self, matrix: Any) -> FloatArray:
+        # How scikit-learn marks a split by category, which earlier releases stored unawares.
+        if np.isneginf(self.thresholds).any():
+            raise InputError(
+                "The stored forest has lost its splits on categorical_features. Pass the new "
+                "rows' scores, or fit again from features."
+            )
         leaf_numbers = np.cumsum(self.jumps[0] <= 0) - 1
         total = np.zeros((matrix.shape[0], self.shares.shape[1]))
         for rows in row_chunks(*matrix.shape):
