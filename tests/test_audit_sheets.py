@@ -31,11 +31,21 @@ def read(tmp_path):
         SHEET.replace("café\n", " cafe\u0301 \n"),
         "Please fill in by Friday\n\n" + SHEET,
         SHEET.replace("8,cat,", "8,cat,nan"),
+        SHEET.replace("8,cat,", "8,cat,#N/A").replace("café\n", "**Café**.\n"),
         "true,remark,row\ncafé,sure,3\ncafé,,1200\n",
     ],
 )
 def test_saved_forms_give_the_same_rows(read, content):
     assert read(content) == {1200: "café", 3: "café"}
+
+
+def test_the_data_may_spell_a_label_otherwise_than_the_sheet(read):
+    verdicts = pd.Series(["pass", "Pass.", "fail"])
+    assert read("row,given,true\n1,pass,fail\n", labels=verdicts) == {1: "fail"}
+    assert read("row,true\n0,TRUE\n", labels=pd.Series([0, 1])) == {0: 1}
+    assert read("row;given;true\n0;8;8,5\n", labels=pd.Series([8, 8.5])) == {0: 8.5}
+    with pytest.raises(InputError, match="'true' as the true class"):
+        read("row,true\n0,true\n", labels=pd.Series([1, 2, 3]))
 
 
 def test_other_encodings_and_workbooks(read, tmp_path):

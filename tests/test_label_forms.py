@@ -70,7 +70,14 @@ def test_names_with_such_marks_stay_classes():
 
 @pytest.mark.parametrize(
     ("names", "mark"),
-    [([0, 1, 2], -1), ([0.0, 1.0, 2.0], -1.0), (["0", "1", "2"], "-1"), (["a", "b", "c"], "nan")],
+    [
+        ([0, 1, 2], -1),
+        ([0.0, 1.0, 2.0], -1.0),
+        (["0", "1", "2"], "-1"),
+        ([7, 8, 9], -1),
+        ([8.0, 8.5, 9.0], -1.0),
+        *((["a", "b", "c"], mark) for mark in ("nan", "#N/A", "#DIV/0!", "#WERT!", "Err:502")),
+    ],
 )
 def test_no_answer_is_the_same_at_every_entry_point(names, mark):
     labels = np.array([*names, mark])[np.where(np.arange(300) % 7, SIM.labels, 3)]
@@ -86,6 +93,7 @@ def test_no_answer_is_the_same_at_every_entry_point(names, mark):
     for source in plain, lazy, answers, candidates:
         assert list(source.classes) == names
         assert f"{mark!r} was read as no answer" in reading(source).message
+    assert "(43 in all)" in reading(plain).message
     np.testing.assert_array_equal(plain.counts, expected.counts)
     np.testing.assert_array_equal(lazy.counts, expected.counts)
     assert len(answers.row) == answered.sum()
@@ -95,9 +103,73 @@ def test_no_answer_is_the_same_at_every_entry_point(names, mark):
     assert f"{mark!r} was read as a class" in reading(listed).message
 
 
-@pytest.mark.parametrize("names", [[-1, 1], [-1, 0], [-2, -1, 0, 1], [-1, 1, 2]])
-def test_minus_one_is_a_class_unless_the_others_count_from_zero(names):
+@pytest.mark.parametrize("names", [[-1, 1], [-1, 0], [-2, -1, 0, 1], [-1, -0.5, 0, 1]])
+def test_minus_one_is_a_class_beside_one_other_or_a_negative_one(names):
     assert list(encode_labels(names).classes) == names
+
+
+@pytest.mark.parametrize(
+    ("names", "others"),
+    [
+        (["fail", "pass"], ["**fail**", "Pass."]),
+        (["fail", "pass"], ['"Fail".', "`pass!`"]),
+        (["fail", "pass"], ["\u200bfail", "pa\u00adss\ufeff"]),
+        ([0, 1], ["FALSE", "True."]),
+        ([7, 8.5], ["**7**", "8.50"]),
+    ],
+)
+def test_spellings_are_one_class_at_every_entry_point(names, others):
+    clean = pd.Series(names * 20)
+    # The other spellings are the commoner, and still do not name or order the classes.
+    written = pd.Series(others * 15 + names * 5, dtype=object)
+    labels = encode_labels(written)
+    assert (list(labels.classes), labels.given.tolist()) == (names, [0, 1] * 20)
+    assert repr(others[1]) in reading(labels).message
+    data = prepare(clean, votes={"judge": written[::-1].to_numpy()}, verified=written)
+    assert data.rows.verified.tolist() == [0, 1] * 20
+    assert data.rows.votes.answers[2].tolist() == [1, 0] * 20
+    data = prepare(clean, predictions=written)
+    assert data.rows.predictions["classifier"].tolist() == [0, 1] * 20
+    assert list(read_answers(pd.DataFrame({"ann": clean, "bob": written})).classes) == names
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["A", "A*", "A+", "A-", "_a"],
+        ["5", "5'", '5"'],
+        ["!", "!!", ".", "...", "?"],
+        ["250", "250.0", "250.01"],
+        ["#win!", "#name", "win"],
+        ["1", "2", "true"],
+    ],
+)
+def test_marks_that_mean_something_keep_classes_apart(names):
+    assert sorted(encode_labels(names).classes) == sorted(names)
+
+
+def test_listing_spellings_keeps_them_apart():
+    for names in ["pass", "Pass."], ["1", "TRUE"]:
+        assert encode_labels(names, names).given.tolist() == [0, 1]
+
+
+def test_grades_with_a_half_are_numbers_in_order():
+    grades = np.array([7, 8, 9, 10] * 20 + [8.5, -1])
+    data = prepare(grades, predictions=np.full(82, 8.5), verified={0: 7.5})
+    assert data.scale == (7, 8, 8.5, 9, 10)
+    assert data.grades.tolist() == [7, 8, 8.5, 9, 10, 7.5]
+    assert set(data.rows.predictions["classifier"]) == {2}
+
+
+def test_spreadsheet_errors_among_votes_and_verified_rows_are_counted():
+    labels, cells = ["a", "b"] * 2, pd.Series(["b", "#N/A", "#REF!", "#N/A"])
+    data = prepare(labels, votes={"judge": cells.to_numpy()}, verified=cells)
+    assert (list(data.true_classes), data.n_verified) == (["a", "b"], 1)
+    checks = Checks(data.findings)
+    assert "3 votes name no class" in checks["votes"].message
+    assert "'#N/A', '#REF!' in verified" in checks["verified_cells"].message
+    with pytest.raises(InputError, match="rows 1, 2, 3, or hold a mark such as #N/A"):
+        prepare(labels, predictions=cells.to_numpy())
 
 
 def test_minus_one_beside_zero_and_one_warns_until_it_is_settled():

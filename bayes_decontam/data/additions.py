@@ -25,7 +25,7 @@ from bayes_decontam.inputs.labels import (
     tally_labels,
 )
 from bayes_decontam.inputs.pairing import pairing_verdicts
-from bayes_decontam.inputs.spelling import name_key, only_choice, whole_number
+from bayes_decontam.inputs.spelling import grade, is_error, name_key, only_choice, whole_number
 
 MOST_SLICES = 1000
 BLANK_SLICE = "(blank)"
@@ -69,7 +69,12 @@ def with_verified(data: Data, verified: Any) -> Data:
             "verified must be a mapping or a pandas Series from row to true class, such as "
             f"dict(zip(rows, classes)), not {type(verified).__name__}."
         )
-    data = _with_new_classes(data, verified)
+    tally = tally_labels(verified)
+    data = _with_new_classes(data, tally)
+    if errors := [value for value in tally if is_error(value) and value not in data.true_classes]:
+        n_rows = sum(tally[value] for value in errors)
+        message = f"{listing(errors)} in verified was read as not checked ({n_rows:,} in all)."
+        data = with_finding(data, Verdict("verified_cells", "note", message))
     true = class_positions(verified, data.true_classes, "verified rows")
     names, true = verified.index[true != BLANK], true[true != BLANK]
     if len(names) == 0:
@@ -107,9 +112,8 @@ def refuse_several_rows(data: Data, positions: IntArray | slice) -> None:
         )
 
 
-def _with_new_classes(data: Data, verified: pd.Series) -> Data:
+def _with_new_classes(data: Data, tally: dict[Any, int]) -> Data:
     """Make a true class of each one that verified rows name and no row was given."""
-    tally = tally_labels(verified)
     position = match_classes(list(tally), data.true_classes)
     unknown = {
         value: n for (value, n), at in zip(tally.items(), position, strict=True) if at == UNKNOWN
@@ -133,7 +137,7 @@ def _with_new_classes(data: Data, verified: pd.Series) -> Data:
 def _class_names(tally: dict[Any, int], data: Data) -> list[Any]:
     """Names for new classes, read as labels are: one spelling each, and no joined labels."""
     numbered = is_numeric_dtype(data.classes)
-    names = [whole_number(value) if numbered else None for value in tally]
+    names = [grade(value) or whole_number(value) if numbered else None for value in tally]
     texts = {
         str(only_choice(value)): n
         for (value, n), number in zip(tally.items(), names, strict=True)
@@ -193,10 +197,11 @@ def with_order(data: Data, labels: Any, ordered: Any) -> Data:
     if ordered is not False and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
         return _with_scale(data, dtype.categories.tolist())
     if ordered is None and numbers:
-        # Numbers from 0 are mostly mere names.
+        # Numbers from 0 are mostly mere names, but no name is a half.
         lowest, n_classes = data.classes.min(), len(data.classes)
         in_a_row = data.classes.max() - lowest == n_classes - 1
-        ordered = n_classes in _GRADE_COUNTS and in_a_row and lowest > 0
+        halves = (data.classes % 1 > 0).any()
+        ordered = halves or (n_classes in _GRADE_COUNTS and in_a_row and lowest > 0)
     if not ordered:
         return data
     values = pd.to_numeric(data.classes.to_series(), errors="coerce")

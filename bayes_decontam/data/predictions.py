@@ -15,6 +15,8 @@ from bayes_decontam.inputs.containers import as_container, library_of
 from bayes_decontam.inputs.labels import BLANK, class_positions, match_classes
 from bayes_decontam.inputs.scores import read_scores
 
+MOST_CLASSIFIERS = 30
+
 
 def is_one_classifier(predictions: Any, classes: pd.Index) -> bool:
     """False for a mapping or a frame by name; a frame of class probabilities is one classifier."""
@@ -34,19 +36,22 @@ def _has_fractions(values: Any) -> bool:
     return array.dtype.kind == "f" and bool((array % 1 > 0).any())
 
 
-def read_predictions(
-    predictions: Any, data: Data
-) -> tuple[dict[str, IntArray], dict[str, FloatArray]]:
-    """Each classifier's classes for the labelled rows, and the probabilities of those with some.
-
-    `predictions` is a mapping or a frame by name, or one classifier's, which is named "classifier".
-    """
-    index = data.require_rows("Scoring predictions").index
-    if is_one_classifier(predictions, data.classes):
+def by_classifier(predictions: Any, classes: pd.Index) -> Any:
+    """A mapping or a frame by name. One classifier's predictions are named "classifier"."""
+    if is_one_classifier(predictions, classes):
         predictions = {"classifier": predictions}
     elif library_of(predictions) == "polars":
         predictions = predictions.to_dict()
     refuse_odd_names([str(name) for name, _ in predictions.items()])
+    return predictions
+
+
+def read_predictions(
+    predictions: Any, data: Data
+) -> tuple[dict[str, IntArray], dict[str, FloatArray]]:
+    """Each classifier's classes for the labelled rows, and the probabilities of those with some."""
+    index = data.require_rows("Scoring predictions").index
+    predictions = by_classifier(predictions, data.classes)
     encoded: dict[str, IntArray] = {}
     probabilities: dict[str, FloatArray] = {}
     for name, values in ((str(name), values) for name, values in predictions.items()):
@@ -60,16 +65,24 @@ def read_predictions(
 
 
 def refuse_odd_names(names: list[str]) -> None:
-    """Refuse classifiers that share a name, or none at all."""
+    """Refuse classifiers that share a name, too many of them, or none at all."""
     if not names:
         raise InputError("The predictions name no classifier. Pass at least one.")
+    if len(names) > MOST_CLASSIFIERS:
+        raise InputError(
+            f"{len(names):,} classifiers were passed, and the limit is {MOST_CLASSIFIERS}. Pass "
+            "those that agree most with the labels, and evaluate the others in further calls."
+        )
     if repeated := [name for at, name in enumerate(names) if name in names[:at]]:
         raise InputError(f"Two classifiers are named {repeated[0]!r}. Rename one of them.")
 
 
 def are_probabilities(values: Any, classes: pd.Index) -> bool:
     """Whether one classifier's predictions are probabilities, rather than classes."""
-    return values.shape[1:] == (len(classes),) or _has_fractions(values)
+    if values.shape[1:] == (len(classes),):
+        return True
+    # Among more than two classes, halves are grades.
+    return _has_fractions(values) and (len(classes) == 2 or _has_fractions(2 * np.asarray(values)))
 
 
 def read_classifier(
@@ -86,8 +99,8 @@ def read_classifier(
     predicted = class_positions(values, true_classes, what)
     if (blank := predicted == BLANK).any():
         raise InputError(
-            f"The {what} are blank in rows {listing(rows[blank])}. Predict a class for every "
-            "labelled row."
+            f"The {what} are blank in rows {listing(rows[blank])}, or hold a mark such as #N/A "
+            "or -1. Predict a class for every labelled row."
         )
     return predicted, None
 

@@ -20,7 +20,7 @@ from bayes_decontam.data.additions import (
     with_verified,
 )
 from bayes_decontam.data.counting import counted, unscored
-from bayes_decontam.data.predictions import predictions_verdict, read_predictions
+from bayes_decontam.data.predictions import by_classifier, predictions_verdict, read_predictions
 from bayes_decontam.data.records import Data
 from bayes_decontam.inputs.columns import columns_verdict, read_features
 from bayes_decontam.inputs.containers import as_frame, library_of
@@ -121,6 +121,8 @@ def prepare(
         votes = pd.concat(votes, axis=1, sort=False)
     encoded = encode_scored_labels(labels, scores, classes)
     check_scores(len(encoded.given), len(encoded.classes))
+    if predictions is not None:
+        by_classifier(predictions, encoded.classes)  # Refuses before the scorer's work.
     index = RowIndex.of(
         (labels, features, scores, *_if_wide(votes), by), encoded.n_rows, encoded.labelled
     )

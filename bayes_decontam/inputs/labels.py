@@ -14,8 +14,12 @@ from bayes_decontam._base.limits import MAX_CLASSES, check_classes, check_label_
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.inputs.containers import as_column
 from bayes_decontam.inputs.spelling import (
+    bare,
+    class_key,
+    grade,
     is_blank,
-    is_nan_text,
+    is_boolean,
+    is_no_answer,
     joined_labels,
     only_choice,
     plain,
@@ -78,19 +82,18 @@ def tally_labels(labels: Any) -> dict[Any, int]:
 def find_classes(tally: Mapping[Any, int], classes: Any = None) -> tuple[pd.Index, Verdict]:
     """Turn the count of each distinct label into class names, and say how they were read.
 
-    Blanks are no answer. Unless `classes` lists them, so are the text "nan", and -1 beside two
-    or more class numbers from 0.
+    Blanks are no answer. Unless `classes` lists them, so are the text "nan", a spreadsheet's
+    errors, and -1 beside two or more numbers that are not negative.
     """
     values = [value for value in tally if not is_blank(only_choice(value))]
     if classes is None:
+        answers = [value for value in values if not is_no_answer(only_choice(value))]
+        if _minus_one_abstains(map(only_choice, answers)):
+            answers = [value for value in answers if whole_number(only_choice(value)) != -1]
         counts: Counter[Any] = Counter()
-        for value in values:
-            counts[only_choice(value)] += tally[value]
-        answers = [value for value in counts if not is_nan_text(value)]
-        _refuse_non_classes(answers)
-        if _minus_one_abstains(answers):
-            answers = [value for value in answers if whole_number(value) != -1]
-        names = _merged_names({value: counts[value] for value in answers})
+        for value, name in zip(answers, _of_one_type(map(only_choice, answers)), strict=True):
+            counts[name] += tally[value]
+        names = _merged_names(counts)
         joined, doubtful = joined_labels(names)
         if joined:
             otherwise = " If that is a class of its own, list it in classes."
@@ -101,7 +104,7 @@ def find_classes(tally: Mapping[Any, int], classes: Any = None) -> tuple[pd.Inde
     if len(names) < 2:
         found = f"only one class, {listing(names)}" if len(names) else "no class at all"
         raise InputError(f"The labels hold {found}. Pass rows of at least two classes.")
-    return names, _reading_verdict(values, names, doubtful, listed=classes is not None)
+    return names, _reading_verdict(tally, names, doubtful, listed=classes is not None)
 
 
 def class_position(name: Any, classes: pd.Index, what: str) -> int:
@@ -129,14 +132,16 @@ def class_positions(values: Any, classes: pd.Index, what: str) -> IntArray:
 def match_classes(values: list[Any], classes: pd.Index) -> IntArray:
     """The position of each value among the classes, `BLANK` or `UNKNOWN`.
 
-    An exact match comes first; failing that, letter case, spacing and the
-    difference between 1, 1.0 and "1" are ignored where that leaves one candidate. A list with
-    one choice is that choice. -1 and the text "nan" are `BLANK` unless they are classes.
+    An exact match comes first; failing that, letter case and spacing are ignored, and then all
+    that `class_key` ignores, where that leaves one candidate. A list with one choice is that
+    choice. -1, the text "nan" and a spreadsheet's errors are `BLANK` unless they are classes.
     """
     exact = {name: position for position, name in enumerate(classes)}
-    loose: dict[str, int] = {}
+    keys = spelling_key, class_key(classes)
+    loose: dict[tuple[Any, str], int] = {}
     for name, position in exact.items():
-        loose[spelling_key(name)] = UNKNOWN if spelling_key(name) in loose else position
+        for spelled in ((key, key(name)) for key in keys):
+            loose[spelled] = UNKNOWN if spelled in loose else position
 
     def position_of(value: Any) -> int:
         if is_blank(value):
@@ -146,9 +151,10 @@ def match_classes(values: list[Any], classes: pd.Index) -> IntArray:
                 return exact[form]
         if (choice := only_choice(value)) is not value:
             return position_of(choice)
-        number = whole_number(value)
-        no_class = BLANK if number == -1 or is_nan_text(value) else UNKNOWN
-        return loose.get(spelling_key(value), no_class)
+        for key in keys:
+            if (key, key(value)) in loose:
+                return loose[key, key(value)]
+        return BLANK if whole_number(value) == -1 or is_no_answer(value) else UNKNOWN
 
     return np.array([position_of(value) for value in values], dtype=np.int16)
 
@@ -195,18 +201,25 @@ def _recode(codes: IntArray, values: list[Any], classes: pd.Index) -> IntArray:
 
 
 def _minus_one_abstains(values: Iterable[Any]) -> bool:
-    """Whether these are -1 and two or more class numbers from 0."""
-    numbers = set(map(whole_number, values))
-    return (
-        len(numbers) > 2 and {-1, 0} <= numbers and all(n is not None and n >= -1 for n in numbers)
-    )
+    """Whether these are -1 and two or more class numbers or grades that are not negative."""
+    numbers = {
+        bare(value) == "true" if is_boolean(value) else grade(value) or whole_number(value)
+        for value in values
+    }
+    return len(numbers) > 2 and [n for n in numbers if n is None or n < 0] == [-1]
 
 
 def _merged_names(tally: Mapping[Any, int]) -> pd.Index:
-    """Sorted class names, each in its commonest spelling."""
+    """Sorted class names, each in its commonest spelling without decoration, if it has one."""
+
+    def rank(value: Any) -> tuple[bool, int, str]:
+        decorated = bare(value) != spelling_key(value) or not str(plain(value)).isprintable()
+        return decorated, -tally[value], str(value)
+
+    key = class_key(tally)
     commonest: dict[str, Any] = {}
-    for value in sorted(tally, key=lambda value: (-tally[value], str(value))):
-        commonest.setdefault(spelling_key(value), value)
+    for value in sorted(tally, key=rank):
+        commonest.setdefault(key(value), value)
     # The intervals of pandas.cut sort by value, before they become text.
     order = sorted(
         commonest.values(),
@@ -219,13 +232,14 @@ def _listed_names(classes: Any, values: list[Any]) -> pd.Index:
     listed = as_column(classes, "classes").tolist()
     check_classes(len(listed))
     check_label_lengths(listed, "classes")
-    _refuse_non_classes(listed)
-    names = pd.Index([plain(name) for name in listed])
+    # Text stays as it is listed, since classes is how to keep TRUE and 1 apart.
+    written = listed if all(isinstance(name, str) for name in listed) else _of_one_type(listed)
+    names = pd.Index([plain(name) for name in written])
     if not names.is_unique:
         raise InputError(f"classes lists {listing(names[names.duplicated()])} twice. List it once.")
     positions = match_classes(values, names)
     answers = (value for value, at in zip(values, positions, strict=True) if at != BLANK)
-    _refuse_non_classes([only_choice(value) for value in answers if not is_nan_text(value)])
+    _of_one_type(only_choice(value) for value in answers if not is_no_answer(value))
     if (positions == UNKNOWN).any():
         absent = (value for value, at in zip(values, positions, strict=True) if at == UNKNOWN)
         raise InputError(f"The labels hold {listing(absent)}, which classes lacks. List them all.")
@@ -243,22 +257,30 @@ def unlabelled_classes(names: Any) -> InputError:
     )
 
 
-def _refuse_non_classes(values: list[Any]) -> None:
+def _of_one_type(labels: Iterable[Any]) -> list[Any]:
+    """The labels, as numbers if they spell numbers in several ways. Non-classes are refused."""
+    values = list(labels)
     if any(isinstance(value, tuple | frozenset) for value in values):
         raise _several_labels("labels", "tuples")
     _refuse_fractions(values, "labels")
+    if len({(isinstance(plain(value), str), is_boolean(value)) for value in values}) > 1:
+        numbers = list(map(grade, map(class_key(values), values)))
+        if None not in numbers:
+            return numbers
     text = [value for value in values if isinstance(plain(value), str)]
     if 0 < len(text) < len(values):
-        numbers = (value for value in values if not isinstance(plain(value), str))
+        others = (value for value in values if not isinstance(plain(value), str))
         raise InputError(
-            f"The labels mix text ({listing(text)}) with numbers ({listing(numbers)}). Convert "
+            f"The labels mix text ({listing(text)}) with numbers ({listing(others)}). Convert "
             "them to one type, for instance with .astype(str)."
         )
+    return values
 
 
 def _refuse_fractions(values: list[Any], what: str) -> None:
+    """Halves beside whole numbers are grades, and any other fraction is a measurement."""
     fractions = [v for v in values if isinstance(v, float | np.floating) and not v.is_integer()]
-    if fractions:
+    if fractions and (None in map(grade, fractions) or len(fractions) == len(values)):
         raise InputError(
             f"The {what} look continuous ({listing(fractions, 3)}), but must name classes. Cut "
             "a measurement into classes first, or convert class names to text."
@@ -273,9 +295,10 @@ def _several_labels(what: str, example: str, otherwise: str = "") -> InputError:
 
 
 def _reading_verdict(
-    values: list[Any], classes: pd.Index, maybe_joined: list[Any], *, listed: bool
+    tally: Mapping[Any, int], classes: pd.Index, maybe_joined: list[Any], *, listed: bool
 ) -> Verdict:
     """Name each label that was not simply taken as it is written."""
+    values = [value for value in tally if not is_blank(only_choice(value))]
     spellings = defaultdict(list)
     for value, position in zip(values, match_classes(values, classes), strict=True):
         spellings[position].append(value)
@@ -287,12 +310,13 @@ def _reading_verdict(
     ]
     numbers = set(map(whole_number, classes))
     # Beside a single class, -1 is plainly the other one.
-    kept = [c for c in classes if is_nan_text(c) or (whole_number(c) == -1 and len(classes) > 2)]
+    kept = [c for c in classes if is_no_answer(c) or (whole_number(c) == -1 and len(classes) > 2)]
     lines = []
     if skipped:
         lines.append(
             (
-                f"{listing(skipped)} was read as no answer, as where a labeller abstains.",
+                f"{listing(skipped)} was read as no answer, as where a labeller abstains "
+                f"({sum(tally[value] for value in skipped):,} in all).",
                 "If it is a class, list it with the others in classes.",
             )
         )
@@ -313,9 +337,8 @@ def _reading_verdict(
     if merged:
         lines.append(
             (
-                "Labels that differ only in letter case or spacing were read as one class: "
-                f"{'; '.join(merged)}.",
-                "If letter case tells classes apart, list each of them in classes.",
+                f"Several spellings were read as one class: {'; '.join(merged)}.",
+                "If they are different classes, list each of them in classes.",
             )
         )
     if not lines:

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,22 @@ from bayes_decontam._base.limits import MAX_LABEL_LENGTH
 # Label Studio keeps an answer under the name of its kind of control.
 _ANSWER_KEYS = ("choices", "rating", "number", "taxonomy")
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+# Soft hyphens, zero-width and direction marks, variation selectors and byte-order marks.
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0e\ufe0f\ufeff]")
+# Emphasis and quotes count only in pairs, so that A* is not A, nor 5' the same as 5".
+_DECORATED = re.compile(r"""([*_`"'])(.*\w.*)\1|[“‘](.+)[”’]|(.*[\w*`"'”’])[.!。]""")
+_BOOLEANS = {"false": "0", "true": "1"}
+# Those of Excel, in its commonest languages, of Google Sheets and of LibreOffice.
+_SPREADSHEET_ERROR = re.compile(
+    r"#(n/[adb]|nv|getting_data|¿?(name|nom|nome|nombre|naam)\?|¡?(div/0|value|ref|num|null?|spill"
+    r"|calc|error|field|blocked|connect|busy|unknown|wert|bezug|zahl|valeur|valore?|nombre)!)"
+    r"|err:[57]\d\d"
+)
 
 
 def name_key(name: str) -> str:
-    """A name, regardless of letter case, spacing and how its accents are encoded."""
-    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
+    """A name, regardless of letter case, spacing, invisible marks and how accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", name)).split()).casefold()
 
 
 def plain(value: Any) -> bool | int | float | str:
@@ -39,20 +50,67 @@ def spelling_key(value: Any) -> str:
     return name_key(str(name))
 
 
+def bare(value: Any) -> str:
+    """Equal also for "pass", "Pass." and "**pass**", as a language model may write it."""
+    text = spelling_key(value).replace("−", "-")
+    while match := _DECORATED.fullmatch(text):
+        text = (match[2] or match[3] or match[4]).strip()
+    return text
+
+
+def class_key(among: Iterable[Any]) -> Callable[[Any], str]:
+    """A function that is equal for all the spellings of one class among these.
+
+    TRUE is 1 unless there are other numbers. "8.0" is "8" unless there are codes such as "8.01".
+    """
+    numbers = {grade(name) for name in among if not is_boolean(name)}
+
+    def key(value: Any) -> str:
+        text = bare(value)
+        if numbers <= {None, 0, 1} and text in _BOOLEANS:
+            return _BOOLEANS[text]
+        return text if None in numbers or (number := grade(text)) is None else str(number)
+
+    return key
+
+
 def is_blank(value: Any) -> bool:
     """Whether a cell is missing or empty."""
-    return plain(value) == "" if isinstance(value, str | bytes) else pd.isna(value) is True
+    return not spelling_key(value) if isinstance(value, str | bytes) else pd.isna(value) is True
+
+
+def is_boolean(value: Any) -> bool:
+    """Whether a label is true or false, or spells that."""
+    return bare(value) in _BOOLEANS
 
 
 def whole_number(value: Any) -> int | None:
     """The whole number that a label is, or spells."""
-    match = re.fullmatch(r"(-?[0-9]{1,18})(?:\.0*)?", spelling_key(value))
+    match = re.fullmatch(r"(-?[0-9]{1,18})(?:\.0*)?", bare(value))
     return int(match[1]) if match else None
 
 
-def is_nan_text(value: Any) -> bool:
-    """Whether this is what ``str`` makes of a missing number."""
-    return isinstance(value, str | bytes) and spelling_key(value) == "nan"
+def grade(value: Any) -> int | float | None:
+    """The whole or half number that a label is, or spells. "007" is a name."""
+    match = re.fullmatch(r"(-?(?:0|[1-9][0-9]{0,17}))(?:\.(5?)0*)?", bare(value))
+    return None if match is None else float(match[0]) if match[2] else int(match[1])
+
+
+def is_error(value: Any) -> bool:
+    """Whether this is what a spreadsheet writes where a formula failed, such as #N/A."""
+    return bool(_SPREADSHEET_ERROR.fullmatch(spelling_key(value)))
+
+
+def is_no_answer(value: Any) -> bool:
+    """Whether this is a spreadsheet's error, or what ``str`` makes of a missing number."""
+    return isinstance(value, str | bytes) and (spelling_key(value) == "nan" or is_error(value))
+
+
+def stands_among_numbers(text: str) -> bool:
+    """Whether a cell that is no plain whole number leaves its column one of numbers."""
+    if re.fullmatch(r"-?\d+(?:\.0*)?", text):
+        return False
+    return is_blank(text) or is_no_answer(text) or grade(text) is not None
 
 
 def choices(cell: Any) -> list[Any] | None:

@@ -18,6 +18,7 @@ from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.inputs.containers import as_container, is_sparse
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import UNKNOWN, match_classes
+from bayes_decontam.inputs.spelling import is_error
 
 LONG_COLUMNS = (("row", "annotator", "answer"), ("task", "worker", "label"))
 MOST_VOTERS = 20_000
@@ -192,7 +193,8 @@ def as_classes(values: pd.Series, classes: pd.Index) -> tuple[IntArray, Counter[
         raise InputError("The votes hold lists or sets. Give each vote one class.") from error
     position = match_classes(distinct.tolist(), classes)
     tally = zip(distinct.tolist(), np.bincount(codes).tolist(), position, strict=True)
-    return position[codes], Counter({value: n for value, n, at in tally if at == UNKNOWN})
+    unread = {value: n for value, n, at in tally if at == UNKNOWN or (at < 0 and is_error(value))}
+    return position[codes], Counter(unread)
 
 
 def _idle_voters(votes: Votes, given: IntArray) -> dict[int, str]:

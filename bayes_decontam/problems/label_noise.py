@@ -67,8 +67,8 @@ def decontaminate(
         unevenly across the slices, as under drifting run conditions, like is compared with like.
     ordered : bool or sequence, optional
         Whether the classes are grades, or the grades from lowest to highest. By default an ordered
-        categorical is, and so are 3 to 11 whole numbers in a row, unless they start at 0.
-        The posterior then holds ``mean_grade``.
+        categorical is, and so are numbers with halves, and 3 to 11 whole numbers in a row unless
+        they start at 0. The posterior then holds ``mean_grade``.
     estimator : scikit-learn classifier, optional
         The scorer to cross-fit in place of the default.
     groups : array-like of shape (rows,), optional
@@ -81,7 +81,7 @@ def decontaminate(
         The classes in order; by default sorted.
     predictions : mapping of name to array-like of shape (rows,), optional
         Classifiers' out-of-sample classes or probabilities, for audits and `Fit.label_issues` to
-        use, and for `Fit.evaluate` and `Fit.compare` by default.
+        use, and for `Fit.evaluate` and `Fit.compare` by default. At most 30.
     support : {"auto", "recoverable", "invertible"}, default "auto"
         Where the prior on Π lies. "auto" is recoverable unless the data reject that.
     noise : {"auto", "class-conditional", "hard-cases"}, default "auto"

@@ -12,7 +12,7 @@ import pandas as pd
 from bayes_decontam._base.limits import check_label_lengths
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.labels import BLANK, find_classes, match_classes, tally_labels
-from bayes_decontam.inputs.spelling import name_key
+from bayes_decontam.inputs.spelling import bare, is_error, name_key
 from bayes_decontam.tables.files import read_table
 from bayes_decontam.tables.rows import TitleError
 from bayes_decontam.tables.table import Layout
@@ -62,7 +62,7 @@ def read_sheets(
         rows = _row_names(filled["row"], labels.index)
         for line, cell in filled.to_dict("index").items():
             where, row = f"Line {line} of {path}", rows.match(cell["row"])
-            true = names.match(cell["true"])
+            true = _class(cell["true"], names, known)
             if row is None:
                 raise InputError(
                     f"{where} names the row {cell['row']!r}, which the data do not have. Use the "
@@ -70,19 +70,39 @@ def read_sheets(
                 )
             if true is None:
                 true = _new_class(_unguarded(cell["true"]), names, where)
-            if cell.get("given") and _key(_unguarded(cell["given"])) != _key(labels.at[row]):
+            if cell.get("given") and not _is_label(cell["given"], labels.at[row], names, known):
                 raise InputError(
                     f"{where} says that row {cell['row']} has the label {cell['given']!r}, but "
                     f"the data say {listing([labels.at[row]])}. Use the file that the sheet was "
                     "made from, with its rows in the same order, and write only under 'true'."
                 )
-            if _key(found.setdefault(row, true)) != _key(true):
+            if _key(bare(found.setdefault(row, true))) != _key(bare(true)):
                 raise InputError(
                     f"{where} gives {cell['true']!r} for row {cell['row']}, which an earlier "
                     f"line or sheet gives as {listing([found[row]])}. Settle on one."
                 )
         notes.append(f"{path}: {len(filled):,} of {len(cells):,} rows are verified.")
+        if errors := [cell for cell in answers.drop(filled.index) if is_error(cell)]:
+            notes[-1] += (
+                f" {listing(set(errors))} was read as not checked ({len(errors):,} in all)."
+            )
     return pd.Series(list(found.values()), pd.Index(list(found)), dtype=object), notes
+
+
+def _class(cell: str, names: "_Names", classes: pd.Index) -> Any:
+    """The class that a cell spells, or None."""
+    if (name := names.match(cell)) is not None:
+        return name
+    at = max(match_classes([_unguarded(cell), cell], classes))
+    return classes[at] if at >= 0 else None
+
+
+def _is_label(cell: str, label: Any, names: "_Names", classes: pd.Index) -> bool:
+    """The sheet has the class's name, and the data may have another spelling of it."""
+    if _key(_unguarded(cell)) == _key(label):
+        return True
+    ours, theirs = match_classes([_class(cell, names, classes), label], classes)
+    return bool(ours == theirs >= 0)
 
 
 def _new_class(text: str, names: "_Names", where: str) -> str:
@@ -144,4 +164,4 @@ def _key(name: Any) -> str:
     if re.fullmatch(r"[1-9][0-9]{0,2}(?:[,.' ][0-9]{3})+", text):
         return re.sub(r"\D", "", text)
     whole = re.fullmatch(r"([-+]?[0-9]{1,30})(?:[.,]0{0,2})?", text)
-    return str(int(whole[1])) if whole else text
+    return str(int(whole[1])) if whole else re.sub(r"^(\d+),5$", r"\1.5", text)

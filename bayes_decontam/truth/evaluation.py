@@ -36,7 +36,6 @@ type Scope = Literal["rows", "population"]
 type _Measures = dict[str, FloatArray]
 
 SCOPES = ("rows", "population")
-MOST_CLASSIFIERS = 30
 # Draws are thinned to this many probabilities in all, within the bounds on their number.
 MOST_ENTRIES, MOST_STRATA = 8_000_000, 4000
 FEWEST_DRAWS, MOST_DRAWS = 200, 1000
@@ -124,11 +123,6 @@ def _evaluate(
     truth: TrueClasses, by_name: Mapping[str, Classifier], scope: Scope, random_seed: Seed
 ) -> _Evaluation:
     require_one_of("scope", scope, SCOPES)
-    if len(by_name) > MOST_CLASSIFIERS:
-        raise InputError(
-            f"{len(by_name)} classifiers were passed, and the limit is {MOST_CLASSIFIERS}. "
-            "Pass a short list."
-        )
     data, rng, classifiers = truth.data, own_rng(random_seed), list(by_name.values())
     if data.shortlisted:
         groups, naive = listed_evaluation(truth, classifiers, rng, scope == "population")
