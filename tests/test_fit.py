@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import arviz as az
-import h5py
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -204,10 +203,10 @@ def test_file_of_format_1_opens_whole():
     assert float(fit.evaluate("cut")["posterior"]["accuracy"].mean()) > 0.8
 
 
-def test_newer_file_is_refused_by_name(fit, tmp_path):
-    fit.save(tmp_path / "newer.nc")
-    with h5py.File(tmp_path / "newer.nc", "r+") as file:
-        file.attrs["format_version"] = 99
+def test_newer_file_is_refused_by_name(fit, tmp_path, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr("bayes_decontam.results.storage.FORMAT_VERSION", 99)
+        fit.save(tmp_path / "newer.nc")
     with pytest.raises(bd.InputError, match=r"newer\.nc has format version 99"):
         bd.load(tmp_path / "newer.nc")
 

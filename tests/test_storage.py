@@ -1,19 +1,22 @@
 """What can be saved comes back the same, and a save that fails loses nothing."""
 
-import json
 import os
 import subprocess
 import sys
 from dataclasses import replace
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
-import h5py
+import arviz as az
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xarray as xr
 
 import bayes_decontam as bd
+from bayes_decontam.results import storage
 from bayes_decontam.results.packing import pack, unpack
 from bayes_decontam.results.partial import PartialFit
 
@@ -47,22 +50,76 @@ def test_field_that_a_file_lacks_takes_its_default():
 def test_format_1_migrates_with_every_field(tmp_path):
     old = bd.load(FORMAT_1)
     old.save(tmp_path / "new.nc")
-    assert xr.load_datatree(tmp_path / "new.nc", engine="h5netcdf").attrs["format_version"] == 2
+    assert xr.load_datatree(tmp_path / "new.nc", engine="h5netcdf").attrs["format_version"] == 3
     new, before, after = bd.load(tmp_path / "new.nc"), {}, {}
     assert pack(new, "", after) == pack(old, "", before)
     xr.testing.assert_identical(xr.DataTree.from_dict(after), xr.DataTree.from_dict(before))
     xr.testing.assert_identical(new.idata, old.idata)
 
 
-def test_only_listed_types_are_saved_and_built(tmp_path):
+def test_only_listed_types_are_saved_and_built(tmp_path, monkeypatch):
     fit, path = bd.load(FORMAT_1), tmp_path / "fit.nc"
     with pytest.raises(TypeError, match="sampling is a <class 'object'>"):
         replace(fit, sampling=object()).save(path)
-    fit.save(path)
-    with h5py.File(path, "r+") as file:
-        file.attrs["bayes_decontam"] = json.dumps({"Future": {}})
-    with pytest.raises(bd.InputError, match=r"fit\.nc holds a Future.*Upgrade"):
-        bd.load(path)
+    for held, message in (
+        ({"Future": {}}, "holds a Future.*Upgrade"),
+        ({"list": [1]}, "is damaged or is not a saved fit .it holds a list"),
+        (None, "is damaged or is not a saved fit"),
+    ):
+        monkeypatch.setattr(storage, "pack", lambda *_, held=held: held)
+        fit.save(path)
+        with pytest.raises(bd.InputError, match=rf"fit\.nc {message}"):
+            bd.load(path)
+
+
+def test_any_change_is_refused_before_the_file_is_parsed(tmp_path, monkeypatch):
+    path = tmp_path / "fit.nc"
+    PartialFit(xr.DataTree(), (), np.arange(9)).save(path)
+    whole = path.read_bytes()
+    monkeypatch.setattr(xr, "load_datatree", lambda *_, **__: pytest.fail("It was parsed."))
+    places = [*range(0, len(whole), 37), *range(len(whole) - 100, len(whole))]
+    changed = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in places]
+    zeroed = [whole[:at] + bytes(512) + whole[at + 512 :] for at in range(0, len(whole), 512)]
+    for damaged in {*changed, *zeroed, whole[:-1], whole[:-85], whole + b"\n"} - {whole}:
+        path.write_bytes(damaged)
+        with pytest.raises(bd.InputError, match=r"fit\.nc is damaged.*checksum"):
+            bd.load(path)
+
+
+def test_arviz_and_xarray_open_a_saved_file(tmp_path):
+    fit = bd.load(FORMAT_1)
+    fit.save(tmp_path / "fit.nc")
+    for opened in az.from_netcdf, xr.open_datatree:
+        with opened(tmp_path / "fit.nc") as tree:
+            xr.testing.assert_equal(tree["posterior"], fit.idata["posterior"])
+
+
+DAYS = pd.date_range("2020-01-01", periods=3, tz="Asia/Tokyo")
+BINS = pd.cut([1, 5, np.nan], [0, 2, 4, 6])
+INDEXES = {
+    "bins": pd.Index(BINS),
+    "bins of days": pd.Index(pd.cut(DAYS, 2)),
+    "bins in a level": pd.MultiIndex.from_arrays([BINS, [DAYS[0], "a", None]]),
+    "intervals": pd.interval_range(0, 3),
+    "periods": pd.period_range("2020-01", periods=3, freq="M"),
+    "categories of numbers": pd.CategoricalIndex([3, 1, 3], [3, 2, 1]),
+    "tuples with times": pd.MultiIndex.from_arrays([DAYS, list("abc")]).to_flat_index(),
+    "ragged tuples": pd.Index([(DAYS[0],), (1, (date(2020, 1, 1), None)), ()], tupleize_cols=False),
+    "many types": pd.Index([DAYS[0], pd.Timestamp(0), Decimal("1.5"), b"a", "a", 2**70, pd.NaT]),
+    "Arrow dictionary": pd.Index(
+        pd.arrays.ArrowExtensionArray(pa.array("aba").dictionary_encode())
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", INDEXES)
+def test_any_index_comes_back(kind, tmp_path):
+    index = INDEXES[kind].set_names(["row", None][: INDEXES[kind].nlevels])
+    PartialFit(xr.DataTree(), (), pd.DataFrame({"p": 0.5}, index)).save(tmp_path / "fit.nc")
+    again = bd.load(tmp_path / "fit.nc").label_probabilities().index
+    if kind == "Arrow dictionary":
+        index = index.astype("string")
+    pd.testing.assert_index_equal(again, index, exact="equiv")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="It limits the size of files.")

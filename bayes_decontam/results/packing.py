@@ -6,13 +6,14 @@ Each but the scalars is described by ``{its kind: its content}``.
 """
 
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import xarray as xr
 from numpy.typing import NDArray
 from scipy import sparse
@@ -50,14 +51,9 @@ def pack(value: Any, name: str, groups: dict[str, xr.Dataset]) -> Any:
         case sparse.csr_array():
             parts = value.data, value.indices, value.indptr
             return {"sparse": each(parts=parts, shape=value.shape)}
-        case pd.RangeIndex():
-            ends = value.start, value.stop, value.step
-            return {"range": each(ends=ends, name=value.name)}
-        case pd.Index() if _is_mixed(value):
-            return {"objects": each(items=value.tolist(), name=value.name)}
         case pd.Index():
-            levels = value.set_names(range(value.nlevels)).to_frame(index=False)
-            return {"index": each(parquet=_as_parquet(levels), names=list(value.names))}
+            kind, content = _index_parts(value)
+            return {kind: each(**content)}
         case pd.Series():
             return {"series": each(frame=value.to_frame(0), name=value.name)}
         case pd.DataFrame():
@@ -66,17 +62,17 @@ def pack(value: Any, name: str, groups: dict[str, xr.Dataset]) -> Any:
             return {"scorer": each(archive=np.frombuffer(value.to_bytes(), np.uint8))}
         case Mapping():
             return {"mapping": each(keys=list(value), values=list(value.values()))}
-    kind = next((each for each in type(value).__mro__ if each in TYPES), None)
-    if kind is None:
+    record = next((each for each in type(value).__mro__ if each in TYPES), None)
+    if record is None:
         raise TypeError(f"{name or 'The result'} is a {type(value)}, which saved_types lacks.")
-    names = [field.name for field in fields(kind)]
+    names = [field.name for field in fields(record)]
     # A result's draws are the file's own groups, where ArviZ finds them.
     members = {key: getattr(value, key) for key in names if name or key != "idata"}
-    for key in CACHED.get(kind, ()):
+    for key in CACHED.get(record, ()):
         # What is refused at this size is refused after loading too.
         with suppress(InputError):
             members[key] = getattr(value, key)
-    return {kind.__name__: each(**members)}
+    return {record.__name__: each(**members)}
 
 
 def unpack(description: Any, groups: Mapping[str, xr.Dataset], **others: Any) -> Any:
@@ -99,9 +95,19 @@ def unpack(description: Any, groups: Mapping[str, xr.Dataset], **others: Any) ->
         case "range":
             return pd.RangeIndex.from_range(range(*parts["ends"]), name=parts["name"])
         case "objects":
-            return pd.Index(parts["items"], dtype=object, name=parts["name"], tupleize_cols=False)
+            return _objects(parts["items"], parts["name"])
         case "index":
             return as_index(from_parquet(parts["parquet"])).set_names(parts["names"])
+        case "levels":
+            return pd.MultiIndex(**parts)
+        case "categories":
+            return pd.Index(pd.Categorical.from_codes(**parts["coded"]), name=parts["name"])
+        case "tuples":
+            tuples = list(zip(*parts["columns"], strict=True)) or [()] * parts["length"]
+            return _objects(tuples, parts["name"])
+        case "by_type":
+            each_type = list(map(iter, parts["parts"]))
+            return _objects((next(each_type[at]) for at in parts["types"]), parts["name"])
         case "series":
             return parts["frame"][0].rename(parts["name"])
         case "frame":
@@ -120,11 +126,39 @@ def unpack(description: Any, groups: Mapping[str, xr.Dataset], **others: Any) ->
     return value
 
 
-def _is_mixed(names: pd.Index) -> bool:
-    """True for tuples, long integers, and numbers among text, none of which Parquet holds."""
-    if names.nlevels > 1 or names.dtype != object or names.inferred_type == "string":
-        return False
-    return all(isinstance(name, int | float | str | tuple) for name in names)
+def _index_parts(names: pd.Index) -> tuple[str, dict[str, Any]]:
+    """The kind of an index and its parts. What Parquet cannot hold is split until it can."""
+    name = {"name": names.name}
+    if isinstance(names, pd.RangeIndex):
+        return "range", name | {"ends": (names.start, names.stop, names.step)}
+    if isinstance(names, pd.MultiIndex):
+        used = names.remove_unused_levels()
+        return "levels", {key: list(getattr(used, key)) for key in ("levels", "codes", "names")}
+    if isinstance(names, pd.CategoricalIndex):
+        coded = {key: getattr(names, key) for key in ("codes", "categories", "ordered")}
+        return "categories", name | {"coded": coded}
+    if isinstance(names.dtype, pd.ArrowDtype) and pa.types.is_dictionary(names.dtype.pyarrow_dtype):
+        names = names.astype(pd.ArrowDtype(names.dtype.pyarrow_dtype.value_type))
+    if names.dtype == object and names.inferred_type != "string":
+        if all(isinstance(each, int | float | str | None) for each in names):
+            return "objects", name | {"items": names.tolist()}
+        forms = [
+            (type(each), isinstance(each, tuple) and len(each), str(getattr(each, "tzinfo", "")))
+            for each in names
+        ]
+        types, found = pd.factorize(_objects(forms))
+        if len(found) > 1:
+            parts = [names[types == at] for at in range(len(found))]
+            return "by_type", name | {"types": types, "parts": parts}
+        if isinstance(names[0], tuple):
+            columns = list(map(_objects, zip(*names, strict=True)))
+            return "tuples", name | {"columns": columns, "length": len(names)}
+        names = pd.Index(names.tolist(), name=names.name)
+    return "index", {"parquet": _as_parquet(names.to_frame(index=False)), "names": [names.name]}
+
+
+def _objects(items: Iterable[Any], name: Any = None) -> pd.Index:
+    return pd.Index(list(items), dtype=object, name=name, tupleize_cols=False)
 
 
 def _as_parquet(frame: pd.DataFrame) -> NDArray[np.uint8]:
@@ -132,7 +166,7 @@ def _as_parquet(frame: pd.DataFrame) -> NDArray[np.uint8]:
     numbered = frame.set_axis(list(map(str, range(frame.shape[1]))), axis=1)
     try:
         return np.frombuffer(numbered.to_parquet(index=False), dtype=np.uint8)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, NotImplementedError) as error:
         raise InputError(
             f"An index or a column cannot be saved ({error}). Give it one type, for instance with "
             "index.astype(str), and fit again."
