@@ -69,6 +69,49 @@ def test_columns_of_one_folder_stay_together(tmp_path):
     assert_paired(frame["label"], frame[["score"]])
 
 
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("filesystem", ["fsspec", "arrow"])
+def test_two_readings_of_one_folder_stay_together(tmp_path, named, filesystem):
+    wide = ROWS.assign(**{f"x{k}": 0.5 for k in range(12)})
+    cut(wide, *range(5, 60, 5), restart=not named).to_parquet(tmp_path, write_index=named)
+    labels, scores = (
+        dd.read_parquet(tmp_path, columns=columns, filesystem=filesystem)
+        for columns in (["label"], ["score", "x0", "x1", "x2", "x3"])
+    )
+    assert_paired(labels["label"], scores)
+
+
+TIMES = pd.date_range("2020-01-01", periods=60, freq="7ms", unit="us")
+NUMBERS = pd.Index(np.arange(-30, 30))
+
+
+@pytest.mark.parametrize(
+    ("names", "dtype"),
+    [
+        (TIMES, "datetime64[ns]"),
+        (TIMES, "timestamp[ms][pyarrow]"),
+        (TIMES, "category"),
+        (TIMES.tz_localize("UTC"), "datetime64[ns, Asia/Tokyo]"),
+        (TIMES - TIMES[0], "timedelta64[ns]"),
+        *((NUMBERS, dtype) for dtype in ("int8", "float32", "Int64", "category")),
+        *((NUMBERS.astype(str), dtype) for dtype in ("string[pyarrow]", "category")),
+    ],
+    ids=lambda each: str(getattr(each, "dtype", each)),
+)
+def test_equal_names_of_different_types_pair(names, dtype):
+    labels = ROWS["label"].set_axis(names.astype(dtype)).sample(frac=1, random_state=0)
+    assert_paired(cut(labels, 25), cut(ROWS[["score"]].set_axis(names), 20, 40))
+
+
+def test_dask_still_tells_which_frames_share_their_partitions():
+    """It has no public name for that."""
+    from dask.dataframe.dask_expr._expr import are_co_aligned
+
+    frame = cut(ROWS, 20, 40)
+    assert are_co_aligned(frame["label"].expr, (frame[["score"]] + 1).expr)
+    assert not are_co_aligned(frame["label"].expr, cut(ROWS, 21, 40).expr)
+
+
 def test_rows_that_only_one_side_has():
     labels, scores = cut(ROWS["label"].iloc[10:], 30), cut(ROWS[["score"]], 20, 40)
     found = [(given, score) for given, score in pairs(labels, scores) if pd.notna(given)]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from bayes_decontam.inputs.containers import (
 )
 
 LABELS, SCORES = "labels", "scores"
+_KEY = "key"
 _REMEDY = (
     "Put all the columns in one frame, or give each frame an index that names each row once, as "
     "set_index('id') does. If they are in the same order, call .to_dask_array() on one to match "
@@ -40,7 +42,7 @@ def paired_partitions(inputs: Mapping[str, Any]) -> list[Any]:
         parts = [delayed(_bundle)(part, whats=(lead,)) for part in _partitions(first, lead)]
         return _with_others(parts, others, lead, indexed=False) or _refuse_mixed(inputs)
 
-    from dask.dataframe.dask_expr._expr import are_co_aligned
+    from dask.dataframe.dask_expr._expr import are_co_aligned  # It has no public name.
 
     for what, values in others.items():
         if isinstance(values, pd.Series | pd.DataFrame):
@@ -50,17 +52,20 @@ def paired_partitions(inputs: Mapping[str, Any]) -> list[Any]:
             )
     frames = {what: values for what, values in others.items() if _is_frame(values)}
     together = {k: frame for k, frame in frames.items() if are_co_aligned(first.expr, frame.expr)}
-    # In one graph, or Dask would merge the partitions of each to suit its own columns.
+    # In one graph, so that what they share is computed once.
     bundled = first.map_partitions(
         _bundle,
         *together.values(),
         whats=(lead, *together),
-        meta=first._meta,
+        meta=(lead, "object"),
         align_dataframes=False,
         enforce_metadata=False,
     )
+    # Tuning merges each reading's partitions to suit its own columns, and so parts their rows.
+    with dask.config.set({"optimization.tune.active": False} if together else {}):
+        parts = _partitions(bundled, lead)
     apart = {what: values for what, values in others.items() if what not in together}
-    if in_order := _with_others(_partitions(bundled, lead), apart, lead, indexed=True):
+    if in_order := _with_others(parts, apart, lead, indexed=True):
         return in_order
     if len(frames) < len(others):
         _refuse_mixed(inputs)
@@ -73,17 +78,34 @@ def paired_partitions(inputs: Mapping[str, Any]) -> list[Any]:
 
 
 def _shuffled(frame: Any, n_parts: int) -> list[Any]:
+    from dask.dataframe.utils import make_meta
+
+    meta = make_meta(frame)
+    table = frame.map_partitions(_keyed, meta=_keyed(meta), enforce_metadata=False)
+    pieces = table.shuffle(on=_KEY, npartitions=n_parts).to_delayed()
+    return [delayed(_named_like)(piece, meta) for piece in pieces]
+
+
+def _keyed(piece: Any) -> pd.DataFrame:
+    """A table with a hash of each row's name. Dask's own differs with the type of the index."""
+    names = piece.index
+    if isinstance(names, pd.CategoricalIndex):
+        names = pd.Index(np.asarray(names))
+    if names.dtype.kind in "mM":
+        times: Any = (pd.DatetimeIndex if names.dtype.kind == "M" else pd.TimedeltaIndex)(names)
+        names = pd.Index(times.as_unit("us").asi8)
+    if names.dtype.kind in "iuf":
+        names = pd.Index(names.to_numpy(float, na_value=np.nan))
     # A cluster shuffles only tables whose columns have text for names.
-    table = frame.to_frame() if frame.ndim == 1 else frame.copy()
-    table.columns = [str(at) for at in range(len(table.columns))]
-    pieces = table.shuffle(on_index=True, npartitions=n_parts).to_delayed()
-    return [delayed(_named_like)(piece, frame._meta) for piece in pieces]
+    table = pd.DataFrame(piece)
+    table = table.set_axis([str(at) for at in range(table.shape[1])], axis=1)
+    return table.assign(**{_KEY: pd.util.hash_pandas_object(names).to_numpy()})
 
 
 def _named_like(table: pd.DataFrame, meta: Any) -> Any:
     if meta.ndim == 1:
         return table.iloc[:, 0].rename(meta.name)
-    return table.set_axis(meta.columns, axis=1)
+    return table.drop(columns=_KEY).set_axis(meta.columns, axis=1)
 
 
 def has_index(values: Any) -> bool:
