@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-from released import surface
+from released import examples, surface
 
 import bayes_decontam as bd
+from bayes_decontam.results.packing import pack
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("released/*/surface.json"))
 SAVED = [path for release in RELEASES for path in sorted(release.glob("*.nc"))]
+FITS = [path for path in SAVED if path.stem in ("unverified", "verified", "class-conditional")]
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationWarning")
 
@@ -74,22 +76,57 @@ def test_groups_and_columns_of_other_results_are_kept(released):
     assert lost(released["others"], surface.other_layouts()) == []
 
 
-@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_saved_fit_opens_whole_and_saves_again(path, tmp_path):
-    stored = xr.load_datatree(path, engine="h5netcdf")
-    bd.load(path).save(tmp_path / "again.nc")
-    for fit in (bd.load(path), bd.load(tmp_path / "again.nc")):
-        for group in stored.children.keys() - {"cells", "rows", "point_estimate"}:
-            for name, variable in stored[group].data_vars.items():
-                np.testing.assert_array_equal(fit.idata[group][name], variable)
-        xr.testing.assert_equal(fit.point_estimate, stored["point_estimate"].to_dataset())
-        for name in ("given", "scores", "verified"):
-            np.testing.assert_array_equal(getattr(fit.data.rows, name), stored["rows"][name])
-        verdicts = json.loads(stored.attrs["bayes_decontam"])["verdicts"]
-        assert {v["name"]: v["status"] for v in verdicts}.items() <= {
-            name: verdict.status for name, verdict in fit.check().items()
-        }.items()
+def each_file(paths):
+    return pytest.mark.parametrize("path", paths, ids=lambda at: f"{at.parent.name}-{at.stem}")
 
+
+def verdicts_in(stored):
+    """The status of each verdict that a file lists, in any format."""
+    description = json.loads(stored.attrs["bayes_decontam"])
+    if stored.attrs["format_version"] == 1:
+        return {each["name"]: each["status"] for each in description["verdicts"]}
+    (fields,) = description.values()
+    verdicts = (each["Verdict"] for each in fields["verdicts"]["tuple"])
+    return {each["name"]: each["status"] for each in verdicts}
+
+
+def assert_holds(result, stored):
+    """The result has the file's draws, verdicts and arrays."""
+    ours = {"cells", "rows", "point_estimate", "bayes_decontam"}
+    for group in stored.children.keys() - ours:
+        for name, variable in stored[group].data_vars.items():
+            np.testing.assert_array_equal(result.idata[group][name], variable)
+    assert verdicts_in(stored).items() <= {(each.name, each.status) for each in result.verdicts}
+    if stored.attrs["format_version"] == 1:
+        xr.testing.assert_equal(result.point_estimate, stored["point_estimate"].to_dataset())
+        for name in ("given", "scores", "verified"):
+            np.testing.assert_array_equal(getattr(result.data.rows, name), stored["rows"][name])
+        return
+    pack(result, "", groups := {})
+    for name, group in stored["bayes_decontam"].children.items():
+        # The bytes of tables and scorers change with the libraries that write them.
+        if not name.endswith((".parquet", ".archive")):
+            xr.testing.assert_equal(groups[name], group.to_dataset())
+
+
+@each_file(SAVED)
+def test_saved_result_opens_whole_and_saves_again(path, tmp_path):
+    stored, first = xr.load_datatree(path, engine="h5netcdf"), bd.load(path)
+    first.save(tmp_path / "again.nc")
+    again = bd.load(tmp_path / "again.nc")
+    assert (type(again), str(again)) == (type(first), str(first))
+    for result in first, again:
+        assert_holds(result, stored)
+        if path not in FITS:
+            recorded = json.loads(path.with_name("answers.json").read_text("utf-8"))[path.stem]
+            found = examples.answers(result)
+            for name, values in recorded.items():
+                np.testing.assert_allclose(found[name], values, atol=1e-4, err_msg=name)
+
+
+@each_file(FITS)
+def test_saved_fit_does_all_that_it_did(path):
+    fit = bd.load(path)
     sim = bd.simulate(rows_per_label=200, random_seed=0)
     recorded = json.loads((path.parent / "surface.json").read_text("utf-8"))["fits"][path.stem]
     assert lost(recorded, surface.layouts(fit, sim)) == []
