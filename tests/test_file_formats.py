@@ -92,6 +92,9 @@ SAME = {
     "lines.txt": lines(ROWS),
     "rows.jsonl.gz": gzip.compress(lines(ROWS).encode()),
     "array.json": json.dumps(ROWS, indent=2),
+    "joined.jsonl": "\ufeff" + lines(ROWS[:3]) + "\ufeff" + lines(ROWS[3:]),
+    **{f"{o}.json": FRAME.to_json(orient=o) for o in ("columns", "index", "split", "table")},
+    "lists.json": json.dumps(FRAME.to_dict("list")),
     "studio.json": json.dumps(TASKS),
     "studio-min.json": json.dumps(MINIMAL),
     "studio.csv": pd.DataFrame(MINIMAL).to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC),
@@ -107,6 +110,11 @@ SAME = {
 @pytest.mark.parametrize("name", SAME)
 def test_records_and_exports_read_as_the_clean_file(read, name):
     assert_clean(read(name, SAME[name]))
+
+
+def test_the_index_in_pandas_json_can_name_the_rows(read):
+    frame = FRAME.set_axis(list("fedcba"))
+    assert list(read("a.json", frame.to_json(), "--id", "row index").labels.index) == [*"fedcba"]
 
 
 def test_nested_values_become_columns(read):
@@ -266,6 +274,38 @@ def test_formulas_need_a_stored_value_where_they_are_used(read):
     with pytest.raises(InputError, match="cell C7"):
         read("a.xlsx", workbook(C7="=C5"))
     assert_clean(read("a.xlsx", workbook(B8="=SUM(B2:B7)"), "--skip-rows", "8"))
+
+
+def rewritten(content, *replacements):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    for pattern, new in replacements:
+        assert any(re.search(pattern, part) for part in files.values())
+        files = {name: re.sub(pattern, new, part) for name, part in files.items()}
+    return zipped(files)
+
+
+def test_formulas_may_all_give_zero_once_calculated(read):
+    saved = rewritten(workbook(B5="=2-2", stored=b"0"), (rb' fullCalcOnLoad="1"', b""))
+    assert_clean(read("a.xlsx", saved), FRAME.replace(4.0, 0.0))
+
+
+def test_a_strict_open_xml_workbook_reads_as_the_usual_one(read):
+    frame = FRAME.sort_values("label", ignore_index=True)
+    strict = rewritten(
+        workbook(frame, merged=["C2:C4"]),
+        (
+            rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument|drawingml)/2006",
+            rb"purl.oclc.org/ooxml/\1",
+        ),
+        (rb"<workbook ", b'<workbook conformance="strict" '),
+    )
+    assert_clean(read("a.xlsx", strict), frame)
+
+
+def test_escaped_carriage_returns_are_no_part_of_a_label(read):
+    selection = read("a.xlsx", workbook(C1="label_x000D_", C2="elm_x000D_\n", A2="a_x1024_ b"))
+    assert_clean(selection, FRAME.replace("a tall tree", "a_x1024_ b"))
 
 
 def test_merged_cells_give_their_value_to_each_row_and_add_none(read):

@@ -68,6 +68,12 @@ SAME = {
     "header in capitals": CLEAN.replace("label", "LABEL"),
     "spaces around names": HEADER.replace(",", " , ") + " \n" + BODY,
     "header repeated": CLEAN.replace("40.0", HEADER + "\n40.0"),
+    **{
+        f"joined with byte-order marks, quoting {quoting}": "".join(
+            "\ufeff" + part.to_csv(index=False, quoting=quoting) for part in (FRAME[:3], FRAME[3:])
+        )
+        for quoting in (0, 1)
+    },
     "index written by pandas": FRAME.to_csv(),
     "signs and exponents": CLEAN.replace("-2.25", "−2.25").replace("1.5", "+15E-1"),
 }
@@ -139,6 +145,20 @@ def test_decorated_numbers_never_pass_for_categories(read, form):
         read(FRAME.assign(count=FRAME["count"].map(form.format)))
 
 
+@pytest.mark.parametrize(
+    "versions", [["1.2.3", "1.10.0", "2.0"], ["beta", "beta", "beta", "1.0", "2.0"]]
+)
+def test_versions_that_are_mostly_not_numbers_are_categories(read, versions):
+    table = pd.DataFrame({"label": LABELS * 5, "version": np.resize(versions, 30)})
+    assert read(table).roles["categorical features"] == ["version"]
+
+
+@pytest.mark.parametrize("cells", [["?"] * 35 + list(range(25)), ["1.234.567", "2.000.000"] * 30])
+def test_sparse_or_grouped_measurements_are_not_versions(read, cells):
+    with pytest.raises(InputError, match="'x' holds"):
+        read(pd.DataFrame({"label": LABELS * 10, "x": cells}))
+
+
 def test_two_matching_headers_need_the_exact_name(read):
     twice = FRAME.rename(columns={"label": "Label"}).assign(LABEL="x")
     with pytest.raises(InputError, match="'Label', 'LABEL'"):
@@ -161,7 +181,7 @@ def test_na_none_and_null_are_classes(read):
 @pytest.mark.parametrize(
     ("written", "classes"),
     [
-        (["10", "2", "-1", "2.0", "", "+2"], [-1, 2, 10]),
+        (["10", "2", "-2", "2.0", "", "+2"], [-2, 2, 10]),
         (["007", "7", "007", "7", "7", "7"], ["007", "7"]),
         (["1.1", "1.10", "1.2", "1.1", "1.1", "1.2"], ["1.1", "1.10", "1.2"]),
     ],
@@ -214,6 +234,7 @@ def test_day_numbers_are_dates_only_under_such_a_name(read):
         ("a.csv", CLEAN.replace("count", "mass"), "Several columns.*'mass'"),
         ("a.csv", CLEAN.replace("0.125", "0,125"), "Line 5 .* has 5 cells"),
         ("a.csv", CLEAN.replace("0.125", '"0.125'), "Line 5 .* quote"),
+        ("a.csv", CLEAN + "count,mass,site,label\n1,2,north,cat\n", "Line 8 .* another order"),
         ("a.csv", "label,x\n,1\n,2\n", "column 'label' .* is empty"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:40], "damaged"),
         ("a.parquet", CLEAN, "not a Parquet file"),

@@ -34,12 +34,11 @@ class CrowdTable(Columns):
     def _long_columns(self, label: str | None) -> list[str] | None:
         task, annotator = self.table.task, self.table.annotator
         if task is not None and annotator is not None:
-            own = [
-                n for n in self.table.names if n not in (task, annotator, *self.table.bookkeeping)
-            ]
+            own = set(self.table.bookkeeping) - set(self.table.answers)
+            names = [name for name in self.table.names if name not in own]
             if label is None:
                 raise InputError(
-                    f"Name the export's answers with --label, among {listing(own, 30)}."
+                    f"Name the export's answers with --label, among {listing(names, 30)}."
                 )
             return [task, annotator, label]
         if label is not None:

@@ -15,7 +15,8 @@ from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.inputs.containers import as_container, is_sparse
 from bayes_decontam.inputs.evidence import normalise
 from bayes_decontam.inputs.index import RowIndex
-from bayes_decontam.inputs.labels import encode_labels
+from bayes_decontam.inputs.labels import encode_labels, tally_labels
+from bayes_decontam.inputs.spelling import choices, joined_labels
 from bayes_decontam.inputs.votes import LONG_COLUMNS, Votes, long_columns
 from bayes_decontam.inputs.weights import Weights, read_weights
 
@@ -178,6 +179,7 @@ def read_answers(
     else:
         index, long = _place_rows(frame, columns, others)
         findings = ()
+    long, joined = _leave_out_joined(long, index, classes)
 
     labels = encode_labels(long["answer"], classes)
     check_matrix(
@@ -207,9 +209,31 @@ def read_answers(
         row[order],
         annotator[order],
         labels.given[order].astype(np.intp),
-        (*findings, *spelling),
+        (*findings, *joined, *spelling),
         read_weights(index, sample_weight, frequencies),
     )
+
+
+def _leave_out_joined(
+    long: pd.DataFrame, index: RowIndex, classes: Any
+) -> tuple[pd.DataFrame, tuple[Verdict, ...]]:
+    """Drop a few answers that tick several classes. If most do, they stay, to be refused."""
+    answer = long["answer"]
+    several = pd.Series(False, answer.index)
+    if answer.dtype == object:
+        several = answer.map(lambda a: not isinstance(a, str) and len(choices(a) or ()) > 1)
+    listed = [] if classes is None else list(classes)
+    joined, _ = joined_labels(tally_labels(answer.mask(several)))
+    several |= answer.mask(several).isin([name for name in joined if name not in listed])
+    if not 0 < several.sum() <= answer.count() / 2:
+        return long, ()
+    message = (
+        f"Answers that name several classes ({several.sum():,}), such as "
+        f"{listing(answer[several].head(1))}, were left out of the rows "
+        f"{listing(index.names[long['row'][several].unique()])}."
+    )
+    remedy = "If that is a class of its own, list all the classes in classes."
+    return long[~several], (Verdict("several_classes", "note", message, remedy),)
 
 
 def _melt(wide: pd.DataFrame, classes: Any) -> tuple[pd.DataFrame, tuple[Verdict, ...]]:
@@ -238,7 +262,7 @@ def _melt(wide: pd.DataFrame, classes: Any) -> tuple[pd.DataFrame, tuple[Verdict
 
 def _refuse_identifiers(wide: pd.DataFrame) -> None:
     """Refuse a column of row names, which would otherwise pass for an annotator's answers."""
-    distinct = wide.nunique()
+    distinct = wide.astype("str").nunique()  # As text, since a cell may be a list.
     runner_up = np.sort(distinct)[-2] if len(distinct) > 1 else len(wide)
     if distinct.max() > max(20, 2 * runner_up) and distinct.min() > 0:
         name = distinct.idxmax()

@@ -1,9 +1,9 @@
 """CSV, TSV and other text with a separator between the cells."""
 
+import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from importlib.util import find_spec, module_from_spec
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -16,35 +16,33 @@ _SEPARATORS = (",", ";", "\t", "|")
 _LONGEST_CELL = 10_000_000
 
 
-def _own_parser() -> Any:
-    """A second instance of the csv module's parser, whose limit on cells is not the host's."""
-    spec: Any = find_spec("_csv")
-    parser = module_from_spec(spec)
-    spec.loader.exec_module(parser)
-    parser.field_size_limit(_LONGEST_CELL)
-    return parser
-
-
-_csv = _own_parser()
-
-
 def read_delimited(path: Path, lines: Iterator[str], layout: Layout, expected: str | None) -> Table:
     """Read lines that still have their endings."""
+    # The limit is the whole process's, so it is put back.
+    limit = csv.field_size_limit(_LONGEST_CELL)
+    try:
+        return _read(path, lines, layout, expected)
+    finally:
+        csv.field_size_limit(limit)
+
+
+def _read(path: Path, lines: Iterator[str], layout: Layout, expected: str | None) -> Table:
     preview = list(islice(lines, PREVIEW_LINES + (layout.header_row or 0)))
     lines = chain(preview, lines)
     candidates = [layout.separator] if layout.separator else _SEPARATORS
     separator, header = _separator(candidates, preview[(layout.header_row or 1) - 1 :], expected)
     # Other spaces stay, so that labels which differ in them are reported.
     padded = separator == " " or re.search(re.escape(separator) + ' +"', "".join(preview))
+    dialect: dict[str, Any]
     dialect = {"delimiter": separator, "skipinitialspace": bool(padded), "strict": True}
     notes: list[str] = []
     rows: Iterable[list[str]]
     if layout.quotes == "text":
-        rows = _csv.reader(lines, **dialect, quoting=_csv.QUOTE_NONE)
+        rows = csv.reader(lines, **dialect, quoting=csv.QUOTE_NONE)
     elif layout.quotes is None and separator == "\t" and header:
         rows = _tab_separated(path, lines, dialect, header, notes)
     else:
-        rows = _csv.reader(lines, **dialect)
+        rows = csv.reader(lines, **dialect)
     advice = "If it has a header, pass --separator, --header-row or --encoding."
     return tabulate(path, layout, _numbered(path, rows), expected, advice, notes)
 
@@ -58,7 +56,7 @@ def _separator(
         starts = (line[: _LONGEST_CELL // PREVIEW_LINES] for line in preview[1:])
         lines = chain((line[: _LONGEST_CELL // 2] for line in preview[:1]), starts)
         rows = [
-            next(_csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines
+            next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines
         ]
         return next((cells for cells in rows if holds(cells, expected)), []), sum(
             map(len, rows[:1])
@@ -74,7 +72,7 @@ def _numbered(path: Path, rows: Iterable[list[str]]) -> Iterator[Record]:
     try:
         for number, cells in enumerate(rows, start=1):
             yield number, cells
-    except _csv.Error as error:
+    except csv.Error as error:
         where = f"Line {number + 1} of {path}"
         if "field limit" in str(error):
             raise InputError(
@@ -113,8 +111,8 @@ def _tab_separated(
         number += 1
         failure = None
         try:
-            cells: list[str] = next(_csv.reader(iter(take, ""), **dialect), [])
-        except _csv.Error as error:
+            cells: list[str] = next(csv.reader(iter(take, ""), **dialect), [])
+        except csv.Error as error:
             cells, failure = [], error
         if not taken:
             break

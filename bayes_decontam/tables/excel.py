@@ -1,10 +1,13 @@
 """One sheet of an Excel workbook."""
 
+import re
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from shlex import quote
-from typing import Any
-from xml.etree.ElementTree import iterparse
+from typing import IO, Any
+from xml.etree.ElementTree import fromstring, iterparse
+from zipfile import ZipFile
 
 import pandas as pd
 
@@ -15,6 +18,9 @@ from bayes_decontam.tables.table import Layout, Table
 
 # Stands before the address of a formula that has no value. No cell can hold this character.
 _UNCALCULATED = "\x00"
+# How a workbook stores control characters, such as the carriage return of a pasted line.
+_ESCAPED = re.compile("_x(?!0000)(00[01][0-9A-Fa-f])_")
+_STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(\w+)/")
 
 
 def read_excel(path: Path, layout: Layout, expected: str | None) -> Table:
@@ -22,13 +28,13 @@ def read_excel(path: Path, layout: Layout, expected: str | None) -> Table:
     from openpyxl import load_workbook
 
     try:
-        with path.open("rb") as file:
+        with _transitional(path) as file, ZipFile(file) as archive:
             book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
             titles = [sheet.title for sheet in book.worksheets]
             shown = [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
             wanted = name_key(layout.sheet or shown[0])
             title = next((title for title in titles if name_key(title) == wanted), None)
-            rows = [] if title is None else _cells(book[title], layout.decimal or ".")
+            rows = [] if title is None else _cells(book[title], archive, layout.decimal or ".")
     except Exception as error:
         raise InputError(f"{path} is damaged or is not an Excel workbook ({error}).") from error
     if title is None:
@@ -49,6 +55,18 @@ def read_excel(path: Path, layout: Layout, expected: str | None) -> Table:
     return replace(table, load=load)
 
 
+def _transitional(path: Path) -> IO[bytes]:
+    """Open the workbook. A Strict Open XML one gets the usual namespaces, which openpyxl needs."""
+    with ZipFile(path) as archive:
+        if not _STRICT.search(archive.read("_rels/.rels")):
+            return path.open("rb")
+        with ZipFile(file := BytesIO(), "w") as copy:
+            for name in archive.namelist():
+                usual = rb"http://schemas.openxmlformats.org/\1/2006/"
+                copy.writestr(name, _STRICT.sub(usual, archive.read(name)))
+    return file
+
+
 def _uncalculated(path: Path, cell: str, otherwise: str) -> InputError:
     return InputError(
         f"The cell {cell.removeprefix(_UNCALCULATED)} of {path} holds a formula with no stored "
@@ -56,12 +74,12 @@ def _uncalculated(path: Path, cell: str, otherwise: str) -> InputError:
     )
 
 
-def _cells(sheet: Any, decimal: str) -> list[list[str]]:
+def _cells(sheet: Any, archive: ZipFile, decimal: str) -> list[list[str]]:
     from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
     sheet.reset_dimensions()  # Many programs record them wrongly.
     rows = [[_as_text(cell, decimal) for cell in row] for row in sheet.iter_rows(values_only=True)]
-    formulas, merged = _formulas_and_merges(sheet)
+    formulas, merged = _formulas_and_merges(archive, sheet.title)
     for address in formulas:
         row, column = coordinate_to_tuple(address)
         _put(rows[row - 1], column - 1, _UNCALCULATED + address)
@@ -78,15 +96,21 @@ def _cells(sheet: Any, decimal: str) -> list[list[str]]:
     return rows
 
 
-def _formulas_and_merges(sheet: Any) -> tuple[list[str], list[str]]:
+def _formulas_and_merges(archive: ZipFile, title: str) -> tuple[list[str], list[str]]:
     """The addresses of formulas with no value and of merged cells.
 
     openpyxl tells neither unless it holds every sheet in memory, twice.
     """
+    from openpyxl.packaging.relationship import get_dependents, get_rels_path
     from openpyxl.utils import coordinate_to_tuple, get_column_letter
+    from openpyxl.xml.constants import REL_NS
 
+    part = next(get_dependents(archive, "_rels/.rels").find(f"{REL_NS}/officeDocument")).target
+    book = fromstring(archive.read(part))
+    ids = {sheet.get("name"): sheet.get(f"{{{REL_NS}}}id") for sheet in book.iterfind("*/{*}sheet")}
+    sheet = get_dependents(archive, get_rels_path(part)).get(ids[title])
     stored, merged, row = {}, [], 0
-    with sheet._get_source() as source:
+    with archive.open(sheet.target) as source:
         for _, element in iterparse(source):
             namespace, _, tag = element.tag.rpartition("}")
             if tag == "mergeCell":
@@ -103,8 +127,9 @@ def _formulas_and_merges(sheet: Any) -> tuple[list[str], list[str]]:
                         stored[f"{get_column_letter(column)}{row}"] = value or is_text
                 element.clear()
     # XlsxWriter, which pandas may use, stores 0 for each formula and asks for a recalculation.
-    settings = sheet.parent.calculation
-    if set(stored.values()) == {"0"} and settings and settings.fullCalcOnLoad:
+    # openpyxl reports that request even where the file does not make it.
+    asks = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr"))
+    if asks and set(stored.values()) == {"0"}:
         return list(stored), merged
     return [address for address, value in stored.items() if not value], merged
 
@@ -118,4 +143,4 @@ def _as_text(cell: Any, decimal: str) -> str:
     if isinstance(cell, float):
         text = str(int(cell)) if cell.is_integer() else repr(cell)
         return text.replace(".", decimal)
-    return "" if cell is None else str(cell)
+    return "" if cell is None else _ESCAPED.sub(lambda code: chr(int(code[1], 16)), str(cell))

@@ -1,21 +1,22 @@
 """From a file to a `Table`, by the reader for its format."""
 
-import codecs
 import gzip
 import io
 import zipfile
 import zlib
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from bayes_decontam._base.verdicts import InputError
-from bayes_decontam.tables import exports
 from bayes_decontam.tables.delimited import read_delimited
 from bayes_decontam.tables.excel import read_excel
+from bayes_decontam.tables.exports import doccano, recognised
 from bayes_decontam.tables.json_records import looks_like_json, read_json
 from bayes_decontam.tables.parquet import read_parquet
+from bayes_decontam.tables.rows import EmptyError
 from bayes_decontam.tables.table import Layout, Table
 
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -30,7 +31,7 @@ def read_table(path: Path, layout: Layout, *, expected: str | None = None) -> Ta
     """
     if not path.exists() or path.is_dir():
         raise InputError(f"There is no file {path}.")
-    return exports.recognised(_read(path, layout, expected))
+    return recognised(_read(path, layout, expected), expected)
 
 
 def _read(path: Path, layout: Layout, expected: str | None) -> Table:
@@ -56,17 +57,27 @@ def _read(path: Path, layout: Layout, expected: str | None) -> Table:
 
 
 def _read_text(path: Path, file: Any, layout: Layout, expected: str | None) -> Table:
-    is_utf8 = codecs.lookup(layout.encoding).name == "utf-8"
-    with io.TextIOWrapper(file, "utf-8-sig" if is_utf8 else layout.encoding, newline="") as text:
-        first = text.readline()
+    with io.TextIOWrapper(file, layout.encoding, newline="") as text:
+        # Files that were joined end to end each bring their byte-order mark.
+        lines = (line.removeprefix("\ufeff") for line in text)
+        first = next(lines, "")
         if path.name.lower().removesuffix(".gz").endswith(_JSON) or looks_like_json(first):
-            return read_json(path, first + text.read(), layout, expected)
-        return read_delimited(path, chain([first], text), layout, expected)
+            return read_json(path, "".join(chain([first], lines)), layout, expected)
+        return read_delimited(path, chain([first], lines), layout, expected)
 
 
 def _read_archive(path: Path, layout: Layout, expected: str | None) -> Table:
     """Read a zip file as doccano exports it: one table, or one for each annotator."""
-    tables = []
+
+    def read(name: str, layout: Layout) -> Table:
+        try:
+            file = archive.open(name)
+        except RuntimeError as error:
+            raise InputError(f"Cannot open {path} ({error}). Unpack it first.") from error
+        with file:
+            return _read_text(Path(f"{path}/{name}"), file, layout, expected)
+
+    tables = {}
     with zipfile.ZipFile(path) as archive:
         names = [
             name
@@ -74,14 +85,12 @@ def _read_archive(path: Path, layout: Layout, expected: str | None) -> Table:
             if name.lower().endswith((*_JSON, ".csv", ".tsv")) and Path(name).name[0] != "."
         ]
         # The lines of several files are counted as those of the one table that they make.
-        each = layout if len(names) == 1 else replace(layout, skip_rows=())
-        for name in names:
-            try:
-                file = archive.open(name)
-            except RuntimeError as error:
-                raise InputError(f"Cannot open {path} ({error}). Unpack it first.") from error
-            with file:
-                tables.append(_read_text(Path(f"{path}/{name}"), file, each, expected))
+        for name in names if len(names) > 1 else ():
+            # A member who labelled nothing has an empty file.
+            with suppress(EmptyError):
+                tables[name] = read(name, replace(layout, skip_rows=()))
+        if len(tables or names) == 1:
+            return read(next(iter(tables or names)), layout)
     if not tables:
-        raise InputError(f"{path} holds no CSV or JSON file. Pass the table as {_FORMATS}.")
-    return tables[0] if len(tables) == 1 else exports.by_annotator(path, tables, layout)
+        raise InputError(f"{path} holds no CSV or JSON file with rows. Pass {_FORMATS}.")
+    return doccano.by_annotator(path, list(tables.values()), layout)

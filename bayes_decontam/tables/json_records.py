@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
-from itertools import batched
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import batched, chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,12 @@ import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.spelling import choices, name_key, only_choice
-from bayes_decontam.tables.exports import annotations, controls, is_task
-from bayes_decontam.tables.rows import holds
+from bayes_decontam.tables.exports import TOOLS
+from bayes_decontam.tables.exports.tool import Row
+from bayes_decontam.tables.pandas_json import INDEX, frame_rows
+from bayes_decontam.tables.rows import EmptyError, holds
 from bayes_decontam.tables.table import Layout, Table
+from bayes_decontam.tables.values import REGIONS
 
 _RECORDS_PER_CHUNK = 1_000
 # Keys that differ from row to row would make a table that grows with the square of the file.
@@ -34,8 +37,9 @@ def read_json(path: Path, text: str, layout: Layout, expected: str | None) -> Ta
     names: dict[str, None] = {}
     chunks, n_rows, n_values = [], 0, 0
     skipped, label = set(layout.skip_rows), name_key(expected or "")
-    records = ((line, record) for line, record in _records(path, text) if line not in skipped)
     try:
+        numbered, answers = _rows(_records(path, text), expected)
+        records = ((line, record) for line, record in numbered if line not in skipped)
         for batch in batched(records, _RECORDS_PER_CHUNK):
             rows = [dict(_cells(record, "", label, layout.decimal or ".")) for _, record in batch]
             names |= dict.fromkeys(name for row in rows for name in row)
@@ -49,32 +53,49 @@ def read_json(path: Path, text: str, layout: Layout, expected: str | None) -> Ta
     except RecursionError as error:
         raise InputError(f"{path} is nested too deeply to be a table.") from error
     if not names:
-        raise InputError(f"{path} is empty.")
+        raise EmptyError(f"{path} is empty.")
     if not holds(names, expected):
         found = listing((name[:60] for name in names), 30)
         raise InputError(f"{path} has no column {expected!r}. Its records have the keys {found}.")
     frame = pd.concat(chunks).fillna("")
     return Table(
-        path=path, layout=layout, names=list(names), n_rows=n_rows, load=lambda name: frame[name]
+        path=path,
+        layout=layout,
+        names=list(names),
+        n_rows=n_rows,
+        load=lambda name: frame[name],
+        row_names=[INDEX],
+        answers=answers,
     )
 
 
-def _records(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, Any]]]:
+def _rows(
+    records: Iterator[tuple[int, Row]], expected: str | None
+) -> tuple[Iterable[tuple[int, Row]], Collection[str]]:
+    """The numbered rows, and the columns of answers, wherever a tool or pandas has put them."""
+    head = list(islice(records, 2))
+    records = chain(head, records)
+    for tool in TOOLS:
+        if head and tool.is_nested(head[0][1]):
+            rows, answers = tool.unnest([record for _, record in records])
+            return enumerate(rows, start=1), answers
+    if len(head) == 1 and (of_frame := frame_rows(head[0][1], expected)):
+        return enumerate(of_frame, start=1), ()
+    return records, ()
+
+
+def _records(path: Path, text: str) -> Iterator[tuple[int, Row]]:
     """Each record with a number of its own, which is its line if it has a line to itself."""
     number = 0
-    answered: set[str] = set()
     for line, value in _values(path, text):
-        records = value if isinstance(value, list) else [value]
-        answered = answered.union(*(controls(record) for record in records if is_task(record)))
-        for record in records:
+        for record in value if isinstance(value, list) else [value]:
             if not isinstance(record, dict):
                 raise InputError(
                     f"Line {line} of {path} holds {json.dumps(record)[:60]} in place of an object. "
                     'Write each row as {"column": value, ...}.'
                 )
-            for row in annotations(record, answered) if is_task(record) else [record]:
-                number = max(number + 1, line)
-                yield number, row
+            number = max(number + 1, line)
+            yield number, record
 
 
 def _values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
@@ -100,7 +121,7 @@ def _cells(
         is_vector = isinstance(value, list) and len(value) > 1 and all(map(_is_number, value))
         if is_vector and name_key(name) != label:
             yield from _cells(dict(enumerate(value)), f"{name}.", label, decimal)
-        elif isinstance(value, dict) and not _is_answer(value):
+        elif isinstance(value, dict) and not _is_answer(value, is_label=name_key(name) == label):
             yield from _cells(value, f"{name}.", label, decimal)
         else:
             yield name, _as_text(value, decimal)
@@ -110,7 +131,9 @@ def _is_number(value: Any) -> bool:
     return value is None or type(value) in (int, float)
 
 
-def _is_answer(value: dict[str, Any]) -> bool:
+def _is_answer(value: dict[str, Any], *, is_label: bool) -> bool:
+    if is_label and re.match(REGIONS, json.dumps(value)):
+        return True
     return len(value) == 1 and choices(value) is not None
 
 

@@ -17,6 +17,10 @@ type Record = tuple[int, list[str]]
 PREVIEW_LINES = 100
 
 
+class EmptyError(InputError):
+    """The refusal of a file with no rows."""
+
+
 class TitleError(InputError):
     """The refusal of a file whose header lies lower than stated."""
 
@@ -56,7 +60,7 @@ def tabulate(
         for rows in batched(_under_header(path, kept, header, notes), rows_per_chunk(len(names)))
     ]
     if not chunks:
-        raise InputError(f"{path} has a header but no rows.")
+        raise EmptyError(f"{path} has a header but no rows.")
     frame = pd.concat(chunks)
     unnamed = [name for name, written in zip(names, header, strict=True) if not written]
     empty = [name for name in unnamed if (frame[name].str.strip() == "").all()]
@@ -74,7 +78,7 @@ def tabulate(
 def _header(path: Path, records: Iterator[Record], expected: str | None, advice: str) -> list[str]:
     first = next(records, None)
     if first is None:
-        raise InputError(f"{path} is empty. {advice}".strip())
+        raise EmptyError(f"{path} is empty. {advice}".strip())
     header = [" ".join(cell.split()) for cell in first[1]]
     while not header[-1]:
         header.pop()
@@ -93,7 +97,7 @@ def _under_header(
     path: Path, records: Iterable[Record], header: list[str], notes: list[str]
 ) -> Iterator[Record]:
     """Give each row as many cells as the header has."""
-    width, short = len(header), []
+    width, names, short = len(header), set(header), []
     for line, cells in records:
         if any(map(str.strip, cells[width:])):
             raise InputError(
@@ -103,7 +107,12 @@ def _under_header(
             )
         if len(cells) < width:
             short.append(line)
-        elif cells[0].strip() == header[0] and list(map(str.strip, cells[:width])) == header:
+        elif cells[0].strip() in names and set(map(str.strip, cells[:width])) == names:
+            if list(map(str.strip, cells[:width])) != header:
+                raise InputError(
+                    f"Line {line} of {path} repeats the header in another order. Give the joined "
+                    "files the same order of columns."
+                )
             notes.append(f"Line {line} repeats the header and was left out.")
             continue
         yield line, cells[:width] + [""] * (width - len(cells))

@@ -1,7 +1,7 @@
 """A file's columns by name, and how the file is laid out."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -49,7 +49,9 @@ class Table:
     index : pandas.Index or None
         The names of the rows, where a Parquet file stores them.
     bookkeeping : collection of str
-        The columns that an annotation tool added.
+        The columns that an annotation tool added, which are no features.
+    answers : collection of str
+        Those that are known to hold annotators' work.
     task, annotator : str or None
         In such an export, the columns that say what was labelled and by whom. With a column of
         labels they make a long table of answers, a row for each annotation.
@@ -67,6 +69,7 @@ class Table:
     row_names: Collection[str] = ()
     index: pd.Index | None = None
     bookkeeping: Collection[str] = ()
+    answers: Collection[str] = ()
     task: str | None = None
     annotator: str | None = None
     notes: Sequence[str] = ()
@@ -88,3 +91,16 @@ class Table:
                 f"{listing(self.names, 30)}."
             )
         return matches[0]
+
+    def with_column(self, name: str, cells: pd.Series) -> "Table":
+        """The table with these cells in place of a column's own."""
+        return replace(self, load=lambda other: cells if other == name else self.load(other))
+
+    def without_labels(self, name: str, rows: pd.Series, reason: str) -> "Table":
+        """The table with a column blank in these rows, and a note that counts them."""
+        cells = self.load(name)
+        lines = cells.index[rows & (cells.astype("str").fillna("") != "")]
+        if lines.empty:
+            return self
+        note = f"Left out {len(lines):,} rows whose {name!r} {reason}: lines {listing(lines)}."
+        return replace(self.with_column(name, cells.mask(rows)), notes=[*self.notes, note])

@@ -25,10 +25,17 @@ _SPACES = " \u00a0\u202f"
 _NUMBER_LIKE = (
     rf"[-+(<>~'$€£¥{_SPACES}]*[.,]?\d[\d.,'’_{_SPACES}]*(?:[eEdD][-+]?\d+)?[^\d\s]{{0,5}}"
 )
-_ORDINAL = r"\d+(?:st|nd|rd|th)"
+# Ordinals, and versions such as 1.10.2, whose dots cannot mark thousands.
+_NOT_NUMBER = r"\d+(?:st|nd|rd|th)|.*\d\.\d{1,2}\.\d.*"
+_MOST_CATEGORIES = 20
 _COMPACT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:T?\d{6}Z?)?"
 _DATE_NAME = r"(?i)(?<![a-z])(?:date|datetime|timestamp)(?![a-z])|_at$"
 _MOST_FRACTIONAL_CLASSES = 30
+# [[start, end, name], ...], or objects that say where they lie.
+REGIONS = (
+    r"""\[\s*"?[\[(]\d+,\s*\d+,\s*\\?["']|"""
+    r"""(?:\[\s*"?)?\{(?:.*[{ ,])?["'](?:start|start_offset|startOffset|x|left|points|rle)["']:"""
+)
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -37,12 +44,22 @@ def as_text(column: pd.Series) -> pd.Series:
     return text.mask(text == "")
 
 
+def regions(column: pd.Series) -> pd.Series:
+    """The cells that hold boxes or spans."""
+    return column[column.astype("str").str.match(f"(?:{REGIONS})")]
+
+
 def as_classes(column: pd.Series, layout: Layout) -> pd.Series:
     """Cells as class names. A list with one choice is that choice, and "007" is not 7."""
     if column.dtype == object and infer_dtype(column) in ("mixed", "string"):
         column = column.map(_choice_as_text, na_action="ignore").astype("str")
     if not _is_text(column):
         return column
+    if (marked := regions(column)).size:
+        raise InputError(
+            f"{_cell(marked)}: boxes or spans, each with a class of its own. Name a column with "
+            "one class for the whole row, or write a table with a line for each box or span."
+        )
     if (lengths := column.str.len()).max() > MAX_LABEL_LENGTH:
         long = column[lengths > MAX_LABEL_LENGTH]
         check_label_lengths(long, f"the column {column.name!r}, on line {long.index[0]},")
@@ -88,8 +105,10 @@ def as_feature(column: pd.Series, layout: Layout) -> pd.Series | None:
         return None if counts_time else numbers
     if "date" in column_roles(present.to_frame()).values():
         return None
-    like = present.str.fullmatch(_NUMBER_LIKE) & ~present.str.fullmatch(_ORDINAL)
-    if max(like.mean(), like[distinct.index].mean()) > 0.5:
+    like = present.str.fullmatch(_NUMBER_LIKE) & ~present.str.fullmatch(_NOT_NUMBER)
+    # Where one word fills most cells, the rest are measurements only if they are too many to name.
+    kinds = like[distinct.index]
+    if like.mean() > 0.5 or (kinds.mean() > 0.5 and kinds.sum() > _MOST_CATEGORIES):
         raise _not_numbers(present, valid, like, layout)
     return text
 

@@ -1,0 +1,15 @@
+"""What annotation tools add to the rows that they export. Each tool has a file, and a `Tool`."""
+
+from bayes_decontam.inputs.spelling import name_key
+from bayes_decontam.tables.exports import doccano, label_studio, prodigy, sagemaker
+from bayes_decontam.tables.table import Table
+
+# The first that recognises a table has it, so the loosest test comes last.
+TOOLS = (label_studio.TOOL, prodigy.TOOL, sagemaker.TOOL, doccano.TOOL)
+
+
+def recognised(table: Table, label: str | None) -> Table:
+    """The table as the tool that exported it means it, if any did."""
+    if label is not None and label not in table.names:
+        label = next((name for name in table.names if name_key(name) == name_key(label)), None)
+    return next(filter(None, (tool.recognise(table, label) for tool in TOOLS)), table)
