@@ -16,7 +16,7 @@ from pandas.api.types import infer_dtype
 from bayes_decontam._base.limits import MAX_LABEL_LENGTH, check_label_lengths
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.inputs.columns import column_roles
-from bayes_decontam.inputs.spelling import choices, only_choice, plain
+from bayes_decontam.inputs.spelling import choices, only_choice, plain, stands_among_numbers
 from bayes_decontam.tables.table import Layout
 
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "inf", "-inf")
@@ -69,12 +69,13 @@ def as_classes(column: pd.Series, layout: Layout) -> pd.Series:
     names = as_text(pd.Series(written)).str.replace("−", "-")
     decimal = re.escape(layout.decimal or ".")
     whole = rf"[-+]?(?:0|[1-9]\d{{0,17}})(?:[.{decimal}]0*)?"
-    is_nan = names.str.lower() == "nan"
-    if names[~is_nan].dropna().str.fullmatch(whole).all():
+    pointed = names.str.replace(layout.decimal or ".", ".")
+    odd = pointed.fillna("0").map(stands_among_numbers).astype(bool)
+    if names[~odd].dropna().str.fullmatch(whole).all():
         integers = names.str.extract(r"(-?\d+)", expand=False).astype("Int64")
-        if is_nan.any():
+        if odd.any():
             # Kept as it is written, so that the result says how it was read.
-            integers = integers.astype(object).mask(is_nan, names)
+            integers = integers.astype(object).mask(odd, pointed)
         return pd.Series(integers.array.take(codes, allow_fill=True), column.index)
     if len(names) > _MOST_FRACTIONAL_CLASSES and _are_numbers(names.dropna(), layout).all():
         numbers = _parse(names, layout)
