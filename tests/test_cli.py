@@ -17,6 +17,8 @@ from bayes_decontam.cli import commands, main
 from bayes_decontam.cli.arguments import build_parser
 from bayes_decontam.cli.crowd_table import CrowdTable
 from bayes_decontam.cli.selection import Selection
+from bayes_decontam.data import preparation
+from bayes_decontam.inputs.answers import read_answers
 from bayes_decontam.report import page
 
 NAMES = np.array(["NA", "cat", "dog"])
@@ -282,6 +284,90 @@ def test_a_table_of_counts_is_fitted_as_its_rows(tmp_path, capsys):
     path.write_text("kind,judge,n\na,a,700\na,b,-1\nb,a,50\nb,b,150\n", encoding="utf-8")
     assert run(*command, "--out", tmp_path / "other") == 2
     assert "frequencies is negative" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("cells", "flags", "classes"),
+    [
+        (["7", "10", "8.5", "-1", "#N/A", "**7**"], [], [7, 8.5, 10]),
+        (["7", "10", "8,5", "8,0"], ["--decimal", ","], [7, 8, 8.5, 10]),
+        (["7", "10", "8.5", "#N/A"], ["--classes", "7", "8.5", "10"], ["7", "8.5", "10"]),
+        (["1", "2", "#DIV/0!", "\u200b", "2\u200b"], [], [1, 2]),
+        (["TRUE", "1", "FALSE", "FALSE"], [], [0, 1]),
+        (["pass", "Pass.", "**fail**", "fail", "#N/A"], [], ["fail", "pass"]),
+    ],
+)
+def test_a_files_labels_and_answers_are_read_as_in_python(tmp_path, cells, flags, classes):
+    path = tmp_path / "d.tsv"
+    pd.DataFrame({"y": cells * 2, "z": cells[0]}).to_csv(path, sep="\t", index=False)
+    parse = build_parser().parse_args
+    file = Selection(parse(["fit", str(path), "--label", "y", *flags, "--out", "out"]))
+    assert list(bd.prepare(file.labels, classes=file.arguments["classes"]).classes) == classes
+    crowd = CrowdTable(parse(["crowd", str(path), *flags, "--out", "out"]))
+    assert list(read_answers(crowd.answers, classes=file.arguments["classes"]).classes) == classes
+
+
+@pytest.fixture
+def private_rows(table):
+    notes = {
+        name: [f"a {name.upper()} remark, number {n} of many" for n in range(len(table))]
+        for name in ("secret", "public")
+    }
+    return table[["Label", "p_NA", "p_cat", "p_dog"]].assign(**notes)
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "indexed.parquet"])
+def test_an_ignored_column_is_in_no_output_of_any_command(private_rows, name, tmp_path, capsys):
+    path, out = tmp_path / name, tmp_path / "out"
+    if name == "rows.csv":
+        private_rows.to_csv(path, index=False)
+    else:
+        private_rows.set_index("secret").to_parquet(path)
+    flags = ["--label", "Label", "--scores", "--ignore", "secret", "public", "--show", "public"]
+    flags += ["--audit", 20, "--draws", 200, "--out", out]
+    assert run_without_pictures("fit", path, *flags) == 0
+    assert "The outputs hold text from the columns 'Label', 'public'." in capsys.readouterr().out
+    assert run("audit", out, "--rows", 10) == 0
+    for command in "correct", "score":
+        assert run(command, out, path, "--out", out / f"{command}.csv") == 0
+    assert "SECRET" not in capsys.readouterr().out
+    assert not [file.name for file in out.iterdir() if b"SECRET" in file.read_bytes()]
+    assert list(bd.load(out / "fit.nc").data.context) == ["public"]
+    for shown in "report.html", "label_issues.csv", "audit-2.csv", "correct.csv":
+        assert b"PUBLIC" in (out / shown).read_bytes()
+    assert run("correct", out, path, "--show", "secret", "--out", tmp_path / "all.csv") == 0
+    assert b"SECRET" in (tmp_path / "all.csv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("flags", "shown", "on_sheet"),
+    [
+        (["--ignore", "secret"], [], []),
+        (["--columns", "p_*"], [], []),
+        (["--ignore", "secret", "p_*", "--show", "*c*"], ["p_cat", "public"], []),
+        (["--ignore", "*", "--show", "secret"], ["secret"], []),
+        (
+            ["--ignore", "secret", "--audit-columns", "secret", "public"],
+            ["public"],
+            ["secret", "public"],
+        ),
+    ],
+)
+def test_only_a_flag_shows_what_is_left_out(private_rows, flags, shown, on_sheet, tmp_path):
+    private_rows.head(50).to_csv(tmp_path / "d.csv", index=False)
+    command = ["fit", str(tmp_path / "d.csv"), "--label", "Label", *flags, "--out", "out"]
+    file = Selection(build_parser().parse_args(command))
+    assert (file.shown_columns, file.sheet_columns) == (shown, on_sheet)
+
+
+def test_too_many_classifiers_are_refused_before_the_scorer(sim, tmp_path, capsys, monkeypatch):
+    monkeypatch.delattr(preparation, "cross_fit")
+    predictions = {f"model{n}": sim.labels for n in range(31)}
+    rows = pd.DataFrame({"y": sim.labels, "x": sim.features[:, 0], **predictions})
+    rows.to_csv(tmp_path / "d.csv", index=False)
+    flags = ["--label", "y", "--predictions", "model*", "--out", tmp_path / "out"]
+    assert run("fit", tmp_path / "d.csv", *flags) == 2
+    assert "31 classifiers were passed, and the limit is 30" in capsys.readouterr().err
 
 
 def test_spaces_around_the_names_of_rows_and_annotators_mean_nothing(tmp_path):

@@ -86,6 +86,7 @@ def _correct(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="CSV", help="the file to write")
     add("--overwrite", action="store_true", help="replace that file")
+    add("--show", help="keep these, though the fit's --ignore left them out", **_COLUMNS)
     add("--strict", action="store_true", help="exit with 3 if a check fails")
     _add_layout(parser.add_argument_group("file layout").add_argument)
 
@@ -164,14 +165,14 @@ def _add_columns(add: Callable[..., Any]) -> None:
         metavar="GRADE",
         help="the classes are grades: list them from the lowest, unless they are numbers",
     )
-    add("--show", help="show these beside the rows to check (default: text columns)", **_COLUMNS)
+    add("--show", help="show these beside the rows to check (default: text features)", **_COLUMNS)
     _add_rows_and_classes(
         add, "all the classes, in the order of score columns that are not named after them"
     )
 
 
 def _add_rows_and_classes(add: Callable[..., Any], classes: str) -> None:
-    add("--ignore", help="leave these out; * is a wildcard", **_COLUMNS)
+    add("--ignore", help="leave these out of the fit and all outputs; * is a wildcard", **_COLUMNS)
     add(
         "--id",
         metavar="COLUMN",

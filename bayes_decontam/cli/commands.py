@@ -3,7 +3,7 @@
 import json
 import shlex
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +19,7 @@ from bayes_decontam.cli.crowd_table import CrowdTable
 from bayes_decontam.cli.selection import Selection
 from bayes_decontam.data.additions import with_context
 from bayes_decontam.inputs.labels import BLANK, UNKNOWN, class_position, match_classes
-from bayes_decontam.inputs.spelling import name_key
+from bayes_decontam.inputs.spelling import bare
 from bayes_decontam.problems.crowds import decontaminate_crowd
 from bayes_decontam.problems.label_noise import decontaminate
 from bayes_decontam.report import files
@@ -35,6 +35,11 @@ from bayes_decontam.truth.audit import AuditPlan
 from bayes_decontam.truth.forecast import Target
 
 _SAVED = "fit.nc"
+# The uses of a column that put its cells, or the distinct ones, into a saved fit or its report.
+_HELD_ROLES = (
+    *("label", "answer", "annotators", "verified", "row id", "row", "annotator", "slices"),
+    *("text features", "categorical features"),
+)
 
 
 def _fit(options: Namespace) -> Checks:
@@ -193,6 +198,7 @@ def _hand_over(table: pd.DataFrame, checks: Checks, options: Namespace) -> Check
     with atomic_files(path.parent, [path.name], _remedy(options)) as staging:
         write_csv(table, staging / path.name)
     print(f"Wrote {len(table):,} rows to {path}.", *wording.verdict_lines(checks), sep="\n")
+    _say_what_is_held("It holds", table.attrs["own_columns"])
     return checks
 
 
@@ -210,7 +216,13 @@ def _results(options: Namespace) -> AbstractContextManager[Path]:
 
 
 def _write_new(fit: AboutRows, file: Columns, folder: Path, options: Namespace) -> AuditPlan | None:
-    fit.idata.attrs[SOURCE] = json.dumps(file.source())
+    source = file.source()
+    shown = () if fit.data.context is None else fit.data.context.columns
+    ignored = file.matching(options.ignore, "--ignore")
+    source["ignored"] = [name for name in ignored if name in file.free and name not in shown]
+    if file.table.index is not None and options.id is None:
+        source["by_position"] = file.index.equals(pd.RangeIndex(file.table.n_rows))
+    fit.idata.attrs[SOURCE] = json.dumps(source)
     plan = _plan(fit, options) if options.audit or options.audit_width else None
     _write(fit, folder, options, plan)
     return plan
@@ -244,6 +256,16 @@ def _announce(fit: Result, folder: Path) -> None:
         lines = (form.format_map(line) for line in risks if line["quantity"] == "accuracy")
         print("\nTrue accuracy:", *lines, sep="\n")
     print(f"\nOpen {folder / files.PAGE}. Tables and JSON lie beside it.")
+    if isinstance(fit, AboutRows):
+        roles = takeaways.source_of(fit).get("columns", {})
+        held = [name for role in _HELD_ROLES for name in roles.get(role, ())]
+        shown = () if fit.data.context is None else fit.data.context.columns
+        _say_what_is_held("The outputs hold", [*held, *shown])
+
+
+def _say_what_is_held(subject: str, columns: Iterable[str]) -> None:
+    if names := dict.fromkeys(columns):
+        print(f"{subject} text from the columns {listing(names, len(names))}.")
 
 
 def _verified(
@@ -283,8 +305,7 @@ def _disagreements(sheets: pd.Series, column: pd.Series, classes: pd.Index) -> l
         for row, one, other, at, other_at in zip(
             column.index, ours, theirs, *positions, strict=True
         )
-        if at not in (BLANK, other_at)
-        or (at == UNKNOWN and name_key(str(one)) != name_key(str(other)))
+        if at not in (BLANK, other_at) or (at == UNKNOWN and bare(one) != bare(other))
     ]
 
 
@@ -305,6 +326,7 @@ def _hand_out(
     if context is not None and not cells.shape[1]:
         context = context.iloc[fit.data.require_rows("An audit").index.locate(plan.rows)]
     path = write_sheet(beside(plan.sheet(), context), folder)
+    _say_what_is_held("The sheet holds", () if context is None else context.columns)
     print(
         f"Fill in the column 'true' of {path}, for right labels as well as wrong ones. Then run:\n"
         f"  bayes-decontam update {_quoted(saved)} --verified {_quoted(path)} --out DIR"

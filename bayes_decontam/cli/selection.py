@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,8 @@ from bayes_decontam.cli.score_columns import probabilities, score_columns
 from bayes_decontam.inputs.columns import LEFT_OUT, column_roles
 from bayes_decontam.inputs.labels import find_classes, tally_labels
 from bayes_decontam.inputs.scores import ParquetScores, classes_with_minus_one
+from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.tables.values import as_feature, as_text
-
-_MOST_SHOWN = 3
 
 
 class Selection(Columns):
@@ -33,7 +31,7 @@ class Selection(Columns):
     verified : pandas.Series or None
         From a column of the file.
     sheet_columns, shown_columns : list of str
-        For an audit sheet, and for the report's list of rows.
+        For an audit sheet, and for the report's list of rows in place of the text features.
     """
 
     def __init__(self, options: Namespace) -> None:
@@ -41,7 +39,9 @@ class Selection(Columns):
         self.arguments: dict[str, Any] = {"classes": options.classes or None}
         self._score_columns: list[str] = []
         label = self.claim(options.label, "--label", "label")
-        self.name_rows(options.id)
+        # A stored index is a column too, and the rows' names are in most outputs.
+        if options.id is not None or not self._named(options.ignore) & set(self.table.row_names):
+            self.name_rows(options.id)
         self._label_column = LabelColumn(self.table, label, options.classes)
         self.notes += self._label_column.notes
         self.labels = self._label_column.cells.set_axis(self.index)
@@ -68,10 +68,13 @@ class Selection(Columns):
             if not kept.all():
                 self.notes.append(f"{np.sum(~kept):,} verified rows with no label were left out.")
             self.verified = self.verified[kept]
-        self.sheet_columns = self.matching(options.audit_columns, "--audit-columns")
-        self.shown_columns = self.matching(options.show, "--show") or self._text_columns()
+        self.sheet_columns = self._to_show(options.audit_columns, "--audit-columns", options.ignore)
+        ignored = set(self.matching(options.ignore, "--ignore"))
+        self.shown_columns = self._to_show(options.show, "--show", options.ignore) or [
+            name for name in self.sheet_columns if name not in ignored
+        ]
 
-        others = self._others(options)
+        others = self._others(options, ignored)
         if options.scores:
             self.arguments["scores"] = self._scores(others, options.classes)
         else:
@@ -82,20 +85,18 @@ class Selection(Columns):
         """What a report says about the input, and what it takes to read a new batch alike."""
         return super().source() | {"score_columns": self._score_columns}
 
-    def _text_columns(self) -> list[str]:
-        if self.sheet_columns or self.table.streams:
-            return self.sheet_columns
-        found = []
-        for name in (name for name in self.free if name not in self.table.bookkeeping):
-            # A column that is left out need not be readable.
-            with suppress(InputError):
-                start = as_text(self.table.load(name).head(500)).to_frame(name)
-                found += [name] * (column_roles(start)[name] == "text")
-        return found[:_MOST_SHOWN]
+    def _named(self, patterns: Sequence[str]) -> set[str]:
+        """The columns that these name outright, with no wildcard."""
+        keys = set(map(name_key, patterns))
+        return {name for name in self.table.names if name_key(name) in keys}
 
-    def _others(self, options: Namespace) -> list[str]:
+    def _to_show(self, patterns: Sequence[str], flag: str, ignore: Sequence[str]) -> list[str]:
+        """A wildcard does not bring back a column that was left out by name."""
+        private = self._named(ignore) - self._named(patterns)
+        return [name for name in self.matching(patterns, flag) if name not in private]
+
+    def _others(self, options: Namespace, ignored: set[str]) -> list[str]:
         """The columns that remain for features or scores."""
-        ignored = set(self.matching(options.ignore, "--ignore"))
         chosen = self.matching(options.columns, "--columns")
         if used := [name for name in chosen if name in self.claimed]:
             raise InputError(

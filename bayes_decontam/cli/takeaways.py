@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.verdicts import InputError, Verdict
+from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.cli.columns import Columns
 from bayes_decontam.cli.score_columns import probabilities
 from bayes_decontam.inputs.labels import match_classes
+from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.report.contents import SOURCE
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit
@@ -19,7 +20,8 @@ from bayes_decontam.tables.values import as_feature, as_text
 
 def corrected(fit: AboutRows, options: Namespace) -> pd.DataFrame:
     """The fitted file, with each row's likeliest class and its probabilities."""
-    roles = _source(fit).get("columns", {})
+    source = source_of(fit)
+    roles = source.get("columns", {})
     (label,), (id_column,) = roles.get("label", [None]), roles.get("row id", [None])
     file, issues = Columns(options, label), fit.label_issues()
     rows = fit.data.require_rows("Correcting labels")
@@ -28,7 +30,8 @@ def corrected(fit: AboutRows, options: Namespace) -> pd.DataFrame:
         file.index = pd.Index(file.read_names(file.table.find(roles["row"][0], "the rows")))
         same = set(file.index) >= set(names)
     else:
-        file.name_rows(id_column)
+        if not source.get("by_position"):
+            file.name_rows(id_column)
         same = len(file.index) == len(names) and bool(file.index.isin(names).all())
     if same and label is not None:
         written = file.read_classes(file.table.find(label, "the labels"))[issues.index]
@@ -45,12 +48,13 @@ def corrected(fit: AboutRows, options: Namespace) -> pd.DataFrame:
             "fitted, with the same layout flags. For new rows, use: bayes-decontam score"
         )
     added = pd.concat([issues.filter(like="p_wrong"), _columns(fit.label_probabilities())], axis=1)
-    return _appended(file, added.astype(object).reindex(file.index).infer_objects())
+    added = added.astype(object).reindex(file.index).infer_objects()
+    return _appended(file, added, source, options)
 
 
 def scored(fit: Fit, options: Namespace) -> tuple[pd.DataFrame, list[Verdict]]:
     """A file of new rows, with their probabilities; and the checks of the batch."""
-    source, file = _source(fit), Columns(options, options.label)
+    source, file = source_of(fit), Columns(options, options.label)
     roles = source.get("columns", {})
     features = {name: role for role in roles if role.endswith(" features") for name in roles[role]}
     inputs: dict[str, Any] = {}
@@ -67,10 +71,11 @@ def scored(fit: Fit, options: Namespace) -> tuple[pd.DataFrame, list[Verdict]]:
         inputs["labels"] = file.read_classes(file.table.find(options.label, "--label")).to_numpy()
     found = fit.score_batch(**inputs)
     verdicts = [Verdict(**each) for each in json.loads(found.attrs["verdicts"])]
-    return _appended(file, _columns(found)), verdicts
+    return _appended(file, _columns(found), source, options), verdicts
 
 
-def _source(fit: AboutRows) -> dict[str, Any]:
+def source_of(fit: AboutRows) -> dict[str, Any]:
+    """What the command line recorded of the fitted file, if anything."""
     return json.loads(fit.idata.attrs.get(SOURCE, "null")) or {}
 
 
@@ -85,8 +90,17 @@ def _columns(found: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _appended(file: Columns, added: pd.DataFrame) -> pd.DataFrame:
-    """The user's columns keep their names, and ours give way."""
-    own = file.cells(file.table.names).reset_index(drop=True)
+def _appended(
+    file: Columns, added: pd.DataFrame, source: dict[str, Any], options: Namespace
+) -> pd.DataFrame:
+    """The user's columns, but for those that the fit ignored, keep their names; ours give way."""
+    ignored = set(map(name_key, source.get("ignored", ())))
+    shown = file.matching(options.show, "--show")
+    names = [name for name in file.table.names if name in shown or name_key(name) not in ignored]
+    if left_out := [name for name in file.table.names if name not in names]:
+        print(f"Left out, as the fit ignored them: {listing(left_out, 60)}. --show keeps them.")
+    own = file.cells(names).reset_index(drop=True)
     ours = added.rename(columns={name: f"{name} (fit)" for name in own})
-    return pd.concat([own, ours.reset_index(drop=True)], axis=1)
+    table = pd.concat([own, ours.reset_index(drop=True)], axis=1)
+    table.attrs["own_columns"] = names
+    return table
