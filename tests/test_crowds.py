@@ -1,4 +1,6 @@
 import html
+import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -99,6 +101,16 @@ def test_features_make_one_answer_a_row_enough(sim, answers, single):
 def test_the_printout_names_the_worst_annotator(single):
     assert "2,900 answers from 5 annotators on 3,000 rows" in repr(single)
     assert "lowest first:\n  4: " in repr(single)
+
+
+def test_annotators_are_sorted_by_the_accuracy_that_is_printed(single):
+    idata = single.idata.copy(deep=True)
+    accuracy = idata["hard_cases"]["accuracy"].to_numpy()
+    accuracy[...] = accuracy[..., ::-1].copy()
+    listed = re.search(r"lowest first:\n(.*)True class", repr(replace(single, idata=idata)), re.S)
+    means = [float(mean) for mean in re.findall(r": ([\d.]+)%", listed[1])]
+    assert listed[1].startswith("  0: ")
+    assert means == sorted(means)
 
 
 def test_the_result_owns_up_to_errors_that_annotators_share(single):

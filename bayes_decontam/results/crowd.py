@@ -152,7 +152,7 @@ class CrowdFit(AboutRows):
             narrow = wording.share_in_words(self._posterior["noise_rate"])
             lines.append(f"If annotators err independently, which is untested: {narrow} wrong.")
         accuracy, shares = (wide[name] for name in ("accuracy", "prevalence"))
-        worst_first = np.argsort(self._posterior["accuracy"].mean(DRAW_DIMS).to_numpy())
+        worst_first = np.argsort(accuracy.mean(DRAW_DIMS).to_numpy())
         return [
             *lines,
             "Accuracy of the annotators, lowest first:",
