@@ -360,6 +360,13 @@ def test_only_a_flag_shows_what_is_left_out(private_rows, flags, shown, on_sheet
     assert (file.shown_columns, file.sheet_columns) == (shown, on_sheet)
 
 
+def test_a_crowds_ignored_index_does_not_name_its_rows(tmp_path):
+    answers = pd.DataFrame({"Email": ["x@a", "y@a"], "ann": ["a", "b"], "bob": ["a", "a"]})
+    answers.set_index("Email").to_parquet(tmp_path / "d.parquet")
+    command = ["crowd", str(tmp_path / "d.parquet"), "--ignore", "email", "--out", "out"]
+    assert list(CrowdTable(build_parser().parse_args(command)).answers.index) == [0, 1]
+
+
 def test_too_many_classifiers_are_refused_before_the_scorer(sim, tmp_path, capsys, monkeypatch):
     monkeypatch.delattr(preparation, "cross_fit")
     predictions = {f"model{n}": sim.labels for n in range(31)}

@@ -24,7 +24,8 @@ class CrowdTable(Columns):
     def __init__(self, options: Namespace) -> None:
         super().__init__(options, options.long[2] if options.long else options.label)
         long = options.long or self._long_columns(options.label)
-        if not long:
+        private = set(map(name_key, options.ignore)) & set(map(name_key, self.table.row_names))
+        if not long and (options.id is not None or not private):
             self.name_rows(options.id)
         self.verified = self.read_verified(options.verified_column)
         self.answers = self._long(long) if long else self._wide(options)
