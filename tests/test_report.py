@@ -41,8 +41,13 @@ PROBE = """<!DOCTYPE html><meta charset="utf-8"><pre id="found"></pre>
   found.textContent = JSON.stringify({
     pictures: Object.fromEntries(all('img').map((image) => [image.id, image.naturalWidth])),
     cells: all('td').map((cell) => cell.textContent),
+    broken: all('#rows td:not(.prose)').filter((cell) => {
+      const text = page.createRange();
+      text.selectNodeContents(cell);
+      return !cell.textContent.includes(' ') && text.getClientRects().length > 1;
+    }).length,
     markup: all('td *, script').length,
-    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    overflow: Math.max(...all('html, section').map((box) => box.scrollWidth - box.clientWidth)),
   })"></iframe>"""
 
 
@@ -53,7 +58,7 @@ def folder(awkward_fit, tmp_path_factory):
     return bd.write_report(awkward_fit, folder, plan=plan, most_rows=500).parent
 
 
-def test_page_in_a_browser(awkward_fit, folder, tmp_path):
+def in_a_browser(folder, tmp_path):
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if browser is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed.")
@@ -62,7 +67,22 @@ def test_page_in_a_browser(awkward_fit, folder, tmp_path):
     own = [f"--user-data-dir={tmp_path / 'profile'}", "--allow-file-access-from-files"]
     command = [browser, *BROWSER_FLAGS, *own, "--dump-dom", (tmp_path / "probe.html").as_uri()]
     dom = subprocess.run(command, capture_output=True, check=True, timeout=300).stdout.decode()
-    found = json.loads(html.unescape(re.search(r'id="found">(.*?)</pre>', dom)[1]))
+    return json.loads(html.unescape(re.search(r'id="found">(.*?)</pre>', dom)[1]))
+
+
+def test_names_stay_whole_beside_long_text(sim, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "_figures", lambda *_: ())
+    names = pd.Index(["entertainment", "international", "technology"])
+    labels = pd.Series(names[sim.labels]).rename(lambda row: f"article-{row:06}")
+    fit = bd.decontaminate(labels, scores=sim.scores, random_seed=0)
+    show = pd.DataFrame({"text": "some words of a story " * 20, "link": "x" * 200}, labels.index)
+    found = in_a_browser(bd.write_report(fit, tmp_path / "out", show=show).parent, tmp_path)
+    assert set(names) <= set(found["cells"])
+    assert found["broken"] == found["overflow"] == 0
+
+
+def test_page_in_a_browser(awkward_fit, folder, tmp_path):
+    found = in_a_browser(folder, tmp_path)
     assert len(found["pictures"]) == 8
     assert min(found["pictures"].values()) > 300
     assert {*awkward_fit.classes, "<i>$good^$"} <= set(found["cells"])
