@@ -17,7 +17,9 @@ import bayes_decontam as bd
 from bayes_decontam._base import atomic
 from bayes_decontam._base.atomic import atomic_files, atomic_path, clear_leftovers
 from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.cli import main
 
+SAVED = Path(__file__).parent / "released" / "two-classes-format-1.nc"
 OLD = {"a": "old", "b": "old", "mine": "mine"}
 NEW = {"a": "new", "c": "new", "mine": "mine"}
 MOVES = 6  # Three names out, the commit, and two files in.
@@ -153,6 +155,16 @@ def test_second_run_is_refused_before_its_work(tmp_path):
     assert held(tmp_path) == {"c": "other"}
 
 
+def test_commands_and_reports_leave_another_runs_folder_alone(tmp_path, capsys):
+    with atomic_files(tmp_path, ["report.html"]):
+        for command in ["demo"], ["report", str(SAVED)]:
+            assert main([*command, "--out", str(tmp_path)]) == 2
+            assert "Another run is writing" in capsys.readouterr().err
+        with pytest.raises(InputError, match=r"Another run is writing.*overwrite=True"):
+            bd.write_report(bd.load(SAVED), tmp_path)
+    assert held(tmp_path) == {}
+
+
 @pytest.mark.parametrize(("remedy", "n_written"), [("--overwrite", 1), (None, 4)])
 def test_runs_that_start_together_leave_one_set(tmp_path, monkeypatch, remedy, n_written):
     monkeypatch.setattr(atomic, "refuse_overwrite", lambda *_: None)  # None saw another start.
@@ -186,7 +198,7 @@ def test_ctrl_c_in_a_finaliser_is_not_lost(tmp_path, monkeypatch):
         weakref.finalize(set(), signal.raise_signal, signal.SIGINT)
         return b"new"
 
-    fit = bd.load(Path(__file__).parent / "released" / "two-classes-format-1.nc")
+    fit = bd.load(SAVED)
     (tmp_path / "fit.nc").write_text("old")
     monkeypatch.setattr(xr.DataTree, "to_netcdf", serialise)
     with pytest.raises(KeyboardInterrupt):

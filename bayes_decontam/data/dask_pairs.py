@@ -78,7 +78,7 @@ def paired_partitions(inputs: Mapping[str, Any]) -> list[Any]:
 
 
 def _shuffled(frame: Any, n_parts: int) -> list[Any]:
-    from dask.dataframe.utils import make_meta
+    from dask.dataframe.dispatch import make_meta
 
     meta = make_meta(frame)
     table = frame.map_partitions(_keyed, meta=_keyed(meta), enforce_metadata=False)
