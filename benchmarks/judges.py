@@ -5,8 +5,8 @@ and with a prior learnt without it. A fit gets the judge's labels, the slices, a
 of 200 random rows. Intervals are 90%, with no slack, on the share of every class (of two, the
 second). The interval score is the width plus twenty times any miss.
 
-The peer is GLIDE's PPI++ with the judge as its proxy, on the verified rows of each slice. Where it
-refuses, as when those rows are all alike, it gets Clopper and Pearson's interval on them.
+The peer is GLIDE's PPI++ with the judge as its proxy, on the verified rows of each slice, clipped
+to [0, 1]. Where it refuses, as when they are all alike, it gets Clopper and Pearson's interval.
 
 **The lenient judge** is simulated: eight systems of 500 rows with pass rates from 0.35 to 0.7, and
 a judge that errs on a tenth of the rows, and passes 20 points too many of the third system's. 400

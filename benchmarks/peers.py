@@ -7,7 +7,7 @@ from scipy.ndimage import median_filter
 from scipy.special import logit
 from scipy.stats import beta, gaussian_kde, rankdata
 
-STRATA = 5
+STRATA = 4
 
 
 def _exact(values):
@@ -25,28 +25,40 @@ def _ends(result):
 
 
 def stratified(values, proxy, n, seed):
-    """GLIDE's stratified sampler and stratified PPI, on fifths of the proxy."""
+    """GLIDE's stratified sampler and stratified PPI, on quarters of a doubt in [0, 1]."""
     # GLIDE refuses a stratum whose proxy is constant.
-    proxy = proxy + np.random.default_rng(0).uniform(0, 1e-6, len(proxy))
+    rng = np.random.default_rng(0)
+    proxy = proxy + rng.uniform(0, 1e-6, len(proxy))
     strata = (rankdata(proxy, "ordinal") - 1) * STRATA // len(proxy)
+    # It allocates by the spread of what it is handed, and Neyman's rule wants a 0/1 outcome's.
+    flips = 1.0 * (rng.random(len(proxy)) < proxy.clip(0.05, 0.95))
     try:
-        picked = StratifiedSampler().sample(proxy, strata, n, random_seed=seed)
+        picked = StratifiedSampler().sample(flips, strata, n, random_seed=seed)
     except ValueError:
         picked = StratifiedSampler().sample(proxy, strata, n, "proportional", random_seed=seed)
     seen = np.where(picked, values, np.nan)
-    if np.nanmin(seen) == np.nanmax(seen):
-        return _exact(values[picked == 1])
+    by_stratum = [values[(picked == 1) & (strata == each)] for each in range(STRATA)]
+    if not any(map(np.ptp, by_stratum)):
+        return _exact(np.full(n, np.mean([each[0] for each in by_stratum])))
     estimate = StratifiedPPIMeanEstimator().estimate
     return _ends(estimate(seen, proxy, strata, confidence_level=0.9))
 
 
-def ppi(values, proxy, verified):
-    """PPI++ for a mean, where the rows marked in `verified` were drawn at random."""
+def ppi(values, proxy, verified, lowest=0):
+    """PPI++ for a mean from `lowest` to 1, where the rows in `verified` were drawn at random."""
     try:
         seen = np.where(verified, values, np.nan)
-        return _ends(PPIMeanEstimator().estimate(seen, proxy, confidence_level=0.9))
+        return _ends(PPIMeanEstimator().estimate(seen, proxy, confidence_level=0.9)).clip(lowest, 1)
     except ValueError:
-        return _exact(values[verified].clip(0, 1))
+        return lowest + (1 - lowest) * _exact((values[verified] - lowest) / (1 - lowest))
+
+
+def paired(values, proxy, disputed, n, seed):
+    """PPI++ for a difference in accuracy, on rows where classifiers disagree: elsewhere it is 0."""
+    if disputed.sum() <= n:
+        return np.full(2, values.mean())
+    verified = np.random.default_rng(seed).permutation(disputed.sum()) < n
+    return disputed.mean() * ppi(values[disputed], proxy[disputed], verified, lowest=-1)
 
 
 def best_bin(positive, unlabelled):

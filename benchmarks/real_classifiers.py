@@ -10,7 +10,8 @@ or text. Every classifier is out of fold.
   classes with 5% of flips. "Together" passes all five at once. The first six sets informed the
   [prior on classifiers](../truth-model.md#prior), and the last five did not.
 - **Paired differences** are among the scorer, the neighbours and naive Bayes, after 200 rows from
-  `plan_audit(target="compare")`. PPI++ is GLIDE's, on 200 random rows.
+  `plan_audit(target="compare")`. PPI++ is GLIDE's, on 200 random rows among those where the three
+  disagree.
 - **ROC AUC** is the scorer's, averaged over the classes, after 200 rows from `plan_audit`. "Alone"
   is the width of the central 90% of its values on 200 random rows.
 """
@@ -78,11 +79,12 @@ def differences(fit, case, predictions, seeds):
         drawn = flat_draws(updated.evaluate(), "accuracy")
         ends.append(interval(np.transpose([drawn[:, a] - drawn[:, b] for a, b in pairs])))
     ends, truth = np.moveaxis(ends, 1, 0), [np.mean(right[a] - right[b]) for a, b in pairs]
+    disputed = np.ptp(list(predictions.values()), axis=0) > 0
     rival = np.mean(
         [
-            np.ptp(peers.ppi(right[a] - right[b], agrees[a] - agrees[b], rows))
+            np.ptp(peers.paired(right[a] - right[b], agrees[a] - agrees[b], disputed, 200, seed))
             for a, b in pairs
-            for rows in random_rows(case, 20)
+            for seed in range(20)
         ]
     )
     width = np.ptp(ends, axis=0).mean()

@@ -11,7 +11,8 @@ classes reach a fit only as the verified rows of an audit.
 - **Intervals** are 90%, with no slack, from two chains of 250 draws. The interval score is the
   width plus twenty times any miss. Ratios in a last line are geometric means.
 - **Audits** verify rows from `plan_audit`. GLIDE gets as many from its stratified sampler, on
-  fifths of the evidence's doubt, and uses stratified PPI; its score is a mean over 60 audits.
+  quarters of the evidence's doubt with Neyman's allocation for a 0/1 outcome, and uses stratified
+  PPI; its score is a mean over 60 audits.
   Sets of 2,000 rows or fewer get no audit of 1,000.
 - **Error** is the mean over labels of the total variation in Π. "Alone" is 200 random rows with no
   model, averaged over 200 draws.
