@@ -81,11 +81,11 @@ def prodigy(answers, **same):
     )
 
 
-@pytest.mark.parametrize("answer", ["reject", "ignore"])
+@pytest.mark.parametrize("answer", ["reject", "ignore", None, "maybe"])
 def test_prodigy_suggestions_are_labels_only_if_accepted(read, answer):
-    selection = read("a.jsonl", prodigy([answer, *["accept"] * 5]))
+    selection = read("a.jsonl", prodigy([answer, "Accept", *["accept"] * 4]))
     assert_clean(selection, FIRST_BLANK)
-    assert "1 rows whose 'label' was rejected or ignored: lines 1." in selection.describe()
+    assert "1 rows whose 'label' was rejected, ignored or not answered" in selection.describe()
 
 
 def test_prodigy_answers_about_one_class_are_the_labels(read):

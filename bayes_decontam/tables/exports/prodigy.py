@@ -14,15 +14,15 @@ def _recognise(table: Table, label: str | None) -> Table | None:
     names = set(table.names)
     if "answer" not in names or not ("_task_hash" in names or {"text", "label"} <= names):
         return None
-    answer = as_text(table.load("answer"))
-    if answer.isna().all() or not answer.dropna().isin(["accept", "reject", "ignore"]).all():
+    answer = as_text(table.load("answer")).str.lower()
+    if answer.isin(["accept", "reject", "ignore"]).sum() <= answer.count() / 2:
         return None
     own = [name for name in names if name.startswith("_") or name.split(".")[0] in _OWN]
-    unusable, reason = answer != "accept", "was rejected or ignored"
+    unusable, reason = answer != "accept", "was rejected, ignored or not answered"
     if label == "label" and (asked := as_text(table.load(label))).nunique() == 1:
         # With one class to ask about, a rejection is the other class.
         table = table.with_column(label, asked.mask(answer == "reject", "not " + asked))
-        unusable, reason = unusable & (answer != "reject"), "was ignored"
+        unusable, reason = unusable & (answer != "reject"), "was ignored or not answered"
     elif label == "answer":
         # The suggestion is then part of the question.
         own = [name for name in own if name != "label"]
