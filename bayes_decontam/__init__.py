@@ -8,7 +8,7 @@ import os
 
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 _attribute, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 # lazy_loader would look for these among the attributes of folders that do not import them.
 _MODULES = {"algebra": ".estimate.algebra", "blocks": ".model.blocks"}

@@ -84,9 +84,6 @@ class Contents:
             self.tables,
             answer=wording.answer(fit),
             source=self.source,
-            rows=int(fit.data.counts.sum()),
-            verified_rows=fit.data.n_verified,
-            classes=fit.classes.tolist(),
             noise=fit.noise,
             leading_noise=fit.leading_noise,
             support=fit.support,
@@ -108,6 +105,9 @@ def tables_of(
 
 def as_json(result: Result, tables: dict[str, pd.DataFrame], **details: Any) -> str:
     """What the JSON of every report holds, with the details of one kind."""
+    if isinstance(result, AboutRows):
+        counts = {"rows": int(result.data.counts.sum()), "verified_rows": result.data.n_verified}
+        details = {**counts, "classes": result.classes.tolist(), **details}
     document = {
         "format_version": FORMAT_VERSION,
         "package_version": version("bayes-decontam"),

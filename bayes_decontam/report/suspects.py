@@ -47,7 +47,9 @@ def _top(issues: pd.DataFrame, most: int) -> pd.DataFrame:
 
 
 def _top_of_partitions(issues: Any, most: int) -> pd.DataFrame:
-    top: pd.DataFrame = issues.reduction(_top, meta=issues._meta, most=most).compute()
+    from dask.dataframe.dispatch import make_meta
+
+    top: pd.DataFrame = issues.reduction(_top, meta=make_meta(issues), most=most).compute()
     return top.set_axis(top.index.to_flat_index()).reset_index(names="row")
 
 
