@@ -1,26 +1,24 @@
-from . import plots
+from . import algebra, blocks, plots
 from ._base.verdicts import DecontaminationWarning, InputError
+from .classifier.estimator import DecontaminatedClassifier
+from .classifier.scoring import decontaminated_scorer
 from .data.preparation import prepare
 from .data.records import Data
-from .estimate import algebra
+from .demixing.samples import demix
+from .demixing.topics import topics
 from .inputs.scores import ParquetScores
-from .model import blocks
 from .model.label_noise import build_model
 from .model.priors import Prior
-from .problems.classifier.estimator import DecontaminatedClassifier
-from .problems.classifier.scoring import decontaminated_scorer
 from .problems.crowds import decontaminate_crowd
-from .problems.demixing.samples import demix
-from .problems.demixing.topics import topics
 from .problems.label_noise import decontaminate
 from .problems.mixture_proportion import estimate_kappa
 from .problems.own_models import from_idata, sample
 from .problems.partial import decontaminate_partial
 from .problems.quick_estimate import estimate_pi
-from .problems.signal import signal_fraction
 from .report import write_report
 from .results.fit import Fit
 from .results.result import load
+from .signal import signal_fraction
 from .simulation import plant_flips, simulate, simulate_pulses
 
 __version__: str

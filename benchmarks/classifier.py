@@ -34,7 +34,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bayes_decontam import plant_flips, simulate
-from bayes_decontam.problems.classifier import DecontaminatedClassifier
+from bayes_decontam.classifier import DecontaminatedClassifier
 from bayes_decontam.simulation.pulses import simulate_pulses
 from benchmarks.common import Options, on_all_cores
 

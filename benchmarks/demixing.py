@@ -31,8 +31,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import CountVectorizer
 
-from bayes_decontam.problems.demixing.samples import demix
-from bayes_decontam.problems.demixing.topics import topics
+from bayes_decontam.demixing.samples import demix
+from bayes_decontam.demixing.topics import topics
 from bayes_decontam.simulation import simulate
 from benchmarks.common import covers, flat_draws, pi_error, width
 

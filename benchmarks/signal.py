@@ -30,9 +30,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer, StandardScaler
 
 from bayes_decontam import signal_fraction
-from bayes_decontam.problems.signal.events import OFF, ON, SIGNAL, read_events
-from bayes_decontam.problems.signal.fit import count_signal
-from bayes_decontam.problems.signal.scoring import score_events
+from bayes_decontam.signal.events import OFF, ON, SIGNAL, read_events
+from bayes_decontam.signal.fit import count_signal
+from bayes_decontam.signal.scoring import score_events
 from benchmarks.common import on_all_cores
 
 EVENTS = 3000

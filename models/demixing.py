@@ -5,11 +5,11 @@
 
 import numpy as np
 import pymc as pm
-from bayes_decontam.demixing import simplex
 
 import bayes_decontam as bd
 from bayes_decontam import blocks
 from bayes_decontam.cells import rung_edges
+from bayes_decontam.demixing import simplex
 from bayes_decontam.sampling.nuts import sample_model
 
 PI = np.array([[6, 3, 1], [1, 6, 3], [3, 1, 6], [5, 1, 4], [4, 4, 2]]) / 10

@@ -6,11 +6,11 @@ An occurrence of a word is a row and its document is its sample, so this is the 
 
 import numpy as np
 import pymc as pm
-from bayes_decontam.demixing.pooling import pool
-from bayes_decontam.demixing.shares import draw_shares
 from scipy.sparse import csr_array
 
 from bayes_decontam import blocks
+from bayes_decontam.demixing.pooling import pool
+from bayes_decontam.demixing.shares import draw_shares
 from bayes_decontam.sampling.nuts import sample_model
 
 WORDS = np.array(["goal", "match", "coach", "bank", "loan", "rate", "atom", "laser", "orbit"])

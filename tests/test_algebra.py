@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.optimize import nnls
 
+from bayes_decontam import algebra
 from bayes_decontam._base.verdicts import InputError
-from bayes_decontam.estimate import algebra
 
 
 def random_nu(rng, n_classes, leading=()):

@@ -9,7 +9,7 @@ import xarray as xr
 from released import examples, surface
 
 import bayes_decontam as bd
-from bayes_decontam.results.packing import pack
+from bayes_decontam.storage.packing import pack
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("released/*/surface.json"))
 SAVED = [path for release in RELEASES for path in sorted(release.glob("*.nc"))]

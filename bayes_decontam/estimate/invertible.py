@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
-from bayes_decontam.estimate.algebra import max_trace_order, pi_from_theta
+from bayes_decontam.algebra import max_trace_order, pi_from_theta
 from bayes_decontam.estimate.kappa import rough_bounds
 
 # Strict, or a small top set that was lucky would win, and inverting θ magnifies its error.

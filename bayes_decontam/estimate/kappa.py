@@ -12,7 +12,7 @@ from scipy.special import betaincinv, ndtri
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 from bayes_decontam._base.limits import check_matrix
-from bayes_decontam.estimate.algebra import pi_from_nu
+from bayes_decontam.algebra import pi_from_nu
 
 LARGEST_KAPPA = 0.99
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray
 from bayes_decontam._base.verdicts import Verdict, listing
-from bayes_decontam.estimate.algebra import is_recoverable, max_trace_order
+from bayes_decontam.algebra import is_recoverable, max_trace_order
 
 # Two namings tie if, in this share of the draws, their traces lie this near for each label that
 # they name differently. It is generous, since ladders bend near a tie and overstate the lead.

@@ -7,15 +7,15 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy.special import logit
 
-from bayes_decontam.cells.weak import Ladders, padded
-from bayes_decontam.inputs.answers import Answers
-from bayes_decontam.model.blocks import Tensor
-from bayes_decontam.model.blocks.weak import (
+from bayes_decontam.blocks import Tensor
+from bayes_decontam.blocks.weak import (
     class_given_cell,
     helmert,
     partly_pooled,
     sum_out_classes,
 )
+from bayes_decontam.cells.weak import Ladders, padded
+from bayes_decontam.inputs.answers import Answers
 
 # The variance of an answer's being right, which is its information on the log odds.
 INFORMATION_PER_ANSWER = 0.12

@@ -4,16 +4,16 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayes_decontam.cells.weak import Ladders
-from bayes_decontam.inputs.candidates import Candidates
-from bayes_decontam.model.blocks import Tensor
-from bayes_decontam.model.blocks.weak import (
+from bayes_decontam.blocks import Tensor
+from bayes_decontam.blocks.weak import (
     RULED_OUT,
     class_given_cell,
     helmert,
     partly_pooled,
     sum_out_classes,
 )
+from bayes_decontam.cells.weak import Ladders
+from bayes_decontam.inputs.candidates import Candidates
 
 # A row's information on its set's log odds.
 INFORMATION_PER_ROW = 0.25

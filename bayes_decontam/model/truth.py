@@ -8,7 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 
-from bayes_decontam.model import blocks
+from bayes_decontam import blocks
 from bayes_decontam.model.truth_prior import MAIN, TAIL
 
 

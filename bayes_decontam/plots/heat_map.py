@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from bayes_decontam._base.arrays import FloatArray
+from bayes_decontam.demixing.results import Demixing
 from bayes_decontam.model.assumptions import NoiseModel
 from bayes_decontam.plots import style
-from bayes_decontam.results.demixing import Demixing
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.partial import PartialFit
 from bayes_decontam.results.result import require_kind

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.verdicts import InputError
-from bayes_decontam.estimate.algebra import is_recoverable
+from bayes_decontam.algebra import is_recoverable
 from bayes_decontam.plots import style
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.result import require_kind

@@ -93,9 +93,9 @@ class Result(ABC):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, whole or not at all. `load` reads it back."""
-        from bayes_decontam.results import storage
+        from bayes_decontam.storage import files
 
-        storage.write(path, self)
+        files.write(path, self)
 
     def _main_summary(self, ci_prob: float) -> pd.DataFrame:
         return summarise(self._posterior[self._main_variables], ci_prob)
@@ -116,7 +116,7 @@ class Result(ABC):
 
         def __getattr__(self, name):
             if not name.startswith("_") and not hasattr(type(self), name):
-                from bayes_decontam.results.saved_types import TYPES
+                from bayes_decontam.storage.saved_types import TYPES
 
                 kinds = [kind for kind in TYPES if issubclass(kind, Result)]
                 if owners := [k for k in kinds if name in (*dir(k), *k.__dataclass_fields__)]:
@@ -166,9 +166,9 @@ def load(path: str | PathLike[str]) -> Fit | Any:
     common linear models and forests, but not a scorer that only a pickle could hold. One from Dask
     collections keeps a sample of its rows, and refuses what needs them all.
     """
-    from bayes_decontam.results import storage
+    from bayes_decontam.storage import files
 
-    return storage.read(path)
+    return files.read(path)
 
 
 def require_kind(result: object, kinds: type[Result] | tuple[type[Result], ...], call: str) -> None:

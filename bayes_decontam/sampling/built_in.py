@@ -40,7 +40,7 @@ def sample_by_shape(
     name : str
         Tells this model from others in the cache.
     build : callable
-        Returns the model of these `inputs`. Its code must lie in the folder ``model``, where an
+        Returns the model of these `inputs`. Its code must lie in the files of `_source`, where an
         edit misses the cache.
     inputs : mapping of name to array
         The value of every ``pm.Data``, as float64 or int32. Lone integers are not allowed.
@@ -86,5 +86,7 @@ def sample_by_shape(
 def _source() -> str:
     """The code that a compiled model was made from, so that an edit to it misses the cache."""
     package = Path(__file__).parents[1]
-    files = sorted([*package.glob("model/**/*.py"), *package.glob("sampling/*.py")])
+    folders = [package / name for name in ("blocks", "model", "sampling")]
+    files = sorted([package / "demixing" / "model.py", *(f for d in folders for f in d.iterdir())])
+    files = [file for file in files if file.suffix == ".py"]
     return "".join(file.read_text(encoding="utf-8") for file in files)

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayes_decontam import algebra
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
-from bayes_decontam.estimate import algebra
 from bayes_decontam.sampling.draws import Diagonals, Draws
 
 DRAW_DIMS = ("chain", "draw")

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, softmax
 from bayes_decontam._base.limits import MAX_SCORES
 from bayes_decontam._base.verdicts import InputError
-from bayes_decontam.estimate.algebra import nu_from_pi, pi_from_nu, theta_from_pi
+from bayes_decontam.algebra import nu_from_pi, pi_from_nu, theta_from_pi
 
 T_DEGREES_OF_FREEDOM = 4
 

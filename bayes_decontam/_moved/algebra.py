@@ -1,5 +1,0 @@
-import sys
-
-from bayes_decontam.estimate import algebra
-
-sys.modules[__name__] = algebra

@@ -1,5 +1,0 @@
-import sys
-
-from bayes_decontam.model import blocks
-
-sys.modules[__name__] = blocks

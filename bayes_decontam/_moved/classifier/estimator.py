@@ -1,3 +1,0 @@
-from bayes_decontam.problems.classifier import DecontaminatedClassifier
-
-__all__ = ["DecontaminatedClassifier"]

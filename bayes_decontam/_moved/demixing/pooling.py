@@ -1,3 +1,0 @@
-from bayes_decontam.problems.demixing.pooling import pool
-
-__all__ = ["pool"]

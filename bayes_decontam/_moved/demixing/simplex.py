@@ -1,5 +1,0 @@
-import sys
-
-from bayes_decontam.problems.demixing import simplex
-
-sys.modules[__name__] = simplex

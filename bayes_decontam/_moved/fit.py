@@ -1,3 +1,0 @@
-from bayes_decontam.results.fit import Fit, load
-
-__all__ = ["Fit", "load"]

@@ -1,3 +1,0 @@
-from bayes_decontam.data.preparation import prepare
-
-__all__ = ["prepare"]

@@ -1,3 +1,0 @@
-from bayes_decontam.model.priors import Prior
-
-__all__ = ["Prior"]

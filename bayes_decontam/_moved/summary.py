@@ -1,3 +1,0 @@
-from bayes_decontam.results.summary import summarise
-
-__all__ = ["summarise"]

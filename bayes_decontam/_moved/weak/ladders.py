@@ -1,3 +1,0 @@
-from bayes_decontam.cells.weak import Ladders
-
-__all__ = ["Ladders"]

@@ -1,0 +1,50 @@
+"""The blocks of the truth model: P(true class | row) as a softmax, fitted to verified rows."""
+
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayes_decontam.blocks.slides import Tensor
+from bayes_decontam.model.truth_prior import STEEPNESS, TAIL
+
+
+def pooled_effects(name: str, family: Tensor, log_scale: Tensor, n_effects: int) -> Tensor:
+    """Effects that are shrunk to zero, with tails long enough for one of them to stand out.
+
+    Parameters
+    ----------
+    name : str
+        The prefix of the variables' names.
+    family : integer array of shape (effects,)
+        The effects of one family share a scale, which the data inform.
+    log_scale : array of shape (2, families)
+        The prior mean and deviation of the logarithm of each family's scale.
+    n_effects : int
+    """
+    own = pm.Normal(f"{name}_log_scale", shape=log_scale.shape[1])
+    scale = pm.Deterministic(f"{name}_scale", pt.exp(log_scale[0] + log_scale[1] * own))
+    return scale[family] * pt.sinh(TAIL * pm.Normal(f"{name}_normal", shape=n_effects)) / TAIL
+
+
+def departure(name: str, threshold: Tensor) -> Tensor:
+    """How far the truth is from the class-conditional model: mostly near 0 or near 1.
+
+    It is under a half with the probability that a standard normal is under `threshold`. Unlike a
+    mixture of two models, this is continuous, so one run of NUTS weighs both.
+    """
+    normal = pm.Normal(f"{name}_normal")
+    return pm.Deterministic(name, pt.sigmoid(STEEPNESS * (normal - threshold)))
+
+
+def add_effects(
+    logits: Tensor, effects: Tensor, *, entry: Tensor, term: Tensor, value: Tensor
+) -> Tensor:
+    """Add ``value * effects[term]`` at each flat position `entry` of logits (rows, true)."""
+    return pt.inc_subtensor(logits.ravel()[entry], value * effects[term]).reshape(logits.shape)
+
+
+def observe_true_classes(logits: Tensor, true: Tensor) -> None:
+    """The likelihood of verified rows, from logits of shape (rows, true).
+
+    It conditions on all that is in the logits, so the rows may have been picked by any of that.
+    """
+    pm.Categorical("verified", logit_p=logits, observed=true)

@@ -1,6 +1,0 @@
-"""Classifiers of the true classes, learnt from contaminated labels."""
-
-from bayes_decontam.problems.classifier.estimator import DecontaminatedClassifier
-from bayes_decontam.problems.classifier.scoring import decontaminated_scorer
-
-__all__ = ["DecontaminatedClassifier", "decontaminated_scorer"]

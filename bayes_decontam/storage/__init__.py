@@ -1,0 +1,1 @@
+"""Results as files, in this format and in earlier ones."""
