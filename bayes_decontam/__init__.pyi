@@ -20,6 +20,7 @@ from .results.fit import Fit
 from .results.result import load
 from .signal import signal_fraction
 from .simulation import plant_flips, simulate, simulate_pulses
+from .truth.design import Effect, Entries, Weight
 
 __version__: str
 
@@ -27,10 +28,13 @@ __all__ = [
     "Data",
     "DecontaminatedClassifier",
     "DecontaminationWarning",
+    "Effect",
+    "Entries",
     "Fit",
     "InputError",
     "ParquetScores",
     "Prior",
+    "Weight",
     "algebra",
     "blocks",
     "build_model",

@@ -1,4 +1,4 @@
-"""A few classes for each row, in place of a column for every class."""
+"""The classes that each row may belong to: all of them or, where they are very many, a few."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
-from bayes_decontam._base.grouping import cross_table
+from bayes_decontam._base.grouping import cross_table, summing
 
 EMPTY = -1
 _REDRAWS = 20
@@ -108,6 +108,37 @@ class Shortlist:
             if not len(left):
                 break
         return np.asarray(picked)
+
+
+class AllClasses(Shortlist):
+    """Lists that hold every class, in order, and so have no column for the rest."""
+
+    @classmethod
+    def for_items(cls, n_items: int, shares: FloatArray) -> Self:
+        """The lists of so many items, which take no memory."""
+        return cls(np.broadcast_to(np.arange(len(shares)), (n_items, len(shares))), shares)
+
+    def take(self, at: IntArray | slice) -> Shortlist:
+        return self.for_items(len(self.classes[at, 0]), self.shares)
+
+    @cached_property
+    def sizes(self) -> FloatArray:
+        return np.broadcast_to(np.float32(1), self.classes.shape)
+
+    def column(self, classes: IntArray, at: IntArray | None = None) -> IntArray:
+        return classes
+
+    def gather(self, table: FloatArray) -> FloatArray:
+        return np.pad(table, ((0, 0), (0, len(self.shares) - table.shape[1])))
+
+    def spread(self, probabilities: FloatArray) -> FloatArray:
+        return probabilities
+
+    def table(self, key: IntArray, values: FloatArray) -> FloatArray:
+        return self.gather(summing(key, len(self.shares)) @ values)
+
+    def pick(self, column: IntArray, rng: np.random.Generator) -> IntArray:
+        return column
 
 
 def largest(table: FloatArray, n: int) -> IntArray:

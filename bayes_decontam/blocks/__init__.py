@@ -6,10 +6,7 @@ For crowds and partial labels, `class_given_cell` and `sum_out_classes` need onl
 the rows' cells as `Ladders`.
 """
 
-from bayes_decontam.blocks.data_sets import DataSet
-from bayes_decontam.blocks.demixing import flat_theta
-from bayes_decontam.blocks.regression import observe_noisy
-from bayes_decontam.blocks.slides import (
+from bayes_decontam.blocks.class_conditional import (
     Tensor,
     common_background_pi,
     coordinates,
@@ -24,6 +21,9 @@ from bayes_decontam.blocks.slides import (
     stated_beliefs,
     theta_from,
 )
+from bayes_decontam.blocks.data_sets import DataSet
+from bayes_decontam.blocks.demixing import flat_theta
+from bayes_decontam.blocks.regression import observe_noisy
 from bayes_decontam.blocks.truth import (
     add_effects,
     departure,

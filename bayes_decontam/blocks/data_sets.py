@@ -4,7 +4,7 @@ from typing import Any
 
 import pymc as pm
 
-from bayes_decontam.blocks.slides import coordinates
+from bayes_decontam.blocks.class_conditional import coordinates
 from bayes_decontam.data import Data
 
 

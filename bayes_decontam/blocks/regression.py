@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
 from bayes_decontam._base.verdicts import InputError
-from bayes_decontam.blocks.slides import Tensor
+from bayes_decontam.blocks.class_conditional import Tensor
 from bayes_decontam.data import UNVERIFIED
 
 _TINY = 1e-12

@@ -2,9 +2,12 @@
 
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.gradient import disconnected_grad
 
-from bayes_decontam.blocks.slides import Tensor
-from bayes_decontam.model.truth_prior import STEEPNESS, TAIL
+from bayes_decontam.blocks.class_conditional import Tensor
+from bayes_decontam.model.coefficients import Math, long_tailed, switch
+
+PYTENSOR = Math(pt.exp, pt.log, pt.sinh, pt.sigmoid, pt.clip, disconnected_grad)
 
 
 def pooled_effects(name: str, family: Tensor, log_scale: Tensor, n_effects: int) -> Tensor:
@@ -22,7 +25,7 @@ def pooled_effects(name: str, family: Tensor, log_scale: Tensor, n_effects: int)
     """
     own = pm.Normal(f"{name}_log_scale", shape=log_scale.shape[1])
     scale = pm.Deterministic(f"{name}_scale", pt.exp(log_scale[0] + log_scale[1] * own))
-    return scale[family] * pt.sinh(TAIL * pm.Normal(f"{name}_normal", shape=n_effects)) / TAIL
+    return scale[family] * long_tailed(pm.Normal(f"{name}_normal", shape=n_effects), PYTENSOR)
 
 
 def departure(name: str, threshold: Tensor) -> Tensor:
@@ -32,7 +35,7 @@ def departure(name: str, threshold: Tensor) -> Tensor:
     mixture of two models, this is continuous, so one run of NUTS weighs both.
     """
     normal = pm.Normal(f"{name}_normal")
-    return pm.Deterministic(name, pt.sigmoid(STEEPNESS * (normal - threshold)))
+    return pm.Deterministic(name, switch(normal, threshold, PYTENSOR))
 
 
 def add_effects(
@@ -42,9 +45,9 @@ def add_effects(
     return pt.inc_subtensor(logits.ravel()[entry], value * effects[term]).reshape(logits.shape)
 
 
-def observe_true_classes(logits: Tensor, true: Tensor) -> None:
+def observe_true_classes(logits: Tensor, true: Tensor, dims: str | None = None) -> None:
     """The likelihood of verified rows, from logits of shape (rows, true).
 
     It conditions on all that is in the logits, so the rows may have been picked by any of that.
     """
-    pm.Categorical("verified", logit_p=logits, observed=true)
+    pm.Categorical("verified", logit_p=logits, observed=true, dims=dims)

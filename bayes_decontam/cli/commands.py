@@ -180,7 +180,7 @@ def _load(options: Namespace, kind: Any) -> Any:
 
 
 def _labels(fit: AboutRows) -> pd.Series:
-    rows = fit.data.require_rows("Using verified rows")
+    rows = fit.data.rows
     return pd.Series(pd.Categorical.from_codes(rows.given, fit.classes), rows.index.labelled_names)
 
 
@@ -324,7 +324,7 @@ def _hand_out(
         return
     context = cells.loc[plan.rows] if cells.shape[1] else fit.data.context
     if context is not None and not cells.shape[1]:
-        context = context.iloc[fit.data.require_rows("An audit").index.locate(plan.rows)]
+        context = context.iloc[fit.data.rows.index.locate(plan.rows)]
     path = write_sheet(beside(plan.sheet(), context), folder)
     _say_what_is_held("The sheet holds", () if context is None else context.columns)
     print(

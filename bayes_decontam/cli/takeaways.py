@@ -24,7 +24,7 @@ def corrected(fit: AboutRows, options: Namespace) -> pd.DataFrame:
     roles = source.get("columns", {})
     (label,), (id_column,) = roles.get("label", [None]), roles.get("row id", [None])
     file, issues = Columns(options, label), fit.label_issues()
-    rows = fit.data.require_rows("Correcting labels")
+    rows = fit.data.rows
     names = rows.index.names
     if "row" in roles:
         file.index = pd.Index(file.read_names(file.table.find(roles["row"][0], "the rows")))

@@ -48,7 +48,7 @@ def pairing_findings(
     `scored_by` are the features or scores. If they carry a signal, they met the right rows, and so
     did whatever shares their index.
     """
-    rows, indexed = data.require_rows("Pairing rows"), pd.Series | pd.DataFrame
+    rows, indexed = data.rows, pd.Series | pd.DataFrame
     vouched = isinstance(scored_by, indexed) and data.informative
     borrowed = not (isinstance(labels, indexed) or vouched)
     return pairing_verdicts(arguments, rows.index, rows.given, borrowed=borrowed)
@@ -59,7 +59,7 @@ def with_verified(data: Data, verified: Any) -> Data:
 
     A blank class means that the row has not been checked.
     """
-    rows = data.require_rows("Using verified rows")
+    rows = data.rows
     if library_of(verified) == "dask" and hasattr(verified, "dropna"):
         verified = verified.dropna().compute()
     if isinstance(verified, Mapping):
@@ -102,7 +102,7 @@ def with_verified(data: Data, verified: Any) -> Data:
 
 def refuse_several_rows(data: Data, positions: IntArray | slice) -> None:
     """Refuse to verify lines that stand for several rows, which need not share a true class."""
-    rows = data.require_rows("Verifying rows")
+    rows = data.rows
     if rows.frequency is None or is_sample(data):
         return
     if len(several := rows.index.labelled_names[positions][rows.frequency[positions] > 1]):

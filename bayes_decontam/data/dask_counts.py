@@ -82,7 +82,7 @@ def count_with_dask(
     data = replace(data, findings=(*data.findings, *findings))
     if predictions is None:
         return data
-    by_name = data.require_rows("Scoring predictions").predictions
+    by_name = data.rows.predictions
     return with_finding(data, predictions_verdict(data, by_name))
 
 
@@ -166,7 +166,7 @@ def _samples(
 
 def _balance(data: Data) -> tuple[FloatArray | None, Verdict]:
     """The balancing weights by (slice, given), if the labels were sampled unevenly."""
-    rows = data.require_rows("Slicing the rows")
+    rows = data.rows
     assert rows.slice is not None
     if live_index(data).coarseness == COARSEST:
         return None, _DRIFT_UNTESTED

@@ -63,7 +63,6 @@ def _joined(parts: list[Rows | None]) -> Rows | None:
 
 def live_index(data: Data) -> LiveIndex:
     """The way to the collections behind data that have them."""
-    assert data.rows is not None
     assert isinstance(data.rows.index, LiveIndex)
     return data.rows.index
 
@@ -110,7 +109,7 @@ def _n_named(names: pd.Index, partition: Partition) -> int:
 
 def verified_classes(data: Data) -> pd.Series:
     """The verified rows, as `with_verified` takes them."""
-    rows = data.require_rows("Using verified rows")
+    rows = data.rows
     at = np.flatnonzero(rows.verified != UNVERIFIED)
     return pd.Series(data.true_classes[rows.verified[at]], rows.index.names[at])
 
@@ -135,7 +134,7 @@ def redrawn(
     new = {f"{max(own, key=len, default='')}:{each.name}": each for each in found}
     reading = replace(index.reading, true_classes=data.true_classes, classifiers={**own, **new})
     fresh = with_verified(replace(data, rows=draw(source, reading)[0]), verified_classes(data))
-    rows = fresh.require_rows("Evaluating new predictions")
+    rows = fresh.rows
     predicted, soft = dict(rows.predictions), dict(rows.probabilities)
     by_name = {each.name: (predicted.pop(key), soft.pop(key, None)) for key, each in new.items()}
     rows = replace(rows, predictions=predicted, probabilities=soft)

@@ -50,7 +50,7 @@ def read_predictions(
     predictions: Any, data: Data
 ) -> tuple[dict[str, IntArray], dict[str, FloatArray]]:
     """Each classifier's classes for the labelled rows, and the probabilities of those with some."""
-    index = data.require_rows("Scoring predictions").index
+    index = data.rows.index
     predictions = by_classifier(predictions, data.classes)
     encoded: dict[str, IntArray] = {}
     probabilities: dict[str, FloatArray] = {}
@@ -115,7 +115,7 @@ def predictions_verdict(data: Data, predictions: Mapping[str, IntArray]) -> Verd
     if is_sample(data):
         data, at = as_simple_sample(data)
         predictions = {name: predicted[at] for name, predicted in predictions.items()}
-    rows = data.require_rows("Checking predictions")
+    rows = data.rows
     suspects, doubtful = [], []
     for name, predicted in predictions.items():
         followed, error = _surprises_followed(data, predicted, lowest_z=0.25)
@@ -149,7 +149,7 @@ def predictions_verdict(data: Data, predictions: Mapping[str, IntArray]) -> Verd
 
 def _surprises_followed(data: Data, predicted: IntArray, lowest_z: float) -> tuple[float, float]:
     """The share of surprising labels that are predicted, beyond chance, and its standard error."""
-    rows = data.require_rows("Checking predictions")
+    rows = data.rows
     if not data.scored:
         return 0.0, 0.0
     sure = (data.cells.z > lowest_z)[rows.rung]

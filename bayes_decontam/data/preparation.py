@@ -212,20 +212,20 @@ def _counted_by_slice(
 ) -> Data:
     """Count, and where the labels were sampled unevenly, count again like with like."""
     data = count(weights)
-    rows = own = data.require_rows("Slicing the rows")
+    rows = own = data.rows
     if data.informative:
         factors, verdict = balance(rows.scores, rows.given, part, rows.sizes, data.design_effect)
         if factors is not None:
             plain = weights or Weights(*np.ones((2, len(part))))
             data = count(Weights(plain.weight * factors, plain.frequency))
-            rows = data.require_rows("Slicing the rows")
+            rows = data.rows
             rows = replace(rows, weight=own.weight, frequency=own.frequency, balance=factors)
         data = with_finding(data, verdict)
     return replace(data, rows=replace(rows, slice=part), slices=names)
 
 
 def _with_votes(data: Data, votes: Any, groups: IntArray | None) -> Data:
-    rows = replace(data.require_rows("Using votes"), group=groups)
+    rows = replace(data.rows, group=groups)
     if votes is None:
         return replace(data, rows=rows)
     read, verdict = read_votes(votes, rows.index, data.classes, rows.given)
@@ -240,6 +240,6 @@ def _refuse(reason: str, **options: Any) -> None:
 
 def _with_predictions(data: Data, predictions: Any) -> Data:
     by_name, probabilities = read_predictions(predictions, data)
-    rows = data.require_rows("Scoring predictions")
+    rows = data.rows
     data = replace(data, rows=replace(rows, predictions=by_name, probabilities=probabilities))
     return with_finding(data, predictions_verdict(data, by_name))

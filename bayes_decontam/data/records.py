@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.limits import MATRIX_CLASSES, MOST_COUNTED
-from bayes_decontam._base.verdicts import InputError, Verdict
+from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.estimate.kappa import point_estimate
 from bayes_decontam.estimate.reversals import without_reversals
 
@@ -103,9 +103,8 @@ class Data:
         The rule that puts a row of scores in a cell.
     counts : array of shape (ladder, rung, given)
         The number of rows in each cell with each label.
-    rows : Rows or None
-        From Dask collections, a sample whose `frequency` makes up for the rest. None in a fit
-        from those that an earlier release saved.
+    rows : Rows
+        From Dask collections, a sample whose `frequency` makes up for the rest.
     design_effect : float
         How many rows carry the information of one independent row; above 1 for duplicates,
         groups and weights.
@@ -126,7 +125,7 @@ class Data:
     classes: pd.Index
     cells: Cells
     counts: IntArray
-    rows: Rows | None
+    rows: Rows
     design_effect: float = 1.0
     findings: tuple[Verdict, ...] = ()
     scorer: Scorer | None = None
@@ -156,7 +155,7 @@ class Data:
     @property
     def scored(self) -> bool:
         """False if there were neither features nor scores, and so no class-conditional model."""
-        return self.rows is None or self.rows.scores.shape[1] > 0
+        return self.rows.scores.shape[1] > 0
 
     @cached_property
     def effective_counts(self) -> IntArray:
@@ -193,7 +192,7 @@ class Data:
     @property
     def n_verified(self) -> int:
         """The number of rows whose true class is known."""
-        return 0 if self.rows is None else int(np.sum(self.rows.verified != UNVERIFIED))
+        return int(np.sum(self.rows.verified != UNVERIFIED))
 
     @property
     def informative(self) -> bool:
@@ -204,22 +203,12 @@ class Data:
     @property
     def prior_only(self) -> bool:
         """True if no scores, votes or verified rows say anything about the noise."""
-        voted = self.rows is not None and self.rows.votes is not None
-        return not (self.informative or voted or self.n_verified)
+        return not (self.informative or self.rows.votes is not None or self.n_verified)
 
     @cached_property
     def point_estimate(self) -> xr.Dataset:
         """The consistent estimate: ``pi``, ``kappa``, ``nu`` and the bound ``kappa_upper``."""
         return point_estimate(self.independent_counts, self.classes)
-
-    def require_rows(self, task: str) -> Rows:
-        """Return the rows, or refuse a task that cannot do without them."""
-        if self.rows is None:
-            raise InputError(
-                f"{task} needs each row's scores, but this fit holds only counts, because an "
-                "earlier release made it from a Dask collection. Fit again."
-            )
-        return self.rows
 
     def __repr__(self) -> str:
         ladders, rungs, _ = self.counts.shape

@@ -78,12 +78,12 @@ def _detached(task: str, otherwise: str = "") -> InputError:
 
 def is_sample(data: Data) -> bool:
     """Whether the rows of these data are a sample of a Dask collection."""
-    return data.rows is not None and isinstance(data.rows.index, SampleIndex)
+    return isinstance(data.rows.index, SampleIndex)
 
 
 def reaches_every_row(data: Data) -> bool:
     """Whether all the rows are held, or else the collections that hold them."""
-    return data.rows is not None and getattr(data.rows.index, "attached", True)
+    return getattr(data.rows.index, "attached", True)
 
 
 def require_collections(data: Data, task: str) -> None:
@@ -100,7 +100,7 @@ def require_every_row(data: Data, task: str) -> Rows:
             "which only a sample is held. Fit from arrays or a Parquet file instead, if need be "
             "with a random part of the rows."
         )
-    return data.require_rows(task)
+    return data.rows
 
 
 def check_audit_size(rows: Rows, size: int) -> None:
@@ -183,7 +183,7 @@ def singled_out(sample: Rows, names: pd.Index) -> Rows:
 
 def as_simple_sample(data: Data) -> tuple[Data, IntArray]:
     """The data with lines of equal weight only, for steps that take no frequencies; and which."""
-    rows = data.require_rows("Sampling the rows")
+    rows = data.rows
     sizes = rows.sizes.astype(float)
     usual = sizes @ sizes / sizes.sum()
     at = np.flatnonzero(_luck(np.arange(len(sizes))) <= sizes / usual)

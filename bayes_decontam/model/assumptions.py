@@ -49,7 +49,7 @@ class Assumptions:
     support_verdict : Verdict
         Why.
     noise : {"auto", "class-conditional", "hard-cases"}
-        As asked for, since "auto" changes its meaning when verified rows arrive.
+        As asked for. "auto" is "hard-cases".
     pure : array of shape (given,)
     beliefs : array of shape (given, true, 2)
         See `Prior.intervals`.
@@ -104,7 +104,6 @@ class Assumptions:
         class_conditional = self.noise_for(data) == "class-conditional"
         believed = ~np.isnan(self.beliefs[..., 0])
         asked = {
-            "A fit that keeps no rows": data.rows is None,
             "A common background": self.structure != "general",
             "support='recoverable'": self.support == "recoverable",
             "With scores, pure": data.shortlisted and data.scored and self.pure.any(),
@@ -116,8 +115,8 @@ class Assumptions:
 
     def takes_shortcut(self, data: Data) -> bool:
         """Whether the model for many classes is sampled, in place of that with all of Π."""
-        # Without rows it cannot run, and it has no background to report.
-        if data.rows is None or self.structure != "general":
+        # It has no background to report.
+        if self.structure != "general":
             return False
         most = FULL_MODEL_CLASSES if self.needs_full_model(data) else MANY_CLASSES
         return len(data.classes) > most
@@ -140,15 +139,8 @@ class Assumptions:
     def noise_for(self, data: Data) -> NoiseModel:
         """The noise model that is used for these data."""
         # Without usable scores the PyMC model has no likelihood for verified rows to join.
-        if not data.scored or (data.n_verified and not data.informative):
-            return "hard-cases"
-        if self.noise == "auto":
-            return "hard-cases" if data.n_verified else "class-conditional"
-        return self.noise
-
-    def leading(self, data: Data) -> NoiseModel:
-        """The noise model that people are shown first: hard cases, unless they ruled those out."""
-        return "hard-cases" if self.noise == "auto" else self.noise_for(data)
+        usable = data.informative if data.n_verified else data.scored
+        return "class-conditional" if self.noise == "class-conditional" and usable else "hard-cases"
 
     def check_verified(self, data: Data) -> None:
         """Refuse verified rows that contradict `pure`, or the class-conditional model."""
@@ -160,7 +152,7 @@ class Assumptions:
                 "its label, and noise='class-conditional' has one true class for each label. "
                 f"Leave noise out, or use the names of the classes: {listing(data.classes, 20)}."
             )
-        if data.rows is None or not self.pure.any():
+        if not self.pure.any():
             return
         given, verified = data.rows.given, data.rows.verified
         clash = self.pure[given] & (verified != UNVERIFIED) & (verified != given)

@@ -10,8 +10,8 @@ from bayes_decontam.cells.score_checks import FEWEST_ROWS, handfuls
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.estimate.leaks import agreement_ceiling, leaking_classes
 from bayes_decontam.model.assumptions import Assumptions
+from bayes_decontam.model.coefficients import TAIL
 from bayes_decontam.model.priors import logit_normal
-from bayes_decontam.model.truth_prior import TAIL
 
 _UNKNOWN_SHARE = 0.2
 # A shorter ladder can tell its own height and slope, but not its own bends.
@@ -148,7 +148,7 @@ def _kappa_upper(data: Data) -> NDArray[np.float64]:
 
 
 def _verified_inputs(data: Data) -> dict[str, NDArray[Any]]:
-    rows = data.require_rows("Using verified rows")
+    rows = data.rows
     at = np.flatnonzero(rows.verified != UNVERIFIED)
     n_classes = len(data.classes)
     pi = data.point_estimate["pi"].to_numpy()

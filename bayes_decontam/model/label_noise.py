@@ -7,7 +7,7 @@ import pymc as pm
 
 from bayes_decontam import blocks
 from bayes_decontam._base.limits import check_matrix
-from bayes_decontam.blocks.slides import bound_agreement, leak_lean, leak_spill_lean
+from bayes_decontam.blocks.class_conditional import bound_agreement, leak_lean, leak_spill_lean
 from bayes_decontam.data import Data
 from bayes_decontam.model.assumptions import RECORD, Assumptions, Noise, Support
 from bayes_decontam.model.inputs import model_inputs

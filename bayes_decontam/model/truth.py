@@ -1,6 +1,6 @@
-"""The PyMC model of the true classes of verified rows."""
+"""The truth model in PyMC."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,37 +9,67 @@ import pytensor.tensor as pt
 from numpy.typing import NDArray
 
 from bayes_decontam import blocks
-from bayes_decontam.model.truth_prior import MAIN, TAIL
+from bayes_decontam.blocks.truth import PYTENSOR
+from bayes_decontam.model.coefficients import NORMALS, Shape, label_weights, shape_of_errors
+
+type Coords = Mapping[str, Sequence[Any]]
 
 
-def truth_model(values: Mapping[str, NDArray[Any]]) -> pm.Model:
-    """Build the model for the inputs that `truth.coefficients` works out."""
-    label, slides, before = np.eye(len(MAIN))[[0, 1, MAIN.index("before")]]
-    with pm.Model() as model:
-        inputs = {name: pm.Data(name, value) for name, value in values.items()}
-        moved = inputs["weight_root"] @ pm.Normal("weight_normal", shape=len(MAIN))
-        # What the class-conditional posterior leaves open about each label, and the sharpness.
-        normal = pm.Normal("slides_normal", shape=values["slides_root"].shape[1])
-        unsure = inputs["slides_root"] @ normal
-        moved += unsure[-1] * before
-        effects = blocks.pooled_effects(
-            "effect", inputs["family"], inputs["log_scale"], len(values["family"])
+def truth_model(
+    values: Mapping[str, NDArray[Any]], coords: Coords, effects: Mapping[str, Coords] | None = None
+) -> pm.Model:
+    """Build the model for the arrays that `truth.inference` works out.
+
+    The items are the reference items, then the verified rows, and then any that stand for the
+    unverified rows. With `effects`, the coordinates of each family in order, the model also names
+    its coefficients and totals, which sampling does not need.
+    """
+    first, last = np.cumsum([len(values["reference_group"]), len(values["true"])]).tolist()
+    with pm.Model(coords=coords) as model:
+        inputs = {name: pm.Data(f"input_{name}", value) for name, value in values.items()}
+        beta = pm.Beta.dist(inputs["rate_beta"][0], inputs["rate_beta"][1])
+        free = {"rate": pm.Mixture("rate", inputs["rate_chances"], beta, dims="label_group")}
+        free |= {name: pm.Normal(name, dims=dim) for name, dim in NORMALS.items()}
+        free = {name: variable[:, None] for name, variable in free.items()}
+        shape = shape_of_errors(free, inputs, PYTENSOR)
+
+        is_label, given = inputs["is_label"], inputs["given"]
+        logits = inputs["offset"] + (shape.weights[..., None] * inputs["main"]).sum(axis=0)
+        entries = {name: inputs[name] for name in ("entry", "term", "value")}
+        logits = blocks.add_effects(logits, shape.effects[:, 0], **entries)
+        logits += is_label * shape.by_label[given]
+        on_label = label_weights(
+            logits[:first, :, None], is_label[:first], free["rate"], inputs, PYTENSOR
         )
-        # The label's weight makes up for all the others, so the noise rate has its own prior.
-        centre, deviation = inputs["label_prior"][0], inputs["label_prior"][1]
-        on_label = centre + deviation * pt.sinh(TAIL * pm.Normal("label_normal")) / TAIL
-        on_label -= inputs["weight_slope"] @ moved + inputs["effect_slope"] @ effects
-        general = inputs["weight_mean"] + moved + on_label * label
-
-        away = blocks.departure("departure", inputs["threshold"][0])
-        weights = away * general + (1 - away) * (slides + unsure[-1] * before)
-        weights = pm.Deterministic("weights", weights)
-        effects = pm.Deterministic("effects", away * effects)
-        by_label = pm.Deterministic("by_label", (1 - away) * unsure[:-1])
-
-        main = inputs["main"]
-        logits = inputs["offset"] + pt.tensordot(weights, main, axes=1)
-        logits += main[0] * by_label[inputs["given"]][:, None]
-        sparse = {name: inputs[name] for name in ("entry", "term", "value")}
-        blocks.observe_true_classes(blocks.add_effects(logits, effects, **sparse), inputs["true"])
+        logits += is_label * on_label[inputs["label_group"][given]]
+        if last > first:
+            blocks.observe_true_classes(logits[first:last], inputs["true"], dims="verified_row")
+        if effects is not None:
+            _name_coefficients(model, shape, effects)
+            _add_totals(pm.math.softmax(logits[last:], axis=1), is_label[last:], inputs)
     return model
+
+
+def _name_coefficients(model: pm.Model, shape: Shape, effects: Mapping[str, Coords]) -> None:
+    pm.Deterministic("weights", shape.weights[:, 0], dims="term")
+    pm.Deterministic("departure", shape.departure[0])
+    pm.Deterministic("effect_scale", shape.effect_scale[:, 0], dims="family")
+    start = 0
+    for name, coords in effects.items():
+        model.add_coords({dim: each for dim, each in coords.items() if dim not in model.coords})
+        sizes = tuple(len(each) for each in coords.values())
+        own = shape.effects[start : (start := start + int(np.prod(sizes))), 0]
+        pm.Deterministic(f"{name}_effect", own.reshape(sizes), dims=tuple(coords))
+
+
+def _add_totals(
+    probabilities: blocks.Tensor, is_label: blocks.Tensor, inputs: Mapping[str, Any]
+) -> None:
+    """The wrong labels among these rows, with the chance in how the unverified ones fall."""
+    wrong = (probabilities * (1 - is_label)).sum(axis=1)
+    unverified, rows = inputs["unverified"], inputs["label_rows"]
+    variance = inputs["design_effect"] * unverified @ (wrong * pt.maximum(1 - wrong, 0))
+    chance = pt.sqrt(variance) * pm.Normal("chance_normal", dims="given")
+    count = inputs["found_wrong"] + pt.clip(unverified @ wrong + chance, 0, unverified.sum(axis=1))
+    pm.Deterministic("contamination", count / pt.maximum(rows, 1e-12), dims="given")
+    pm.Deterministic("noise_rate", count.sum() / rows.sum())

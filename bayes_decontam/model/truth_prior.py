@@ -1,53 +1,40 @@
-"""The truth model's prior: a few numbers, learnt from public sets with real label noise."""
+"""The numbers in the truth model's prior, learnt from public sets whose true classes are known."""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
 
 from bayes_decontam._base.arrays import FloatArray
 
 KINDS = ("scores", "crowd", "panel", "labels")
 """What may stand beside the labels. A panel is the votes of judges, rules or a few people."""
 
-MAIN = (
-    "label",
-    "slides",
-    "guess",
-    "before",
-    "contested",
-    "scores",
-    "votes",
-    "share",
-    "slice_share",
-    "distance",
-    "vote_distance",
-)
-"""The main terms. The weight of the first sets the noise rate, and the second is for the slides."""
 
-LEARNT = (
-    *("label", "class", "pair", "doubt", "side"),
-    *("voter", "voter_class", "slice", "slice_class"),
-)
-# The median scale and the deviation of its logarithm, for effects that the sets say nothing about.
-_STATED = {
-    "new_class": (2.5, 0.3),
-    "group": (0.7, 0.8),
-    "classifier": (1.5, 0.3),
-    "classifier_case": (0.8, 0.3),
-}
-FAMILIES = (*LEARNT, *_STATED)
-"""The kinds of smaller effect. Each is shrunk to zero, by a scale that verified rows inform."""
+class Signals(NamedTuple):
+    """How far the evidence is from the labels, from which the prior on the noise rate follows.
 
-SLIDES_CHANCE = 0.2
-"""The prior probability that the noise is class-conditional, where that can be fitted."""
-STEEPNESS = 6.0
-TAIL = 0.7
+    Attributes
+    ----------
+    disagreement : float
+        The share of rows whose evidence favours another class than their label. For votes, it is
+        taken on the half of the rows where they are clearest.
+    doubt : float
+        The mean probability that the evidence leaves to classes other than the label.
+    explained : float
+        For scores, the share of the disagreement that class-conditional noise explains.
+    trust : float
+        For scores, from 0 where the classes overlap too much to tell noise, to 1.
+    """
+
+    disagreement: Any
+    doubt: Any
+    explained: Any = 0.0
+    trust: Any = 1.0
 
 
 @dataclass(frozen=True)
@@ -56,46 +43,66 @@ class TruthPrior:
 
     numbers: Mapping[str, Any]
 
-    def weights(self, kinds: Sequence[str]) -> tuple[FloatArray, FloatArray]:
-        """The mean of the main weights, and a root of their covariance."""
-        means = np.array([self.numbers[kind]["mean"] for kind in kinds])
-        covariance = np.mean([self.numbers[kind]["covariance"] for kind in kinds], axis=0)
-        # Between two kinds of evidence, either may be the one to trust.
-        covariance += np.cov(means.T, bias=True)
-        values, vectors = np.linalg.eigh(covariance)
-        root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
-        return np.pad(means.mean(axis=0), (2, 0)), np.pad(root, (2, 0))
+    def weights(
+        self, kinds: Sequence[str], stated: Mapping[str, tuple[float, float]]
+    ) -> tuple[FloatArray, FloatArray]:
+        """The mean of these weights, and a root of their covariance.
 
-    def scales(self, kinds: Sequence[str]) -> FloatArray:
-        """The mean and deviation of the log scale of each of `FAMILIES`, with shape (2, family)."""
-        table = _STATED | {
-            name: np.mean([self.numbers[kind]["scales"][name] for kind in kinds], axis=0)
-            for name in LEARNT
-        }
-        median, deviation = np.transpose([table[name] for name in FAMILIES])
+        `stated` has each one's mean and deviation, which stand where nothing was learnt.
+        """
+        mean, deviation = np.transpose(list(stated.values()))
+        means = np.tile(mean, (len(kinds), 1))
+        covariances = np.tile(np.diag(deviation**2), (len(kinds), 1, 1))
+        for number, learnt in enumerate(self.numbers[kind] for kind in kinds):
+            known = np.isin(list(stated), learnt["terms"])
+            at = [learnt["terms"].index(name) for name in stated if name in learnt["terms"]]
+            means[number, known] = np.take(learnt["mean"], at)
+            covariances[number][np.ix_(known, known)] = np.array(learnt["covariance"])[at][:, at]
+        # Between two kinds of evidence, either may be the one to trust.
+        covariance = covariances.mean(axis=0) + np.cov(means.T, bias=True)
+        values, vectors = np.linalg.eigh(covariance)
+        return means.mean(axis=0), vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
+
+    def log_scale(
+        self, kinds: Sequence[str], stated: Mapping[str, tuple[float, float]]
+    ) -> FloatArray:
+        """The mean and deviation of each family's log scale, with shape (2, families)."""
+        by_kind = [
+            [self.numbers[kind]["scales"].get(name, scale) for name, scale in stated.items()]
+            for kind in kinds
+        ]
+        median, deviation = np.mean(by_kind, axis=0).T
         return np.array([np.log(median), deviation])
 
-    def rate_quantiles(self, signals: Mapping[str, tuple[float, float]]) -> FloatArray:
-        """The 5%, 50% and 95% points of the noise rate, from each kind's disagreement and doubt."""
-        each = [rate_quantiles(self.numbers[kind]["rate"], *pair) for kind, pair in signals.items()]
+    def rate_interval(self, signals: Mapping[str, Signals]) -> FloatArray:
+        """The 90% interval of the noise rate if errors depend on the row."""
+        each = [rate_interval(self.numbers[kind]["rate"], own) for kind, own in signals.items()]
         # The sharper evidence has the say.
         return np.asarray(np.min(each, axis=0))
 
 
-def rate_quantiles(fitted: Sequence[float], disagreement: Any, doubt: Any) -> FloatArray:
-    """The lower end follows the disagreement, and the upper end the doubt."""
-    lowest, lower_slope, middle, highest, upper_slope = fitted
+def randomness(signals: Signals) -> Any:
+    """From 0 to 1: how clearly the errors that the scores show are random ones."""
+    return signals.trust * np.interp(signals.explained, (0.2, 0.6), (0, 1))
+
+
+def class_conditional_chance(signals: Mapping[str, Signals]) -> float:
+    """The prior probability that the class-conditional model is right as it stands."""
+    if (scores := signals.get("scores")) is None:
+        return 0.2
+    return float(0.2 * scores.trust + 0.4 * randomness(scores))
+
+
+def rate_interval(fitted: Sequence[float], signals: Signals) -> FloatArray:
+    """The lower end follows the disagreement, and the upper end the doubt or else κ̂."""
+    lowest, lower_slope, highest, upper_slope, hidden = fitted
+    disagreement, random = signals.disagreement, randomness(signals)
     # The evidence may be right wherever it disagrees, and share some errors besides.
-    upper = np.minimum(np.maximum(highest + upper_slope * doubt, 1.2 * disagreement + 0.02), 0.95)
-    lower = np.clip(lowest + lower_slope * disagreement, 0.002, 0.7 * upper)
-    return np.array([lower, lower + middle * (upper - lower), upper])
-
-
-def rate_at(quantiles: FloatArray, normal: FloatArray) -> FloatArray:
-    """The rates with these normal scores: on each side of the median, the logit is normal."""
-    lower, median, upper = logit(quantiles)
-    deviation = np.where(normal < 0, median - lower, upper - median) / ndtri(0.95)
-    return np.asarray(expit(median + deviation * normal))
+    upper = np.maximum(highest + upper_slope * signals.doubt, 1.2 * disagreement + 0.02)
+    upper += random * (np.minimum(disagreement + hidden, upper) - upper)
+    upper = np.minimum(upper, 0.95)
+    lower = signals.trust * (lowest + lower_slope * disagreement)
+    return np.array([np.clip(lower, 0.002, 0.7 * upper), upper])
 
 
 @cache

@@ -111,7 +111,7 @@ def estimate_kappa(
         random_seed=random_seed,
         progressbar=progressbar,
     )
-    rows = data.require_rows("estimate_kappa")
+    rows = data.rows
     counts = _nested_counts(rows.scores / data.cells.label_share, rows.given, rows.sizes)
     _, nu, upper = decompose(replace(data, counts=counts).independent_counts, confidence=confidence)
     # Samples that are alike, or wholly apart, are answers here rather than faults.

@@ -183,7 +183,7 @@ def _check_observed(observed: xr.Dataset, data: Data, assumptions: Assumptions) 
     if not any(np.array_equal(counts, n.ravel()) for n in (data.effective_counts, data.counts)):
         raise InputError("The model observes other counts than these data's. Build it again.")
     for name, values in observed.items():
-        if data.rows is not None and np.array_equal(values, data.rows.given):
+        if np.array_equal(values, data.rows.given):
             raise InputError(
                 f"The model observes each label twice, in the counts and in {name!r}, which makes "
                 "every interval too narrow. Prepare the data from other rows than those."

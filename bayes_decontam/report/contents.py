@@ -59,7 +59,7 @@ class Contents:
             table = _long([f"{name}_by" for name in _TOTALS if f"{name}_by" in noise[0]], *noise)
             tables["slices"] = table[["slice", *table.columns.drop("slice")]]
         evaluation = comparison = None
-        n_classifiers = len(fit.data.rows.predictions) if fit.data.rows else 0
+        n_classifiers = len(fit.data.rows.predictions)
         if n_classifiers:
             evaluation = fit.evaluate()
             tables["risks"] = _measures(evaluation, fit)
@@ -165,7 +165,7 @@ def _measures(evaluation: xr.DataTree, fit: Fit) -> pd.DataFrame:
     hard_cases = "hard_cases" if "hard_cases" in evaluation.children else "posterior"
     groups = [evaluation[name].to_dataset() for name in ("posterior", hard_cases, "observed_data")]
     if "classifier" not in groups[0].dims:
-        names = list(fit.data.require_rows("Evaluating a classifier").predictions)
+        names = list(fit.data.rows.predictions)
         groups = [group.expand_dims(classifier=names) for group in groups]
     table = _long(["accuracy", "risk", "precision", "recall", "f1"], *groups)
     return table[["classifier", *table.columns.drop("classifier")]]

@@ -19,7 +19,7 @@ def likeliest_wrong(fit: AboutRows, most: int, context: pd.DataFrame | None) -> 
 
     Millions of rows are dealt at random into blocks, each of which stands for the whole.
     """
-    rows = fit.data.require_rows("Finding wrong labels")
+    rows = fit.data.rows
     if is_sample(fit.data):
         return _top_of_partitions(fit.label_issues(), most)
     # With very many classes, a block would have too few rows of each to stand for the whole.

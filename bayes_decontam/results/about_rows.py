@@ -2,25 +2,31 @@
 
 import json
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import pandas as pd
 import xarray as xr
 
 from bayes_decontam._base.arrays import Seed
-from bayes_decontam._base.verdicts import Verdict, warn_of_failures
+from bayes_decontam._base.verdicts import InputError, Verdict, require_one_of, warn_of_failures
 from bayes_decontam.data import Data
 from bayes_decontam.data.sample import is_sample, require_collections
 from bayes_decontam.inputs.pairing import pairing_verdicts
-from bayes_decontam.model.assumptions import NoiseModel
+from bayes_decontam.model.assumptions import ASSUMPTIONS, NoiseModel
+from bayes_decontam.results.assembly import first_stage_of
 from bayes_decontam.results.result import Result
 from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.truth import audit, evaluation
 from bayes_decontam.truth import label_issues as by_row
 from bayes_decontam.truth.audit import AuditPlan
 from bayes_decontam.truth.classes import TrueClasses
+from bayes_decontam.truth.design import Effect, Term, Weight
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 
 class AboutRows(Result):
@@ -55,6 +61,21 @@ class AboutRows(Result):
         """The dimension ``true``: the classes, and any that only verified rows name."""
         return self.data.true_classes
 
+    def model(self, terms: Sequence[Term] = ()) -> "pm.Model":
+        """The PyMC model behind the posterior, with any further `terms`.
+
+        ``pm.sample_prior_predictive`` on it gives the answer with nothing verified, and
+        ``pm.sample`` the answer given the verified rows. It holds ``noise_rate``,
+        ``contamination``, the ``weights`` and an ``_effect`` for each family of terms.
+
+        Parameters
+        ----------
+        terms : sequence of Effect or Weight, optional
+        """
+        if not all(isinstance(term, Weight | Effect) for term in terms):
+            raise InputError("terms must be a list of Effect or Weight objects.")
+        return self._truth.model().as_pymc(terms)
+
     def evaluate(
         self,
         predictions: Any = None,
@@ -83,8 +104,7 @@ class AboutRows(Result):
             ``precision``, ``recall`` and ``f1``, and for slices ``accuracy_by`` and the like.
             Probabilities add ``roc_auc``, ``average_precision``, ``log_loss``, ``brier``,
             ``calibration`` by bin, and ``precision_at``, ``recall_at`` and
-            ``false_positive_rate_at`` by threshold. ``hard_cases`` holds the range, unless
-            verified rows have made it the posterior, and ``observed_data`` the same measures
+            ``false_positive_rate_at`` by threshold. ``observed_data`` holds the same measures
             against the given labels.
         """
         truth, seed = self._asked(progressbar), self._seed(random_seed)
@@ -115,11 +135,9 @@ class AboutRows(Result):
         Returns
         -------
         pandas.DataFrame
-            A line for each classifier, best first under the fit's `noise`: ``mean``, ``lower``,
-            ``upper``, the paired ``difference`` from the first with its interval, and the ``naive``
-            value against the labels. The range is in columns that start with ``hard_cases_``.
-            ``p_best`` is under `leading_noise`. A class-conditional fit adds
-            ``class_conditional_p_best``.
+            A line for each classifier, best first: ``mean``, ``lower``, ``upper``, the
+            probability ``p_best`` that it is best, the paired ``difference`` from the first with
+            its interval, and the ``naive`` value against the labels.
         """
         truth, seed = self._asked(progressbar), self._seed(random_seed)
         table = evaluation.compare(
@@ -145,11 +163,13 @@ class AboutRows(Result):
         """Draw `n` labellings of all the rows, each under one posterior draw.
 
         This is multiple imputation: run your analysis on each column, and pool the results.
-        `noise` is by default the fit's; "hard-cases" draws from the range.
+        `noise` is by default the fit's.
         """
-        return by_row.sample_labels(
-            self._asked(), n, noise or self._truth.noise, self._seed(random_seed)
-        )
+        require_one_of("noise", noise or self._truth.noise, ASSUMPTIONS)
+        if noise == "class-conditional" and self._truth.first is None:
+            self._truth.require_draws("Class-conditional noise")
+        truth = self._asked().under(noise or self._truth.noise)
+        return by_row.sample_labels(truth, n, self._seed(random_seed))
 
     def plan_audit(
         self,
@@ -187,9 +207,13 @@ class AboutRows(Result):
         """How many rows to verify next, and the width that the noise rate should then have."""
         return audit.usual_audit(self._truth)
 
+    @property
+    def _first_stage(self) -> dict[str, xr.Dataset]:
+        return first_stage_of(self.idata)
+
     def _with_pairing[T: xr.DataTree | pd.DataFrame](self, answer: T, **arguments: Any) -> T:
         """Add to an answer's verdicts, and warn, if the arguments may have met the wrong rows."""
-        rows = self.data.require_rows("Pairing rows")
+        rows = self.data.rows
         found = [] if is_sample(self.data) else pairing_verdicts(arguments, rows.index, rows.given)
         warn_of_failures(found)
         earlier = json.loads(answer.attrs["verdicts"])
@@ -198,14 +222,14 @@ class AboutRows(Result):
 
     def _by_row(self, table: by_row.Table) -> pd.DataFrame:
         if not is_sample(self.data):
-            return by_row.by_row(self._asked(), table)
+            return table(self.data, self._asked().probabilities())
         require_collections(self.data, "An answer for every row")
         from bayes_decontam.truth.by_partition import lazy_table
 
         return cast(pd.DataFrame, lazy_table(self._asked(), table))
 
     def _asked(self, progressbar: bool = False) -> TrueClasses:
-        """The true classes, with the fit's warning again, lest a table pass for a finding."""
+        """The true classes. Warn again if the fit is only its prior."""
         if self.data.prior_only:
             message = "There are no usable scores or votes (see check), so this is the prior alone."
             warn_of_failures([Verdict("signal", "fail", message, "Mend them, or verify rows.")])

@@ -1,23 +1,26 @@
 """From the sampler's output to the groups and verdicts of a result."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
+from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.limits import check_matrix
 from bayes_decontam._base.verdicts import Verdict
-from bayes_decontam.data import Data
+from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.estimate.naming import naming_verdicts
 from bayes_decontam.estimate.reversals import reversal_verdict
 from bayes_decontam.estimate.singularity import singularity_verdict
 from bayes_decontam.model.assumptions import Assumptions
-from bayes_decontam.results import checks
-from bayes_decontam.results.predictive import counts_and_chances, predictive_groups
-from bayes_decontam.results.wording import overruled
+from bayes_decontam.results import checks, predictive
+from bayes_decontam.results.wording import allowed_for
 from bayes_decontam.sampling.agreement import TWO_RATES
 from bayes_decontam.sampling.diagnostics import convergence_verdict
+from bayes_decontam.sampling.draws import thinning
+from bayes_decontam.sampling.inference import Sampling, prior_draws_for
 from bayes_decontam.sampling.quantities import (
     as_diagonals,
     as_draws,
@@ -28,17 +31,26 @@ from bayes_decontam.sampling.quantities import (
 )
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.totals import (
-    hard_case_totals,
-    listed_totals,
+    truth_model_totals,
     with_class_conditional_totals,
 )
-from bayes_decontam.truth.verified_check import UNTESTED, listed_verified_verdict, verified_verdict
+from bayes_decontam.truth.verified_check import (
+    UNTESTED,
+    class_conditional_verdict,
+    predictive_groups,
+    truth_model_verdict,
+)
 
 type Groups = dict[str, xr.Dataset]
 
-# Doubts about the class-conditional model, which this many verified rows can overrule.
-_OVERRULED = ("predictive_fit", "ladder_order", "irreducibility", "prior_sensitivity", "flows")
-_ENOUGH_VERIFIED = 100
+_FIRST = "class_conditional"
+# The first stage's variables that say nothing true of another noise model.
+_CLASS_CONDITIONAL = ("kappa", "nu", "impurity", "spill", "agreement", "net_impurity")
+# The checks of that model's assumptions, on which the truth model's answer does not depend.
+_OF_CLASS_CONDITIONAL_NOISE = (
+    *("verified_rows", "predictive_fit", "ladder_order"),
+    *("irreducibility", "prior_sensitivity", "flows"),
+)
 _PRIOR_ONLY = Verdict(
     "signal",
     "fail",
@@ -46,10 +58,9 @@ _PRIOR_ONLY = Verdict(
     "what labels of other data sets were like.",
     "Verify some rows; plan_audit picks them.",
 )
-_SECOND_LAYER = ("hard_cases", "truth", "truth_sample_stats")
 
 
-def first_layer(
+def first_stage(
     data: Data, assumptions: Assumptions, sampled: Mapping[str, xr.Dataset], seed: int
 ) -> tuple[Groups, list[Verdict]]:
     """The class-conditional model's groups, and the checks of it."""
@@ -57,32 +68,36 @@ def first_layer(
         return {}, list(data.findings)
     groups = dict(sampled)
     label_share = data.label_counts / data.label_counts.sum()
-    light = by_agreement(groups["posterior"])
-    if not light:
+    diagonal_only = by_agreement(groups["posterior"])
+    if not diagonal_only:
         check_matrix(len(data.classes), "A model of your own", "Use decontaminate.")
     for name in () if data.shortlisted else groups.keys() & {"posterior", "prior"}:
-        if assumptions.support == "invertible" and not light:
+        if assumptions.support == "invertible" and not diagonal_only:
             groups[name] = ordered_by_trace(groups[name])
         groups[name] = with_quantities(groups[name], label_share, data.classes)
     posterior = groups["posterior"]
     diagonals = as_diagonals(posterior)
-    draws = diagonals if light else as_draws(posterior, assumptions.pure)
-    for name, group in predictive_groups(data, draws, np.random.default_rng(seed)).items():
+    draws = diagonals if diagonal_only else as_draws(posterior, assumptions.pure)
+    for name, group in predictive.predictive_groups(
+        data, draws, np.random.default_rng(seed)
+    ).items():
         # A user's model may observe more than the labels.
         groups[name] = group.assign(sampled.get(name, {}))
     idata = xr.DataTree.from_dict(groups)
     verdicts = [
         # Imputed contamination would look converged whatever the chains did.
-        convergence_verdict(idata, ["agreement" if light else "contamination", "noise_rate"]),
+        convergence_verdict(
+            idata, ["agreement" if diagonal_only else "contamination", "noise_rate"]
+        ),
     ]
-    if not (light and assumptions.support == "recoverable"):
+    if not (diagonal_only and assumptions.support == "recoverable"):
         verdicts.append(assumptions.support_verdict)
-    if light and (option := assumptions.needs_full_model(data)):
+    if diagonal_only and (option := assumptions.needs_full_model(data)):
         verdicts.append(checks.set_aside_verdict(option))
     if data.informative:
         replicated = groups["posterior_predictive"]["labels"]
         verdicts += [
-            checks.predictive_verdict(*counts_and_chances(data, draws), replicated),
+            checks.predictive_verdict(*predictive.counts_and_chances(data, draws), replicated),
             reversal_verdict(data.independent_counts, data.classes),
         ]
         if not data.shortlisted:
@@ -92,7 +107,7 @@ def first_layer(
             if verdicts[-1].ok:
                 verdicts += naming_verdicts(pi, data.classes)
         verdicts.append(checks.irreducibility_verdict(data, diagonals))
-        if light:
+        if diagonal_only:
             verdicts.append(checks.flows_verdict(*sampled["posterior"].attrs[TWO_RATES]))
             verdicts.append(checks.contraction_verdict(idata))
         # Draws from another sampler may come without their prior density.
@@ -101,52 +116,99 @@ def first_layer(
     return groups, [*verdicts, *data.findings]
 
 
-def first_layer_of(idata: xr.DataTree, data: Data) -> Groups:
-    """The class-conditional model's groups in a finished result."""
-    first = {k: node.to_dataset() for k, node in idata.children.items() if k not in _SECOND_LAYER}
-    first["posterior"] = first.pop("class_conditional", first["posterior"])
-    return first if data.scored else {}
+def first_stage_of(idata: xr.DataTree) -> Groups:
+    """The first stage's groups in a finished result, under their plain names."""
+    groups = {name: node.to_dataset() for name, node in idata.children.items()}
+    if _FIRST not in groups:
+        return groups if idata.attrs.get("noise") == "class-conditional" else {}
+    first = {"posterior": groups.pop(_FIRST)}
+    if moved := {k.removeprefix(f"{_FIRST}_"): v for k, v in groups.items() if _FIRST in k}:
+        return first | moved | {k: groups[k] for k in groups.keys() & {"constant_data"}}
+    for name in groups.keys() - {"posterior", "truth"}:
+        own = [k for k in groups[name].data_vars if str(k).startswith("truth_")]
+        if (group := groups[name].drop_vars(own)).data_vars:
+            first[name] = group
+    return first
 
 
-def second_layer(
+def with_truth_model(
+    first: Groups, truth: TrueClasses, totals_of: Callable[[TrueClasses], xr.Dataset]
+) -> tuple[Groups, list[Verdict]]:
+    """A tree whose posterior is the truth model's, and the checks of that model.
+
+    The groups that ArviZ reads all belong to the posterior's draws. With nothing verified, each of
+    those goes with the first stage's draw of its number, so the two share their groups. NUTS on
+    verified rows gives draws of its own, and the first stage's groups then get a prefix.
+    """
+    data, model, sampling = truth.data, truth.totals, truth.sampling
+    posterior, drawn, rest = totals_of(truth), model.drawn, dict(first)
+    kept = thinning(sampling.draws, 1, posterior.sizes["draw"])
+    groups = {"posterior": posterior.assign_coords(draw=kept), "truth": drawn.parameters}
+    groups |= {_FIRST: rest.pop("posterior")} if first else {}
+    log_prior = drawn.log_prior.rename({name: f"truth_{name}" for name in drawn.log_prior})
+
+    def at_kept(group: xr.Dataset) -> xr.Dataset:
+        whole = (group.sizes.get("chain"), group.sizes.get("draw")) == (
+            sampling.chains,
+            sampling.draws,
+        )
+        return group.isel(draw=kept).assign_coords(draw=kept) if whole else group
+
+    if drawn.sample_stats is None:
+        shared = {
+            name: group if name == "prior" else at_kept(group) for name, group in rest.items()
+        }
+        shared["log_prior"] = at_kept(log_prior).assign(shared.get("log_prior", {}))
+        if first:
+            further = [k for k in first["posterior"] if k not in (*posterior, *_CLASS_CONDITIONAL)]
+            groups["posterior"] = groups["posterior"].assign(at_kept(first["posterior"])[further])
+        return groups | shared, []
+
+    own = predictive_groups(model, np.random.default_rng([sampling.seed, 4]))
+    verdicts = [truth_model_verdict(model, own["posterior_predictive"])]
+    own |= {"sample_stats": drawn.sample_stats, "log_prior": log_prior}
+    groups |= {k if k == "constant_data" else f"{_FIRST}_{k}": v for k, v in rest.items()}
+    groups |= {name: at_kept(group) for name, group in own.items()}
+    unverified = replace(
+        data, rows=replace(data.rows, verified=0 * data.rows.verified + UNVERIFIED)
+    )
+    before = truth.given(unverified, Sampling(prior_draws_for(data), 1, sampling.seed))
+    groups |= {"truth_sample_stats": drawn.sample_stats, "prior": totals_of(before)}
+    return groups, [*verdicts, *model.verdicts(posterior["noise_rate"])]
+
+
+def finished(
     truth: TrueClasses, first: Groups, earlier: Iterable[Verdict]
 ) -> tuple[Groups, tuple[Verdict, ...]]:
-    """Add the truth model. The noise model in use becomes the posterior, beside the other."""
-    data, groups = truth.data, dict(first)
-    if data.shortlisted:
-        hard_cases = listed_totals(truth, first.get("posterior"))
-    else:
-        hard_cases = hard_case_totals(truth)
+    """The groups and verdicts of a `Fit`, from those of its first stage."""
+    data, groups, found = truth.data, dict(first), [*earlier, *truth.data.findings]
     if first:
-        slides = with_class_conditional_totals(first["posterior"], truth)
-        groups["posterior" if truth.noise == "class-conditional" else "class_conditional"] = slides
-    groups |= {name: hard_cases for name, noise in truth.reported.items() if noise == "hard-cases"}
-    if sampled := truth.totals.sampled:
-        groups |= {"truth": sampled["posterior"], "truth_sample_stats": sampled["sample_stats"]}
-        groups.setdefault("sample_stats", sampled["sample_stats"])
-
-    verdicts = {verdict.name: verdict for verdict in [*earlier, *data.findings]}
-    verdicts |= {verdict.name: verdict for verdict in _on_verified_rows(truth, hard_cases)}
+        groups["posterior"] = with_class_conditional_totals(first["posterior"], truth)
+    if truth.noise == "hard-cases":
+        totals_of = partial(truth_model_totals, first=first.get("posterior"))
+        groups, own = with_truth_model(groups, truth, totals_of)
+        # Without scores, the truth model's are the only chains.
+        found += [v if first else replace(v, name=v.name.removeprefix("truth_")) for v in own]
+    verdicts = {verdict.name: verdict for verdict in [*found, _on_verified_rows(truth)]}
     if not data.scored:
         verdicts.pop("signal", None)
         verdicts |= {"signal": _PRIOR_ONLY} if data.prior_only else {}
-    if truth.noise == "hard-cases" and data.n_verified:
-        allowed = ["verified_rows", *(_OVERRULED if data.n_verified >= _ENOUGH_VERIFIED else ())]
-        verdicts = overruled(verdicts, allowed)
+    if truth.noise == "hard-cases":
+        verdicts = allowed_for(verdicts, _OF_CLASS_CONDITIONAL_NOISE)
     if not np.isnan(beliefs := truth.assumptions.beliefs).all():
-        pi = flat(groups["posterior"]["pi"])[..., : len(beliefs)]
-        verdicts["beliefs"] = checks.beliefs_verdict(data, pi, beliefs)
+        verdicts["beliefs"] = _beliefs_verdict(data, groups, beliefs)
     return groups, tuple(verdicts.values())
 
 
-def _on_verified_rows(truth: TrueClasses, hard_cases: xr.Dataset) -> list[Verdict]:
-    data = truth.data
-    if not data.n_verified:
-        return [UNTESTED]
-    (converged,) = truth.totals.verdicts(hard_cases["noise_rate"])
-    if truth.slides is not None:
-        return [verified_verdict(data, truth.slides), converged]
-    if truth.diagonals is not None:
-        return [listed_verified_verdict(truth), converged]
-    found = Verdict(UNTESTED.name, "pass", f"{data.n_verified:,} verified rows inform the answer.")
-    return [found, replace(converged, name="convergence")]
+def _beliefs_verdict(data: Data, groups: Groups, beliefs: FloatArray) -> Verdict:
+    """A stated belief is the truth model's prior, so with nothing verified the scores judge it."""
+    judge = "posterior" if data.n_verified or _FIRST not in groups else _FIRST
+    return checks.beliefs_verdict(data, flat(groups[judge]["pi"])[..., : len(beliefs)], beliefs)
+
+
+def _on_verified_rows(truth: TrueClasses) -> Verdict:
+    if not (n_verified := truth.data.n_verified):
+        return UNTESTED
+    if truth.first is not None and truth.data.informative:
+        return class_conditional_verdict(truth)
+    return Verdict(UNTESTED.name, "pass", f"{n_verified:,} verified rows inform the answer.")

@@ -22,11 +22,11 @@ _PRINTED_LINES = 12
 
 @dataclass(frozen=True)
 class Line:
-    """One entry, with its interval under each noise model that is shown."""
+    """One entry, with its interval."""
 
     name: Any
     rows: int | None
-    spans: list[str]
+    span: str
     remark: str
 
 
@@ -43,25 +43,24 @@ def sections(fit: Fit, most: int) -> list[Section]:
     """Nothing if the answer is the prior's alone, since details of it would mislead."""
     if fit.data.prior_only:
         return []
-    data, groups = fit.data, [fit.posterior_under(noise) for noise in fit._shown]
+    data, posterior = fit.data, fit.idata["posterior"].to_dataset()
 
     def section(title: str, name: str, sizes: IntArray | None = None, **at: int) -> Section:
-        draws = [group[name].isel(at) for group in groups]
-        if draws[0].ndim == len(DRAW_DIMS):
-            draws = [each.expand_dims(entry=["all rows"], axis=-1) for each in draws]
-        names = draws[0][draws[0].dims[-1]].to_numpy()
+        draws = posterior[name].isel(at)
+        if draws.ndim == len(DRAW_DIMS):
+            draws = draws.expand_dims(entry=["all rows"], axis=-1)
+        names = draws[draws.dims[-1]].to_numpy()
         form = "{:.2f} to {:.2f}" if "grade" in name else "{:.1%} to {:.1%}"
-        ends = [np.transpose(interval(each)) for each in draws]
-        remarks = _remarks(fit, groups[0]) if name == "contamination" else [""] * len(names)
-        order = np.argsort(-groups[-1][name].isel(at).mean(DRAW_DIMS).to_numpy().ravel())[:most]
+        ends = np.transpose(interval(draws))
+        remarks = _remarks(fit, posterior) if name == "contamination" else [""] * len(names)
         lines = [
             Line(
                 names[entry],
                 None if sizes is None else int(sizes[entry]),
-                [form.format(*each[entry]) for each in ends],
+                form.format(*ends[entry]),
                 remarks[entry],
             )
-            for entry in order
+            for entry in np.argsort(-draws.mean(DRAW_DIMS).to_numpy())[:most]
         ]
         return Section(title, lines, len(names))
 
@@ -69,11 +68,11 @@ def sections(fit: Fit, most: int) -> list[Section]:
         section("Wrong, by label", "contamination", data.label_counts),
         section("True class shares", "prevalence"),
     ]
-    if "mean_grade" in groups[0]:
+    if "mean_grade" in posterior:
         found.append(section("True mean grade", "mean_grade"))
-    if data.rows is not None and data.rows.slice is not None:
+    if data.rows.slice is not None:
         sizes = np.bincount(data.rows.slice, data.rows.sizes).round().astype(int)
-        if "mean_grade_by" in groups[0]:
+        if "mean_grade_by" in posterior:
             found.append(section("True mean grade, by slice", "mean_grade_by", sizes))
         elif len(fit.classes) == 2:
             title = f"True share of {fit.classes[1]}, by slice"
@@ -104,7 +103,7 @@ def printout(fit: Fit) -> str:
     verdict = [wording.heading(fit), *wording.answer(fit), *doubts * (not fit.data.prior_only)]
     paragraphs = [textwrap.fill(text, 96) for text in verdict]
     for section in sections(fit, _PRINTED_LINES):
-        lines = [_printed(line, fit) for line in section.lines]
+        lines = [_printed(line) for line in section.lines]
         if section.n_lines > len(lines):
             lines.append(f"and {section.n_lines - len(lines):,} more: see summary()")
         paragraphs.append("\n  ".join([f"{section.title}:", *lines]))
@@ -112,7 +111,5 @@ def printout(fit: Fit) -> str:
     return "\n\n".join([*paragraphs, "\n".join(details)])
 
 
-def _printed(line: Line, fit: Fit) -> str:
-    first, *others = line.spans
-    aside = "".join(f" ({fit._shown[1]}: {span})" for span in others)
-    return f"{line.name}: {first}{aside}{f', {line.remark}' * bool(line.remark)}"
+def _printed(line: Line) -> str:
+    return f"{line.name}: {line.span}{f', {line.remark}' * bool(line.remark)}"

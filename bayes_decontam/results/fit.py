@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -26,14 +26,19 @@ from bayes_decontam.model.assumptions import ASSUMPTIONS, Assumptions, NoiseMode
 from bayes_decontam.results import assembly, breakdown, wording
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.result import load as load
-from bayes_decontam.results.summary import select, summarise_with_range
+from bayes_decontam.results.summary import select, summarise
 from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.sampling.inference import Sampling, sample_built_in
 from bayes_decontam.sampling.quantities import as_draws, by_agreement
 from bayes_decontam.truth import clean
 from bayes_decontam.truth.classes import TrueClasses
+from bayes_decontam.truth.design import Term
 from bayes_decontam.truth.quantification import quantify, score_batch
 from bayes_decontam.truth.slices import compare_slices
+from bayes_decontam.truth.totals import truth_model_totals
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 _MOST_CLASSES_WITH_PI_IN_SUMMARY = 10
 
@@ -46,9 +51,10 @@ class Fit(AboutRows):
     ----------
     idata : xarray.DataTree
         For ArviZ. Its posterior holds ``pi`` (P(true | given)), ``contamination``, ``theta``
-        (P(given | true)), ``prevalence``, ``noise_rate`` and, where Π is recoverable, ``kappa``
-        and ``nu``. Slices add ``prevalence_by`` and ``noise_rate_by``, and grades ``mean_grade``
-        and ``mean_grade_by``. The noise model that is not in use has a group of its own.
+        (P(given | true)), ``prevalence`` and ``noise_rate``. Slices add ``prevalence_by`` and
+        ``noise_rate_by``, and grades ``mean_grade`` and ``mean_grade_by``. Blanchard and Scott's
+        posterior, with ``kappa`` and ``nu`` where Π is recoverable, is the group
+        ``class_conditional``, unless ``noise="class-conditional"`` makes it the posterior.
         Beyond 200 classes, ``pi_rival`` holds Π for each label's three chief rivals, in place of
         ``pi`` and ``theta``.
     data : Data
@@ -75,21 +81,16 @@ class Fit(AboutRows):
         progressbar: bool = False,
     ) -> Fit:
         """Complete the sampler's groups, run the checks, and warn of those that fail."""
-        first, verdicts = assembly.first_layer(data, assumptions, sampled, sampling.seed)
-        return cls._with_second_layer(data, assumptions, sampling, first, verdicts, progressbar)
+        first, verdicts = assembly.first_stage(data, assumptions, sampled, sampling.seed)
+        truth = TrueClasses.of(data, first.get("posterior"), assumptions, sampling, progressbar)
+        return cls._finished(truth, first, verdicts)
 
     @classmethod
-    def _with_second_layer(
-        cls,
-        data: Data,
-        assumptions: Assumptions,
-        sampling: Sampling,
-        first: assembly.Groups,
-        verdicts: Iterable[Verdict],
-        progressbar: bool,
+    def _finished(
+        cls, truth: TrueClasses, first: assembly.Groups, earlier: Iterable[Verdict]
     ) -> Fit:
-        truth = TrueClasses.of(data, first.get("posterior"), assumptions, sampling, progressbar)
-        groups, verdicts = assembly.second_layer(truth, first, verdicts)
+        data, assumptions, sampling = truth.data, truth.assumptions, truth.sampling
+        groups, verdicts = assembly.finished(truth, first, earlier)
         idata = xr.DataTree.from_dict(groups)
         idata.attrs = {
             "support": assumptions.support,
@@ -104,8 +105,8 @@ class Fit(AboutRows):
 
     @cached_property
     def _truth(self) -> TrueClasses:
-        slides = self.posterior_under("class-conditional") if self.data.scored else None
-        return TrueClasses.of(self.data, slides, self.assumptions, self.sampling)
+        first = self._first_stage.get("posterior")
+        return TrueClasses.of(self.data, first, self.assumptions, self.sampling)
 
     @property
     def support(self) -> str:
@@ -119,8 +120,8 @@ class Fit(AboutRows):
 
     @property
     def leading_noise(self) -> NoiseModel:
-        """The noise model that printouts, plots and ``p_best`` lead with."""
-        return self.assumptions.leading(self.data)
+        """The noise model that printouts, plots and reports show, which is `noise`."""
+        return self.noise
 
     @property
     def point_estimate(self) -> xr.Dataset:
@@ -133,8 +134,24 @@ class Fit(AboutRows):
         require_one_of("noise", noise, ASSUMPTIONS)
         if noise == "class-conditional":
             self._require_scores("Class-conditional noise")
-        group = "posterior" if noise == self.noise else noise.replace("-", "_")
-        return self.idata[group].to_dataset()
+            return self._first_stage["posterior"]
+        if noise == self.noise:
+            return self._posterior
+        if "truth_posterior" in self.idata.children:
+            return self.idata["truth_posterior"].to_dataset()
+        return truth_model_totals(self._truth.under(noise), self._posterior)
+
+    def model(self, terms: Sequence[Term] = ()) -> pm.Model:
+        if self.noise == "hard-cases":
+            return super().model(terms)
+        if terms or self.sampling.own_model:
+            raise InputError(
+                "Under noise='class-conditional' the model takes no terms, and a fit does not keep "
+                "one that was passed to sample. Add to the model from build_model instead."
+            )
+        from bayes_decontam.model.label_noise import model_for
+
+        return model_for(self.data, self.assumptions)
 
     @cached_property
     def draws(self) -> Draws:
@@ -145,7 +162,7 @@ class Fit(AboutRows):
     def summary(
         self, ci_prob: float = 0.9, *, var_names: Sequence[str] | str | None = None
     ) -> pd.DataFrame:
-        """Tabulate the posterior beside the range under hard cases.
+        """Tabulate the posterior.
 
         Parameters
         ----------
@@ -158,21 +175,15 @@ class Fit(AboutRows):
         Returns
         -------
         pandas.DataFrame
-            Columns ``mean``, ``sd``, ``lower``, ``upper``, ``hard_cases_lower``,
-            ``hard_cases_upper``, ``ess_bulk`` and ``r_hat``. ``attrs["assumptions"]`` says in
-            words what each interval rests on.
+            Columns ``mean``, ``sd``, ``lower``, ``upper``, ``ess_bulk`` and ``r_hat``.
+            ``attrs["assumptions"]`` says in words what the interval rests on.
         """
-        posterior = self.posterior_under(self.noise)
-        posterior = select(posterior, self._main_variables if var_names is None else var_names)
-        table = summarise_with_range(posterior, self.posterior_under("hard-cases"), ci_prob)
+        names = self._main_variables if var_names is None else var_names
+        table = summarise(select(self._posterior, names), ci_prob)
         if not self.data.n_verified and self.noise == "hard-cases":
             # Independent draws from a prior: these could not fail.
             table[["ess_bulk", "r_hat"]] = np.nan
-        table.attrs["leading_noise"] = self.leading_noise
-        table.attrs["assumptions"] = {
-            "lower, upper": ASSUMPTIONS[self.noise],
-            "hard_cases_lower, hard_cases_upper": ASSUMPTIONS["hard-cases"],
-        }
+        table.attrs["assumptions"] = {"lower, upper": ASSUMPTIONS[self.noise]}
         return table
 
     def compare_slices(
@@ -186,8 +197,8 @@ class Fit(AboutRows):
 
         The columns are those of `compare`, and each slice's ``rows`` and ``verified`` rows.
         """
-        groups = {name: self.posterior_under(n) for name, n in self._truth.reported.items()}
-        return compare_slices(self._asked(), groups, true_class, scope=scope, ci_prob=ci_prob)
+        truth = self._asked()
+        return compare_slices(truth, self._posterior, true_class, scope=scope, ci_prob=ci_prob)
 
     def update(self, verified: Any, *, random_seed: Seed = None, progressbar: bool = True) -> Fit:
         """Return a new fit on the same cells, with these verified rows added to any before."""
@@ -195,10 +206,8 @@ class Fit(AboutRows):
         assumptions.check_verified(data)
         sampling = self.sampling.reseeded(random_seed)
         if assumptions.noise_for(data) == "hard-cases":
-            first = assembly.first_layer_of(self.idata, data)
-            return self._with_second_layer(
-                data, assumptions, sampling, first, self.verdicts, progressbar
-            )
+            truth = self._truth.given(data, sampling, progressbar)
+            return self._finished(truth, self._first_stage, self.verdicts)
         if sampling.own_model:
             raise InputError(
                 "Under noise='class-conditional' verified rows enter the PyMC model, and this fit "
@@ -233,8 +242,8 @@ class Fit(AboutRows):
         -------
         xarray.DataTree
             ``posterior`` holds ``mean``, ``quantile``, ``cdf`` and ``histogram`` by true class,
-            ``hard_cases`` their range, ``observed_data`` the same by label, and ``constant_data``
-            the ``edges``. A table of values adds the dimension ``feature``.
+            ``observed_data`` the same by label, and ``constant_data`` the ``edges``.
+            A table of values adds the dimension ``feature``.
         """
         truth, seed = self._truth.showing_progress(progressbar), self._seed(random_seed)
         return clean.clean_distribution(
@@ -261,7 +270,7 @@ class Fit(AboutRows):
 
         Pass their `scores` from the scorer behind the fit, or their `features` if the fit made
         its own scores. Each class must look as it did in the fit, which the verdict
-        ``same_classes`` checks. ``hard_cases`` holds the range.
+        ``same_classes`` checks.
         """
         truth, seed = self._truth.showing_progress(progressbar), self._seed(random_seed)
         return quantify(truth, scores=scores, features=features, random_seed=seed)
@@ -278,15 +287,7 @@ class Fit(AboutRows):
 
     def _require_scores(self, task: str) -> None:
         if not self.data.scored:
-            self._truth.require_slides(task)
-
-    @property
-    def _shown(self) -> list[NoiseModel]:
-        """The noise models that people are shown, the leading one first."""
-        if self.data.prior_only:
-            return ["hard-cases"]
-        models: list[NoiseModel] = [self.leading_noise, self.noise, "hard-cases"]
-        return list(dict.fromkeys(models))
+            self._truth.require_draws(task)
 
     @property
     def _main_variables(self) -> list[str]:

@@ -47,19 +47,3 @@ def summarise(posterior: xr.Dataset, ci_prob: float = 0.9) -> pd.DataFrame:
     table = pd.concat(tables)
     table.attrs["ci_prob"] = ci_prob
     return table
-
-
-def summarise_with_range(
-    posterior: xr.Dataset, hard_cases: xr.Dataset, ci_prob: float
-) -> pd.DataFrame:
-    """The same, with the columns ``hard_cases_lower`` and ``hard_cases_upper``."""
-    table = summarise(posterior, ci_prob)
-    # A variable that hard cases do not define, such as the impurity, has no range.
-    ranges = [
-        np.reshape(interval(hard_cases.get(name, np.nan * variable), ci_prob), (2, -1))
-        for name, variable in posterior.items()
-    ]
-    lower, upper = np.hstack(ranges)
-    table.insert(4, "hard_cases_lower", lower)
-    table.insert(5, "hard_cases_upper", upper)
-    return table

@@ -53,38 +53,33 @@ def listed(draws: xr.DataArray, order: np.ndarray, most: int = 10) -> list[str]:
 def answer(fit: Fit) -> list[str]:
     """How many labels are wrong, how sure that is, and what to do next."""
     n_rows, n_verified = fit.data.counts.sum(), fit.data.n_verified
-    wide = fit.posterior_under("hard-cases")["noise_rate"]
+    rate = fit.idata["posterior"].to_dataset()["noise_rate"]
     if fit.data.prior_only:
         cause = "there are no features, scores, usable votes or verified rows"
         if fit.data.scored:
             cause = "the scores say nothing usable about the labels"
         return [
-            f"These data do not identify the noise: {cause}. The range of {percent_range(wide)} "
-            "wrong labels is the prior alone, which is what other data sets were like.",
-            *next_step(fit, wide),
+            f"These data do not identify the noise: {cause}. The interval of {percent_range(rate)} "
+            "wrong labels is the prior alone.",
+            *next_step(fit, rate),
         ]
-    lower, upper = (round(float(end) * n_rows) for end in interval(wide))
-    found = f"{percent_range(wide)} of the labels are wrong: {lower:,} to {upper:,} of {n_rows:,}."
-    allows = f"allows that {ASSUMPTIONS['hard-cases']} (hard cases)"
-    sure = "No row is verified, so this 90% range leans on what other data sets were like."
-    sure += f" It {allows}."
+    lower, upper = (round(float(end) * n_rows) for end in interval(rate))
+    found = f"{percent_range(rate)} of the labels are wrong: {lower:,} to {upper:,} of {n_rows:,}."
+    guess, assumed = f"The best guess is {float(rate.median()):.1%}.", ASSUMPTIONS[fit.noise]
+    if fit.noise == "class-conditional":
+        return [f"{found} {guess} This 90% interval assumes, as you stated, that {assumed}."]
     if n_verified:
-        sure = (
-            f"The best guess is {float(wide.median()):.1%}. This 90% interval rests on "
-            f"{n_verified:,} verified rows, and {allows}."
+        sure = f"{guess} This 90% interval rests on {n_verified:,} verified rows, and allows that"
+        return [f"{found} {sure} {assumed}.", *next_step(fit, rate)]
+    sure = "No row is verified, so this 90% interval leans on what other data sets were like."
+    lines = [f"{found} {sure} It allows that {assumed}.", *next_step(fit, rate)]
+    if fit.data.informative:
+        narrow = percent_range(fit.posterior_under("class-conditional")["noise_rate"])
+        lines.append(
+            f"If you know that {ASSUMPTIONS['class-conditional']}, which is seldom true of people, "
+            f'judges or rules, noise="class-conditional" gives {narrow}.'
         )
-    if "class-conditional" not in fit._shown:
-        return [f"{found} {sure}", *next_step(fit, wide)]
-    narrow = fit.posterior_under("class-conditional")["noise_rate"]
-    if_narrow = (
-        f"If {ASSUMPTIONS['class-conditional']} (class-conditional noise), "
-        f"{float(narrow.median()):.1%} of the labels are wrong (90% interval "
-        f"{percent_range(narrow)})."
-    )
-    if fit.leading_noise == "class-conditional":
-        return [if_narrow, f"If {ASSUMPTIONS['hard-cases']} (hard cases), {found}"]
-    untested = "That is untested here, and seldom true of people, judges or rules."
-    return [f"{found} {sure}", *next_step(fit, wide), f"{if_narrow} {untested}"]
+    return lines
 
 
 def next_step(fit: AboutRows, rate: xr.DataArray) -> list[str]:
@@ -96,7 +91,7 @@ def next_step(fit: AboutRows, rate: xr.DataArray) -> list[str]:
     more = " more" * bool(fit.data.n_verified)
     return [
         f"Next step: verify {size:,}{more} rows that an audit plan picks. That should narrow the "
-        f"range from {100 * float(upper - lower):.1f} points wide to about {100 * width:.1f}."
+        f"interval from {100 * float(upper - lower):.1f} points wide to about {100 * width:.1f}."
     ]
 
 
@@ -104,7 +99,7 @@ def heading(fit: Fit) -> str:
     """What was fitted, in one line."""
     data, rows = fit.data, fit.data.rows
     parts = [f"{data.counts.sum():,} rows", f"{len(fit.classes)} classes"]
-    if rows is not None and rows.votes is not None:
+    if rows.votes is not None:
         parts.append(f"{len(rows.votes.voters):,} other labellers")
     if data.slices is not None:
         parts.append(f"{len(data.slices):,} slices")
@@ -117,11 +112,11 @@ def method(fit: Fit) -> str:
     return f"The posterior is under {fit.noise} noise: {support}{fit.idata.attrs['method']}."
 
 
-def overruled(verdicts: Mapping[str, Verdict], names: Iterable[str]) -> dict[str, Verdict]:
-    """These doubts become notes, as the answer now rests on verified rows."""
-    allowed_for = "This fit allows for that, through its verified rows."
+def allowed_for(verdicts: Mapping[str, Verdict], names: Iterable[str]) -> dict[str, Verdict]:
+    """These doubts about the first stage become notes, as the answer does not assume it."""
+    remedy = "The answer allows for that."
     doubts = [verdicts[name] for name in names if name in verdicts]
-    notes = [Verdict(v.name, "note", v.message, allowed_for) for v in doubts if v.status != "pass"]
+    notes = [Verdict(v.name, "note", v.message, remedy) for v in doubts if not v.ok]
     return {**verdicts, **{note.name: note for note in notes}}
 
 

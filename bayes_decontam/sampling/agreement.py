@@ -100,7 +100,7 @@ def flows_of(
     pure: BoolArray | bool = False,
 ) -> Flows:
     """The flows among these rows, at the mean of draws of the agreement and the impurity."""
-    rows = data.require_rows("The model for many classes")
+    rows = data.rows
     return fit_flows(
         rows.scores[at],
         rows.given[at],
@@ -116,7 +116,7 @@ def flows_of(
 
 def _sizes(data: Data) -> FloatArray:
     """How many independent rows each row is worth."""
-    return np.asarray(data.require_rows("Weighing rows").counted_sizes / data.design_effect, float)
+    return np.asarray(data.rows.counted_sizes / data.design_effect, float)
 
 
 def _completed(
@@ -131,7 +131,7 @@ def _completed(
     label_share = data.label_counts / data.label_counts.sum()
     pure, (centre, precision) = assumptions.pure, logit_normal(np.diagonal(assumptions.beliefs).T)
     if informed:
-        rows = data.require_rows("The model for many classes")
+        rows = data.rows
         at: IntArray | slice = slice(None)
         if len(rows.given) > _MOST_ROWS:
             at = np.sort(rng.choice(len(rows.given), _MOST_ROWS, replace=False))

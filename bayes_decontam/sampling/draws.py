@@ -76,6 +76,9 @@ class Diagonals:
         return Diagonals(self.contamination[at], self.agreement[at], self.impurity[at], self.chains)
 
 
+type FirstStage = Draws | Diagonals
+
+
 def thinning(n_draws: int, chains: int, most: int) -> IntArray:
     """The positions of at most about `most` evenly spaced draws, as many from each chain."""
     per_chain = n_draws // chains

@@ -1,8 +1,12 @@
 """The named quantities that follow from draws of Π."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
 from bayes_decontam import algebra
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
@@ -84,6 +88,22 @@ def with_quantities(sampled: xr.Dataset, label_share: FloatArray, classes: pd.In
 def flat(variable: xr.DataArray) -> FloatArray:
     """The draws of a variable, with the chains laid end to end."""
     return np.asarray(variable).reshape(-1, *variable.shape[2:])
+
+
+def by_chain(
+    variables: Mapping[str, tuple[tuple[str, ...], NDArray[Any]]],
+    chains: int,
+    coords: Mapping[str, Any] | None = None,
+) -> xr.Dataset:
+    """A group from each variable's own dims and its draws, with the chains laid end to end."""
+    group = xr.Dataset(
+        {
+            name: ((*DRAW_DIMS, *dims), drawn.reshape(chains, -1, *drawn.shape[1:]))
+            for name, (dims, drawn) in variables.items()
+        }
+    )
+    named = coords or {}
+    return group.assign_coords({d: named.get(str(d), range(n)) for d, n in group.sizes.items()})
 
 
 def as_draws(posterior: xr.Dataset, pure: BoolArray) -> Draws:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from bayes_decontam._base.atomic import atomic_path, uninterrupted
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.results.result import Result
-from bayes_decontam.storage import format_1
+from bayes_decontam.storage import format_1, format_2
 from bayes_decontam.storage.packing import UnknownTypeError, pack, unpack
 
 FORMAT_VERSION = 3
@@ -87,7 +87,8 @@ def read(path: str | PathLike[str]) -> Result:
                 f"{path} has format version {found}, which is newer than this release reads "
                 f"({FORMAT_VERSION}). Upgrade bayes-decontam."
             )
-        return format_1.migrate(tree) if found == 1 else _unpack(tree)
+        result = format_1.migrate(tree) if found == 1 else _unpack(tree)
+        return format_2.migrate(result) if found <= 2 else result
     except InputError:
         raise
     except UnknownTypeError as error:

@@ -24,7 +24,10 @@ def migrate(tree: xr.DataTree) -> Fit:
     arrays = {name: a.to_numpy() for name, a in tree["cells"].to_dataset().items()}
     calibration = Calibration(bias=arrays["bias"], **settings["calibration"])
     ranking = Ranking(arrays["weights"], arrays["offset"])
-    rows = _unpack_rows(tree["rows"].to_dataset(), settings["rows"]) if "rows" in settings else None
+    # `format_2.migrate` makes up for missing rows.
+    rows: Any = (
+        _unpack_rows(tree["rows"].to_dataset(), settings["rows"]) if "rows" in settings else None
+    )
     data = Data(
         classes=pd.Index(settings["classes"]),
         cells=Cells(calibration, ranking, arrays["label_share"], arrays["edges"], arrays["cuts"]),

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from bayes_decontam.inputs.evidence import normalise
-from bayes_decontam.sampling.quantities import DRAW_DIMS
+from bayes_decontam.sampling.quantities import by_chain
 from bayes_decontam.truth.classes import TrueClasses
 
 # Draws are thinned to this many imputed classes and answers in all.
@@ -14,8 +14,8 @@ _POOLED_ANSWERS = 2.0
 
 
 def annotator_totals(truth: TrueClasses) -> xr.Dataset:
-    """The crowd model's main variables under hard cases, and ``majority_noise_rate``."""
-    data, rows = truth.data, truth.data.require_rows("A crowd")
+    """The crowd model's main variables under the truth model, and ``majority_noise_rate``."""
+    data, rows = truth.data, truth.data.rows
     assert rows.votes is not None
     rng, is_rule = np.random.default_rng([truth.sampling.seed, 2]), rows.votes.one_sided()
     row, voter, named = rows.votes.answers
@@ -24,7 +24,7 @@ def annotator_totals(truth: TrueClasses) -> xr.Dataset:
     sizes = rows.sizes.astype(float)
     # Weighted answers say less than as many plain ones.
     worth = sizes[row] / (1 if rows.weight is None else np.average(rows.weight, weights=sizes))
-    beliefs, drawn = truth.beliefs("hard-cases", most, rng), []
+    beliefs, drawn = truth.beliefs(most, rng), []
     for true in beliefs.labellings(rows.verified, rng):
         entry = np.ravel_multi_index((voter, true[row], named), shape)
         counts = np.bincount(entry, worth, np.prod(shape)).reshape(shape)
@@ -50,16 +50,8 @@ def annotator_totals(truth: TrueClasses) -> xr.Dataset:
         "theta": ("annotator", "true", "given"),
         "accuracy": ("annotator",),
     }
-    by_chain = beliefs.chains, len(drawn) // beliefs.chains
     names = {"annotator": rows.votes.voters, "true": data.true_classes, "given": data.classes}
-    return xr.Dataset(
-        {
-            name: (
-                (*DRAW_DIMS, *dims.get(name, ())),
-                np.reshape([each[name] for each in drawn], (*by_chain, *np.shape(first))),
-            )
-            for name, first in drawn[0].items()
-        },
-        {dim: np.array(list(each)) for dim, each in names.items()}
-        | {dim: np.arange(size) for dim, size in zip(DRAW_DIMS, by_chain, strict=True)},
-    )
+    variables = {
+        name: (dims.get(name, ()), np.array([each[name] for each in drawn])) for name in drawn[0]
+    }
+    return by_chain(variables, beliefs.chains, {k: np.array(list(v)) for k, v in names.items()})

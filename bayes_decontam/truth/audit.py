@@ -30,7 +30,7 @@ LARGEST_SHARE = 0.9
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AuditPlan:
-    """Rows to verify. Widths are those of 90% intervals under hard cases.
+    """Rows to verify. Widths are those of 90% intervals under the truth model.
 
     Attributes
     ----------
@@ -68,7 +68,7 @@ class AuditPlan:
 
 
 def _check_request(data: Data, n: int | None, width: float | None, target: Target) -> None:
-    rows = data.require_rows("Planning an audit")
+    rows = data.rows
     require_one_of("target", target, SUBJECTS)
     refuse_several_rows(data, slice(None))
     if (n is None) == (width is None):
@@ -110,8 +110,8 @@ def plan_audit(
     """See `Fit.plan_audit`."""
     data, rng = truth.data, own_rng(random_seed)
     _check_request(data, n, width, target)
-    rows = data.require_rows("Planning an audit")
-    model = truth.hard_cases()
+    rows = data.rows
+    model = truth.model()
     planner = Planner(model, target, rng)
     most, current = planner.n_candidates, planner.current_width
 

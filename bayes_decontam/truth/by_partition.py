@@ -11,24 +11,22 @@ from typing import Any, NamedTuple, Self
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
 
-from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 from bayes_decontam.data import UNVERIFIED, Data, Rows
 from bayes_decontam.data.dask_reading import Reading
 from bayes_decontam.data.dask_rows import live_index
 from bayes_decontam.data.dask_source import Partition
 from bayes_decontam.data.sample import taken
 from bayes_decontam.inputs.duplicates import row_keys
-from bayes_decontam.truth import evidence, label_issues
+from bayes_decontam.truth import evidence
 from bayes_decontam.truth.class_conditional import RowModel
-from bayes_decontam.truth.classes import TrueClasses
+from bayes_decontam.truth.classes import TrueClasses, with_known
 from bayes_decontam.truth.classifiers import Classifier, classifiers_of
-from bayes_decontam.truth.coefficients import Coefficients
-from bayes_decontam.truth.evidence import Evidence, chance_wrong
+from bayes_decontam.truth.design import Coefficients, Terms
+from bayes_decontam.truth.evidence import Evidence
 from bayes_decontam.truth.label_issues import Table
-from bayes_decontam.truth.logit import batches
-from bayes_decontam.truth.terms import Terms
+from bayes_decontam.truth.model import probabilities_at
 
 # So many of the sample's lines travel with a rule, fewer with many classes.
 _MOST_PEERS, _FEWEST_PEERS, _PEER_VALUES = 10_000, 2_000, 200_000
@@ -40,7 +38,7 @@ _SCORES_PER_STEP = 150_000
 def lazy_table(truth: TrueClasses, table: Table) -> Any:
     """A Dask DataFrame of `table` for every labelled row. Nothing is read until it is computed."""
     index, rule = live_index(truth.data), RowRule.of(truth)
-    one_line = taken(truth.data.require_rows("Finding wrong labels"), np.arange(1))
+    one_line = taken(truth.data.rows, np.arange(1))
     parts = index.source.map(partial(_partition_table, rule, index.reading, table))
     meta = rule.table(one_line, table).iloc[:0]
     return dd.from_delayed(parts, meta, index.source.divisions, verify_meta=False)
@@ -91,35 +89,34 @@ class _Averaging(NamedTuple):
         return found
 
 
-class _Dealing(NamedTuple):
-    """The class-conditional model, and the chance of error that the sample deals to each doubt."""
+class _TruthModelRule(NamedTuple):
+    """The truth model, with the lines of the sample among which further rows are ranked."""
 
-    model: RowModel
-    doubts: FloatArray
-    shifts: FloatArray
+    peers: Evidence
+    terms: Terms
+    coefficients: Coefficients
+    averaging: _Averaging
 
     @classmethod
-    def of(cls, truth: TrueClasses, rows: Rows, hard_cases: FloatArray) -> Self:
-        slides = truth.require_slides("Class-conditional noise")
-        model = RowModel(truth.data, slides, truth.classifiers)
-        wrong = chance_wrong(_certain(model.all_rows()[1], rows), rows.given)
-        is_open = (wrong > 0) & (wrong < 1)
-        doubt = label_issues.doubts(wrong, hard_cases, rows.given)[is_open]
-        dealt = label_issues.dealt_out(doubt, wrong[is_open], rows.sizes[is_open])
-        doubt, first = np.unique(doubt, return_index=True)
-        shifts = logit(dealt[first]) - doubt / 2
-        return cls(model.on(taken(rows, first[:0]), []), doubt, shifts)
+    def of(cls, truth: TrueClasses, none: Rows) -> Self:
+        model = truth.model()
+        items = model.evidence
+        unverified = np.flatnonzero(items.verified == UNVERIFIED)
+        at = _spread(items, unverified if len(unverified) else items.row)
+        peers = replace(items.take(at), row_models=[m.on(none, []) for m in items.row_models])
+        factors = (truth.probabilities()[at] + 1e-30) / (model.typical_rows()[at] + 1e-30)
+        averaging = _Averaging(factors, peers.rank, _Averaging.kinds_of(peers))
+        return cls(peers, model.terms, model.typical, averaging)
 
-    def dealt_out(self, doubt: FloatArray, wrong: FloatArray, _: FloatArray) -> FloatArray:
-        if not len(self.doubts):
-            return wrong
-        # As a shift, so that rows more doubtful than any in the sample keep their order.
-        return np.asarray(expit(doubt / 2 + np.interp(doubt, self.doubts, self.shifts)))
+    def probabilities(self, data: Data, classifiers: list[Classifier]) -> FloatArray:
+        items = evidence.of_rows(data, None, classifiers, like=self.peers)
+        found = probabilities_at(self.coefficients, self.terms, items) * self.averaging.of(items)
+        return np.asarray(found / found.sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True, eq=False)
 class RowRule:
-    """What a worker needs to give a row its probabilities. It holds a few of the sample's lines.
+    """What a worker needs to give a row its probabilities.
 
     Attributes
     ----------
@@ -134,42 +131,23 @@ class RowRule:
     data: Data
     classifiers: list[str]
     verified: pd.Series
-    peers: Evidence
-    terms: Terms
-    coefficients: Coefficients
-    averaging: _Averaging | None
-    dealing: _Dealing | None
-    ranged: bool
+    pure: BoolArray
+    model: _TruthModelRule | RowModel
 
     @classmethod
     def of(cls, truth: TrueClasses) -> Self:
         """Learn from the sample what one process would learn from all the rows."""
-        data, model = truth.data, truth.hard_cases()
-        rows, items = data.require_rows("Finding wrong labels"), model.evidence
+        data, rows, classifiers = truth.data, truth.data.rows, truth.classifiers
         by_name, none = classifiers_of(rows), taken(rows, np.arange(0))
-        names = [next(n for n in by_name if by_name[n].equals(c)) for c in items.classifiers]
-        unverified = np.flatnonzero(rows.verified == UNVERIFIED)
-        at = _spread(items, unverified if len(unverified) else np.arange(len(rows.given)))
-        peers = replace(items.take(at), row_models=[m.on(none, []) for m in items.row_models])
-
-        hard_cases, averaging, dealing = truth.probabilities("hard-cases"), None, None
-        if data.n_verified:
-            factors = (hard_cases[at] + 1e-30) / (model.typical_rows()[at] + 1e-30)
-            averaging = _Averaging(factors, peers.rank, _Averaging.kinds_of(peers))
-        if truth.noise == "class-conditional":
-            dealing = _Dealing.of(truth, rows, hard_cases)
+        names = [next(n for n in by_name if by_name[n].equals(c)) for c in classifiers]
+        model: _TruthModelRule | RowModel
+        if truth.noise == "hard-cases":
+            model = _TruthModelRule.of(truth, none)
+        else:
+            model = RowModel(data, truth.require_draws("This"), classifiers).on(none, [])
         checked = rows.verified != UNVERIFIED
-        return cls(
-            replace(data, rows=None),
-            names,
-            pd.Series(rows.verified[checked], rows.index.names[checked]),
-            peers,
-            model.terms.on(peers),
-            model.typical,
-            averaging,
-            dealing,
-            "hard_cases" in truth.reported,
-        )
+        verified = pd.Series(rows.verified[checked], rows.index.names[checked])
+        return cls(replace(data, rows=none), names, verified, truth.assumptions.pure, model)
 
     def table(self, rows: Rows, table: Table) -> pd.DataFrame:
         """The table for these rows."""
@@ -178,28 +156,11 @@ class RowRule:
             rows = replace(rows, verified=np.append(self.verified, UNVERIFIED)[at])
         data, by_name = replace(self.data, rows=rows), classifiers_of(rows)
         classifiers = [by_name[name] for name in self.classifiers]
-        found = hard_cases = label_issues.without_dust(self._hard_cases(data, rows, classifiers))
-        if self.dealing is not None:
-            found = _certain(self.dealing.model.on(rows, classifiers).all_rows()[1], rows)
-            found = label_issues.reranked(found, hard_cases, rows, self.dealing.dealt_out)
-        return table(data, found, hard_cases if self.ranged else None)
-
-    def _hard_cases(self, data: Data, rows: Rows, classifiers: list[Classifier]) -> FloatArray:
-        items = evidence.of_rows(data, None, classifiers, like=self.peers)
-        terms, found = self.terms.on(items), np.empty((len(rows.given), self.terms.n_true), "f4")
-        for at in batches(*found.shape):
-            found[at] = self.coefficients.probabilities(terms.design(at))[..., 0]
-        if self.averaging is not None:
-            found *= self.averaging.of(items)
-            found /= found.sum(axis=1, keepdims=True)
-        return _certain(found, rows)
-
-
-def _certain(probabilities: FloatArray, rows: Rows) -> FloatArray:
-    checked = np.flatnonzero(rows.verified != UNVERIFIED)
-    probabilities[checked] = 0
-    probabilities[checked, rows.verified[checked]] = 1
-    return probabilities
+        if isinstance(self.model, RowModel):
+            found = self.model.on(rows, classifiers).all_rows()[1]
+        else:
+            found = self.model.probabilities(data, classifiers)
+        return table(data, with_known(found, rows, self.pure))
 
 
 def _spread(items: Evidence, among: IntArray) -> IntArray:

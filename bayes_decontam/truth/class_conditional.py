@@ -12,7 +12,8 @@ import numpy as np
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.grouping import cross_table, summing
-from bayes_decontam.data import UNVERIFIED, Data, Rows
+from bayes_decontam._base.shortlists import AllClasses
+from bayes_decontam.data import Data, Rows
 from bayes_decontam.estimate.wrong_counts import at_rates
 from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import logit
@@ -101,7 +102,8 @@ def _shared_terms(
     """Blocks of features that rows and strata both have, each with its prior's deviation."""
     n_units, n_classes = mixture.shape
     everywhere = np.zeros(n_units, dtype=np.intp)
-    every_class = np.tile(np.arange(n_classes), (n_units, 1))
+    columns = AllClasses.for_items(n_units, np.ones(n_classes))
+    every_class = columns.classes
     terms = [
         (logit.measurement(np.log(mixture + SMALLEST_SHARE)), 0.3),
         (logit.votes(rows.ladder[at], everywhere, 1, n_classes), 1.0),
@@ -113,7 +115,7 @@ def _shared_terms(
         predicted = classifier.predicted
         terms.append((logit.votes(predicted, everywhere, 1, n_classes), 3.0))
         terms.append((logit.votes(predicted, predicted, n_classes, n_classes), 1.0))
-        terms += [(logit.measurement(curve), 1.5) for curve in classifier.curves(n_classes)]
+        terms += [(logit.measurement(curve), 1.5) for curve in classifier.curves(columns)]
     return terms
 
 
@@ -130,7 +132,7 @@ class RowModel:
     """P(true class | a row's scores and predictions), at the posterior mean."""
 
     def __init__(self, data: Data, draws: Draws, classifiers: Sequence[Classifier]) -> None:
-        self.rows: Rows = data.require_rows("Inference about single rows")
+        self.rows: Rows = data.rows
         self._draws, self._classifiers = draws, classifiers
         self._theta = draws.theta.mean(axis=0, keepdims=True)
         self.mixture, self._n_slices = mean_mixture(draws), _n_slices(self.rows)
@@ -191,16 +193,10 @@ def beliefs(
 ) -> Beliefs:
     """P(true class | stratum) in each draw, by cell, label, slice, predictions and these keys."""
     rows, n_classes = data.rows, len(draws.pure)
-    cell: tuple[IntArray, ...]
-    verified: IntArray
-    if rows is None:
-        cell = np.nonzero(data.counts)
-        verified, sizes = 0 * cell[0] + UNVERIFIED, data.counts[cell].astype(float)
-    else:
-        cell, verified, sizes = (rows.ladder, rows.rung, rows.given), rows.verified, rows.sizes
-        keys = [*keys, *(key for each in classifiers for key in each.likeness())]
-        keys += [] if rows.slice is None else [rows.slice]
-    strata = Strata.collect([*cell, *keys], verified, sizes, n_classes)
+    cell = rows.ladder, rows.rung, rows.given
+    keys = [*keys, *(key for each in classifiers for key in each.likeness())]
+    keys += [] if rows.slice is None else [rows.slice]
+    strata = Strata.collect([*cell, *keys], rows.verified, rows.sizes, n_classes)
     ladder, rung, given = (key[strata.first].astype(np.intp) for key in cell)
 
     def in_draws(at: slice) -> tuple[FloatArray, FloatArray]:
@@ -210,7 +206,7 @@ def beliefs(
     central = mixture, label_likelihood(draws.theta.mean(axis=0, keepdims=True), draws, given)
     tilted: _Tilted = given_label
     typical = given_label(*central)
-    if rows is not None and (classifiers or rows.slice is not None):
+    if classifiers or rows.slice is not None:
         weights = np.bincount(strata.member, rows.counted_sizes)[:, None] / data.design_effect
         typical, tilted = _tilt(rows, strata.first, classifiers, central, weights, rng)
 
@@ -237,6 +233,7 @@ def beliefs(
         len(draws),
         draws.chains,
         data.design_effect,
+        AllClasses.for_items(len(rows.given), data.label_counts / data.label_counts.sum()),
     )
 
 

@@ -37,14 +37,11 @@ class Classifier:
         cuts = np.quantile(confidence, np.arange(1, _LEVELS) / _LEVELS)
         return [self.predicted, np.searchsorted(cuts, confidence)]
 
-    def curves(self, n_true: int, shortlist: Shortlist | None = None) -> list[FloatArray]:
-        """Functions of the probabilities, each (rows, true), whose sums can recalibrate them."""
+    def curves(self, shortlist: Shortlist) -> list[FloatArray]:
+        """Functions of the probabilities, each (rows, columns), whose sums can recalibrate them."""
         if self.probabilities is None:
             return []
-        if shortlist is None:
-            padded = np.pad(self.probabilities, ((0, 0), (0, n_true - self.probabilities.shape[1])))
-        else:
-            padded = shortlist.each(shortlist.gather(self.probabilities))
+        padded = shortlist.each(shortlist.gather(self.probabilities))
         return [np.log(padded + _SMALLEST) / 2, 2 * padded, 4 * padded * (1 - padded) * padded]
 
 

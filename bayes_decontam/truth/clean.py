@@ -54,7 +54,7 @@ def unmixing_weights(
 
 def _group_weights(members: Membership, at: slice, sizes: FloatArray) -> FloatArray:
     """One row's weight in each group, of shape (groups, true, draws), for sizes (groups, draws)."""
-    signed = np.linalg.pinv(members.slides.theta[at]).transpose(1, 2, 0)[members.given]
+    signed = np.linalg.pinv(members.draws.theta[at]).transpose(1, 2, 0)[members.given]
     probabilities = members.probabilities(at)
     # A class that no row was given has no label to be unmixed from.
     contrast = np.zeros_like(probabilities)
@@ -67,10 +67,10 @@ def _group_weights(members: Membership, at: slice, sizes: FloatArray) -> FloatAr
 def clean_weights(truth: TrueClasses, draw: int) -> pd.DataFrame:
     """See `Fit.clean_weights`."""
     rows = require_every_row(truth.data, "Weighing the rows")
-    n_draws = len(truth.require_slides("Weighing the rows"))
+    n_draws = len(truth.require_draws("Weighing the rows"))
     if not isinstance(draw, Integral) or not 0 <= draw < n_draws:
         raise InputError(f"draw must be a whole number from 0 to {n_draws - 1}, not {draw!r}.")
-    members = Membership(truth, truth.noise, n_draws)
+    members = Membership(truth, n_draws)
     weights = _group_weights(members, slice(draw, draw + 1), members.sizes[:, None])
     names = rows.index.labelled_names
     return pd.DataFrame(
@@ -90,12 +90,13 @@ def clean_distribution(
     data, rows = truth.data, require_every_row(truth.data, "A clean distribution")
     worth, classes = rows.sizes.astype(float) / data.design_effect, data.true_classes
     description = Description(values, rows.index, rows.given, worth, len(classes), quantiles, bins)
-    draws = truth.require_slides("A clean distribution").thinned(description.most_draws)
-    rng, shape, groups = own_rng(random_seed), (draws.chains, len(draws) // draws.chains), {}
-    for group, noise in truth.reported.items():
-        members = Membership(truth, noise, description.most_draws)
-        groups[group] = description.by_class(
-            partial(_group_weights, members), members.of_row, classes, shape, rng, truth.progressbar
-        )
+    draws = truth.require_draws("A clean distribution").thinned(description.most_draws)
+    rng, shape = own_rng(random_seed), (draws.chains, len(draws) // draws.chains)
+    members = Membership(truth, description.most_draws)
+    posterior = description.by_class(
+        partial(_group_weights, members), members.of_row, classes, shape, rng, truth.progressbar
+    )
     verdicts = [separation_verdict(data, draws)]
-    return checked_tree(description.completed(groups, data.classes), truth, verdicts)
+    return checked_tree(
+        description.completed({"posterior": posterior}, data.classes), truth, verdicts
+    )

@@ -30,7 +30,6 @@ from bayes_decontam.truth.membership import checked_tree
 from bayes_decontam.truth.probability_measures import BY_CLASS, COORDS, OVERALL, ProbabilityMeasures
 from bayes_decontam.truth.ranking import check_ci_prob, ranked
 from bayes_decontam.truth.sampling_error import sampled_beliefs, sizes_by_draw
-from bayes_decontam.truth.strata import Beliefs
 
 type Scope = Literal["rows", "population"]
 type _Measures = dict[str, FloatArray]
@@ -84,7 +83,7 @@ def _resolve(
 ) -> tuple[TrueClasses, dict[str, Classifier], bool]:
     """The true classes of the rows to judge on, the classifiers, and whether one lacks a name."""
     data = truth.data
-    own = classifiers_of(data.require_rows("Evaluating a classifier"))
+    own = classifiers_of(data.rows)
     if predictions is None:
         if not own:
             raise InputError("This fit holds no predictions. Pass the predicted class of each row.")
@@ -101,9 +100,7 @@ def _resolve(
         from bayes_decontam.data.dask_rows import redrawn
 
         data, read, alone = redrawn(data, predictions)
-        fresh = TrueClasses(
-            data, truth.slides, truth.assumptions, truth.sampling, truth.progressbar
-        )
+        fresh = truth.given(data, truth.sampling, truth.progressbar)
         return fresh, {name: Classifier(*each) for name, each in read.items()}, alone
     predicted, probabilities = read_predictions(predictions, data)
     by_name = {name: Classifier(each, probabilities.get(name)) for name, each in predicted.items()}
@@ -112,9 +109,9 @@ def _resolve(
 
 @dataclass(frozen=True, eq=False)
 class _Evaluation:
-    """Measures of shape (draws, classifier, ...) by group, and without draws for the labels."""
+    """Measures of shape (draws, classifier, ...), and without draws for the labels."""
 
-    groups: dict[str, _Measures]
+    drawn: _Measures
     naive: _Measures
     verdicts: list[Verdict]
 
@@ -125,10 +122,10 @@ def _evaluate(
     require_one_of("scope", scope, SCOPES)
     data, rng, classifiers = truth.data, own_rng(random_seed), list(by_name.values())
     if data.shortlisted:
-        groups, naive = listed_evaluation(truth, classifiers, rng, scope == "population")
+        drawn, naive = listed_evaluation(truth, classifiers, rng, scope == "population")
         checked = predictions_verdict(data, {k: each.predicted for k, each in by_name.items()})
-        return _Evaluation(groups, naive, [checked, _CLASSES_ONLY, *truth.verdicts(classifiers)])
-    rows, n_true = data.require_rows("Evaluating a classifier"), len(data.true_classes)
+        return _Evaluation(drawn, naive, [checked, _CLASSES_ONLY, *truth.verdicts(classifiers)])
+    rows, n_true = data.rows, len(data.true_classes)
     n_slices = 1 if data.slices is None else len(data.slices)
     sizes = rows.sizes.astype(float)
     part = 0 if rows.slice is None else rows.slice.astype(np.intp)
@@ -148,24 +145,19 @@ def _evaluate(
         by_slice.pop("confusion", None)
         return measures(tables.sum(axis=-3)) | {f"{k}_by": a for k, a in by_slice.items()}
 
-    def under(beliefs: Beliefs) -> _Measures:
-        population, passes = scope == "population", 1 + any(scorers)
-        with progress(passes * beliefs.n_draws, "Imputing classes", truth.progressbar) as bar:
-            tables = beliefs.tabulate(
-                keys, n_slices * n_true, rng, population=population, advance=bar.update
-            )
-            drawn, labellings = [], beliefs.labellings(rows.verified, rng) if any(scorers) else ()
-            for true, weights in zip(labellings, sizes_by_draw(beliefs, rows), strict=False):
-                if population:
-                    weights = rng.gamma(weights / data.design_effect)
-                drawn.append(_score(scorers, true, weights))
-                bar.update()
-        return from_tables(tables) | _stacked(drawn)
-
-    by_noise = {
-        noise: under(sampled_beliefs(truth, noise, most, rng, classifiers))
-        for noise in dict.fromkeys(truth.reported.values())
-    }
+    beliefs = sampled_beliefs(truth, most, rng, classifiers)
+    population, passes = scope == "population", 1 + any(scorers)
+    with progress(passes * beliefs.n_draws, "Imputing classes", truth.progressbar) as bar:
+        tables = beliefs.tabulate(
+            keys, n_slices * n_true, rng, population=population, advance=bar.update
+        )
+        scored, labellings = [], beliefs.labellings(rows.verified, rng) if any(scorers) else ()
+        for true, weights in zip(labellings, sizes_by_draw(beliefs, rows), strict=False):
+            if population:
+                weights = rng.gamma(weights / data.design_effect)
+            scored.append(_score(scorers, true, weights))
+            bar.update()
+    drawn = from_tables(tables) | _stacked(scored)
     shape = (n_slices * n_true, n_true)
     naive = from_tables(np.stack([cross_table(key, rows.given, shape, sizes) for key in keys]))
     if any(scorers):
@@ -174,8 +166,7 @@ def _evaluate(
         naive |= _by_classifier(means)
     predicted = {name: each.predicted for name, each in by_name.items()}
     verdicts = [predictions_verdict(data, predicted), *truth.verdicts(classifiers)]
-    groups = {group: by_noise[noise] for group, noise in truth.reported.items()}
-    return _Evaluation(groups, naive, verdicts)
+    return _Evaluation(drawn, naive, verdicts)
 
 
 def _score(
@@ -224,8 +215,11 @@ def evaluate(
         )
         return result.isel(classifier=0, drop=True) if alone and len(by_name) == 1 else result
 
-    groups = {group: dataset(values, DRAW_DIMS) for group, values in found.groups.items()}
-    tree = checked_tree(groups | {"observed_data": dataset(found.naive, ())}, truth, found.verdicts)
+    groups = {
+        "posterior": dataset(found.drawn, DRAW_DIMS),
+        "observed_data": dataset(found.naive, ()),
+    }
+    tree = checked_tree(groups, truth, found.verdicts)
     tree.attrs["scope"] = scope
     return tree
 
@@ -269,10 +263,10 @@ def compare(
     warn_of_failures(found.verdicts)
     n_given = len(truth.data.classes)
     table = ranked(
-        truth,
-        {group: _metric(values, metric, 2, n_given) for group, values in found.groups.items()},
+        _metric(found.drawn, metric, 2, n_given),
         _metric(found.naive, metric, 1, n_given),
         pd.Index(list(by_name), name="classifier"),
+        noise=truth.noise,
         sign=-1 if metric in LOWER_IS_BETTER else 1,
         ci_prob=ci_prob,
     )

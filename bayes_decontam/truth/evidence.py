@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
-from bayes_decontam._base.shortlists import Shortlist
+from bayes_decontam._base.shortlists import AllClasses, Shortlist
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.estimate.flows import Flows
 from bayes_decontam.inputs.votes import Votes
@@ -24,22 +25,6 @@ _GUESSED = 0.4
 _FLAT = 0.01
 
 
-class Signals(NamedTuple):
-    """How far the evidence is from the labels, from which the prior on the noise rate follows.
-
-    Attributes
-    ----------
-    disagreement : float
-        The share of rows whose evidence favours another class than their label. For votes, it is
-        taken on the half of the rows where they are clearest.
-    doubt : float
-        The mean probability that the evidence leaves to classes other than the label.
-    """
-
-    disagreement: float
-    doubt: float
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Evidence:
     """One entry for each item: a row, or else the rows of one cell and label.
@@ -47,6 +32,10 @@ class Evidence:
     Attributes
     ----------
     given, verified, sizes : arrays of shape (items,)
+    row : array of shape (items,)
+        The item's position, which for a row is that among the fit's labelled rows.
+    shortlist : Shortlist
+        The classes that the columns of each item's probabilities and scores stand for.
     before, after : arrays of shape (items, classes)
         P(true class) under class-conditional noise, before and after seeing the label.
     informed : array of shape (items, classes)
@@ -61,9 +50,6 @@ class Evidence:
     classifiers : list of Classifier
     by_cell : bool
         Whether the items are cells.
-    shortlist : Shortlist or None
-        With very many classes, those that the columns of each item's probabilities and scores
-        stand for.
     row_models, consensus
         What was learnt from the rows on the way, by which further rows can be read.
     """
@@ -71,6 +57,8 @@ class Evidence:
     given: IntArray
     verified: IntArray
     sizes: FloatArray
+    row: IntArray
+    shortlist: Shortlist
     before: FloatArray
     after: FloatArray
     informed: FloatArray
@@ -83,7 +71,6 @@ class Evidence:
     classifiers: Sequence[Classifier] = ()
     weight: FloatArray | None = None
     by_cell: bool = False
-    shortlist: Shortlist | None = None
     row_models: Sequence[class_conditional.RowModel] = ()
     consensus: Consensus | None = None
 
@@ -92,9 +79,25 @@ class Evidence:
         """Whether there are neither scores nor votes."""
         return self.scores is None and self.votes is None
 
+    @property
+    def classes(self) -> IntArray:
+        """The class in each column, with shape (items, columns)."""
+        return self.shortlist.classes
+
+    @property
+    def contested(self) -> BoolArray:
+        """Whether the evidence favours another class than the label."""
+        return np.asarray(self.given != self.top)
+
+    @cached_property
+    def vote_counts(self) -> FloatArray:
+        """The votes for each column."""
+        assert self.votes is not None
+        return self.votes.counts_in(self.shortlist)
+
     def column(self, classes: IntArray, at: IntArray | None = None) -> IntArray:
         """The column of one class for each item, or for each of the items `at`."""
-        return classes if self.shortlist is None else self.shortlist.column(classes, at)
+        return self.shortlist.column(classes, at)
 
     def take(self, at: Any) -> "Evidence":
         """Some of the items."""
@@ -103,7 +106,7 @@ class Evidence:
         return replace(
             self,
             votes=None if self.votes is None else self.votes.take(at),
-            shortlist=None if self.shortlist is None else self.shortlist.take(at),
+            shortlist=self.shortlist.take(at),
             classifiers=[classifier.take(at) for classifier in self.classifiers],
             **some,
         )
@@ -111,17 +114,17 @@ class Evidence:
 
 def of_rows(
     data: Data,
-    slides: Draws | None,
+    draws: Draws | None,
     classifiers: Sequence[Classifier],
     *,
     like: Evidence | None = None,
 ) -> Evidence:
-    """The evidence on every row. `slides` is a posterior that has not seen the verified rows.
+    """The evidence on every row. `draws` is a posterior that has not seen the verified rows.
 
     With `like`, nothing is learnt from these rows: they are read as its items were, and ranked
     among them. So each partition of a Dask collection gets the same answer as the whole.
     """
-    rows, n_classes = data.require_rows("Inference about single rows"), len(data.classes)
+    rows, n_classes = data.rows, len(data.classes)
     pair: tuple[FloatArray, FloatArray] | None = None
     told, consensus = None, None
     knowing = [(), classifiers] if classifiers else [()]
@@ -129,8 +132,8 @@ def of_rows(
     if like is not None:
         fitted = zip(like.row_models, knowing, strict=False)
         models, consensus = [each.on(rows, known) for each, known in fitted], like.consensus
-    elif slides is not None:
-        models = [class_conditional.RowModel(data, slides, known) for known in knowing]
+    elif draws is not None:
+        models = [class_conditional.RowModel(data, draws, known) for known in knowing]
     if models:
         pair = models[0].all_rows()
         if classifiers:
@@ -157,6 +160,7 @@ def of_rows(
         rows.given,
         rows.verified,
         sizes,
+        *_layout(data, len(sizes)),
         before,
         after,
         informed=after if told is None else told,
@@ -175,7 +179,7 @@ def of_rows(
 
 def of_shortlists(data: Data, flows: Flows | None, classifiers: Sequence[Classifier]) -> Evidence:
     """As `of_rows`, for very many classes."""
-    rows = data.require_rows("Inference about single rows")
+    rows = data.rows
     shortlist, before, after, informed = listed_probabilities(data, flows, classifiers)
     label, top, rank = 0 * rows.given, 0 * rows.given, 0 * rows.sizes
     if flows is not None or rows.votes is not None:
@@ -185,6 +189,8 @@ def of_shortlists(data: Data, flows: Flows | None, classifiers: Sequence[Classif
         rows.given,
         rows.verified,
         rows.sizes,
+        np.arange(len(top), dtype=np.int32),
+        shortlist,
         before,
         after,
         informed,
@@ -196,74 +202,30 @@ def of_shortlists(data: Data, flows: Flows | None, classifiers: Sequence[Classif
         group=rows.group,
         classifiers=classifiers,
         weight=rows.weight,
-        shortlist=shortlist,
     )
 
 
-def of_cells(data: Data, slides: Draws | None) -> Evidence:
+def of_cells(data: Data, draws: Draws | None) -> Evidence:
     """The evidence by cell and label, which is enough for totals while nothing is verified."""
     ladder, rung, given = np.nonzero(data.counts)
-    sizes, unverified = data.counts[ladder, rung, given].astype(float), 0 * given + UNVERIFIED
-    if slides is None:
+    sizes = data.counts[ladder, rung, given].astype(float)
+    known = given, 0 * given + UNVERIFIED, sizes, *_layout(data, len(given))
+    if draws is None:
         before = np.tile(data.label_counts / sizes.sum(), (len(given), 1))
         after = _label_trusted(before, given)
-        return Evidence(
-            given, unverified, sizes, before, after, after, given, 0 * sizes, by_cell=True
-        )
-    before = class_conditional.mean_mixture(slides)[ladder, rung]
-    theta = slides.theta.mean(axis=0, keepdims=True)
-    likelihood = class_conditional.label_likelihood(theta, slides, given)[..., 0]
+        return Evidence(*known, before, after, after, given, 0 * sizes, by_cell=True)
+    before = class_conditional.mean_mixture(draws)[ladder, rung]
+    theta = draws.theta.mean(axis=0, keepdims=True)
+    likelihood = class_conditional.label_likelihood(theta, draws, given)[..., 0]
     after, top = class_conditional.given_label(before, likelihood), before.argmax(axis=1)
     rank = _ranks(before, after, given, top, sizes)
-    return Evidence(
-        given, unverified, sizes, before, after, after, top, rank, before @ theta[0], by_cell=True
-    )
+    return Evidence(*known, before, after, after, top, rank, before @ theta[0], by_cell=True)
 
 
-def signals(data: Data, pure: BoolArray, shortlist: Shortlist | None = None) -> dict[str, Signals]:
-    """The signals of each kind of evidence, among the rows whose label may be wrong."""
-    found = {}
-    if data.informative and shortlist is not None:
-        # A cell has too few rows to show how its labels fall, so the ladders pool theirs.
-        sizes, agreeing = (each.sum(axis=0) for each in data.agreement_counts)
-        sure = np.sum(agreeing**2 / np.maximum(sizes, 1))
-        found["scores"] = Signals(1 - agreeing.sum() / sizes.sum(), float(1 - sure / sizes.sum()))
-    elif data.informative:
-        counts = data.counts.reshape(-1, len(pure))
-        others = np.maximum(counts.sum(axis=1, keepdims=True) - 1, 1)
-        beaten = counts < counts.max(axis=1, keepdims=True)
-        weights = counts * ~pure + 1e-12
-        doubt = 1 - np.maximum(counts - 1, 0) / others
-        found["scores"] = Signals(_mean(beaten, weights), _mean(doubt, weights))
-    if data.rows is not None and data.rows.votes is not None:
-        given = data.rows.given
-        if shortlist is None:
-            votes = data.rows.votes.counts(len(pure))
-            own, n_sides, lead = votes[np.arange(len(given)), given], len(pure), 0
-        else:
-            # Among so many classes a vote is for the label or against it. Voters often stray
-            # there, so it takes more than one to outvote the label.
-            votes = data.rows.votes.counts_in(shortlist)
-            own, n_sides, lead = votes[:, 0], 2, 1
-        # Few votes leave doubt, as if two more had been cast evenly.
-        doubt = 1 - (own + 2 / n_sides) / (votes.sum(axis=1) + 2)
-        second, first = np.partition(votes, -2, axis=1)[:, -2:].T
-        margin = (first - second) / (votes.sum(axis=1) + 1)
-        weights = data.rows.sizes * ~pure[given] + 1e-12
-        clear = weights * (margin >= np.median(margin))
-        outvoted = _mean(own + lead < first, clear)
-        found[_kind_of(data.rows.votes)] = Signals(outvoted, _mean(doubt, weights))
-    shares = data.label_counts / data.label_counts.sum()
-    return found or {"labels": Signals(0.0, float(1 - shares @ shares))}
-
-
-def _kind_of(votes: Votes) -> str:
-    """Many people who each see a few rows share far fewer errors than judges or rules do."""
-    return "panel" if votes.dense or votes.one_sided().mean() > 0.5 else "crowd"
-
-
-def _mean(values: FloatArray | BoolArray, weights: FloatArray) -> float:
-    return float(np.average(values, weights=weights))
+def _layout(data: Data, n_items: int) -> tuple[IntArray, Shortlist]:
+    """The positions of so many items, and a column for each true class."""
+    shares = np.pad(data.label_counts, (0, len(data.new_classes))) + 0.5
+    return np.arange(n_items, dtype=np.int32), AllClasses.for_items(n_items, shares / shares.sum())
 
 
 def first_guess(before: FloatArray, after: FloatArray, given: IntArray) -> FloatArray:

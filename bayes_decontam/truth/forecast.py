@@ -11,8 +11,8 @@ from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.grouping import summing
 from bayes_decontam._base.limits import check_matrix
 from bayes_decontam.data import UNVERIFIED
-from bayes_decontam.truth.hard_cases import HardCases
 from bayes_decontam.truth.margins import margins
+from bayes_decontam.truth.model import TruthModel
 
 type Target = Literal["noise_rate", "compare", "slices"]
 
@@ -44,8 +44,8 @@ class Planner:
         What an audit should be spread over, besides the labels.
     """
 
-    def __init__(self, model: HardCases, target: Target, rng: np.random.Generator) -> None:
-        n_draws = int(np.clip(_BUDGET // model.terms.n_true**2, _FEWEST_DRAWS, _DRAWS))
+    def __init__(self, model: TruthModel, target: Target, rng: np.random.Generator) -> None:
+        n_draws = int(np.clip(_BUDGET // len(model.data.true_classes) ** 2, _FEWEST_DRAWS, _DRAWS))
         items, beliefs = model.evidence, model.beliefs([], n_draws)
         strata, n_true = beliefs.strata, beliefs.typical.shape[1]
         self.member, self._unverified = strata.member, strata.unverified
@@ -54,7 +54,9 @@ class Planner:
         self._pairs: list[tuple[IntArray, IntArray | None]]
         self.keys: list[IntArray] = []
         if target == "slices" and items.slice is not None:
-            check_matrix(model.terms.n_true, 'target="slices"', "Plan for the noise rate.")
+            check_matrix(
+                len(model.data.true_classes), 'target="slices"', "Plan for the noise rate."
+            )
             self.keys, part = [items.slice], items.slice[strata.first]
             tables = beliefs.tabulate(self.keys, int(part.max()) + 1, rng)[:, 0]
             counts = tables.transpose(2, 1, 0)
@@ -63,7 +65,7 @@ class Planner:
             if target == "compare":
                 self.keys = [classifier.predicted for classifier in items.classifiers]
             keys = self.keys or [items.given]
-            if items.shortlist is None:
+            if not model.data.shortlisted:
                 hits = np.trace(beliefs.tabulate(keys, n_true, rng), axis1=2, axis2=3).T[:, None]
             else:
                 hits = margins(model.data, beliefs, keys, rng).hits.sum(axis=(2, 3)).T[:, None]
@@ -82,7 +84,7 @@ class Planner:
         self._probabilities = beliefs.draw(slice(None, None, _FORECAST_STEP))
         variance = sum(np.median(each, axis=1) for each in self._variances())
         bears = (variance > 1e-20) & (strata.unverified > 0)
-        if items.shortlist is not None and target == "noise_rate":
+        if model.data.shortlisted and target == "noise_rate":
             # The prior never saw so many classes, so the evidence as it stands has half the say.
             right = items.informed[strata.first, 0]
             variance = (variance + right * (1 - right)) / 2

@@ -1,7 +1,7 @@
 """The evidence on very many classes: each row weighs a shortlist of them, and the rest as one."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,15 @@ from bayes_decontam._base.shortlists import EMPTY, Shortlist, largest
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.data import Data, Rows
 from bayes_decontam.estimate.flows import Flows
+from bayes_decontam.estimate.wrong_counts import at_rates, shared_error
 from bayes_decontam.inputs.votes import Votes
 from bayes_decontam.truth import logit
 from bayes_decontam.truth.class_conditional import LabelFit
 from bayes_decontam.truth.classifiers import Classifier
+from bayes_decontam.truth.strata import Beliefs, Strata
+
+if TYPE_CHECKING:
+    from bayes_decontam.truth.evidence import Evidence
 
 _LISTED, _MOST_VOTED = 7, 3
 _MOST_NEW_CLASSES = 20
@@ -40,7 +45,7 @@ def listed_probabilities(
     data: Data, flows: Flows | None, classifiers: Sequence[Classifier]
 ) -> Listed:
     """What scores, votes and classifiers say. No verified row has a say in its own list."""
-    rows, n_classes = data.require_rows("Inference about single rows"), len(data.classes)
+    rows, n_classes = data.rows, len(data.classes)
     mixed = None if rows.votes is None else _mixed_up(rows.votes, rows, n_classes)
     shortlist = _shortlist(data, flows, classifiers, mixed)
     if flows is None:
@@ -63,6 +68,33 @@ def listed_probabilities(
     return Listed(shortlist, before, after, informed)
 
 
+def beliefs(
+    data: Data,
+    items: "Evidence",
+    strata: Strata,
+    rates: FloatArray,
+    chains: int,
+    rng: np.random.Generator,
+) -> Beliefs:
+    """Class-conditional beliefs on shortlists: the evidence as it is, at each noise rate."""
+    # The strata do not sort by this evidence, so a mean stands for each, and not one row.
+    typical = summing(strata.member, len(strata.first), items.sizes + 1e-9) @ items.informed
+    typical = _normalised(typical) * (items.informed[strata.first] > 0)
+    predicted = [items.column(each.predicted)[strata.first] for each in items.classifiers]
+
+    def draw(at: slice) -> FloatArray:
+        tilted = np.repeat(typical[..., None], len(rates[at]), axis=2)
+        # The tilt towards each classifier was fitted once, and not to this draw.
+        for column in predicted:
+            tilted[np.arange(len(column)), column] *= shared_error(tilted.shape[2:], rng)
+        by_label = shared_error((len(data.classes), tilted.shape[2]), rng)
+        tilted[:, 0] *= by_label[items.given[strata.first]]
+        return at_rates(tilted, 0 * strata.first, strata.sizes, rates[at])
+
+    by_row, effect = items.informed.copy, data.design_effect
+    return Beliefs(strata, typical, by_row, draw, len(rates), chains, effect, items.shortlist)
+
+
 def _normalised(weights: FloatArray) -> FloatArray:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), dtype=np.float32)
 
@@ -79,7 +111,7 @@ def _shortlist(
 ) -> Shortlist:
     """The label, the predictions and any new classes, and then the likeliest others."""
     rows, n_given, n_true = (
-        data.require_rows("Inference about single rows"),
+        data.rows,
         len(data.classes),
         len(data.true_classes),
     )
@@ -109,7 +141,7 @@ def _tilted(
     classifiers: Sequence[Classifier],
 ) -> FloatArray:
     """`after`, tilted towards the predictions by as much as the labels bear out."""
-    rows, width = data.require_rows("Inference about single rows"), before.shape[1]
+    rows, width = data.rows, before.shape[1]
     n_rungs, rung = data.cells.n_rungs, rows.rung.astype(np.intp)
     terms = [
         (logit.measurement(np.log(shortlist.each(before) + 1e-9)), 0.3),
@@ -120,7 +152,7 @@ def _tilted(
         case = rung + n_rungs * (classifier.predicted == rows.ladder)
         terms.append((logit.votes(column, 0 * rung, 1, width), 5.0))
         terms.append((logit.votes(column, case, 2 * n_rungs, width), 1.0))
-        terms += [(logit.measurement(each), 1.5) for each in classifier.curves(width, shortlist)]
+        terms += [(logit.measurement(each), 1.5) for each in classifier.curves(shortlist)]
     features = logit.join([block for block, _ in terms])
     prior_sd = np.concatenate([np.full(block.shape[1], sd) for block, sd in terms])[:, None]
     at = np.linspace(0, len(rung) - 1, min(len(rung), _MOST_TILTED_ROWS)).astype(int)

@@ -61,7 +61,7 @@ def _measures(hits: FloatArray, named: FloatArray, true: FloatArray) -> dict[str
 
 def against_labels(data: Data, keys: Sequence[IntArray]) -> Margins:
     """One draw, in which every label is right."""
-    rows = data.require_rows("Evaluating a classifier")
+    rows = data.rows
     part = 0 * rows.given if rows.slice is None else rows.slice
     shape = 1 if data.slices is None else len(data.slices), len(data.true_classes)
     hits = [cross_table(part, key, shape, rows.sizes * (key == rows.given)) for key in keys]
@@ -92,9 +92,8 @@ def margins(
 ) -> Margins:
     """As `Beliefs.tabulate`. `rivals`, of shape (class, rival), names true classes."""
     check_size(data, len(keys))
-    rows, strata, effect = data.require_rows("Imputing classes"), beliefs.strata, data.design_effect
+    rows, strata, effect = data.rows, beliefs.strata, data.design_effect
     shortlist, checked = beliefs.shortlist, np.flatnonzero(rows.verified != UNVERIFIED)
-    assert shortlist is not None
     shares, n_true = shortlist.shares, len(shortlist.shares)
     n_slices = 1 if data.slices is None else len(data.slices)
     # An entry is one column of a stratum, or one verified row.
@@ -146,16 +145,12 @@ def listed_evaluation(
     classifiers: Sequence[Classifier],
     rng: np.random.Generator,
     population: bool,
-) -> tuple[dict[str, dict[str, FloatArray]], dict[str, FloatArray]]:
-    """The measures of predicted classes: by group of the result, and against the labels."""
+) -> tuple[dict[str, FloatArray], dict[str, FloatArray]]:
+    """The measures of predicted classes: draw by draw, and against the labels."""
     data, keys = truth.data, [each.predicted for each in classifiers]
     check_size(data, len(keys))
-    by_noise = {}
-    for noise in dict.fromkeys(truth.reported.values()):
-        beliefs = truth.beliefs(noise, _EVALUATED_DRAWS, rng, classifiers=classifiers)
-        with progress(beliefs.n_draws, "Imputing classes", truth.progressbar) as bar:
-            found = margins(data, beliefs, keys, rng, population=population, advance=bar.update)
-        by_noise[noise] = found.measures(data.slices is not None)
+    beliefs = truth.beliefs(_EVALUATED_DRAWS, rng, classifiers=classifiers)
+    with progress(beliefs.n_draws, "Imputing classes", truth.progressbar) as bar:
+        found = margins(data, beliefs, keys, rng, population=population, advance=bar.update)
     naive = against_labels(data, keys).measures(data.slices is not None)
-    groups = {group: by_noise[noise] for group, noise in truth.reported.items()}
-    return groups, {name: each[0] for name, each in naive.items()}
+    return found.measures(data.slices is not None), {name: each[0] for name, each in naive.items()}

@@ -7,15 +7,16 @@ from dataclasses import asdict
 import numpy as np
 import xarray as xr
 
-from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.grouping import summing
 from bayes_decontam._base.verdicts import Verdict, warn_of_failures
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.estimate.singularity import singularity_verdict
-from bayes_decontam.model.assumptions import ASSUMPTIONS, NoiseModel
+from bayes_decontam.model.assumptions import ASSUMPTIONS
 from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import class_conditional
 from bayes_decontam.truth.classes import TrueClasses
+from bayes_decontam.truth.classifiers import Classifier
 
 
 class Membership:
@@ -30,28 +31,20 @@ class Membership:
         Adds the groups up by cell.
     of_row : array of shape (rows,)
         Each row's group.
-    slides : Draws
+    draws : Draws
         The class-conditional draws, as many as the others.
     """
 
-    def __init__(self, truth: TrueClasses, noise: NoiseModel, most_draws: int) -> None:
+    def __init__(self, truth: TrueClasses, most_draws: int) -> None:
         data, rows = truth.data, truth.data.rows
-        self.slides = truth.require_slides("Unmixing the classes").thinned(most_draws)
-        keys: list[IntArray]
-        if rows is None:
-            cell = np.nonzero(data.counts)
-            keys = [*cell, 0 * cell[0]]
-        else:
-            keys = [rows.ladder, rows.rung, rows.given, rows.verified + 1]
+        self.draws = truth.require_draws("Unmixing the classes").thinned(most_draws)
+        keys = [rows.ladder, rows.rung, rows.given, rows.verified + 1]
         # Under class-conditional noise the cell says all that these tasks use.
-        by_cell = noise == "class-conditional"
-        self._beliefs = truth.beliefs(
-            noise,
-            most_draws,
-            np.random.default_rng(0),
-            classifiers=[] if by_cell else None,
-            keys=keys,
+        classifiers: Sequence[Classifier] | None = (
+            () if truth.noise == "class-conditional" else None
         )
+        rng = np.random.default_rng(0)
+        self._beliefs = truth.beliefs(most_draws, rng, classifiers=classifiers, keys=keys)
         strata = self._beliefs.strata
         self.ladder, self.rung, self.given, verified = (
             key[strata.first].astype(np.intp) for key in keys
@@ -63,8 +56,8 @@ class Membership:
     def perceived(self, at: slice) -> FloatArray:
         """The class-conditional P(class | cell, label), with shape (groups, classes, draws)."""
         return class_conditional.given_label(
-            class_conditional.mixtures(self.slides, at, self.ladder, self.rung),
-            class_conditional.label_likelihood(self.slides.theta[at], self.slides, self.given),
+            class_conditional.mixtures(self.draws, at, self.ladder, self.rung),
+            class_conditional.label_likelihood(self.draws.theta[at], self.draws, self.given),
         )
 
     def probabilities(self, at: slice) -> FloatArray:
@@ -101,7 +94,6 @@ def checked_tree(
     tree = xr.DataTree.from_dict(groups)
     tree.attrs.update(
         noise=truth.noise,
-        leading_noise=truth.assumptions.leading(truth.data),
         assumption=ASSUMPTIONS[truth.noise],
         verdicts=json.dumps([asdict(verdict) for verdict in verdicts]),
     )

@@ -18,6 +18,7 @@ from bayes_decontam.data import UNVERIFIED, Data, Rows
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import BLANK, class_positions
 from bayes_decontam.inputs.scores import read_scores
+from bayes_decontam.sampling.quantities import by_chain
 from bayes_decontam.truth import logit
 from bayes_decontam.truth.class_conditional import RowModel
 from bayes_decontam.truth.classes import TrueClasses
@@ -37,19 +38,12 @@ def quantify(
 ) -> xr.DataTree:
     """See `Fit.quantify`."""
     data, rng = truth.data, own_rng(random_seed)
-    draws = truth.require_slides("Scoring new rows")
+    draws = truth.require_draws("Scoring new rows")
     rows = _new_rows(data, scores, features)
     counts, classes = _count(data, rows), np.array(list(data.true_classes))
-    groups, verdicts = {}, [separation_verdict(data, draws)]
-    for group, noise in truth.reported.items():
-        members = Membership(truth, noise, _n_draws(data))
-        prevalence, verdict = _shares(members, counts, truth, rng)
-        by_chain = prevalence.reshape(draws.chains, -1, len(classes))
-        groups[group] = xr.Dataset(
-            {"prevalence": (("chain", "draw", "true"), by_chain)},
-            {"chain": range(draws.chains), "draw": range(by_chain.shape[1]), "true": classes},
-        )
-        verdicts += [verdict] * (group == "posterior")
+    prevalence, drift = _shares(Membership(truth, _n_draws(data)), counts, truth, rng)
+    drawn = {"prevalence": (("true",), prevalence)}
+    groups = {"posterior": by_chain(drawn, draws.chains, {"true": classes})}
     naive = np.bincount(rows.scores.argmax(axis=1), minlength=len(classes)) / len(rows.scores)
     groups["observed_data"] = xr.Dataset(
         {
@@ -58,23 +52,23 @@ def quantify(
         },
         {"ladder": data.classes.to_numpy(), "rung": range(data.cells.n_rungs), "true": classes},
     )
-    return checked_tree(groups, truth, verdicts)
+    return checked_tree(groups, truth, [separation_verdict(data, draws), drift])
 
 
 def score_batch(
     truth: TrueClasses, *, scores: Any = None, features: Any = None, labels: Any = None
 ) -> pd.DataFrame:
     """See `Fit.score_batch`."""
-    data, draws = truth.data, truth.require_slides("Scoring new rows")
+    data, draws = truth.data, truth.require_draws("Scoring new rows")
     rows, (n_given, n_true) = (
         _new_rows(data, scores, features),
         (len(data.classes), len(data.true_classes)),
     )
-    members = Membership(truth, truth.noise, _FEWEST_DRAWS)
+    members = Membership(truth, _FEWEST_DRAWS)
     shares, drift = _shares(members, _count(data, rows), truth, own_rng(truth.sampling.seed))
-    every = logit.batches(len(members.slides), len(members.sizes) * n_true)
+    every = logit.batches(len(members.draws), len(members.sizes) * n_true)
     mean = np.asarray(sum(members.probabilities(at).sum(axis=2) for at in every))
-    mean /= len(members.slides)
+    mean /= len(members.draws)
     by_label = summing(members.cell * n_given + members.given, data.counts.size, members.sizes)
     joint = (by_label @ mean).reshape(-1, n_given, n_true)
     # A row more in each cell, like those of its ladder, serves the cells that the fit left empty.
@@ -87,7 +81,7 @@ def score_batch(
     if labels is not None:
         given = class_positions(rows.index.select(labels, "labels"), data.classes, "labels")
         probabilities[given != BLANK] = joint[cell, given][given != BLANK]
-    if data.rows is not None and data.informative:
+    if data.informative:
         # Within its cell, a row leans as its own scores do.
         model = RowModel(replace(data, rows=replace(data.rows, slice=None)), draws, [])
         for at in logit.batches(*probabilities.shape):
@@ -137,7 +131,7 @@ def _shares(
     members: Membership, counts: FloatArray, truth: TrueClasses, rng: np.random.Generator
 ) -> tuple[FloatArray, Verdict]:
     """Draws of the new rows' class shares, and whether only those have changed."""
-    n_draws, n_true, parts = len(members.slides), len(truth.data.true_classes), []
+    n_draws, n_true, parts = len(members.draws), len(truth.data.true_classes), []
     with progress(n_draws, "Quantifying", truth.progressbar) as bar:
         for at in logit.batches(n_draws, len(members.sizes) * n_true):
             profiles = _class_profiles(members, at, truth.data.design_effect, rng)

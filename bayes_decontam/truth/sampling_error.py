@@ -14,7 +14,6 @@ from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.grouping import summing
 from bayes_decontam.data import Rows
 from bayes_decontam.data.sample import NAMED, SampleIndex
-from bayes_decontam.model.assumptions import NoiseModel
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.classifiers import Classifier
 from bayes_decontam.truth.strata import Beliefs
@@ -51,22 +50,21 @@ class _Resampled(Beliefs):
 
 def sampled_beliefs(
     truth: TrueClasses,
-    noise: NoiseModel,
     most_draws: int,
     rng: np.random.Generator,
     classifiers: Sequence[Classifier],
 ) -> Beliefs:
     """`truth.beliefs`, with the error of the sample if the rows are one."""
-    rows = truth.data.require_rows("Inference about single rows")
+    rows = truth.data.rows
 
     def typical_given(sizes: FloatArray) -> FloatArray:
         data = replace(truth.data, rows=replace(rows, frequency=sizes))
-        other = TrueClasses(data, truth.slides, truth.assumptions, truth.sampling)
-        return other.beliefs(noise, most_draws, rng, classifiers=classifiers).typical
+        other = TrueClasses(data, truth.first, truth.assumptions, truth.sampling)
+        return other.beliefs(most_draws, rng, classifiers=classifiers).typical
 
-    beliefs = truth.beliefs(noise, most_draws, rng, classifiers=classifiers)
+    beliefs = truth.beliefs(most_draws, rng, classifiers=classifiers)
     # That model fits a tilt to the labels, which magnifies the sample's error as it undoes theirs.
-    refit = typical_given if noise == "class-conditional" else None
+    refit = typical_given if truth.noise == "class-conditional" else None
     return with_sampling_error(beliefs, rows, rng, refit)
 
 

@@ -1,6 +1,5 @@
 """Slices ranked by the true share of a class, or by their true mean grade."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,17 +19,17 @@ from bayes_decontam.truth.totals import mean_grade
 
 def compare_slices(
     truth: TrueClasses,
-    groups: Mapping[str, xr.Dataset],
+    posterior: xr.Dataset,
     true_class: Any,
     *,
     scope: Scope,
     ci_prob: float,
 ) -> pd.DataFrame:
-    """See `Fit.compare_slices`. `groups` are the posteriors that `truth` reports."""
+    """See `Fit.compare_slices`."""
     data, rows = truth.data, truth.data.rows
     check_ci_prob(ci_prob)
     require_one_of("scope", scope, SCOPES)
-    if rows is None or rows.slice is None or data.slices is None:
+    if rows.slice is None or data.slices is None:
         raise InputError("This fit has no slices. Fit again with by=, one value for each row.")
     if true_class is None and data.grades is None:
         raise InputError(
@@ -48,15 +47,12 @@ def compare_slices(
     shape = len(data.slices), len(data.true_classes)
     labels = cross_table(rows.slice, rows.given, shape, rows.sizes)
     sizes, rng = labels.sum(axis=1), own_rng(truth.sampling.seed)
-    draws = {}
-    for group in truth.reported:
-        counts = flat(groups[group]["prevalence_by"]) * sizes[:, None]
-        if scope == "population":
-            # A Bayesian bootstrap, with a row more so that a tiny slice is not taken for certain.
-            counts = rng.gamma(counts / data.design_effect + 1 / counts.shape[-1])
-        draws[group] = measure(counts)
-    names = data.slices.rename("slice")
-    table = ranked(truth, draws, measure(labels), names, sign=1, ci_prob=ci_prob)
+    counts = flat(posterior["prevalence_by"]) * sizes[:, None]
+    if scope == "population":
+        # A Bayesian bootstrap, with a row more so that a tiny slice is not taken for certain.
+        counts = rng.gamma(counts / data.design_effect + 1 / counts.shape[-1])
+    names, drawn = data.slices.rename("slice"), measure(counts)
+    table = ranked(drawn, measure(labels), names, noise=truth.noise, sign=1, ci_prob=ci_prob)
     verified = np.bincount(rows.slice, rows.verified >= 0, len(names))
     table["rows"] = pd.Series(sizes.round().astype(int), names)
     table["verified"] = pd.Series(verified.astype(int), names)

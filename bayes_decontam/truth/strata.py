@@ -1,7 +1,7 @@
 """Rows that a model need not tell apart, and the imputation of their true classes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -93,8 +93,8 @@ class Beliefs:
     n_draws, chains : int
         The chains are laid end to end.
     design_effect : float
-    shortlist : Shortlist or None
-        If there is one, ``true`` runs over each row's columns, and `margins` replaces `tabulate`.
+    shortlist : Shortlist
+        The classes that ``true`` runs over, by item. `tabulate` needs them to be all.
     """
 
     strata: Strata
@@ -104,7 +104,7 @@ class Beliefs:
     n_draws: int
     chains: int
     design_effect: float
-    shortlist: Shortlist | None = field(default=None, kw_only=True)
+    shortlist: Shortlist
 
     def batches(self) -> Iterator[FloatArray]:
         """All the draws, a few at a time."""
@@ -130,9 +130,7 @@ class Beliefs:
                 factor = (probabilities / (self.typical.T + 1e-30)).astype(np.float32)
                 reached = np.cumsum(by_class * factor[:, member], axis=0)
                 marks = rng.random(len(member), dtype=np.float32) * reached[-1]
-                true = (reached[:-1] <= marks).sum(axis=0)
-                if self.shortlist is not None:
-                    true = self.shortlist.pick(true, rng)
+                true = self.shortlist.pick((reached[:-1] <= marks).sum(axis=0), rng)
                 true[checked] = verified[checked]
                 yield true
 

@@ -1,255 +1,242 @@
-"""The terms of the truth model: P(true = k | row) is a softmax over k of their weighted sum."""
+"""The truth model's own terms. To add one, yield it from the function for its kind of evidence.
 
-from copy import copy
-from dataclasses import dataclass, replace
-from functools import cached_property
+A term's values are a function of any items, which must not hold on to the fit's rows.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 
-from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
-from bayes_decontam._base.grouping import cross_table, summing
-from bayes_decontam._base.shortlists import EMPTY
+from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.grouping import cross_table
 from bayes_decontam.data import Data
-from bayes_decontam.model.truth_prior import FAMILIES, MAIN
 from bayes_decontam.truth import logit
-from bayes_decontam.truth.classifiers import Classifier
+from bayes_decontam.truth.design import Effect, Entries, Term, Weight
 from bayes_decontam.truth.evidence import Evidence, first_guess
 
 _KNOTS = np.linspace(-2, 2, 4)
-# Groups beyond this many share their terms, which widens an interval by next to nothing.
-_GROUP_TERMS = 256
-# By-class terms of voters and slices are left out when they would be more than this.
-_MOST_CROSSED_TERMS = 5000
-_RULED_OUT = -60.0
-# A pair of classes earns a term by this many verified rows. A term for each wrong label that an
+_SIDES = {"side": ["agrees", "contested"]}
+# Groups beyond this many share their levels, which widens an interval by next to nothing.
+_GROUP_LEVELS = 256
+# An effect by class and by voter, slice or group is left out if it would have more levels.
+_MOST_CROSSED_LEVELS = 5000
+# A pair of classes earns a level by this many verified rows. One for each wrong label that an
 # audit finds would explain it away, and leave the unverified rows looking too clean.
 _RECURRING = 3
-
-type _Block = tuple[str, logit.Features]
-
-
-@dataclass(frozen=True, eq=False)
-class Design:
-    """The values of the terms for some items.
-
-    Attributes
-    ----------
-    given, label : arrays of shape (items,)
-        The label, and its place along ``true``. The two differ for items with shortlists.
-    offset : array of shape (items, true)
-        Rules out the other classes of a pure label, and the empty columns of a shortlist.
-    main : array of shape (items, true, main terms)
-    effects : sparse array of shape (items * true, effects)
-    """
-
-    given: IntArray
-    label: IntArray
-    offset: FloatArray
-    main: FloatArray
-    effects: logit.Features
-
-    def logits(self, weights: FloatArray, effects: FloatArray) -> FloatArray:
-        """Of shape (items, true, batch), for coefficients that have the batch last."""
-        total = self.effects @ effects.astype(np.float32)
-        total += self.main.reshape(len(total), -1) @ weights.astype(np.float32)
-        return np.asarray(total.reshape(*self.offset.shape, -1) + self.offset[..., None])
+# The scales of effects that the public sets say nothing about.
+_NEW_CLASS, _GROUP, _CLASSIFIER, _CLASSIFIER_CASE = (2.5, 0.3), (0.7, 0.8), (1.5, 0.3), (0.8, 0.3)
 
 
-class Terms:
-    """Lays out the terms for these data, and gives their values for any of the items."""
+def terms_for(data: Data, evidence: Evidence) -> list[Term]:
+    """The terms that these data have the evidence for."""
+    kinds = (_labels, _scores, _votes, _grades, _slices, _groups, _classifiers)
+    return [term for kind in kinds for term in kind(data, evidence)]
 
-    def __init__(self, data: Data, evidence: Evidence, pure: BoolArray) -> None:
-        self._data, self._evidence, self._pure = data, evidence, pure
-        self.n_true, self._n_given = len(data.true_classes), len(data.classes)
-        self.n_columns = self.n_true if evidence.shortlist is None else evidence.before.shape[1]
-        # Only voters who answer many rows meet enough verified ones for terms by class.
-        self._dense = evidence.votes is not None and evidence.votes.dense
-        blocks = self._blocks(evidence.take(slice(1)))
-        self.family = np.repeat(
-            [FAMILIES.index(name) for name, _ in blocks], [block.shape[1] for _, block in blocks]
-        )
 
-    def on(self, evidence: Evidence) -> "Terms":
-        """The same layout, for other items. It keeps none of the rows that it was laid out for."""
-        other = copy(self)
-        other._data, other._evidence = replace(self._data, rows=None), evidence
-        return other
+def _labels(data: Data, evidence: Evidence) -> Iterator[Term]:
+    given, new = list(data.classes), list(data.new_classes)
+    n_given, pairs = len(given), _pairs(evidence)
+    yield Weight("class_conditional", lambda items: np.log(items.informed + 1e-7), (0, 0))
+    if evidence.labels_alone:
+        shares = _label_shares(data)[None]
+        yield Weight("share", lambda items: _log_by_column(items, shares))
+    yield Effect("label", {"given": given}, lambda items: _on_label(items, items.given))
 
-    def design(self, at: IntArray | slice) -> Design:
-        """The values for these items."""
-        items = self._evidence.take(at)
-        label = items.column(items.given)
-        is_label = np.arange(self.n_columns) == label[:, None]
-        offset = np.float32(_RULED_OUT) * (self._pure[items.given, None] & ~is_label)
-        if items.shortlist is not None:
-            offset[items.shortlist.sizes == 0] = _RULED_OUT
-        main = np.zeros((*is_label.shape, len(MAIN)), dtype=np.float32)
-        for name, values in self._main(items, is_label).items():
-            # A class that no row was given has no evidence, and looks like the least likely one.
-            main[..., MAIN.index(name)] = values.min(axis=1, keepdims=True)
-            main[:, : values.shape[1], MAIN.index(name)] = values
-        effects = logit.join([block for _, block in self._blocks(items)]).astype(np.float32)
-        return Design(items.given, label, offset, main, effects)
+    def by_class(items: Evidence) -> list[Entries]:
+        return [Entries.on_every_class(items, np.where(items.classes < n_given, items.classes, -1))]
 
-    def _main(self, items: Evidence, is_label: BoolArray) -> dict[str, np.ndarray]:
-        # The rest of a shortlist count as one class, since the prior was learnt on few classes.
-        floor, shares, listed = 0.02 / items.before.shape[1], self._label_shares, items.shortlist
+    def by_new_class(items: Evidence) -> list[Entries]:
+        return [Entries.on_every_class(items, items.classes - n_given)]
 
-        def by_column(table: FloatArray) -> FloatArray:
-            return table if listed is None else listed.gather(table) + 1e-12
+    def by_pair(items: Evidence) -> list[Entries]:
+        return [Entries.on_every_class(items, pairs[items.given[:, None], items.classes])]
 
-        main: dict[str, np.ndarray] = {"label": is_label, "slides": np.log(items.informed + 1e-7)}
-        if items.labels_alone:
-            main["share"] = np.log(by_column(shares[None]))
-        else:
-            guess = first_guess(items.before, items.after, items.column(items.given))
-            main["guess"] = np.log(guess)
-            main["before"] = np.log(items.before + floor)
-            main["contested"] = is_label & (items.given != items.top)[:, None]
-        if items.scores is not None:
-            main["scores"] = np.log(items.scores + floor)
-        if items.slice is not None:
-            in_slice = by_column(self._slice_shares[items.slice])
-            main["slice_share"] = np.log(in_slice / by_column(shares[None]))
-        votes = None
-        if items.votes is not None:
-            votes = (
-                items.votes.counts(self.n_true) if listed is None else items.votes.counts_in(listed)
-            )
-            main["votes"] = np.log(votes + 0.5)
-        if (steps := self._steps) is not None:
-            main["distance"] = np.abs(steps - steps[items.given, None])
-            if votes is not None:
-                mean_vote = (votes @ steps + steps[items.given] / 2) / (votes.sum(axis=1) + 0.5)
-                main["vote_distance"] = (steps - mean_vote[:, None]) ** 2 / 2
-        return main
+    yield Effect("class", {"class": given}, by_class)
+    if new:
+        yield Effect("new_class", {"new_class": new}, by_new_class, _NEW_CLASS)
+    in_order = np.argwhere(pairs >= 0)[np.argsort(pairs[pairs >= 0])]
+    names = data.true_classes.astype(str)
+    yield Effect("pair", {"pair": [f"{names[a]} for {names[b]}" for a, b in in_order]}, by_pair)
 
-    def _blocks(self, items: Evidence) -> list[_Block]:
-        given, n_given, n_true = items.given.astype(np.intp), self._n_given, self.n_true
-        contested = (given != items.top).astype(np.intp)
-        label, width = items.column(given), self.n_columns
-        every_class = self._classes_of(items)
-        present = every_class != EMPTY
 
-        def on_label(term: IntArray, n_terms: int) -> logit.Features:
-            return logit.votes(label, term, n_terms, width)
+def _scores(data: Data, evidence: Evidence) -> Iterator[Term]:
+    """What the class-conditional model made of the scores, the votes or both."""
+    if evidence.labels_alone:
+        return
+    # The rest of a shortlist count as one class, since the prior was learnt on few classes.
+    floor, n_given = 0.02 / evidence.before.shape[1], len(data.classes)
 
-        by_class = logit.indicators(every_class, n_true)
-        pair = np.where(present, self._pairs[given[:, None], every_class], logit.ABSENT)
-        blocks = [
-            ("label", on_label(given, n_given)),
-            ("class", by_class[:, :n_given]),
-            ("new_class", by_class[:, n_given:]),
-            ("pair", logit.indicators(pair, self._pairs.max() + 1)),
-        ]
-        if not items.labels_alone:
-            blocks.append(("doubt", self._doubt_curve(items, contested)))
-            blocks.append(("side", on_label(2 * given + contested, 2 * n_given)))
-        if (steps := self._steps) is not None:
-            blocks.append(("class", logit.measurement(steps[every_class])))
-        if items.votes is not None:
-            row, _, named = items.votes.answers
-            on_list = present[row, items.column(named, row)]
-            row, voter, named = (each[on_list] for each in items.votes.answers)
-            entry, n_voters = row * width + items.column(named, row), len(items.votes.voters)
-            blocks.append(("voter", _ones(entry, voter, (every_class.size, n_voters))))
-            if n_voters * n_given <= _MOST_CROSSED_TERMS and self._dense:
-                shape = (every_class.size, n_voters * n_given)
-                blocks.append(("voter_class", _ones(entry, voter * n_given + named, shape)))
-        if items.slice is not None:
-            part, n_slices = items.slice.astype(np.intp), len(self._slice_shares)
-            blocks.append(("slice", on_label(part, n_slices)))
-            if n_slices * n_true <= _MOST_CROSSED_TERMS:
-                crossed = np.where(present, part[:, None] * n_true + every_class, logit.ABSENT)
-                blocks.append(("slice_class", logit.indicators(crossed, n_slices * n_true)))
-            if steps is not None:
-                slopes = logit.indicators(part[:, None] + 0 * every_class, n_slices)
-                slopes.data = steps[every_class].ravel()
-                blocks.append(("slice_class", slopes))
-        if items.group is not None:
-            unit = items.group.astype(np.intp) % _GROUP_TERMS
-            blocks.append(("group", on_label(unit, _GROUP_TERMS)))
-            if n_given * _GROUP_TERMS <= _MOST_CROSSED_TERMS:
-                blocks.append(("group", on_label(unit * n_given + given, _GROUP_TERMS * n_given)))
-        if items.weight is not None:
-            # Heavy rows may be wrong more often than the light ones that an audit also meets.
-            heaviness = np.log(items.weight + 0.2)[:, None] * (every_class == given[:, None])
-            blocks.append(("classifier_case", logit.measurement(heaviness)))
-        for classifier in items.classifiers:
-            blocks += self._classifier_blocks(classifier, items)
-        return blocks
+    def guess(items: Evidence) -> FloatArray:
+        return np.log(first_guess(items.before, items.after, items.column(items.given)))
 
-    def _classes_of(self, items: Evidence) -> IntArray:
-        """The class in each column, with shape (items, columns)."""
-        if items.shortlist is None:
-            return np.tile(np.arange(self.n_true), (len(items.given), 1))
-        return items.shortlist.classes.astype(np.intp)
+    def contested(items: Evidence) -> np.ndarray:
+        return np.asarray((items.classes == items.given[:, None]) & items.contested[:, None])
 
-    def _doubt_curve(self, items: Evidence, contested: IntArray) -> logit.Features:
-        """On each side, a broken line in the rank of doubt."""
-        place = np.interp(items.rank, _KNOTS, np.arange(len(_KNOTS)))
-        left = np.minimum(place.astype(np.intp), len(_KNOTS) - 2)
-        entry = np.tile(np.arange(len(place)) * self.n_columns + items.column(items.given), 2)
-        term = np.tile(contested * len(_KNOTS), 2) + np.concatenate([left, left + 1])
-        values = np.concatenate([left + 1 - place, place - left])
-        shape = (len(place) * self.n_columns, 2 * len(_KNOTS))
-        return sparse.csr_array((values, (entry, term)), shape)
+    def by_side(items: Evidence) -> list[Entries]:
+        return _on_label(items, items.contested * n_given + items.given)
 
-    def _classifier_blocks(self, classifier: Classifier, items: Evidence) -> list[_Block]:
-        predicted, width = classifier.predicted.astype(np.intp), self.n_columns
-        column, curves = items.column(predicted), classifier.curves(width, items.shortlist)
-        dissents = predicted != items.top
-        # Where it leaves the evidence, both classes may gain or lose, so neither is favoured.
-        case = 2 * dissents + (predicted == items.given)
-        side = np.where(dissents, items.top == items.given, logit.ABSENT)
+    yield Weight("guess", guess)
+    yield Weight("before", lambda items: np.log(items.before + floor))
+    yield Weight("contested", contested)
+    if evidence.scores is not None:
+        yield Weight("scores", lambda items: np.log(np.asarray(items.scores) + floor))
+    yield Effect("doubt", _SIDES | {"knot": range(len(_KNOTS))}, _doubt_curve)
+    yield Effect("side", _SIDES | {"given": list(data.classes)}, by_side)
+
+
+def _doubt_curve(items: Evidence) -> list[Entries]:
+    """On each side, a broken line in the rank of doubt."""
+    place = np.interp(items.rank, _KNOTS, np.arange(len(_KNOTS)))
+    left = np.minimum(place.astype(np.intp), len(_KNOTS) - 2)
+    level = items.contested * len(_KNOTS) + left
+    return _on_label(items, level, left + 1 - place) + _on_label(items, level + 1, place - left)
+
+
+def _votes(data: Data, evidence: Evidence) -> Iterator[Term]:
+    if evidence.votes is None:
+        return
+    voters, n_given = {"voter": list(evidence.votes.voters)}, len(data.classes)
+
+    def by_vote(items: Evidence, per_voter: int) -> list[Entries]:
+        assert items.votes is not None
+        row, voter, named = items.votes.answers
+        column, level = items.column(named, row), voter * per_voter + named % per_voter
+        return [Entries(row, column, np.where(items.classes[row, column] < 0, -1, level))]
+
+    yield Weight("votes", lambda items: np.log(items.vote_counts + 0.5))
+    yield Effect("voter", voters, lambda items: by_vote(items, 1))
+    # Only voters who answer many rows meet enough verified ones for an effect by class.
+    if evidence.votes.dense and len(evidence.votes.voters) * n_given <= _MOST_CROSSED_LEVELS:
+        coords = voters | {"class": list(data.classes)}
+        yield Effect("voter_class", coords, lambda items: by_vote(items, n_given))
+
+
+def _grades(data: Data, evidence: Evidence) -> Iterator[Term]:
+    if data.grades is None or len(data.classes) < 3 or data.shortlisted:
+        return
+    # Each class's rank as a grade, counted from the middle, on a scale of five at most.
+    rank, graded = np.argsort(np.argsort(data.grades)), ~np.isnan(data.grades)
+    steps = (rank - rank[graded].mean()) * graded * min(1, 4 / (graded.sum() - 1))
+
+    def from_the_votes(items: Evidence) -> FloatArray:
+        votes = items.vote_counts
+        mean = (votes @ steps + steps[items.given] / 2) / (votes.sum(axis=1) + 0.5)
+        return np.asarray((steps - mean[:, None]) ** 2 / 2)
+
+    def by_slice(items: Evidence) -> list[Entries]:
+        return [Entries.on_every_class(items, _slice(items)[:, None], steps)]
+
+    yield Weight("distance", lambda items: np.abs(steps - steps[items.given, None]))
+    if evidence.votes is not None:
+        yield Weight("vote_distance", from_the_votes)
+    yield Effect("grade", {}, lambda items: [Entries.on_every_class(items, 0, steps)])
+    if data.slices is not None and evidence.slice is not None:
+        yield Effect("slice_grade", {"slice": list(data.slices)}, by_slice)
+
+
+def _slices(data: Data, evidence: Evidence) -> Iterator[Term]:
+    if data.slices is None or evidence.slice is None:
+        return
+    slices, n_true, shares = list(data.slices), len(data.true_classes), _label_shares(data)
+    # The labels' shares in each slice, drawn towards those of all rows.
+    own = cross_table(evidence.slice, evidence.given, (len(slices), len(shares)), evidence.sizes)
+    own += 5 * shares + 0.1
+    own /= own.sum(axis=1, keepdims=True)
+
+    def lift(items: Evidence) -> FloatArray:
+        return _log_by_column(items, own[items.slice]) - _log_by_column(items, shares[None])
+
+    def by_class(items: Evidence) -> list[Entries]:
+        return [Entries.on_every_class(items, _slice(items)[:, None] * n_true + items.classes)]
+
+    yield Weight("slice_share", lift)
+    yield Effect("slice", {"slice": slices}, lambda items: _on_label(items, _slice(items)))
+    if len(slices) * n_true <= _MOST_CROSSED_LEVELS:
+        yield Effect("slice_class", {"slice": slices, "true": list(data.true_classes)}, by_class)
+
+
+def _groups(data: Data, evidence: Evidence) -> Iterator[Term]:
+    """The errors that rows of one group share, and those that go with a row's weight."""
+    groups, n_given = {"group": range(_GROUP_LEVELS)}, len(data.classes)
+
+    def by_group(items: Evidence, per_group: int) -> list[Entries]:
+        group = np.asarray(items.group, dtype=np.intp) % _GROUP_LEVELS
+        return _on_label(items, group * per_group + items.given % per_group)
+
+    def by_weight(items: Evidence) -> list[Entries]:
+        return _on_label(items, 0, np.log(np.asarray(items.weight) + 0.2))
+
+    if evidence.group is not None:
+        yield Effect("group", groups, lambda items: by_group(items, 1), _GROUP)
+    if evidence.group is not None and n_given * _GROUP_LEVELS <= _MOST_CROSSED_LEVELS:
+        coords = groups | {"given": list(data.classes)}
+        yield Effect("group_label", coords, lambda items: by_group(items, n_given), _GROUP)
+    if evidence.weight is not None:
+        # Heavy rows may be wrong more often than the light ones that an audit also meets.
+        yield Effect("event_weight", {}, by_weight, _CLASSIFIER_CASE)
+
+
+def _classifiers(data: Data, evidence: Evidence) -> Iterator[Term]:
+    if not evidence.classifiers:
+        return
+    each, n_true = {"classifier": range(len(evidence.classifiers))}, len(data.true_classes)
+    cases = [
+        *("with the evidence", "with both", "alone", "with the label"),
+        *("against the evidence", "against both"),
+        *("log probability", "probability", "bend"),
+    ]
+
+    def on_prediction(items: Evidence, per_classifier: int) -> list[Entries]:
+        predicted = [classifier.predicted.astype(np.intp) for classifier in items.classifiers]
         return [
-            ("classifier", logit.votes(column, 0 * predicted, 1, width)),
-            ("classifier_case", logit.votes(column, case, 4, width)),
-            ("classifier_case", logit.votes(items.column(items.top), side, 2, width)),
-            ("class", logit.votes(column, predicted, self.n_true, width)),
-            *(("classifier_case", logit.measurement(each)) for each in curves),
+            Entries.on_class(items, own, number * per_classifier + own % per_classifier)
+            for number, own in enumerate(predicted)
         ]
 
-    @cached_property
-    def _label_shares(self) -> FloatArray:
-        counts = self._data.label_counts + 0.5
-        return np.asarray(counts / counts.sum())
+    def by_case(items: Evidence) -> list[Entries]:
+        entries = []
+        for number, classifier in enumerate(items.classifiers):
+            first, predicted = number * len(cases), classifier.predicted
+            dissents, backs = predicted != items.top, predicted == items.given
+            # Where it leaves the evidence, both classes may gain or lose, so neither is favoured.
+            against = np.where(dissents, first + 4 + ~items.contested, -1)
+            entries.append(Entries.on_class(items, predicted, first + 2 * dissents + backs))
+            entries.append(Entries.on_class(items, items.top, against))
+            item, column = np.indices(items.classes.shape, sparse=True)
+            curves = enumerate(classifier.curves(items.shortlist), first + 6)
+            entries += [Entries(item, column, level, curve) for level, curve in curves]
+        return entries
 
-    @cached_property
-    def _slice_shares(self) -> FloatArray:
-        """The labels' shares in each slice, drawn towards those of all rows."""
-        items = self._evidence
-        assert items.slice is not None
-        shape = int(items.slice.max()) + 1, self._n_given
-        counts = cross_table(items.slice, items.given, shape, items.sizes)
-        counts = counts + 5 * self._label_shares + 0.1
-        return np.asarray(counts / counts.sum(axis=1, keepdims=True))
-
-    @cached_property
-    def _steps(self) -> FloatArray | None:
-        """Each class's rank as a grade, counted from the middle, on a scale of five at most."""
-        grades = self._data.grades
-        if grades is None or self._n_given < 3 or self._data.shortlisted:
-            return None
-        rank = np.argsort(np.argsort(grades)).astype(float)
-        graded = ~np.isnan(grades)
-        return np.asarray((rank - rank[graded].mean()) * graded * min(1, 4 / (graded.sum() - 1)))
-
-    @cached_property
-    def _pairs(self) -> IntArray:
-        """The term of each pair (given, true), for the pairs that are likeliest to occur."""
-        items = self._evidence
-        mass = np.zeros((self.n_true, self.n_true))
-        if items.shortlist is None:
-            by_label = summing(items.given, self._n_given, items.sizes)
-            mass[: self._n_given, : self._n_given] = by_label @ items.before
-        else:
-            mass += items.shortlist.table(items.given, items.sizes[:, None] * items.before)
-        checked = items.verified >= 0
-        found = cross_table(items.given[checked], items.verified[checked], mass.shape)
-        return logit.pair_terms(mass + len(items.given) * found * (found >= _RECURRING))
+    yield Effect("classifier", each, lambda items: on_prediction(items, 1), _CLASSIFIER)
+    yield Effect("classifier_case", each | {"case": cases}, by_case, _CLASSIFIER_CASE)
+    coords = each | {"true": list(data.true_classes)}
+    yield Effect("classifier_class", coords, lambda items: on_prediction(items, n_true))
 
 
-def _ones(entry: IntArray, term: IntArray, shape: tuple[int, int]) -> logit.Features:
-    return sparse.csr_array((np.ones(len(entry)), (entry, term)), shape)
+def _on_label(
+    items: Evidence, level: IntArray | int, value: FloatArray | float = 1.0
+) -> list[Entries]:
+    return [Entries.on_class(items, items.given, level, value)]
+
+
+def _slice(items: Evidence) -> IntArray:
+    return np.asarray(items.slice, dtype=np.intp)
+
+
+def _label_shares(data: Data) -> FloatArray:
+    counts = data.label_counts + 0.5
+    return np.asarray(counts / counts.sum())
+
+
+def _log_by_column(items: Evidence, shares: FloatArray) -> FloatArray:
+    """From shares with a column for each label. A class that no row was given takes the least."""
+    by_column = items.shortlist.gather(shares)
+    return np.log(np.maximum(by_column, shares.min(axis=1, keepdims=True)))
+
+
+def _pairs(items: Evidence) -> IntArray:
+    """The level of each pair (given, true), for the pairs that are likeliest to occur."""
+    mass = items.shortlist.table(items.given, items.sizes[:, None] * items.before)
+    checked = items.verified >= 0
+    found = cross_table(items.given[checked], items.verified[checked], mass.shape)
+    return logit.pair_terms(mass + len(items.given) * found * (found >= _RECURRING))

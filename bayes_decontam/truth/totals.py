@@ -5,10 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import special
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
-from bayes_decontam._base.grouping import cross_table
 from bayes_decontam.data import Data
 from bayes_decontam.sampling.quantities import DRAW_DIMS, N_RIVALS, quantities, quantities_by_label
 from bayes_decontam.truth.classes import TrueClasses
@@ -25,8 +23,10 @@ _TILTED_ENTRIES = 6_000_000
 _PSEUDO_ROWS = 0.01
 
 
-def hard_case_totals(truth: TrueClasses) -> xr.Dataset:
-    """The posterior under hard cases. With nothing verified, its draws span the range."""
+def truth_model_totals(truth: TrueClasses, first: xr.Dataset | None = None) -> xr.Dataset:
+    """The truth model's posterior. With very many classes, Π's rivals are those of `first`."""
+    if truth.data.shortlisted:
+        return _listed_totals(truth, first)
     data, model, pure = truth.data, truth.totals, truth.assumptions.pure
     rng = np.random.default_rng([truth.sampling.seed, 2])
     n_given, n_true = len(data.classes), len(data.true_classes)
@@ -37,14 +37,6 @@ def hard_case_totals(truth: TrueClasses) -> xr.Dataset:
     beliefs = with_sampling_error(beliefs, None if items.by_cell else data.rows, rng)
     by_slice = _tabulate(beliefs, items.given, items.slice, (n_slices, n_given), rng)
     joint = by_slice.sum(axis=1)
-    stated = np.diagonal(truth.assumptions.beliefs).T
-    checked = items.verified >= 0
-    known = cross_table(
-        items.given[checked], items.verified[checked], (n_given, n_true), items.sizes[checked]
-    )
-    for label, interval in enumerate(stated):
-        if interval[1] > 0:
-            joint[:, label] = _believe(joint[:, label], known[label], label, interval, rng)
     is_label = np.eye(n_given, n_true)
     joint += _PSEUDO_ROWS * (is_label + ~pure[:, None] / n_true)
     pi = _by_chain(joint / joint.sum(axis=-1, keepdims=True), beliefs.chains)
@@ -53,12 +45,10 @@ def hard_case_totals(truth: TrueClasses) -> xr.Dataset:
     return _with_slices(posterior, data, _by_chain(_slice_totals(by_slice), beliefs.chains))
 
 
-def listed_totals(truth: TrueClasses, first: xr.Dataset | None) -> xr.Dataset:
-    """`hard_case_totals` for very many classes. The rivals are those of the `first` posterior."""
+def _listed_totals(truth: TrueClasses, first: xr.Dataset | None) -> xr.Dataset:
     data, model = truth.data, truth.totals
     rng, items = np.random.default_rng([truth.sampling.seed, 2]), model.evidence
     n_given, n_true = len(data.classes), len(data.true_classes)
-    assert items.shortlist is not None
     if first is None:
         expected = items.shortlist.table(items.given, items.sizes[:, None] * model.typical_rows())
         rivals = np.argsort(np.eye(n_true) * expected.max() * 2 - expected, kind="stable")
@@ -96,12 +86,12 @@ def _slice_totals(tables: FloatArray) -> FloatArray:
 def with_class_conditional_totals(posterior: xr.Dataset, truth: TrueClasses) -> xr.Dataset:
     """The class-conditional posterior, with the totals by slice and the mean grade."""
     data, rows = truth.data, truth.data.rows
-    if rows is None or data.slices is None:
+    if data.slices is None:
         return _with_slices(posterior, data, None)
     rng = np.random.default_rng([truth.sampling.seed, 3])
     n_strata = min(len(rows.given), len(data.slices) * int(np.count_nonzero(data.counts)))
     most = max(_TILTED_ENTRIES // (n_strata * len(data.classes)), _FEWEST_DRAWS)
-    beliefs = sampled_beliefs(truth, "class-conditional", most, rng, [])
+    beliefs = sampled_beliefs(truth.under("class-conditional"), most, rng, [])
     shape = len(data.slices), len(data.classes)
     if data.shortlisted:
         tables = _listed_slices(margins(data, beliefs, [rows.given], rng))
@@ -151,29 +141,3 @@ def mean_grade(shares: xr.DataArray, grades: FloatArray) -> xr.DataArray:
     graded = shares.isel(true=~np.isnan(grades))
     values = xr.DataArray(grades[~np.isnan(grades)], dims="true")
     return (graded * values).sum("true") / (graded.sum("true") + 1e-300)
-
-
-def _believe(
-    counts: FloatArray,
-    known: FloatArray,
-    label: int,
-    interval: FloatArray,
-    rng: np.random.Generator,
-) -> FloatArray:
-    """Update one label's counts, of shape (draws, true), by a belief about its contamination.
-
-    This is a normal update of the log odds, applied draw by draw. It leaves verified rows alone.
-    """
-    is_wrong = np.arange(len(known)) != label
-    total, unknown = counts.sum(axis=1), counts - known
-    log_odds = special.logit((counts[:, is_wrong].sum(axis=1) + 0.5) / (total + 1))
-    low, high = special.logit(np.clip(interval, 1e-4, 1 - 1e-4))
-    belief_sd = (high - low) / (2 * special.ndtri(0.95))
-    stated = rng.normal((low + high) / 2, belief_sd, len(counts))
-    log_odds += (stated - log_odds) * log_odds.var() / (log_odds.var() + belief_sd**2 + 1e-12)
-
-    wrong = np.clip(special.expit(log_odds) * total - known[is_wrong].sum(), 0, unknown.sum(axis=1))
-    spread = np.maximum(unknown, 1e-12) * is_wrong
-    updated = wrong[:, None] * spread / spread.sum(axis=1, keepdims=True)
-    updated[:, label] = unknown.sum(axis=1) - wrong
-    return np.asarray(known + updated)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from bayes_decontam.truth.coefficients import Coefficients
 
 import bayes_decontam as bd
 from bayes_decontam._base.grouping import group
@@ -9,7 +10,6 @@ from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.model.truth import truth_model
 from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.truth.classes import TrueClasses
-from bayes_decontam.truth.coefficients import Coefficients
 from bayes_decontam.truth.strata import Beliefs, Strata
 from bayes_decontam.truth.totals import hard_case_totals
 

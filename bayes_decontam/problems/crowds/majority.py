@@ -35,7 +35,7 @@ def majority_data(
         classes=answers.classes,
     )
     rows = replace(
-        data.require_rows("A crowd"),
+        data.rows,
         index=answers.index,
         votes=answers.as_votes,
         crowd=probabilities,

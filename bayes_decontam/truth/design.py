@@ -1,0 +1,181 @@
+"""What a term of the truth model is, and the terms' values for some items.
+
+P(true = k | item) is a softmax, over the classes k, of the sum of all terms.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, softmax
+from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.model.coefficients import RULED_OUT
+from bayes_decontam.truth.evidence import Evidence
+
+
+class Entries(NamedTuple):
+    """Each entry adds `value` times the effect of `level` to one item's logit in one column.
+
+    The arrays broadcast against each other. A negative level adds nothing.
+    """
+
+    item: IntArray
+    column: IntArray
+    level: IntArray | int
+    value: FloatArray | float = 1.0
+
+    @classmethod
+    def on_class(
+        cls, items: Evidence, classes: IntArray, level: IntArray | int, value: Any = 1.0
+    ) -> "Entries":
+        """An entry for one class of each item, such as ``items.given``, its label."""
+        return cls(np.arange(len(classes)), items.column(classes), level, value)
+
+    @classmethod
+    def on_every_class(cls, items: Evidence, level: IntArray | int, value: Any = 1.0) -> "Entries":
+        """An entry for each of ``items.classes``, which has the shape (items, columns)."""
+        item, column = np.indices(items.classes.shape, sparse=True)
+        return cls(item, column, np.where(items.classes >= 0, level, -1), value)
+
+
+@dataclass(frozen=True, eq=False)
+class Weight:
+    """A term that is one coefficient times a measurement of each item and class.
+
+    Attributes
+    ----------
+    name : str
+    values : callable
+        From items to an array of shape (items, columns).
+    prior : (mean, deviation)
+        Of the normal prior, unless one was learnt under this name.
+    """
+
+    name: str
+    values: Callable[[Evidence], np.ndarray]
+    prior: tuple[float, float] = (0.0, 0.3)
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """A term that is a family of coefficients, shrunk to zero by a scale that they share.
+
+    Attributes
+    ----------
+    name : str
+    coords : mapping of dimension to labels
+        The family's levels are numbered through these, the last dimension fastest.
+    values : callable
+        From items to a list of `Entries`. ``items.row`` has the position of each among the fit's
+        labelled rows, ``items.given`` that of its label among the classes.
+    scale : (median, deviation)
+        Of the scale's log-normal prior, unless one was learnt under this name.
+    """
+
+    name: str
+    coords: Mapping[str, Sequence[Any]]
+    values: Callable[[Evidence], Sequence[Entries]]
+    scale: tuple[float, float] = (0.4, 0.5)
+
+    @property
+    def size(self) -> int:
+        """The number of levels."""
+        return prod(len(labels) for labels in self.coords.values())
+
+
+type Term = Weight | Effect
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients:
+    """Each array has the draws last, with the chains laid end to end."""
+
+    weights: FloatArray
+    effects: FloatArray
+    by_label: FloatArray
+
+    def __len__(self) -> int:
+        return int(self.weights.shape[1])
+
+    def __getitem__(self, at: IntArray | slice) -> "Coefficients":
+        return Coefficients(self.weights[:, at], self.effects[:, at], self.by_label[:, at])
+
+    def mean(self) -> "Coefficients":
+        """The mean, as one draw."""
+        parts = (self.weights, self.effects, self.by_label)
+        return Coefficients(*(part.mean(axis=1, keepdims=True) for part in parts))
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The values of the terms for some items.
+
+    Attributes
+    ----------
+    given : array of shape (items,)
+    is_label, offset : arrays of shape (items, columns)
+        The offset rules out the other classes of a pure label, and the empty columns of a list.
+    main : array of shape (items, columns, weights)
+    effects : sparse array of shape (items * columns, effects)
+    """
+
+    given: IntArray
+    is_label: BoolArray
+    offset: FloatArray
+    main: FloatArray
+    effects: sparse.csr_array
+
+    def logits(self, drawn: Coefficients) -> FloatArray:
+        """With shape (items, columns, draws)."""
+        total = self.effects @ drawn.effects.astype(np.float32)
+        total += self.main.reshape(len(total), -1) @ drawn.weights.astype(np.float32)
+        total = total.reshape(*self.offset.shape, -1)
+        total += self.offset[..., None]
+        total[self.is_label] += drawn.by_label[self.given]
+        return np.asarray(total)
+
+    def probabilities(self, drawn: Coefficients) -> FloatArray:
+        """P(true class | item), with shape (items, columns, draws)."""
+        return softmax(self.logits(drawn), axis=1)
+
+
+class Terms:
+    """The terms of one model, in order. It holds no rows, so it can be sent to workers."""
+
+    def __init__(self, terms: Sequence[Term], pure: BoolArray) -> None:
+        self.weights = [term for term in terms if isinstance(term, Weight)]
+        self.effects = [term for term in terms if isinstance(term, Effect)]
+        self._pure, names = pure, [term.name for term in terms]
+        if repeated := {name for name in names if names.count(name) > 1}:
+            raise InputError(f"The model has a term named {listing(repeated)}. Use another name.")
+        sizes = [effect.size for effect in self.effects]
+        self.family = np.repeat(np.arange(len(sizes)), sizes)
+        self.starts = np.cumsum([0, *sizes])[:-1]
+
+    def design(self, items: Evidence) -> Design:
+        """The values for these items."""
+        width = items.classes.shape[1]
+        is_label = np.arange(width) == items.column(items.given)[:, None]
+        impossible = (self._pure[items.given, None] & ~is_label) | (items.shortlist.sizes == 0)
+        main = np.empty((*is_label.shape, len(self.weights)), dtype=np.float32)
+        for number, weight in enumerate(self.weights):
+            values = weight.values(items)
+            # A class that no row was given has no evidence, and looks like the least likely one.
+            main[..., number] = values.min(axis=1, keepdims=True)
+            main[:, : values.shape[1], number] = values
+        parts = []
+        for effect, start in zip(self.effects, self.starts, strict=True):
+            for entries in effect.values(items):
+                item, column, level, value = map(np.ravel, np.broadcast_arrays(*entries))
+                if level.max(initial=0) >= effect.size:
+                    raise InputError(f"{effect.name} has more levels than its coords. Add them.")
+                at = level >= 0
+                parts.append((value[at], item[at] * width + column[at], start + level[at]))
+        value, entry, term = map(np.concatenate, zip(*parts, strict=True))
+        shape = is_label.size, len(self.family)
+        effects = sparse.csr_array((value.astype(np.float32), (entry, term)), shape)
+        return Design(items.given, is_label, np.float32(RULED_OUT) * impossible, main, effects)

@@ -1,0 +1,123 @@
+"""The truth model's inputs for PyMC, and NUTS on them."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from bayes_decontam._base.arrays import IntArray
+from bayes_decontam.model.coefficients import NORMALS, RULED_OUT
+from bayes_decontam.sampling.built_in import sample_by_shape
+from bayes_decontam.sampling.diagnostics import GOOD_ESS, LEAST_ESS, MOST_RHAT, ess_and_rhat
+from bayes_decontam.sampling.inference import Sampling
+from bayes_decontam.sampling.quantities import flat
+from bayes_decontam.sampling.settings import Settings
+from bayes_decontam.truth.prior import Free, Prior, sizes_of
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+type Inputs = dict[str, NDArray[Any]]
+
+_SETTINGS = Settings(windows=(10, 10, 20, 40, 60, 40), target_accept=0.85, max_depth=6)
+# Inputs are padded to at least these sizes, so that most audits share a compiled model.
+_LEAST = {"rows": 256, "entries": 8192, "effect": 64, "term": 8, "family": 16, "scenario": 4}
+# The axes of each input that have those sizes.
+_AXES = {
+    "main": ("term", "items"),
+    "weight_root": ("term", "term"),
+    "log_scale": (None, "family"),
+    "scenario_log_odds": (None, "scenario"),
+    "true": ("rows",),
+    **dict.fromkeys(("offset", "is_label", "given"), ("items",)),
+    **dict.fromkeys(("entry", "term", "value"), ("entries",)),
+    **dict.fromkeys(("family", "scenario"), ("effect",)),
+    **dict.fromkeys(("weight_mean", "class_conditional", "sharpness"), ("term",)),
+}
+
+
+def model_inputs(prior: Prior, checked: IntArray, further: IntArray) -> Inputs:
+    """The inputs of `truth_model` for the verified items `checked`, and for `further` ones."""
+    items = prior.evidence
+    design = prior.terms.design(items.take(np.concatenate([prior.reference[0], checked, further])))
+    entries = design.effects.tocoo()
+    return prior.arrays | {
+        "main": np.moveaxis(design.main, 2, 0),
+        "offset": design.offset,
+        "is_label": 1.0 * design.is_label,
+        "given": design.given,
+        "true": items.column(items.verified[checked], checked),
+        "entry": entries.row,
+        "term": entries.col,
+        "value": entries.data,
+    }
+
+
+def as_data(inputs: Inputs) -> Inputs:
+    """In the types that ``pm.Data`` holds."""
+    return {
+        name: np.ascontiguousarray(a, dtype=np.float64 if a.dtype.kind == "f" else np.int32)
+        for name, a in inputs.items()
+    }
+
+
+def sample_posterior(
+    prior: Prior, checked: IntArray, sampling: Sampling, rng: np.random.Generator, progressbar: bool
+) -> tuple[Free, xr.Dataset]:
+    """Draws of the free variables given the verified items, and the sampler's statistics."""
+    inputs = model_inputs(prior, checked, checked[:0])
+    # An effect that none of these items has keeps its prior, and is left out of NUTS.
+    seen, inputs["term"] = np.unique(inputs["term"], return_inverse=True)
+    inputs |= {name: inputs[name][seen] for name in ("family", "scenario")}
+    inputs = as_data(_padded(inputs))
+    sizes = sizes_of(inputs) | {"verified_row": len(inputs["true"])}
+
+    def build() -> "pm.Model":
+        from bayes_decontam.model.truth import truth_model
+
+        return truth_model(inputs, {dim: range(size) for dim, size in sizes.items()})
+
+    groups = sample_by_shape(
+        "truth",
+        build,
+        {f"input_{name}": value for name, value in inputs.items()},
+        starts={},
+        coords={},
+        var_names=["rate", *NORMALS],
+        draws=sampling.draws,
+        chains=sampling.chains,
+        rng=rng,
+        progressbar=progressbar,
+        settings=_SETTINGS,
+        too_slow=_mixed_slowly,
+    )
+    free = prior.draw(sampling.draws * sampling.chains, rng)
+    for name, drawn in free.items():
+        at = seen if name == "effect_normal" else np.arange(len(drawn))
+        drawn[at] = flat(groups["posterior"][name]).T[: len(at)]
+    return free, groups["sample_stats"]
+
+
+def _padded(inputs: Inputs) -> Inputs:
+    sizes = sizes_of(inputs) | {"rows": len(inputs["true"]), "entries": len(inputs["entry"])}
+    extra: dict[str | None, int] = {
+        dim: max(least, 1 << (sizes[dim] - 1).bit_length()) - sizes[dim]
+        for dim, least in _LEAST.items()
+    }
+    extra |= {"items": extra["rows"], None: 0}
+    padded = dict(inputs)
+    for name, dims in _AXES.items():
+        widths = [(0, extra[dim]) for dim in dims] + [(0, 0)] * (inputs[name].ndim - len(dims))
+        padded[name] = np.pad(inputs[name], widths)
+    # A padded row can only be of class 0, so its likelihood is 1.
+    padded["offset"][len(inputs["offset"]) :, 1:] = RULED_OUT
+    return padded
+
+
+def _mixed_slowly(posterior: xr.Dataset) -> bool:
+    # Whoever asks for so few draws wants a quick answer.
+    if posterior.sizes["chain"] * posterior.sizes["draw"] < GOOD_ESS:
+        return False
+    watched = (ess_and_rhat(posterior[name]) for name in ("rate", "scenario_normal"))
+    return any((ess < LEAST_ESS).any() or (rhat > MOST_RHAT).any() for ess, rhat in watched)

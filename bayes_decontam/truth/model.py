@@ -1,0 +1,185 @@
+"""The truth model on one data set: the true classes when errors may depend on the row."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.grouping import summing
+from bayes_decontam._base.verdicts import Verdict
+from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.model.assumptions import Assumptions
+from bayes_decontam.sampling.diagnostics import convergence_verdict
+from bayes_decontam.sampling.draws import FirstStage, thinning
+from bayes_decontam.sampling.inference import Sampling
+from bayes_decontam.sampling.quantities import by_chain
+from bayes_decontam.truth import inference, logit
+from bayes_decontam.truth.design import Coefficients, Term, Terms
+from bayes_decontam.truth.evidence import Evidence
+from bayes_decontam.truth.prior import Prior
+from bayes_decontam.truth.strata import Beliefs, Strata
+from bayes_decontam.truth.terms import terms_for
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+# So many items stand for all the rows, which moves a share by a tenth of its uncertainty or less.
+_IMPUTED_ITEMS, _ITEMS_PER_SLICE = 3000, 200
+# An item's shortlist stands for its stratum's too, so there the strata are finer.
+_LISTED_ITEMS = 10_000
+
+
+class Drawn(NamedTuple):
+    """The draws: as coefficients, and as groups for ArviZ. NUTS adds its `sample_stats`."""
+
+    coefficients: Coefficients
+    parameters: xr.Dataset
+    log_prior: xr.Dataset
+    sample_stats: xr.Dataset | None
+
+
+class TruthModel:
+    """Nothing is sampled until it is needed, and NUTS runs only if rows are verified."""
+
+    def __init__(
+        self,
+        data: Data,
+        evidence: Evidence,
+        first: FirstStage | None,
+        assumptions: Assumptions,
+        sampling: Sampling,
+        progressbar: bool = False,
+    ) -> None:
+        self.data, self.evidence = data, evidence
+        self.terms = Terms(terms_for(data, evidence), assumptions.pure)
+        self.prior = Prior(data, evidence, self.terms, first, assumptions)
+        self.checked = np.flatnonzero(evidence.verified != UNVERIFIED)
+        self._sampling, self._progressbar = sampling, progressbar
+
+    @cached_property
+    def drawn(self) -> Drawn:
+        """The posterior, which is the prior while nothing is verified."""
+        sampling, stats = self._sampling, None
+        rng = np.random.default_rng([sampling.seed, 1])
+        if len(self.checked):
+            free, stats = inference.sample_posterior(
+                self.prior, self.checked, sampling, rng, self._progressbar
+            )
+        else:
+            free = self.prior.draw(sampling.draws * sampling.chains, rng)
+        coefficients, shape = self.prior.coefficients(free)
+        parameters = {
+            "weights": (("term",), shape.weights.T),
+            "departure": ((), shape.departure),
+            "effect_scale": (("family",), shape.effect_scale.T),
+        }
+        log_prior = {name: ((), each) for name, each in self.prior.log_density(free).items()}
+        named = by_chain(parameters, sampling.chains, self._coords(self.terms))
+        return Drawn(coefficients, named, by_chain(log_prior, sampling.chains), stats)
+
+    def _coords(self, terms: Terms) -> dict[str, Sequence[str]]:
+        return {
+            "term": [each.name for each in terms.weights],
+            "family": [each.name for each in terms.effects],
+        }
+
+    def verdicts(self, *derived: xr.DataArray) -> list[Verdict]:
+        """Whether this model's own chains converged, if it has any, also in what they gave."""
+        if not len(self.checked):
+            return []
+        watched = self.drawn.parameters[["weights"]].isel(term=slice(1, None))
+        watched = watched.assign(
+            {each.name: each for each in derived if each.sizes["draw"] == watched.sizes["draw"]}
+        )
+        tree = xr.DataTree.from_dict(
+            {"posterior": watched, "sample_stats": self.drawn.sample_stats}
+        )
+        verdict = convergence_verdict(tree, map(str, watched.data_vars))
+        return [replace(verdict, name="truth_convergence")]
+
+    @cached_property
+    def typical(self) -> Coefficients:
+        """Central coefficients, as one draw."""
+        return self.drawn.coefficients.mean()
+
+    def typical_rows(self) -> FloatArray:
+        """P(true class | item) at central coefficients, with shape (items, columns)."""
+        return probabilities_at(self.typical, self.terms, self.evidence)
+
+    def beliefs(self, keys: Sequence[IntArray], most_draws: int) -> Beliefs:
+        """The probabilities in each draw, by strata that keep these keys apart."""
+        chains, strata, drawn = self._sampling.chains, self.strata(keys), self.drawn.coefficients
+        design = self.terms.design(self.evidence.take(strata.first))
+        kept = drawn[thinning(len(drawn), chains, most_draws)]
+        return Beliefs(
+            strata,
+            design.probabilities(self.typical)[..., 0],
+            self.typical_rows,
+            lambda at: design.probabilities(kept[at]),
+            len(kept),
+            chains,
+            self.data.design_effect,
+            self.evidence.shortlist,
+        )
+
+    def strata(self, keys: Sequence[IntArray], *, merge_alike: bool = True) -> Strata:
+        """A few thousand groups of alike items, which keep these keys apart."""
+        items, wanted = self.evidence, _IMPUTED_ITEMS
+        keys = [items.given, items.contested, *keys]
+        if self.data.slices is not None and items.slice is not None:
+            keys.append(items.slice)
+            wanted = max(wanted, _ITEMS_PER_SLICE * len(self.data.slices))
+        keys += [items.top, *(key for each in items.classifiers for key in each.likeness())]
+        if self.data.shortlisted:
+            keys.append(items.column(items.top))
+            wanted = max(wanted, _LISTED_ITEMS)
+        along = items.rank
+        if items.weight is not None:
+            keys.append(np.searchsorted((0.5, 1, 2, 4), items.weight))
+        if items.group is not None:
+            along = np.round(along) + items.group / (items.group.max() + 1)
+        alike = items.labels_alone and items.group is None and not items.classifiers
+        return Strata.collect(
+            keys,
+            np.where(items.verified == UNVERIFIED, UNVERIFIED, items.column(items.verified)),
+            items.sizes,
+            items.classes.shape[1],
+            along=None if alike and merge_alike else along,
+            # Cells differ too much in size for one to stand for another.
+            run=1 if items.by_cell else -(-len(items.given) // wanted),
+        )
+
+    def as_pymc(self, further: Sequence[Term]) -> "pm.Model":
+        """This model with any further terms, and with its coefficients and totals by name."""
+        from bayes_decontam.model.truth import truth_model
+
+        items, classes = self.evidence, self.data.classes
+        own = [*self.terms.weights, *self.terms.effects, *further]
+        prior = replace(self.prior, terms=Terms(own, self.prior.assumptions.pure))
+        strata = self.strata([], merge_alike=False)
+        by_label, wrong = summing(items.given, len(classes)), items.verified != items.given
+        unverified = summing(items.given[strata.first], len(classes), strata.unverified)
+        inputs = inference.model_inputs(prior, self.checked, strata.first) | {
+            "unverified": unverified.toarray(),
+            "label_rows": by_label @ items.sizes,
+            "found_wrong": by_label @ (items.sizes * (wrong & (items.verified != UNVERIFIED))),
+            "design_effect": np.array([float(self.data.design_effect)]),
+        }
+        groups = ["other labels", *map(str, classes[prior.label_group > 0])]
+        coords = {dim: range(size) for dim, size in prior.sizes.items()} | self._coords(prior.terms)
+        coords |= {"given": list(classes), "label_group": groups}
+        coords |= {"verified_row": self.checked.tolist()} if len(self.checked) else {}
+        effects = {each.name: each.coords for each in prior.terms.effects}
+        return truth_model(inference.as_data(inputs), coords, effects)
+
+
+def probabilities_at(coefficients: Coefficients, terms: Terms, items: Evidence) -> FloatArray:
+    """P(true class | item) in one draw, with shape (items, columns)."""
+    found = np.empty(items.classes.shape, dtype=np.float32)
+    for at in logit.batches(*found.shape):
+        found[at] = terms.design(items.take(at)).probabilities(coefficients)[..., 0]
+    return found

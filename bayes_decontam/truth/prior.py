@@ -1,0 +1,212 @@
+"""The truth model's prior, applied to one data set."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, special
+
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam.data import Data
+from bayes_decontam.model import truth_prior
+from bayes_decontam.model.assumptions import Assumptions
+from bayes_decontam.model.coefficients import NORMALS, NUMPY, Shape, label_weights, shape_of_errors
+from bayes_decontam.sampling.draws import FirstStage
+from bayes_decontam.truth import first_stage, logit
+from bayes_decontam.truth.design import Coefficients, Terms
+from bayes_decontam.truth.evidence import Evidence, chance_wrong
+
+type Free = dict[str, FloatArray]
+"""Draws of the free variables, each with shape (size, draws)."""
+
+ENDS = np.array([0.05, 0.95])
+_REFERENCE_ITEMS, _LEAST_IN_GROUP = 256, 32
+# The chance that some classifier knows the truth, if the noise rate is what that would make it;
+# and the deviation, in log odds, of the rates that count as that.
+_KNOWING_CHANCE, _KNOWING_SPREAD = 0.6, 0.35
+_NEVER = 1e-9
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """The noise rate has a prior of its own: a mixture of κ̂'s posterior and a wide distribution.
+
+    The other coefficients say which rows are the wrong ones. The label's weight is whatever then
+    gives that rate on the reference items, a weighted sample of all. A label about which a belief
+    was stated is a group of its own, with that belief as the prior on its rate.
+    """
+
+    data: Data
+    evidence: Evidence
+    terms: Terms
+    first: FirstStage | None
+    assumptions: Assumptions
+
+    @cached_property
+    def label_group(self) -> IntArray:
+        """By label: 0, or its number among those with a stated belief."""
+        believed = ~np.isnan(np.diagonal(self.assumptions.beliefs)[0])
+        return np.asarray(np.cumsum(believed) * believed)
+
+    @cached_property
+    def _settled(self) -> BoolArray:
+        """The labels that the learnt prior on the rate is not about."""
+        return self.assumptions.pure | (self.label_group > 0)
+
+    @cached_property
+    def reference(self) -> tuple[IntArray, FloatArray]:
+        """The reference items, and the share of each in each group, with shape (groups, items)."""
+        items, n_groups = self.evidence, int(self.label_group.max()) + 1
+        doubt = np.sqrt(chance_wrong(items.after, items.column(items.given)) + 0.05)
+        keys = [each for each in (items.group, items.slice) if each is not None]
+        keys += [each.predicted != items.given for each in items.classifiers[:3]]
+        # Evenly through the kinds of item, and more densely where errors are likely.
+        order = np.lexsort([items.rank, *keys, items.given, np.round(items.rank), items.contested])
+        size = max(_REFERENCE_ITEMS // n_groups, _LEAST_IN_GROUP)
+        is_open = ~self.assumptions.pure[items.given]
+        picked, shares = [], np.zeros((n_groups, n_groups, size))
+        for number in range(n_groups):
+            inside = is_open & (self.label_group[items.given] == number)
+            reached = np.cumsum((items.sizes * doubt * inside)[order])
+            at = order[np.searchsorted(reached, (np.arange(size) + 0.5) * reached[-1] / size)]
+            shares[number, number] = 1 / doubt[at] / np.sum(1 / doubt[at])
+            picked.append(at)
+        return np.concatenate(picked), shares.reshape(n_groups, -1)
+
+    @cached_property
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """All that `model.coefficients` needs."""
+        learnt, terms = truth_prior.learnt(), self.terms
+        signals = first_stage.signals(self.data, self.evidence, self.first, self._settled)
+        kinds, names = list(signals), np.array([each.name for each in terms.weights])
+        mean, root = learnt.weights(kinds, {each.name: each.prior for each in terms.weights})
+        chance = truth_prior.class_conditional_chance(signals)
+        chance = max(chance * first_stage.identified(self.data, self.first), _NEVER)
+        narrow = beta_with(first_stage.rate_interval(self.evidence, self.first, self._settled))
+        wide = beta_with(learnt.rate_interval(signals))
+        stated = np.diagonal(self.assumptions.beliefs).T[self.label_group > 0]
+        betas = np.array([[narrow, wide], *([beta_with(each)] * 2 for each in stated)])
+        log_odds = special.logit(chance) + special.betaln(*wide) - special.betaln(*narrow)
+        scenario = np.zeros(len(terms.family), dtype=np.intp)
+        if self.evidence.classifiers:
+            own = terms.family == [each.name for each in terms.effects].index("classifier")
+            scenario[own] = 1 + np.arange(own.sum())
+        shares = self.reference[1]
+        return {
+            "rate_chances": np.tile([chance, 1 - chance], (len(betas), 1)),
+            "rate_beta": betas.transpose(2, 0, 1),
+            "scenario_log_odds": np.column_stack([[log_odds, *(narrow - wide)], *self._knowing()]),
+            "scenario": scenario,
+            "weight_mean": mean,
+            "weight_root": root,
+            "class_conditional": 1.0 * (names == "class_conditional"),
+            "sharpness": 1.0 * (names == "before"),
+            "first_stage_root": first_stage.uncertainty(self.data, self.evidence, self.first),
+            "log_scale": learnt.log_scale(kinds, {each.name: each.scale for each in terms.effects}),
+            "family": terms.family,
+            "label_group": self.label_group,
+            "reference_shares": shares,
+            "reference_group": shares.argmax(axis=0),
+        }
+
+    def _knowing(self) -> FloatArray:
+        """For each classifier, the log odds that it knows the truth, by 1, log r and log(1 − r).
+
+        At a noise rate r near the share of labels that it contradicts, only verified rows can
+        refute that. Without it, a classifier that knows more than the evidence would lie above its
+        interval, and lose to one that imitates the labeller.
+        """
+        items, shares = self.evidence, self.data.label_counts / self.data.label_counts.sum()
+        if not items.classifiers:
+            return np.empty((0, 3))
+        sizes = items.sizes * ~self._settled[items.given] + 1e-12
+        predicted = np.array([each.predicted for each in items.classifiers])
+        rates, dissent = ((predicted != k) @ sizes / sizes.sum() for k in (items.given, items.top))
+        # One that knows the truth agrees with the labels clearly more often than by chance.
+        by_chance = 1 - np.append(shares, 0).take(predicted, mode="clip").mean(axis=1)
+        credible = np.clip((1 - rates / (by_chance + 1e-12) - 0.02) / 0.1, 0, 1)
+        # What one shares with the evidence, the rest of the prior has weighed already.
+        own = np.minimum(2 * dissent / (rates + 1e-12), 1) ** 2
+        if len(own) > 1:
+            # However little rivals differ, one of them may be right where they do.
+            own /= np.clip(own.sum(), 1e-12, len(own) ** 0.5)
+        peak = special.logit(np.maximum(_KNOWING_CHANCE * credible * own, _NEVER))
+        rate = np.clip(0.9 * rates, 1e-3, 0.99)
+        powers = 1 / (np.array([1 - rate, rate]) * _KNOWING_SPREAD**2)
+        return np.column_stack([peak - (powers * np.log([rate, 1 - rate])).sum(axis=0), *powers])
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The size of each free variable's dimension."""
+        return sizes_of(self.arrays)
+
+    def draw(self, n_draws: int, rng: np.random.Generator) -> Free:
+        """Independent draws, but for the rates, which are spread so that any thinning is even."""
+        chance, (alpha, beta) = self.arrays["rate_chances"][0, 0], self.arrays["rate_beta"]
+        level = (rng.random() + _GOLDEN * np.arange(n_draws)) % 1
+        narrow = level < chance
+        level = np.where(narrow, level / chance, (level - chance) / (1 - chance))
+        if self.first is not None and len(self.first) == n_draws:
+            # So that a draw goes with the first stage's draw of its number.
+            rates = first_stage.rates(self.evidence, self.first, self._settled)[narrow]
+            level[narrow] = np.sort(level[narrow])[np.argsort(np.argsort(rates))]
+        levels = [level, *(rng.permutation(level) for _ in alpha[1:])]
+        part = np.where(narrow, 0, 1)
+        free = {"rate": special.betaincinv(alpha[:, part], beta[:, part], np.array(levels))}
+        # A stream for each, so that models with further terms share the draws of the others.
+        for (name, dim), own in zip(NORMALS.items(), rng.spawn(len(NORMALS)), strict=True):
+            free[name] = own.standard_normal((self.sizes[dim], n_draws), dtype=np.float32)
+        return free
+
+    def coefficients(self, free: Free) -> tuple[Coefficients, Shape]:
+        """What these draws of the free variables amount to."""
+        shape = shape_of_errors(free, self.arrays, NUMPY)
+        drawn = Coefficients(shape.weights, shape.effects.astype(np.float32), shape.by_label)
+        design = self.terms.design(self.evidence.take(self.reference[0]))
+        for at in logit.batches(len(drawn), design.offset.size):
+            logits, rate = design.logits(drawn[at]), free["rate"][:, at]
+            weights = label_weights(logits, design.is_label, rate, self.arrays, NUMPY)
+            drawn.by_label[:, at] += weights[self.label_group]
+        return drawn, shape
+
+    def log_density(self, free: Free) -> dict[str, FloatArray]:
+        """Of the variables at the top of the hierarchy, which are those to power-scale."""
+        rate = np.clip(free["rate"][:, None], 1e-12, 1 - 1e-12)
+        alpha, beta = self.arrays["rate_beta"][..., None]
+        parts = special.xlogy(alpha - 1, rate) + special.xlog1py(beta - 1, -rate)
+        parts += np.log(self.arrays["rate_chances"])[..., None] - special.betaln(alpha, beta)
+        normals = {"weights": free["weight_normal"], "effect_scale": free["scale_normal"]}
+        return {"rate": special.logsumexp(parts, axis=1).sum(axis=0)} | {
+            name: -(each.astype(float) ** 2 + np.log(2 * np.pi)).sum(axis=0) / 2
+            for name, each in normals.items()
+        }
+
+
+def sizes_of(arrays: Mapping[str, NDArray[Any]]) -> dict[str, int]:
+    """The size of each free variable's dimension, from the arrays of a `Prior`."""
+    return {
+        "label_group": len(arrays["rate_chances"]),
+        "scenario": arrays["scenario_log_odds"].shape[1],
+        "term": len(arrays["weight_mean"]),
+        "direction": arrays["first_stage_root"].shape[1],
+        "family": arrays["log_scale"].shape[1],
+        "effect": len(arrays["family"]),
+    }
+
+
+def beta_with(interval: FloatArray) -> FloatArray:
+    """The parameters of the beta distribution that has this central 90% interval."""
+    lower = np.clip(interval[0], 1e-5, 1 - 1e-3)
+    ends = special.logit([lower, np.clip(interval[1], lower * (1 + 1e-4) + 1e-5, 1 - 1e-5)])
+    mean, deviation = special.expit(ends.mean()), np.ptp(ends) / np.ptp(special.ndtri(ENDS))
+
+    def misfit(logs: FloatArray) -> FloatArray:
+        found = special.betaincinv(*np.exp(logs), ENDS)
+        return np.asarray(special.logit(np.clip(found, 1e-300, 1 - 1e-15)) - ends)
+
+    start = 0.3 + 1 / (np.array([1 - mean, mean]) * deviation**2)
+    return np.asarray(np.exp(optimize.least_squares(misfit, np.log(start)).x))
