@@ -1,8 +1,8 @@
 """Error and coverage in simulations.
 
 Unit Gaussians with every pair of means at the stated distance; unless stated, 3 classes, distance
-3, 1,000 rows a label, and each κ uniform on 0.05 to 0.4. The fit, with its defaults, and cleanlab's
-`estimate_joint` have the same scores, from a cross-validated logistic regression.
+3, 1,000 rows a label, and each κ uniform on 0.05 to 0.4. The class-conditional model and
+cleanlab's `estimate_joint` have the same scores, from a cross-validated logistic regression.
 
 Error is the mean over labels of the total variation distance between the posterior mean of Π and
 the population's Π. Coverage and width are those of the 90% intervals on the diagonal of Π, with a
@@ -47,7 +47,7 @@ def replicate(case, seed):
     scores = cross_val_predict(
         LogisticRegression(), sim.features, sim.labels, method="predict_proba"
     )
-    fit = bd.decontaminate(sim.labels, scores=scores, random_seed=seed)
+    fit = bd.decontaminate(sim.labels, scores=scores, noise="class-conditional", random_seed=seed)
     draws, rate = flat_draws(fit.idata, "pi"), flat_draws(fit.idata, "noise_rate")
     diagonal = np.einsum("dii->di", draws)
     table = fit.summary(var_names="contamination")

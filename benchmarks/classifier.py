@@ -1,8 +1,9 @@
 """Classifiers of the true classes.
 
 `DecontaminatedClassifier` is set against the same learner trained on noisy and on clean labels.
-Every figure is measured on clean test rows. Fits use 2 chains of 300 draws. To save time the
-learners are cheap, and on simulations the scorer is a logistic regression too.
+Every figure is measured on clean test rows. Fits have `noise="class-conditional"` and 2 chains of
+300 draws. To save time the learners are cheap, and on simulations the scorer is a logistic
+regression too.
 
 **Consistency.** Three Gaussian classes at distance 2.5 with one fixed Π, in which 10%, 35% and
 25% of the labels' rows are wrong. The learner is a logistic regression, and the figure is its
@@ -38,7 +39,7 @@ from bayes_decontam.classifier import DecontaminatedClassifier
 from bayes_decontam.simulation.pulses import simulate_pulses
 from benchmarks.common import Options, on_all_cores
 
-DRAWS = 300
+OPTIONS = {"noise": "class-conditional", "draws": 300}
 SKEWED_PI = [[0.9, 0.05, 0.05], [0.3, 0.65, 0.05], [0.2, 0.05, 0.75]]
 MINMAX_PI = [[0.9, 0.07, 0.03], [0.35, 0.57, 0.08], [0.15, 0.1, 0.75]]
 
@@ -46,7 +47,7 @@ MINMAX_PI = [[0.9, 0.07, 0.03], [0.35, 0.57, 0.08], [0.15, 0.1, 0.75]]
 def linear(seed, **options):
     learner = LogisticRegression()
     return DecontaminatedClassifier(
-        learner, scorer=learner, draws=DRAWS, random_state=seed, **options
+        learner, scorer=learner, random_state=seed, **OPTIONS, **options
     )
 
 
@@ -114,7 +115,7 @@ def accuracy(options, names=("satimage", "letter", "fashion_mnist")):
         noisy = plant_flips(true[train], 0.7 * identity + 0.3 * np.roll(identity, 1, axis=1), 0)
         with tempfile.TemporaryDirectory() as cache:
             for kind, learner in learners.items():
-                ours = DecontaminatedClassifier(learner, draws=DRAWS, memory=cache, random_state=0)
+                ours = DecontaminatedClassifier(learner, memory=cache, random_state=0, **OPTIONS)
                 theirs = CleanLearning(
                     clone(learner), seed=0, find_label_issues_kwargs={"n_jobs": 1}
                 )
@@ -148,8 +149,8 @@ def pulse_case(seed):
         make_pipeline(StandardScaler(), LogisticRegression()),
         "neyman-pearson",
         risk_limits={"gamma": 0.02},
-        draws=DRAWS,
         random_state=seed,
+        **OPTIONS,
     )
     return model, (pulses.features, pulses.labels), (test.features, test.true)
 

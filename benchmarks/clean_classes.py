@@ -1,6 +1,6 @@
 """Clean distributions, class shares and class priors.
 
-Intervals are central 90% ones, and fits use 2 chains of 300 draws.
+Intervals are central 90% ones, and fits have `noise="class-conditional"` and 2 chains of 300 draws.
 
 **Clean distributions and shares.** Three Gaussian classes at distance 3, with 1,000 rows a label
 and a new Π in each replicate, with κ from 0.05 to 0.4. The scorer is a cross-fitted logistic
@@ -25,7 +25,7 @@ from bayes_decontam import decontaminate, simulate
 from benchmarks import peers
 from benchmarks.common import Options, covers, flat_draws, width
 
-QUICK = {"draws": 300, "progressbar": False}
+QUICK = {"noise": "class-conditional", "draws": 300, "progressbar": False}
 PROBABILITY, EDGE = 0.9, 1.0
 POSITIVES = {"magic_gamma": 1000, "spambase": 500, "phoneme": 500}
 UNLABELLED, MOST_ROWS = 2000, 6000

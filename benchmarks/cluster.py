@@ -91,9 +91,8 @@ def load_modules():
 def answers(fit, evaluation):
     draws = {
         "noise rate": flat_draws(fit.idata, "noise_rate"),
-        "noise rate, hard cases": flat_draws(fit.idata, "noise_rate", "hard_cases"),
+        "noise rate, class-conditional": flat_draws(fit.idata, "noise_rate", "class_conditional"),
         "accuracy": flat_draws(evaluation, "accuracy"),
-        "accuracy, hard cases": flat_draws(evaluation, "accuracy", "hard_cases"),
     }
     return {name: "{:.4f} to {:.4f}".format(*interval(each)) for name, each in draws.items()}
 

@@ -1,8 +1,8 @@
 """Heavy tails, stray labels and pair flips.
 
-The fit has its defaults. Error, coverage and width are as for [the simulations](accuracy.md), and
-κ̂ is the error of `fit.point_estimate`. Scores come from a cross-validated logistic regression,
-except where the default scorer is named.
+The fit has `noise="class-conditional"`. Error, coverage and width are as for
+[the simulations](accuracy.md), and κ̂ is the error of `fit.point_estimate`. Scores come from a
+cross-validated logistic regression, except where the default scorer is named.
 
 - Tails: 3 classes of 1,000 rows at distance 3. "Covered or warned" counts an interval that holds
   the truth, or whose fit has a failed check.
@@ -39,7 +39,7 @@ def fitted(seed, *, default_scorer=False, stray=False, **case):
         if default_scorer
         else {"scores": linear_scores(sim.features, labels)}
     )
-    fit = bd.decontaminate(labels, random_seed=seed, **options)
+    fit = bd.decontaminate(labels, noise="class-conditional", random_seed=seed, **options)
     draws = flat_draws(fit.idata, "pi")[:, :real, :real]
     diagonal = np.einsum("dii->di", draws)
     coverage = covers(diagonal, np.diag(sim.pi))

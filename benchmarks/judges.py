@@ -13,7 +13,8 @@ a judge that errs on a tenth of the rows, and passes 20 points too many of the t
 random rows are verified.
 
 **Imputation** is simulated too: 3,000 rows from a logistic regression with a slope of 3, and 25% of
-the labels flipped. The regression is fitted to 20 labellings, pooled by Rubin's rules.
+the labels flipped. The regression is fitted to 20 labellings, pooled by Rubin's rules. With nothing
+verified, the fit has `noise="class-conditional"`.
 """
 
 from functools import partial
@@ -84,7 +85,8 @@ def imputed_slope(n_verified, seed):
     x = rng.standard_normal((3000, 1))
     true = rng.random(3000) < special.expit(3 * x[:, 0])
     given = true ^ (rng.random(3000) < 0.25)
-    fit = bd.decontaminate(given, features=x, **QUICK)
+    noise = "auto" if n_verified else "class-conditional"
+    fit = bd.decontaminate(given, features=x, noise=noise, **QUICK)
     if n_verified:
         rows = fit.plan_audit(n_verified).rows
         fit = fit.update(pd.Series(true[rows], rows))

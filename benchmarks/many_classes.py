@@ -9,7 +9,7 @@ from three rivals, and the rest from all classes. Scores are exact unless a line
 Errors are against the population: the mean absolute error of a label's contamination, and the mean
 total variation of a row of Π. Intervals are 90% ones, and coverage has a slack of 0.002.
 The "least error" is that of Bayes' rule with every row's true class and the range of 5% to 35%
-known. The replicates of 100 classes fit only the class-conditional model.
+known. Errors and intervals are the class-conditional model's.
 """
 
 import os
@@ -27,7 +27,7 @@ from sklearn.model_selection import cross_val_predict
 
 import bayes_decontam as bd
 from bayes_decontam.model.assumptions import Assumptions
-from bayes_decontam.results.assembly import first_layer
+from bayes_decontam.results.assembly import first_stage
 from bayes_decontam.sampling.inference import Sampling, sample_built_in
 from benchmarks.common import (
     cleanlab_pi,
@@ -137,10 +137,10 @@ def on_few_rows(contamination, sim):
 
 
 def class_conditional(data, seed=0):
-    """The default model's groups and checks, without the time that the hard-cases range takes."""
+    """The class-conditional model's groups and checks, without the time that a `Fit` takes."""
     assumptions = Assumptions.resolve(data)
     sampled = sample_built_in(data, assumptions, Sampling(750, 2, seed), False)
-    groups, verdicts = first_layer(data, assumptions, sampled, seed)
+    groups, verdicts = first_stage(data, assumptions, sampled, seed)
     return groups, {verdict.name: verdict for verdict in verdicts}
 
 
@@ -170,7 +170,9 @@ def against_the_full_model(options):
     learnt = cross_val_predict(learner, sim.features, sim.labels, method="predict_proba")
     data, peer = bd.prepare(sim.labels, scores=learnt), cleanlab_pi(sim.labels, learnt)
     lines["default"] = summarised(*class_conditional(data), sim, peer)
-    full = bd.sample(bd.build_model(data), data, random_seed=0, progressbar=False)
+    full = bd.sample(
+        bd.build_model(data), data, noise="class-conditional", random_seed=0, progressbar=False
+    )
     lines["full"] = summarised(full.idata, full.check(), sim, peer)
     return pd.DataFrame(lines).T.rename_axis("model")
 

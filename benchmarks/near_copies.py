@@ -2,7 +2,7 @@
 
 Each replicate draws 400 rows of three Gaussian classes in six columns, flips 20% of the labels, and
 copies rows together with their labels. The default scorer gets no `groups`. Coverage is that of the
-originals' share of wrong labels by the 90% interval of the noise rate, with a slack of 0.002.
+originals' share of wrong labels by the class-conditional 90% interval, with a slack of 0.002.
 `found` is the share of all rows that were taken for near copies. The classes have unit variance,
 and the nearest other original lies about 1.3 away: a jitter of 0.3 puts copies nearly as far apart.
 
@@ -44,7 +44,7 @@ def measure(n_copies, change, seed, n_columns=6):
     given = plant_flips(true, 0.2, random_seed=rng)
     originals = rng.normal(3 * np.eye(3, n_columns)[true])
     features, labels = change(originals.repeat(n_copies, axis=0), rng), given.repeat(n_copies)
-    fit = decontaminate(labels, features=features, random_seed=seed, progressbar=False)
+    fit = decontaminate(labels, features=features, noise="class-conditional", random_seed=seed)
     rate = flat_draws(fit.idata, "noise_rate")
     coverage, ok = covers(rate, np.mean(given != true)), fit.check()["copies"].ok
     return {

@@ -1,9 +1,9 @@
 """Flips in real data.
 
 Planted flips: each class of a clean public set (at most 6,000 rows) loses between 5% and 30% of
-its rows to the other labels, in random proportions. The fit has the features and the default
-scorer, and cleanlab has the same scores. The truth is the population's Π, and the oracle is the
-Π counted from every row's true class. Error, coverage and width are as for the simulations.
+its rows to the other labels, in random proportions. The class-conditional model has the features
+and the default scorer, and cleanlab the same scores. The truth is the population's Π. The oracle is
+the Π counted from every row's true class. Error, coverage and width are as for the simulations.
 
 Published flips: the four CIFAR-10 files of the Confident Learning paper, with its ResNet-50
 scores. Their flips are not quite independent of the scores, so only the error is judged, against
@@ -39,7 +39,7 @@ def plant(arrays, seed):
 
 def planted(arrays, seed):
     features, labels, true, pi = plant(arrays, seed)
-    fit = bd.decontaminate(labels, features=features, random_seed=seed)
+    fit = bd.decontaminate(labels, features=features, noise="class-conditional", random_seed=seed)
     draws = flat_draws(fit.idata, "pi")
     diagonal = np.einsum("dii->di", draws)
     return {
@@ -54,7 +54,7 @@ def planted(arrays, seed):
 def published(arrays):
     labels, scores = arrays["noisy"], arrays["proba"]
     pi = realised_pi(labels, arrays["true"], 10)
-    fit = bd.decontaminate(labels, scores=scores, random_seed=0)
+    fit = bd.decontaminate(labels, scores=scores, noise="class-conditional", random_seed=0)
     return {
         "error": pi_error(flat_draws(fit.idata, "pi").mean(axis=0), pi),
         "cleanlab": pi_error(cleanlab_pi(labels, scores), pi),

@@ -5,7 +5,7 @@ or text. Every classifier is out of fold.
 
 - **The imitator** is the scorer, which learnt from the given labels. Its rival is the same learner
   on the true classes. `p_best` is that of the worse of the two, with nothing verified.
-- **The range** is that of the accuracy, with nothing verified, of five classifiers that `evaluate`
+- **Accuracy** has its interval, with nothing verified, for five classifiers that `evaluate`
   gets one at a time: the imitator, its rival, 25 nearest neighbours, naive Bayes, and the true
   classes with 5% of flips. "Together" passes all five at once. The first six sets informed the
   [prior on classifiers](../truth-model.md#prior), and the last five did not.
@@ -31,7 +31,7 @@ from benchmarks.real_sets import FOLDS, QUICK, audited, features_of, scored, una
 from benchmarks.truth_prior import held_out
 
 SETS = ["labelme", "agnews_crowd", "youtube_rules", "hausa", "sentiment", "trec_rules"]
-RANGE_ALONE = ["cifar10n", "cebab", "rte", "zencrowd", "pandalm"]
+ACCURACY_ALONE = ["cifar10n", "cebab", "rte", "zencrowd", "pandalm"]
 
 
 def classifiers(options, case):
@@ -48,12 +48,12 @@ def imitation(fit, case, rival):
     rivals = {"imitator": case.scores.argmax(axis=1), "rival": rival}
     accuracy = {name: np.mean(each == case.true) for name, each in rivals.items()}
     worse = fit.compare(rivals).loc[min(accuracy, key=accuracy.get)]
-    return accuracy | dict(worse[["p_best", "class_conditional_p_best"]])
+    return accuracy | {"p_best": worse["p_best"]}
 
 
-def ranges(fit, case, predictions):
+def accuracies(fit, case, predictions):
     def ends(passed):
-        return interval(flat_draws(fit.evaluate(passed, random_seed=0), "accuracy", "hard_cases"))
+        return interval(flat_draws(fit.evaluate(passed, random_seed=0), "accuracy"))
 
     truth = np.array([np.mean(each == case.true) for each in predictions.values()])
     alone, together = np.transpose([ends(each) for each in predictions.values()]), ends(predictions)
@@ -119,17 +119,17 @@ def measured(options, name):
     fit = bd.decontaminate(case.given, scores=case.scores, **QUICK)
     rival = scored(options, name, case.true).argmax(axis=1)
     better = {"rival": rival, "95% right": bd.plant_flips(case.true, 0.05, random_seed=0)}
-    ranged = {"The range of accuracy": ranges(fit, case, predictions | better)}
-    if name in RANGE_ALONE:
-        return ranged
+    unverified = {"Accuracy, with nothing verified": accuracies(fit, case, predictions | better)}
+    if name in ACCURACY_ALONE:
+        return unverified
     informed = bd.decontaminate(case.given, scores=case.scores, predictions=predictions, **QUICK)
     return {
         "An imitator of the labeller, with nothing verified": imitation(fit, case, rival),
-        **ranged,
+        **unverified,
         "Paired differences in accuracy": differences(informed, case, predictions, seeds),
         "ROC AUC": roc_auc(fit, case, seeds),
     }
 
 
 def run(options):
-    return tables_by_set(held_out(options, SETS + RANGE_ALONE, measured))
+    return tables_by_set(held_out(options, SETS + ACCURACY_ALONE, measured))

@@ -10,7 +10,7 @@ The scorer is a five-fold logistic regression. The fit never sees the classifier
 
 The truth is each class's risk among the rows, or in 200,000 new rows for the population.
 Intervals are 90%, with a slack of 0.002. "Naive error" is that of the risks against the given
-labels. "Range" is the hard-cases interval that is reported beside the posterior.
+labels. The fit has `noise="class-conditional"`, but for the columns "by default".
 """
 
 import numpy as np
@@ -47,11 +47,16 @@ def replicate(seed):
         "rows": (predictions, sim.true),
         "population": (classifiers(sim, new, new_scores, rng), new.true),
     }
-    fit = bd.decontaminate(sim.labels, scores=scores, random_seed=seed, progressbar=False)
+    fits = [
+        bd.decontaminate(sim.labels, scores=scores, noise=noise, random_seed=seed)
+        for noise in ("class-conditional", "auto")
+    ]
     for scope, (predicted, true) in targets.items():
         for name in predictions:
-            tree = fit.evaluate(predictions[name], scope=scope, random_seed=seed)
-            drawn, ranged = flat_draws(tree, "risk"), flat_draws(tree, "risk", "hard_cases")
+            tree, default = (
+                fit.evaluate(predictions[name], scope=scope, random_seed=seed) for fit in fits
+            )
+            drawn, by_default = flat_draws(tree, "risk"), flat_draws(default, "risk")
             truth = risks(predicted[name], true)
             yield {
                 "scope": scope,
@@ -62,8 +67,8 @@ def replicate(seed):
                 "width": width(drawn),
                 "error": np.abs(drawn.mean(axis=0) - truth).mean(),
                 "naive error": np.abs(tree["observed_data"]["risk"].to_numpy() - truth).mean(),
-                "range covers": covers(ranged, truth),
-                "range width": width(ranged),
+                "covered by default": covers(by_default, truth),
+                "width by default": width(by_default),
             }
 
 

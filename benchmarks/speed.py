@@ -4,6 +4,7 @@ Wall-clock seconds of whole processes that start from scores, imports included, 
 options. Jobs that take under 15 seconds are run three times, and the best counts. The baseline is
 the same kind of model written plainly, and sampled by nutpie with Numba as one chain of 300 + 500
 draws; cleanlab's job is `find_label_issues`. [Many classes](many_classes.md) have their own page.
+Errors and intervals are the class-conditional model's.
 """
 
 import os

@@ -28,12 +28,14 @@ def build(data: bd.Data) -> pm.Model:
 def main() -> bd.Fit:
     sim = bd.simulate(pi=np.diag(1 - GAMMA) + np.outer(GAMMA, BACKGROUND), random_seed=3)
     data = bd.prepare(sim.labels, scores=sim.scores)
-    fit = bd.sample(build(data), data, random_seed=3)
+    fit = bd.sample(build(data), data, noise="class-conditional", random_seed=3)
     print(fit.summary(var_names="background"))
     print(f"The simulated background is {BACKGROUND}.")
 
     # The same labels and scores give the same cells, which az.compare needs.
-    general = bd.decontaminate(sim.labels, scores=sim.scores, random_seed=3)
+    general = bd.decontaminate(
+        sim.labels, scores=sim.scores, noise="class-conditional", random_seed=3
+    )
     print(az.compare({"common background": fit.idata, "general": general.idata}))
     return fit
 

@@ -34,7 +34,7 @@ def main() -> dict[str, bd.Fit]:
     for name, (rows, (first, second)) in SITES.items():
         sim = bd.simulate(2, rows, pi=[[1 - first, first], [second, 1 - second]], random_seed=rng)
         sites[name] = bd.prepare(sim.labels, scores=sim.scores)
-    fits = bd.sample(build(sites), sites, draws=500, random_seed=rng)
+    fits = bd.sample(build(sites), sites, noise="class-conditional", draws=500, random_seed=rng)
     for name, fit in fits.items():
         table = fit.summary(var_names="contamination").assign(actual=SITES[name][1])
         print(name, table.round(3), sep="\n")

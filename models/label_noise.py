@@ -1,4 +1,4 @@
-"""The main model, written out: noisy labels in, a posterior over Π out."""
+"""The class-conditional model, written out: noisy labels in, a posterior over Π out."""
 
 import pymc as pm
 
@@ -27,7 +27,7 @@ def build(data: bd.Data) -> pm.Model:
 def main() -> bd.Fit:
     sim = bd.simulate(random_seed=1)
     data = bd.prepare(sim.labels, features=sim.features, random_seed=1)
-    fit = bd.sample(build(data), data, random_seed=1)
+    fit = bd.sample(build(data), data, noise="class-conditional", random_seed=1)
     print(fit)
     print(f"The simulated noise rate is {sim.noise_rate:.1%}.")
     return fit

@@ -33,7 +33,9 @@ def main():
     pulses = bd.simulate_pulses({"gamma": 0.04, "neutron": 0.7}, random_seed=rng)
     scorer = make_pipeline(StandardScaler(), LogisticRegression())
     data = bd.prepare(pulses.labels, features=pulses.features, estimator=scorer, random_seed=rng)
-    fit = bd.sample(two_source_model(data), data, draws=500, random_seed=rng)
+    fit = bd.sample(
+        two_source_model(data), data, noise="class-conditional", draws=500, random_seed=rng
+    )
     print(fit.summary(var_names="neutron_fraction").assign(actual=[0.04, 0.7]).round(3))
 
     tail = pulses.features["tail_fraction"]

@@ -23,7 +23,7 @@ def build(data: bd.Data) -> pm.Model:
 def main() -> bd.Fit:
     sim = bd.simulate(n_classes=2, random_seed=2)
     data = bd.prepare(sim.labels, scores=sim.scores)
-    fit = bd.sample(build(data), data, random_seed=2)
+    fit = bd.sample(build(data), data, noise="class-conditional", random_seed=2)
     print(fit.summary(var_names="kappa"))
     print(f"The simulated κ is {sim.kappa.round(3)}.")
     return fit

@@ -30,7 +30,8 @@ def main():
     sim = bd.simulate(2, [500, 3000], pi=[[1, 0], [0.3, 0.7]], random_seed=0)
     labels = np.array(["positive", "unlabelled"])[sim.labels]
     data = bd.prepare(labels, scores=sim.scores)
-    fit = bd.sample(positive_unlabelled_model(data), data, draws=500, random_seed=0)
+    model = positive_unlabelled_model(data)
+    fit = bd.sample(model, data, noise="class-conditional", draws=500, random_seed=0)
 
     print(fit.summary(var_names="class_prior").assign(actual=sim.pi[1, 0]).round(3))
     return fit

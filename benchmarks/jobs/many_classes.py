@@ -16,7 +16,7 @@ print(fit)
 peak_kb = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 np.savez(
     path.with_name("result"),
-    contamination=flat_draws(fit.idata, "contamination"),
+    contamination=flat_draws(fit.idata, "contamination", "class_conditional"),
     peak=peak_kb * 1024,
     failed=[verdict.name for verdict in fit.check().failed],
 )
