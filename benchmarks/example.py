@@ -22,8 +22,8 @@ NAME = "agnews_crowd"
 PICTURE = Path(__file__).parent.parent / "docs" / "benchmarks" / "example.png"
 
 
-def ends(fit, group):
-    draws = [flat_draws(fit.idata, name, group) for name in ("noise_rate", "contamination")]
+def ends(fit):
+    draws = [flat_draws(fit.idata, name) for name in ("noise_rate", "contamination")]
     return interval(np.column_stack(draws))
 
 
@@ -46,10 +46,7 @@ def before_and_after(options, name):
     case = real_case(options, name)
     fit = bd.decontaminate(case.given, scores=case.scores, random_seed=0, progressbar=False)
     after, _ = audited(fit, case, 200, seed=0)
-    return {
-        "nothing verified": ends(fit, "hard_cases"),
-        "200 rows verified": ends(after, "posterior"),
-    }
+    return {"nothing verified": ends(fit), "200 rows verified": ends(after)}
 
 
 def run(options):

@@ -23,8 +23,7 @@ def assert_saves_plots_and_reports(result, folder, *, audits=False):
 
     (ax,) = loaded.plot().axes
     ends = np.array(ax.collections[0].get_segments())[:, :, 0]
-    leading = "hard_cases_" if "hard_cases_lower" in summary else ""
-    np.testing.assert_allclose(ends, summary[[f"{leading}lower", f"{leading}upper"]][:40])
+    np.testing.assert_allclose(ends, summary[["lower", "upper"]][:40])
     plt.close("all")
 
     page = bd.write_report(loaded, folder / "report")

@@ -233,7 +233,7 @@ def _conclude(fit: AboutRows, plan: AuditPlan | None, folder: Path, cells: pd.Da
     if plan is not None:
         _hand_out(fit, plan, folder, folder / _SAVED, cells)
     elif not fit.data.n_verified:
-        print(f"To narrow the range: bayes-decontam audit {_quoted(folder)} --rows 200")
+        print(f"To narrow the interval: bayes-decontam audit {_quoted(folder)} --rows 200")
     return fit.check()
 
 
@@ -246,13 +246,7 @@ def _announce(fit: Result, folder: Path) -> None:
     print(f"\n{fit}")
     risks = json.loads((folder / files.JSON).read_text(encoding="utf-8"))["risks"]
     if risks and isinstance(fit, Fit) and not fit.data.prior_only:
-        spans = {
-            "class-conditional": "{lower:.1%} to {upper:.1%}",
-            "hard-cases": "{hard_cases_lower:.1%} to {hard_cases_upper:.1%}",
-        }
-        first, *others = fit._shown
-        aside = "".join(f" ({noise}: {spans[noise]})" for noise in others)
-        form = "  {classifier}: " + spans[first] + aside + "; {naive:.1%} against the labels"
+        form = "  {classifier}: {lower:.1%} to {upper:.1%}; {naive:.1%} against the labels"
         lines = (form.format_map(line) for line in risks if line["quantity"] == "accuracy")
         print("\nTrue accuracy:", *lines, sep="\n")
     print(f"\nOpen {folder / files.PAGE}. Tables and JSON lie beside it.")

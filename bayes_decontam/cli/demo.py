@@ -51,9 +51,9 @@ def _beside_the_truth(fit: Fit, given: IntArray, wrong: BoolArray) -> str:
     )
     suspects = fit.label_issues().nlargest(100, "p_wrong").index
     return (
-        "These flips ignore the pixels, so the class-conditional interval applies:\n"
+        "The share of wrong labels, beside what was planted:\n"
         f"{table.to_string(index=False)}\n\n"
-        f"{inside.sum()} of {len(inside)} intervals hold the planted share; about nine in ten "
-        f"should.\nOf the 100 rows that the fit doubts most, {wrong[suspects].sum()} have a "
+        f"{inside.sum()} of {len(inside)} intervals hold the planted share.\n"
+        f"Of the 100 rows that the fit doubts most, {wrong[suspects].sum()} have a "
         "planted label."
     )

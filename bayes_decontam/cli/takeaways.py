@@ -47,7 +47,7 @@ def corrected(fit: AboutRows, options: Namespace) -> pd.DataFrame:
             f"{options.file} does not have the rows and labels of this fit. Pass the file that was "
             "fitted, with the same layout flags. For new rows, use: bayes-decontam score"
         )
-    added = pd.concat([issues.filter(like="p_wrong"), _columns(fit.label_probabilities())], axis=1)
+    added = pd.concat([issues[["p_wrong"]], _columns(fit.label_probabilities())], axis=1)
     added = added.astype(object).reindex(file.index).infer_objects()
     return _appended(file, added, source, options)
 

@@ -52,31 +52,21 @@ def clean_distribution(result: xr.DataTree, *, feature: Any = None, classes: Any
     widths = np.diff(edges)
     draws, naive = flat(clean) / widths, given.to_numpy() / widths
     mean, (lower, upper) = draws.mean(axis=0), np.quantile(draws, style.TAILS, axis=0)
-    ranged = None
-    if "hard_cases" in result.children:
-        wide = result["hard_cases"].to_dataset()["histogram"]
-        wide = wide.sel(feature=feature) if "feature" in wide.dims else wide
-        ranged = np.quantile(flat(wide) / widths, style.TAILS, axis=0)
     among = clean.get_index("true")
     shown = style.choose(classes, among, np.abs(mean - naive) @ widths, _MOST_PANELS)
 
     wrap = 3 if len(shown) <= 9 else 4
     figure, axes = style.panels(len(shown), (2.8, 2.4), wrap=wrap, sharex=True)
-    band: dict[str, Any] = {"color": style.BLUE, "alpha": 0.3, "linewidth": 0}
-    outer: dict[str, Any] = band | {"color": style.ORANGE}
     line: dict[str, Any] = {"color": style.BLUE, "linewidth": 1.3}
     dashed: dict[str, Any] = {"color": style.INK, "linestyle": "--", "linewidth": 1}
     for ax, at in zip(axes, shown, strict=True):
-        if ranged is not None:
-            ax.stairs(ranged[1, at], edges, baseline=ranged[0, at], fill=True, **outer)
-        ax.stairs(upper[at], edges, baseline=lower[at], fill=True, **band)
+        ax.stairs(upper[at], edges, baseline=lower[at], fill=True, **style.BAND)
         ax.stairs(mean[at], edges, baseline=None, **line)
         ax.stairs(naive[at], edges, baseline=None, **dashed)
         ax.set(title=style.as_labels(among)[at], ylim=(0, None))
     figure.supylabel("density", fontsize="medium")
     legend = [
-        *[Patch(label="hard-cases, 90%", **outer)] * (ranged is not None),
-        Patch(label=f"{result.attrs.get('noise', 'band')}, 90%", **band),
+        Patch(label=style.interval_name(result.attrs.get("noise")), **style.BAND),
         Line2D([], [], label="true class", **line),
         Line2D([], [], label="rows given that label", **dashed),
     ]

@@ -40,7 +40,7 @@ def pi(
     ----------
     fit : Fit, Demixing or PartialFit
     noise : {"class-conditional", "hard-cases"}, optional
-        For a `Fit` only; by default its `leading_noise`.
+        For a `Fit` only; by default its own.
     classes : sequence, optional
         The classes to show; by default all, or beyond 200 the 25 noisiest labels.
 
@@ -52,12 +52,13 @@ def pi(
     if noise is not None:
         require_kind(fit, Fit, "The option noise")
     if isinstance(fit, Fit):
-        noise = noise or fit.leading_noise
+        noise = noise or fit.noise
+        assumed = ", if the noise is class-conditional" * (noise == "class-conditional")
         posterior = fit.posterior_under(noise)
         if "pi" not in posterior:
-            return _rivals(posterior, classes, noise)
-        matrix = posterior["pi"]
-        source, title = "given label", f"Π: the true classes within each label\n({noise} noise)"
+            return _rivals(posterior, classes, assumed)
+        matrix, source = posterior["pi"], "given label"
+        title = "Π: the true classes within each label" + assumed.replace(", ", ",\n")
     else:
         matrix = fit.idata["posterior"].to_dataset()["pi"]
         source = "sample" if isinstance(fit, Demixing) else "candidate set"
@@ -78,7 +79,7 @@ def pi(
     return style.finish(figure, title)
 
 
-def _rivals(posterior: xr.Dataset, classes: Any, noise: NoiseModel) -> Figure:
+def _rivals(posterior: xr.Dataset, classes: Any, assumed: str) -> Figure:
     """In place of a map with more cells than the picture has dots."""
     labels, wrong = posterior.get_index("given"), flat(posterior["contamination"])
     shown = style.choose(classes, labels, wrong.mean(axis=0), _MOST_BARS)
@@ -97,7 +98,7 @@ def _rivals(posterior: xr.Dataset, classes: Any, noise: NoiseModel) -> Figure:
     ax.set_yticks(lines, style.as_labels(labels[shown]))
     ax.set(xlabel="share of the label's rows", ylabel="given label", ylim=(len(shown), -1))
     ax.xaxis.set_major_formatter(style.percent_ticks())
-    title = f"Π: the other classes within each label ({noise} noise)"
+    title = f"Π: the other classes within each label{assumed}"
     title += style.of_all(shown, labels, classes, "noisiest labels")
     return style.finish(figure, title, legend)
 

@@ -51,13 +51,12 @@ def ladders(fit: Fit, *, classes: Any = None) -> Figure:
 
     wrap = 3 if len(shown) <= 9 else 4
     figure, axes = style.panels(len(shown), (2.6, 2.4), wrap=wrap, sharex=True, sharey=True)
-    band: dict[str, Any] = {"color": style.BLUE, "alpha": 0.3, "linewidth": 0}
     dots: dict[str, Any] = {"color": style.INK, "marker": "o", "markersize": 4, "linestyle": "none"}
     level: dict[str, Any] = {"color": style.ORANGE, "linestyle": "--"}
     for ax, ladder in zip(axes, shown, strict=True):
         rungs = np.flatnonzero(sizes[ladder])
         at, size = (ladder, rungs), sizes[ladder, rungs]
-        ax.fill_between(rungs + 1, lower[at] / size, upper[at] / size, **band)
+        ax.fill_between(rungs + 1, lower[at] / size, upper[at] / size, **style.BAND)
         ax.axhline(plateau[ladder], **level)
         ax.plot(rungs + 1, observed[at] / size, clip_on=False, **dots)
         ax.set(title=style.as_labels(fit.classes)[ladder], ylim=(0, 1))
@@ -66,7 +65,7 @@ def ladders(fit: Fit, *, classes: Any = None) -> Figure:
     figure.supylabel("rows given the ladder's label", fontsize="medium")
     legend = [
         Line2D([], [], label="observed, by rung", **dots),
-        Patch(label="90% predictive band", **band),
+        Patch(label="90% predictive band", **style.BAND),
         Line2D([], [], label="level for a pure class", **level),
     ]
     title = "Ladders: agreement with the label as the scores get surer"
@@ -99,7 +98,7 @@ def prior_posterior(fit: Fit, *, classes: Any = None) -> Figure:
 
     figure, axes = style.panels(len(names), (2.4, 2.2), wrap=4, sharey=True)
     looks: dict[str, tuple[xr.Dataset, dict[str, Any]]] = {
-        "prior": (fit.idata["prior"].to_dataset(), {"color": style.GREY, "linestyle": "--"}),
+        "prior": (fit._first_stage["prior"], {"color": style.GREY, "linestyle": "--"}),
         "posterior": (posterior, {"color": style.BLUE}),
     }
     for group, look in looks.values():

@@ -14,7 +14,6 @@ from bayes_decontam.inputs.labels import class_position
 from bayes_decontam.plots import style
 from bayes_decontam.sampling.quantities import flat
 
-_COLOURS = {"class-conditional": style.BLUE, "hard-cases": style.ORANGE}
 _NAIVE: dict[str, Any] = {"color": style.INK, "linestyle": "--", "marker": "x", "markersize": 4}
 _BY_THRESHOLD = {
     "precision_at": "precision",
@@ -93,9 +92,8 @@ def _curve(ax: Axes, part: Any, variable: str, x: np.ndarray) -> None:
     naive = part["observed_data"][variable].to_numpy()
     # A bin or a threshold that no row reaches has no value.
     seen = np.isfinite(x + naive)
-    for model, group in style.groups_shown(part).items():
-        ends = np.nanquantile(flat(part[group][variable])[:, seen], style.TAILS, axis=0)
-        ax.fill_between(x[seen], *ends, color=_COLOURS[model], alpha=0.4, linewidth=0)
+    ends = np.nanquantile(flat(part["posterior"][variable])[:, seen], style.TAILS, axis=0)
+    ax.fill_between(x[seen], *ends, **style.BAND)
     ax.plot(x[seen], naive[seen], **_NAIVE)
     ax.set(xlim=(0, 1), ylim=(0, 1))
     for axis in (ax.xaxis, ax.yaxis):
@@ -103,6 +101,5 @@ def _curve(ax: Axes, part: Any, variable: str, x: np.ndarray) -> None:
 
 
 def _legend(evaluation: xr.DataTree) -> list[Any]:
-    models = style.groups_shown(evaluation)
-    bands = [Patch(label=f"{model}, 90%", color=_COLOURS[model], alpha=0.4) for model in models]
-    return [*bands, Line2D([], [], label="naive: against the given labels", **_NAIVE)]
+    band = Patch(label=style.interval_name(evaluation.attrs["noise"]), **style.BAND)
+    return [band, Line2D([], [], label="naive: against the given labels", **_NAIVE)]

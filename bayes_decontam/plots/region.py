@@ -30,10 +30,11 @@ _HELD: dict[str, Any] = {"color": style.INK, "marker": "x", "linestyle": "none"}
 
 @style.picture
 def recoverable_region(fit: Fit) -> Figure:
-    """Draw the posterior of Π inside the recoverable set, for two or three classes.
+    """Draw the class-conditional posterior of Π in the recoverable set, for up to three classes.
 
     For three classes, each panel shades where one label's mixture may lie while the other two
-    stay at a central draw. A cloud that presses on an edge is held there by the prior.
+    stay at a central draw. A cloud that presses on an edge is held there by the prior. A fit
+    without features or scores has no such model, and its own posterior is drawn.
 
     Parameters
     ----------
@@ -54,9 +55,9 @@ def recoverable_region(fit: Fit) -> Figure:
             f"The recoverable region can be drawn for two or three classes, not "
             f"{len(fit.classes)}. See fit.check()['recoverability'] and plots.pi."
         )
-    draws = flat(
-        fit.posterior_under("class-conditional" if fit.data.new_classes else fit.noise)["pi"]
-    )
+    # A class that only verified rows name would leave the truth model's Π with a column too many.
+    first_stage = fit.data.scored or fit.data.new_classes
+    draws = flat(fit.posterior_under("class-conditional" if first_stage else fit.noise)["pi"])
     legend = [Patch(label="recoverable", **_REGION), Line2D([], [], label="draws", **_DRAWS)]
     if len(fit.classes) == 2:
         figure, axes = style.panels(2, (3.8, 3.6))
@@ -68,6 +69,7 @@ def recoverable_region(fit: Fit) -> Figure:
             _triangle(ax, label, draws, central, style.as_labels(fit.classes))
         legend.append(Line2D([], [], label="the other labels, held still", **_HELD))
     title = f"The recoverable set holds {is_recoverable(draws).mean():.0%} of the draws of Π"
+    title += " under class-conditional noise" * fit.data.scored
     return style.finish(figure, title, legend)
 
 

@@ -25,9 +25,10 @@ from bayes_decontam.inputs.labels import class_position
 # From Okabe and Ito's palette.
 BLUE, ORANGE, INK, GREY = "#0072B2", "#E69F00", "#222222", "#777777"
 TAILS = (0.05, 0.95)
+BAND: dict[str, Any] = {"color": BLUE, "alpha": 0.3, "linewidth": 0}
 
-# matplotlib, ArviZ and xarray swap global settings while they work, and swap them back. Two
-# threads that do so at once restore each other's.
+# matplotlib and xarray swap global settings while they work, and swap them back. Two threads
+# that do so at once restore each other's.
 ONE_AT_A_TIME = threading.RLock()
 
 _LONGEST_NAME = 24
@@ -99,14 +100,9 @@ def require_result(result: Any, variable: str, call: str) -> None:
         raise InputError(f"Pass the result of {call}.")
 
 
-def groups_shown(result: xr.DataTree) -> dict[str, str]:
-    """The group of each noise model in what a fit's method returned, the leading model first."""
-    groups = {result.attrs["noise"]: "posterior"}
-    if "hard_cases" in result.children:
-        groups["hard-cases"] = "hard_cases"
-    return dict(
-        sorted(groups.items(), key=lambda pair: pair[0] != result.attrs.get("leading_noise"))
-    )
+def interval_name(noise: str | None, ci_prob: float = 0.9) -> str:
+    """What a legend calls an interval. One that rests on class-conditional noise says so."""
+    return f"{ci_prob:.0%} interval" + ", if class-conditional" * (noise == "class-conditional")
 
 
 def choose(classes: Any, among: pd.Index, priority: ArrayLike, most: int) -> IntArray:

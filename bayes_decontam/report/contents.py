@@ -1,6 +1,7 @@
 """What a report holds, as tables and as JSON."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from typing import Any, Self
@@ -19,7 +20,7 @@ from bayes_decontam.results.result import Result
 from bayes_decontam.results.summary import interval
 from bayes_decontam.sampling.quantities import DRAW_DIMS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # The command line keeps here, as JSON, which file and columns a fit was made from.
 SOURCE = "source"
 IN_JSON = ("summary", "pi", "checks", "risks", "comparison", "slices")
@@ -49,14 +50,14 @@ class Contents:
     @classmethod
     def of(cls, fit: Fit, most_rows: int, context: pd.DataFrame | None) -> Self:
         """Compute the tables, with the `most_rows` rows that are likeliest to be wrong."""
-        noise = fit.posterior_under(fit.noise), fit.posterior_under("hard-cases")
+        posterior = fit.posterior_under(fit.noise)
         tables = {
-            "summary": _long([name for name in _TOTALS if name in noise[0]], *noise),
-            "pi": _intervals("pi", *noise) if "pi" in noise[0] else _rivals(*noise),
+            "summary": _long(_TOTALS, posterior),
+            "pi": _intervals("pi", posterior) if "pi" in posterior else _rivals(posterior),
             "checks": _checks(fit),
         }
         if fit.data.slices is not None:
-            table = _long([f"{name}_by" for name in _TOTALS if f"{name}_by" in noise[0]], *noise)
+            table = _long([f"{name}_by" for name in _TOTALS], posterior)
             tables["slices"] = table[["slice", *table.columns.drop("slice")]]
         evaluation = comparison = None
         n_classifiers = len(fit.data.rows.predictions)
@@ -87,7 +88,7 @@ class Contents:
             noise=fit.noise,
             leading_noise=fit.leading_noise,
             support=fit.support,
-            assumptions=ASSUMPTIONS,
+            assumptions={fit.noise: ASSUMPTIONS[fit.noise]},
             sampling={"method": fit.idata.attrs["method"], **asdict(fit.sampling)},
         )
 
@@ -127,14 +128,11 @@ def _checks(result: Result) -> pd.DataFrame:
     return pd.DataFrame(map(asdict, result.check().values()))
 
 
-def _intervals(
-    name: str, posterior: xr.Dataset, hard_cases: xr.Dataset, naive: xr.Dataset | None = None
-) -> pd.DataFrame:
+def _intervals(name: str, posterior: xr.Dataset, naive: xr.Dataset | None = None) -> pd.DataFrame:
     """One line for each entry of a variable, with a column for each of its dimensions."""
     draws = posterior[name]
     columns = {"mean": draws.mean(DRAW_DIMS), "median": draws.median(DRAW_DIMS)}
     columns["lower"], columns["upper"] = interval(draws)
-    columns["hard_cases_lower"], columns["hard_cases_upper"] = interval(hard_cases[name])
     if naive is not None:
         columns["naive"] = naive[name]
     if not (dims := columns["mean"].dims):
@@ -144,26 +142,29 @@ def _intervals(
     return table.astype(dict.fromkeys(dims, object))
 
 
-def _rivals(posterior: xr.Dataset, hard_cases: xr.Dataset) -> pd.DataFrame:
+def _rivals(posterior: xr.Dataset) -> pd.DataFrame:
     """The entries of Π that are kept for many classes, in the columns of the whole table."""
-    table = _intervals("pi_rival", posterior, hard_cases)
+    table = _intervals("pi_rival", posterior)
     table["rival"] = table.pop("rival_class").astype(object)
     return table.rename(columns={"rival": "true"})
 
 
-def _long(names: list[str], *groups: xr.Dataset) -> pd.DataFrame:
-    """Several variables in one table, whose first columns are ``quantity`` and ``class``."""
+def _long(
+    names: Sequence[str], posterior: xr.Dataset, naive: xr.Dataset | None = None
+) -> pd.DataFrame:
+    """Those of the variables that there are, in a table that starts with quantity and class."""
     one_name = dict.fromkeys(("given", "true", "predicted"), "class")
     parts = [
-        _intervals(name, *groups).rename(columns=one_name).assign(quantity=name) for name in names
+        _intervals(name, posterior, naive).rename(columns=one_name).assign(quantity=name)
+        for name in names
+        if name in posterior
     ]
     table = pd.concat(parts, ignore_index=True)
     return table[["quantity", "class", *table.columns.drop(["quantity", "class"])]]
 
 
 def _measures(evaluation: xr.DataTree, fit: Fit) -> pd.DataFrame:
-    hard_cases = "hard_cases" if "hard_cases" in evaluation.children else "posterior"
-    groups = [evaluation[name].to_dataset() for name in ("posterior", hard_cases, "observed_data")]
+    groups = [evaluation[name].to_dataset() for name in ("posterior", "observed_data")]
     if "classifier" not in groups[0].dims:
         names = list(fit.data.rows.predictions)
         groups = [group.expand_dims(classifier=names) for group in groups]

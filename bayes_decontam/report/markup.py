@@ -51,7 +51,6 @@ def render(template: str, fit: Fit, *, most_lines: int, **more: Any) -> str:
         fit.check(),
         heading=wording.heading(fit),
         answer=wording.answer(fit),
-        shown=fit._shown,
         sections=breakdown.sections(fit, most_lines),
         **more,
     )

@@ -100,7 +100,7 @@ def _figures(contents: Contents, plan: AuditPlan | None) -> Iterator[tuple[str, 
     fit, evaluation = contents.fit, contents.evaluation
     if fit.data.scored:
         yield "ladders", plots.ladders(fit)
-    if "prior" in fit.idata.children:
+    if "prior" in fit._first_stage:
         yield "prior_posterior", plots.prior_posterior(fit)
     if plan is not None:
         yield "audit", plots.audit(plan)

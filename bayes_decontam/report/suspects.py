@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.arrays import own_rng
-from bayes_decontam.data import UNVERIFIED
+from bayes_decontam._base.arrays import FloatArray, own_rng
+from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.data.sample import is_sample, taken
 from bayes_decontam.results.about_rows import AboutRows
+from bayes_decontam.truth.label_issues import issue_table
 
 SCORES_PER_BLOCK = 5_000_000
 
@@ -21,7 +22,7 @@ def likeliest_wrong(fit: AboutRows, most: int, context: pd.DataFrame | None) -> 
     """
     rows = fit.data.rows
     if is_sample(fit.data):
-        return _top_of_partitions(fit.label_issues(), most)
+        return _top_of_partitions(fit._by_row(_issues), most)
     # With very many classes, a block would have too few rows of each to stand for the whole.
     whole = rows.crowd is not None or fit.data.shortlisted
     n_blocks = 1 if whole else -(-rows.scores.size // SCORES_PER_BLOCK)
@@ -34,12 +35,26 @@ def likeliest_wrong(fit: AboutRows, most: int, context: pd.DataFrame | None) -> 
         part: Any = fit
         if n_blocks > 1:
             part = replace(part, data=replace(fit.data, rows=taken(rows, at)))
-        issues = part.label_issues().set_axis(at)[(block_of[at] == block) & counted[at]]
+        issues = part._by_row(_issues).set_axis(at)[(block_of[at] == block) & counted[at]]
         both = pd.concat([*tops, issues])
         tops = [_top(both, most)]
     (top,) = tops
     top.insert(0, "row", rows.index.labelled_names[top.index].to_flat_index())
     return beside(top, None if context is None else context.iloc[top.index])
+
+
+def _issues(data: Data, probabilities: FloatArray) -> pd.DataFrame:
+    """`label_issues`, with the class that a row would have if its label were wrong.
+
+    Where the doubt is spread over several classes, a label can be probably wrong and still be the
+    likeliest class, which tells a checker nothing.
+    """
+    table = issue_table(data, probabilities)
+    is_other = np.arange(probabilities.shape[1]) != data.rows.given[:, None]
+    highest = probabilities.max(axis=1, where=is_other, initial=0)
+    other = data.true_classes[(is_other & (probabilities == highest[:, None])).argmax(axis=1)]
+    names = np.where(highest > 0, other.astype(object), np.nan)
+    return table.assign(likeliest_other=pd.Series(names, table.index, object))
 
 
 def _top(issues: pd.DataFrame, most: int) -> pd.DataFrame:
