@@ -30,3 +30,8 @@ def softmax(logits: FloatArray, axis: int = -1) -> FloatArray:
     weights = np.exp(logits - logits.max(axis=axis, keepdims=True))
     weights /= weights.sum(axis=axis, keepdims=True)
     return np.asarray(weights)
+
+
+def normalise(weights: FloatArray) -> FloatArray:
+    """Scale the last axis to sum to 1."""
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))

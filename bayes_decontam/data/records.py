@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 from bayes_decontam._base.limits import MATRIX_CLASSES, MOST_COUNTED
 from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.estimate.kappa import point_estimate
@@ -53,7 +53,9 @@ class Rows:
     slice, group : arrays of shape (rows,), or None
         The position in `Data.slices`, and the number of the row's group.
     crowd : array of shape (rows, classes), or None
-        P(true class) under the crowd model, if the labels are a crowd's majority.
+        P(true class) under the first stage of a crowd or of partial labels, which chose `given`.
+    candidates : boolean array of shape (rows, classes), or None
+        For partial labels, the classes that each row may have.
     weight, frequency : arrays of shape (rows,), or None
         The event weight, whose mean is 1, and how many independent rows the entry stands for.
     balance : array of shape (rows,), or None
@@ -75,6 +77,7 @@ class Rows:
     weight: FloatArray | None = None
     frequency: FloatArray | None = None
     balance: FloatArray | None = None
+    candidates: BoolArray | None = None
 
     @property
     def sizes(self) -> FloatArray:
@@ -203,7 +206,8 @@ class Data:
     @property
     def prior_only(self) -> bool:
         """True if no scores, votes or verified rows say anything about the noise."""
-        return not (self.informative or self.rows.votes is not None or self.n_verified)
+        weak = self.rows.votes is not None or self.rows.candidates is not None
+        return not (self.informative or weak or self.n_verified)
 
     @cached_property
     def point_estimate(self) -> xr.Dataset:

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, normalise
 from bayes_decontam._base.limits import check_matrix, check_scores
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.inputs.containers import as_container, is_sparse
-from bayes_decontam.inputs.evidence import normalise
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import encode_labels, match_classes
 from bayes_decontam.inputs.weights import Weights, read_weights
@@ -19,8 +18,6 @@ from bayes_decontam.inputs.weights import Weights, read_weights
 RARE_SETS = "rare sets"
 LEAST_ROWS_PER_SET = 5
 MOST_MIXTURE_ENTRIES = 20_000
-_ROWS_TO_TRUST_A_SET = 200
-_RESOLVING_STEPS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,31 +78,9 @@ class Candidates:
         return [*names[:-1], RARE_SETS] if self.n_pooled else names
 
     @property
-    def votes(self) -> FloatArray:
+    def support(self) -> FloatArray:
         """Equal shares for each row's candidates, of shape (rows, classes)."""
         return normalise(self.sets.astype(float))[self.row_set]
-
-    def resolve(self, rows: IntArray, scores: FloatArray | None) -> FloatArray:
-        """Share each of these rows among its candidates, by a few EM steps on P(set | true).
-
-        Taking all sets as equally likely would hand a set to the class that is most often a
-        false candidate. Estimating P(set | true) from few rows would hand it to the rarest
-        class, so the estimate counts only as far as the set is common. For a common set it
-        counts in full: the rounds of self-training multiply any shrinkage that is left.
-        """
-        row_set = self.row_set[rows]
-        members = self.sets[row_set].astype(float)
-        if scores is None:
-            return normalise(members)
-        counts = np.bincount(row_set, minlength=len(self.sets))
-        trust = np.minimum(counts / _ROWS_TO_TRUST_A_SET, 1)[:, None]
-        targets = normalise(members * scores)
-        for _ in range(_RESOLVING_STEPS):
-            joint = self.sets.astype(float)
-            np.add.at(joint, row_set, targets)
-            set_given_true = joint / np.maximum(joint.sum(axis=0), 1)
-            targets = normalise(members * scores * (set_given_true**trust)[row_set])
-        return targets
 
 
 def read_candidates(

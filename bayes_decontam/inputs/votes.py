@@ -1,10 +1,10 @@
-"""Other labellers' answers about the rows: people, judges or rules, with gaps."""
+"""The answers of people, judges or rules about the rows, with gaps."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -62,6 +62,10 @@ class Votes:
         """The answers about some of the rows."""
         return Votes(self.voters, self.table[rows])
 
+    def of_voters(self, voters: IntArray) -> "Votes":
+        """The answers of some of the voters, in this order."""
+        return Votes(self.voters[voters], self.table[:, voters].sorted_indices())
+
     def counts(self, n_classes: int) -> FloatArray:
         """The votes for each class, with shape (rows, classes)."""
         row, _, named = self.answers
@@ -103,10 +107,80 @@ class Votes:
         return np.asarray(n_classes == 1 if n_answers @ plain > len(voter) / 2 else plain)
 
 
+class Lines(NamedTuple):
+    """A table of either layout, as one line for each answer that is not blank.
+
+    Attributes
+    ----------
+    voters : pandas.Index
+    row : pandas.Index
+        In a wide table the row's position, and in a long one its name.
+    voter : array of shape (lines,)
+        The position in `voters`.
+    answer : pandas.Series
+        As it was written.
+    """
+
+    voters: pd.Index
+    row: pd.Index
+    voter: IntArray
+    answer: pd.Series
+
+    @classmethod
+    def read(cls, table: pd.DataFrame, columns: Sequence[Any] | None) -> "Lines":
+        """`columns` name a long table's row, voter and answer, and are None for a wide one."""
+        return cls._of_wide(table) if columns is None else cls._of_long(table, list(columns))
+
+    @classmethod
+    def _of_wide(cls, table: pd.DataFrame) -> "Lines":
+        voters = table.columns.to_flat_index()
+        if (repeated := voters.map(str).duplicated()).any():
+            raise InputError(f"Several voters are named {listing(voters[repeated])}. Rename them.")
+        columns = [column.reset_index(drop=True).dropna() for _, column in table.items()]
+        # Mixed types stay as they are: 1 and True are different answers from "1.0".
+        alike = len(set(table.dtypes)) == 1
+        answer = pd.concat(columns if alike else [column.astype(object) for column in columns])
+        voter = np.repeat(np.arange(len(voters)), [len(column) for column in columns])
+        return cls(voters, answer.index, voter, answer)
+
+    @classmethod
+    def _of_long(cls, table: pd.DataFrame, columns: list[Any]) -> "Lines":
+        if len(set(columns)) != 3 or not set(columns) <= set(table.columns):
+            raise InputError(
+                f"columns must name the row, the annotator and the answer, among "
+                f"{listing(table.columns, 20)}, but is {tuple(columns)!r}."
+            )
+        table = table[columns].set_axis(LONG_COLUMNS[0], axis=1).dropna(subset="answer")
+        if (unnamed := table[["row", "annotator"]].isna().any(axis=1)).any():
+            raise InputError(
+                f"The row or the annotator is blank in lines {listing(table.index[unnamed])} of "
+                "the answers. Fill them in, or drop those lines."
+            )
+        voter, voters = pd.factorize(table["annotator"], sort=True)
+        return cls(voters, pd.Index(table["row"]), voter, table["answer"])
+
+    def take(self, at: IntArray | BoolArray) -> "Lines":
+        """Some of the lines."""
+        return Lines(self.voters, self.row[at], self.voter[at], self.answer.iloc[at])
+
+    def as_votes(self, named: IntArray, row_names: pd.Index) -> Votes:
+        """Given each line's class, once `row` holds positions in `row_names`."""
+        row = self.row.to_numpy(np.intp)
+        votes = Votes.of(self.voters, len(row_names), row, self.voter, named)
+        if votes.table.nnz < len(row):
+            repeated = pd.MultiIndex.from_arrays([row, self.voter]).duplicated()
+            raise InputError(
+                f"The annotators {listing(self.voters[pd.unique(self.voter[repeated])])} answered "
+                f"more than once for the rows {listing(row_names[pd.unique(row[repeated])])}. A "
+                "repeat is not independent evidence: keep one answer of each."
+            )
+        return votes
+
+
 def read_votes(
     votes: Any, index: RowIndex, classes: pd.Index, given: IntArray
 ) -> tuple[Votes | None, Verdict]:
-    """Read a table with a column for each voter, or with a line for each answer.
+    """Read the votes on labelled rows, from a wide table or a long one.
 
     Voters that can add nothing are left out, and if that is all of them, there are no votes.
     """
@@ -119,26 +193,29 @@ def read_votes(
             "The votes must be a dense table with a column for each labeller, or one with the "
             "columns row, annotator and answer."
         )
-    long = long_columns(table)
-    voters, row, voter, values = (
-        _from_long(table[long], index) if long else _from_wide(index.select(votes, "votes"))
-    )
+    if long := long_columns(table):
+        table = table[~table[long[0]].isin(index.names.difference(index.labelled_names))]
+        lines = Lines.read(table, long)
+        lines = lines._replace(row=pd.Index(index.locate(lines.row)))
+    else:
+        lines = Lines.read(pd.DataFrame(index.select(votes, "votes")), None)
+    voters = pd.Index([str(name) for name in lines.voters])
     if len(voters) > MOST_VOTERS:
         raise InputError(
             f"The votes name {len(voters):,} labellers, and the limit is {MOST_VOTERS:,}. Give "
             "those with the fewest answers one name."
         )
-    named, unread = as_classes(values, classes)
+    named, unread = as_classes(lines.answer, classes)
     kept = named >= 0
     if unread and not kept.any():
         raise InputError(
             f"No vote names a class: the votes hold {listing(unread)}, and the classes are "
             f"{listing(classes, 20)}. Write the votes in the labels' own names."
         )
-    read = Votes.of(voters, len(given), row[kept], voter[kept], named[kept])
+    read = lines._replace(voters=voters).take(kept).as_votes(named[kept], index.labelled_names)
     idle = _idle_voters(read, given)
-    useful = np.flatnonzero(~np.isin(np.arange(len(voters)), list(idle)))
-    left = Votes(voters[useful], read.table[:, useful]) if len(useful) else None
+    useful = np.setdiff1d(np.arange(len(voters)), list(idle))
+    left = read.of_voters(useful) if len(useful) else None
     return left, _verdict(unread, {voters[at]: reason for at, reason in idle.items()})
 
 
@@ -146,42 +223,6 @@ def long_columns(votes: Any) -> list[str] | None:
     """The columns of the row, the voter and the answer, if this table has a line an answer."""
     names = set(getattr(votes, "columns", ()))
     return next((list(each) for each in LONG_COLUMNS if set(each) <= names), None)
-
-
-type _Answers = tuple[pd.Index, IntArray, IntArray, pd.Series]
-
-
-def _from_wide(table: Any) -> _Answers:
-    frame = pd.DataFrame(table)
-    voters = pd.Index([str(name) for name in frame.columns])
-    if not voters.is_unique:
-        raise InputError(
-            f"Several voters are named {listing(voters[voters.duplicated()])}. Rename them."
-        )
-    columns = [column.reset_index(drop=True).dropna() for _, column in frame.items()]
-    # Mixed types stay as they are: 1 and True are different answers from "1.0".
-    alike = len(set(frame.dtypes)) == 1
-    values = pd.concat(columns if alike else [column.astype(object) for column in columns])
-    voter = np.repeat(np.arange(len(voters)), [len(column) for column in columns])
-    return voters, values.index.to_numpy(), voter, values
-
-
-def _from_long(table: pd.DataFrame, index: RowIndex) -> _Answers:
-    table = table.set_axis(LONG_COLUMNS[0], axis=1).dropna(subset="answer")
-    if (unnamed := table[["row", "annotator"]].isna().any(axis=1)).any():
-        raise InputError(
-            f"The row or the annotator is blank in lines {listing(table.index[unnamed])} of the "
-            "votes. Fill them in, or drop those lines."
-        )
-    if (repeated := table.duplicated(["row", "annotator"])).any():
-        raise InputError(
-            f"The labellers {listing(table['annotator'][repeated].unique())} voted more than once "
-            f"on the rows {listing(table['row'][repeated].unique())}. Keep one vote of each."
-        )
-    unlabelled = index.names.difference(index.labelled_names)
-    table = table[~table["row"].isin(unlabelled)]
-    voter, voters = pd.factorize(table["annotator"].astype(str), sort=True)
-    return pd.Index(voters), index.locate(pd.Index(table["row"])), voter, table["answer"]
 
 
 def as_classes(values: pd.Series, classes: pd.Index) -> tuple[IntArray, Counter[Any]]:

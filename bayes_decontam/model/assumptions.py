@@ -12,7 +12,7 @@ from pandas.api.types import is_list_like
 from bayes_decontam._base.arrays import BoolArray, FloatArray
 from bayes_decontam._base.limits import FULL_MODEL_CLASSES, MANY_CLASSES, check_matrix
 from bayes_decontam._base.verdicts import InputError, Verdict, listing, require_one_of
-from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.data import UNVERIFIED, Data, Rows
 from bayes_decontam.estimate.recoverability import rejects_recoverability
 from bayes_decontam.inputs.labels import class_position
 from bayes_decontam.model.priors import Prior
@@ -138,6 +138,9 @@ class Assumptions:
 
     def noise_for(self, data: Data) -> NoiseModel:
         """The noise model that is used for these data."""
+        if data.rows.crowd is not None:
+            # Weak labels have another first stage, which the truth model takes as its prior.
+            return "hard-cases"
         # Without usable scores the PyMC model has no likelihood for verified rows to join.
         usable = data.informative if data.n_verified else data.scored
         return "class-conditional" if self.noise == "class-conditional" and usable else "hard-cases"
@@ -152,6 +155,8 @@ class Assumptions:
                 "its label, and noise='class-conditional' has one true class for each label. "
                 f"Leave noise out, or use the names of the classes: {listing(data.classes, 20)}."
             )
+        if data.rows.candidates is not None:
+            _check_candidates(data.rows, data.rows.candidates)
         if not self.pure.any():
             return
         given, verified = data.rows.given, data.rows.verified
@@ -162,6 +167,16 @@ class Assumptions:
                 f"but their label ({listing(data.classes[np.unique(given[clash])])}) is listed "
                 "in pure. Correct those rows, or take the label out of pure."
             )
+
+
+def _check_candidates(rows: Rows, candidates: BoolArray) -> None:
+    at = np.flatnonzero(rows.verified != UNVERIFIED)
+    own = rows.verified[at, None] == np.arange(candidates.shape[1])
+    if len(outside := at[~(own & candidates[at]).any(axis=1)]):
+        raise InputError(
+            f"The verified class of the rows {listing(rows.index.labelled_names[outside])} is not "
+            "among their candidates. Correct those rows, or widen their sets and fit again."
+        )
 
 
 def _choose_support(data: Data, asked: Support) -> tuple[str, Verdict]:

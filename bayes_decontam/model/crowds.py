@@ -3,6 +3,7 @@
 from collections.abc import Sized
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from scipy.special import logit
@@ -15,13 +16,13 @@ from bayes_decontam.blocks.weak import (
     sum_out_classes,
 )
 from bayes_decontam.cells.weak import Ladders, padded
-from bayes_decontam.inputs.answers import Answers
+from bayes_decontam.inputs.answers import Crowd
 
 # The variance of an answer's being right, which is its information on the log odds.
 INFORMATION_PER_ANSWER = 0.12
 
 
-def annotator_noise(answers: Answers) -> Tensor:
+def annotator_noise(crowd: Crowd) -> Tensor:
     """Add ``theta[annotator, true, given]`` to the current model, and return its logarithm.
 
     The log odds of each wrong answer against the right one vary about those of
@@ -29,7 +30,7 @@ def annotator_noise(answers: Answers) -> Tensor:
     their care with one true class, and one confusion of theirs. The levels are separate
     coordinates of an orthogonal basis, so that none can stand in for another.
     """
-    n_classes = len(answers.classes)
+    n_classes = len(crowd.classes)
     shape = (n_classes, n_classes - 1)
     level = np.full(shape, 2)
     level[:, 0], level[0, 0] = 1, 0
@@ -48,7 +49,7 @@ def annotator_noise(answers: Answers) -> Tensor:
     width = np.array([1.0, 0.8, 1.25])[level]
     typical = unit * pm.Normal("typical_log_odds", centre, width, shape=shape)
     spread = pm.Gamma("spread", 2, 3, dims="level")
-    information = INFORMATION_PER_ANSWER * answers.answer_counts[:, None, None] / level.size
+    information = INFORMATION_PER_ANSWER * crowd.answer_counts[:, None, None] / level.size
     own = partly_pooled("own_log_odds", typical / unit, spread[level], information * unit**2, 0.6)
 
     pm.Deterministic("typical_theta", pt.exp(log_theta(typical)), dims=("true", "given"))
@@ -57,14 +58,14 @@ def annotator_noise(answers: Answers) -> Tensor:
     return result
 
 
-def rule_firing(answers: Answers) -> Tensor:
+def rule_firing(crowd: Crowd) -> Tensor:
     """Add ``firing[rule, true]``, the chance that a rule fires, and return its log odds.
 
     A rule is expected to fire far less often on other classes than on the one it names.
     """
-    n_classes, n_rows = len(answers.classes), answers.sizes.sum()
-    is_other = 1 - np.eye(n_classes)[answers.rule_classes]
-    counts = answers.answer_counts[answers.is_rule]
+    n_classes, n_rows = len(crowd.classes), crowd.weights.mass.sum()
+    is_other = 1 - np.eye(n_classes)[crowd.rule_classes]
+    counts = crowd.answer_counts[crowd.is_rule]
     # The rate over all classes is well known, so it is the coordinate, and the rest tilt about it.
     rate = pm.Data("rule_rate_log_odds", logit((counts + 0.5) / (n_rows + 1)))
     overall = pm.Normal("rule_log_odds", rate, 1.5, dims="rule")[:, None]
@@ -77,35 +78,39 @@ def rule_firing(answers: Answers) -> Tensor:
 
 
 def build_crowd_model(
-    answers: Answers, ladders: Ladders | None, *, design_effect: float = 1.0
+    crowd: Crowd, ladders: Ladders | None, *, design_effect: float = 1.0
 ) -> pm.Model:
     """Build the model: given the true class, answers are independent of each other and the cell."""
-    n_classes, is_rule, people = len(answers.classes), answers.is_rule, answers.of_people()
+    n_classes, is_rule, people = len(crowd.classes), crowd.is_rule, crowd.people
     coords: dict[str, Sized] = {
         "annotator": people.annotators,
-        "rule": answers.annotators[is_rule],
-        "true": answers.classes,
-        "given": answers.classes,
+        "rule": crowd.annotators[is_rule],
+        "true": crowd.classes,
+        "given": crowd.classes,
         "level": ["annotator", "class", "confusion"],
     }
-    pattern, first_rows = answers.patterns()
-    kept = np.isin(answers.row, first_rows)
+    row, annotator, given = crowd.votes.answers
     # The people's lines come first, one for each answer that they may give, and then the rules'.
-    of_person = (np.cumsum(~is_rule) - 1)[answers.annotator] * n_classes + answers.given
-    of_rule = (np.cumsum(is_rule) - 1)[answers.annotator] + len(people.annotators) * n_classes
-    line = np.where(is_rule[answers.annotator], of_rule, of_person)
+    of_person = (np.cumsum(~is_rule) - 1)[annotator] * n_classes + given
+    of_rule = (np.cumsum(is_rule) - 1)[annotator] + len(people.annotators) * n_classes
+    line = np.where(is_rule[annotator], of_rule, of_person)
+    # Rows with the same answers share a pattern, for which the first of them stands.
+    by_row = np.split(line, np.cumsum(crowd.row_counts)[:-1])
+    pattern, _ = pd.factorize(np.array([lines.tobytes() for lines in by_row], dtype=object))
+    first_rows = np.unique(pattern, return_index=True)[1]
+    kept = np.isin(row, first_rows)
     # Spare answers go to a spare pattern, which no row has.
     n_patterns = len(padded(np.arange(len(first_rows) + 1)))
-    answer_pattern = padded(pattern[answers.row[kept]], n_patterns - 1)
+    answer_pattern = padded(pattern[row[kept]], n_patterns - 1)
     ladders = ladders and ladders.with_spare_cells()
     with pm.Model(coords={dim: names for dim, names in coords.items() if len(names)}) as model:
         by_answer, log_evidence = [], pt.zeros((n_patterns, n_classes))
         if not is_rule.all():
             by_answer.append(annotator_noise(people).transpose(0, 2, 1).reshape((-1, n_classes)))
         if is_rule.any():
-            by_answer.append(rule_firing(answers))
+            by_answer.append(rule_firing(crowd))
             silence = -pt.softplus(by_answer[-1]).sum(axis=0)
-            log_evidence += silence - pt.log1mexp(silence) if answers.lacks_silent_rows else silence
+            log_evidence += silence - pt.log1mexp(silence) if crowd.lacks_silent_rows else silence
         log_evidence = pt.inc_subtensor(
             log_evidence[pm.Data("answer_pattern", answer_pattern)],
             pt.concatenate(by_answer)[pm.Data("answer_code", padded(line[kept]))],
@@ -116,6 +121,6 @@ def build_crowd_model(
             ladders,
             pattern,
             design_effect=design_effect,
-            sizes=answers.sizes,
+            sizes=crowd.weights.mass,
         )
     return model

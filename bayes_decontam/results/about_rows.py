@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class AboutRows(Result):
-    """The methods that `Fit` and `CrowdFit` share.
+    """The methods that `Fit`, `CrowdFit` and `PartialFit` share.
 
     Those that draw random numbers reuse the fit's seed unless given a `random_seed`, so they
     repeat their answer, also after `save` and `load`. After a fit from Dask collections, those

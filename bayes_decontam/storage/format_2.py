@@ -6,12 +6,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.data import UNVERIFIED, Data, Rows
 from bayes_decontam.data.sample import SampleIndex
+from bayes_decontam.inputs.candidates import read_candidates
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.crowd import CrowdFit
 from bayes_decontam.results.fit import Fit
+from bayes_decontam.results.partial import PartialFit
 from bayes_decontam.results.result import Result
+from bayes_decontam.sampling.inference import Sampling
+from bayes_decontam.truth.candidate_sets import set_of_each
 
 _OF_THE_TRUTH_MODEL = ("posterior", "class_conditional", "truth", "truth_sample_stats")
 
@@ -38,6 +43,24 @@ def migrate(result: Result) -> Result:
     idata = xr.DataTree.from_dict(groups)
     idata.attrs = {**result.idata.attrs, "noise": noise}
     return replace(result, idata=idata)
+
+
+def partial_fit(
+    idata: xr.DataTree, verdicts: tuple[Verdict, ...], _probabilities: pd.DataFrame
+) -> PartialFit:
+    """Partial labels had only their first stage, and of the rows only their probabilities."""
+    from bayes_decontam.problems.weak.labels import as_data
+
+    sets, candidates = idata["constant_data"].to_dataset(), _probabilities > 0
+    row_set = set_of_each(candidates.to_numpy(), sets["members"].to_numpy())
+    # Of any weights, only each set's total was kept.
+    weight = sets["rows"].to_numpy()[row_set] / np.bincount(row_set)[row_set]
+    read = read_candidates(
+        candidates, classes=candidates.columns, sample_weight=weight if np.ptp(weight) else None
+    )
+    idata.attrs["noise"], sizes = "class-conditional", idata["posterior"].sizes
+    sampling = Sampling(sizes["draw"], sizes["chain"], 0)
+    return PartialFit(idata, verdicts, as_data(read, _probabilities.to_numpy()), sampling)
 
 
 def _with_own_draws(groups: dict[str, xr.Dataset], result: AboutRows) -> dict[str, xr.Dataset]:

@@ -20,6 +20,7 @@ from scipy import sparse
 
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.scorer import Scorer
+from bayes_decontam.storage.format_2 import partial_fit
 from bayes_decontam.storage.saved_types import CACHED, TYPES
 
 
@@ -121,6 +122,8 @@ def unpack(description: Any, groups: Mapping[str, xr.Dataset], **others: Any) ->
     if record is None:
         raise UnknownTypeError(kind)
     cached = {key: parts.pop(key) for key in CACHED.get(record, ()) if key in parts}
+    if kind == "PartialFit" and "data" not in parts:
+        return partial_fit(**parts, **others)
     value = record(**parts, **others)
     vars(value).update(cached)
     return value

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from bayes_decontam.inputs.evidence import normalise
+from bayes_decontam._base.arrays import normalise
 from bayes_decontam.sampling.quantities import by_chain
 from bayes_decontam.truth.classes import TrueClasses
 

@@ -132,8 +132,8 @@ class TrueClasses:
     def totals(self) -> TruthModel:
         """The truth model for totals, which the cells serve unless single rows tell more."""
         rows = self.data.rows
-        telling = rows.votes is not None or rows.slice is not None or rows.predictions
-        if telling or self.data.n_verified or self.data.shortlisted:
+        telling = any(each is not None for each in (rows.votes, rows.slice, rows.candidates))
+        if telling or rows.predictions or self.data.n_verified or self.data.shortlisted:
             return self.model()
         if not self._by_cell:
             items = evidence.of_cells(self.data, self._draws_without_verified)
@@ -208,7 +208,9 @@ class TrueClasses:
 
 
 def with_known(probabilities: FloatArray, rows: Rows, pure: BoolArray) -> FloatArray:
-    """Make verified rows certain, and those of pure labels."""
+    """Make verified rows certain, and those of pure labels, and leave only the candidates."""
+    if rows.candidates is not None:
+        probabilities *= rows.candidates
     known = np.where(pure[rows.given], rows.given, rows.verified)
     at = np.flatnonzero(known != UNVERIFIED)
     probabilities[at] = 0

@@ -83,6 +83,17 @@ class Consensus(NamedTuple):
         return before, before + self.labeller.evidence(rows, 0 * rows, given, len(given))
 
 
+def consensus_of(
+    votes: Votes, sizes: FloatArray, n_classes: int, scores: FloatArray | None
+) -> FloatArray:
+    """P(true class) by row from votes that have no label beside them, and any scores."""
+    majority = votes.counts(n_classes).argmax(axis=1)
+    before = np.ones((len(majority), n_classes)) if scores is None else scores
+    scored = before, before
+    fitted = Consensus.fit(votes, majority, sizes, n_classes, scored)
+    return fitted.probabilities(votes, majority, scored)[1]
+
+
 class _Voters:
     def __init__(
         self,

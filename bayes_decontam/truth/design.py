@@ -118,7 +118,8 @@ class Design:
     ----------
     given : array of shape (items,)
     is_label, offset : arrays of shape (items, columns)
-        The offset rules out the other classes of a pure label, and the empty columns of a list.
+        The offset rules out the other classes of a pure label, those that are no candidates, and
+        the empty columns of a list.
     main : array of shape (items, columns, weights)
     effects : sparse array of shape (items * columns, effects)
     """
@@ -161,6 +162,8 @@ class Terms:
         width = items.classes.shape[1]
         is_label = np.arange(width) == items.column(items.given)[:, None]
         impossible = (self._pure[items.given, None] & ~is_label) | (items.shortlist.sizes == 0)
+        if items.candidates is not None:
+            impossible |= ~items.candidates
         main = np.empty((*is_label.shape, len(self.weights)), dtype=np.float32)
         for number, weight in enumerate(self.weights):
             values = weight.values(items)

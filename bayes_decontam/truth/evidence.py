@@ -45,7 +45,7 @@ class Evidence:
     rank : array of shape (items,)
         The normal score of the doubt about the label, among the items on its side: those whose
         label is `top`, or the others.
-    scores, votes, slice, group, weight
+    scores, votes, slice, group, weight, candidates
         As in `Rows`, or None.
     classifiers : list of Classifier
     by_cell : bool
@@ -70,6 +70,7 @@ class Evidence:
     group: IntArray | None = None
     classifiers: Sequence[Classifier] = ()
     weight: FloatArray | None = None
+    candidates: BoolArray | None = None
     by_cell: bool = False
     row_models: Sequence[class_conditional.RowModel] = ()
     consensus: Consensus | None = None
@@ -88,6 +89,13 @@ class Evidence:
     def contested(self) -> BoolArray:
         """Whether the evidence favours another class than the label."""
         return np.asarray(self.given != self.top)
+
+    @property
+    def may_be_wrong(self) -> BoolArray:
+        """Whether another class than the label is possible."""
+        if self.candidates is None:
+            return np.ones(len(self.given), dtype=bool)
+        return np.asarray(self.candidates.sum(axis=1) > 1)
 
     @cached_property
     def vote_counts(self) -> FloatArray:
@@ -148,6 +156,11 @@ def of_rows(
             told /= told.sum(axis=1, keepdims=True)
         if rows.crowd is not None:
             pair = pair[0], rows.crowd.astype(np.float32)
+    scores = rows.scores if data.informative else None
+    if rows.candidates is not None and rows.crowd is not None:
+        # The first stage has weighed all there is, and the label is only its likeliest class.
+        scores = rows.crowd.astype(np.float32)
+        pair = scores, scores
     top = rows.given if pair is None else pair[0].argmax(axis=1)
     if pair is None:
         shares = (data.label_counts / data.label_counts.sum()).astype(np.float32)
@@ -155,7 +168,7 @@ def of_rows(
         pair = before, _label_trusted(before, rows.given)
     before, after = pair
     sizes = rows.sizes
-    ranked = data.informative or rows.votes is not None
+    ranked = scores is not None or rows.votes is not None
     return Evidence(
         rows.given,
         rows.verified,
@@ -166,12 +179,13 @@ def of_rows(
         informed=after if told is None else told,
         top=top,
         rank=_ranks(before, after, rows.given, top, sizes, like) if ranked else 0 * sizes,
-        scores=rows.scores if data.informative else None,
+        scores=scores,
         votes=rows.votes,
         slice=rows.slice,
         group=rows.group,
         classifiers=classifiers,
         weight=rows.weight,
+        candidates=rows.candidates,
         row_models=models,
         consensus=consensus,
     )

@@ -22,7 +22,8 @@ def identified(data: Data, first: FirstStage | None) -> bool:
     """Whether the evidence would tell the noise, if that were class-conditional."""
     votes, n_rows = data.rows.votes, len(data.rows.given)
     voted = votes is not None and votes.table.nnz >= _IDENTIFYING_VOTES * n_rows
-    return (first is not None or voted) and not data.new_classes
+    resolved = data.rows.crowd is not None and (data.informative or votes is None)
+    return (first is not None or voted or resolved) and not data.new_classes
 
 
 def rates(items: Evidence, first: FirstStage, settled: BoolArray) -> FloatArray:
@@ -34,7 +35,7 @@ def rates(items: Evidence, first: FirstStage, settled: BoolArray) -> FloatArray:
 def rate_interval(items: Evidence, first: FirstStage | None, settled: BoolArray) -> FloatArray:
     """The 90% interval of that rate."""
     if first is None or items.votes is not None:
-        wrong, sizes = _wrong(items), items.sizes * ~settled[items.given] + 1e-12
+        wrong, sizes = _wrong(items), _open_sizes(items, settled)
         half_width = special.ndtri(0.95) * np.sqrt(_variance_from_votes(sizes @ _spread(wrong)))
         ends = np.full(2, np.average(wrong, weights=sizes))
     else:
@@ -76,6 +77,10 @@ def signals(
     data: Data, items: Evidence, first: FirstStage | None, settled: BoolArray
 ) -> dict[str, Signals]:
     """The signals of each kind of evidence, among the labels that are not `settled`."""
+    if items.candidates is not None:
+        # The first stage has explained all that it saw, and only its own doubt is left.
+        doubt = np.average(_wrong(items), weights=_open_sizes(items, settled))
+        return {"scores": Signals(doubt, doubt, explained=1.0)}
     found = {}
     if data.informative:
         found["scores"] = scores = _of_scores(data, settled)
@@ -119,6 +124,10 @@ def _of_votes(data: Data, items: Evidence, settled: BoolArray) -> Signals:
     weights = items.sizes * ~settled[items.given] + 1e-12
     outvoted = np.average(own + lead < most, weights=weights * (margin >= np.median(margin)))
     return Signals(outvoted, np.average(doubt, weights=weights))
+
+
+def _open_sizes(items: Evidence, settled: BoolArray) -> FloatArray:
+    return np.asarray(items.sizes * (~settled[items.given] & items.may_be_wrong) + 1e-12)
 
 
 def _wrong(items: Evidence) -> FloatArray:

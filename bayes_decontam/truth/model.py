@@ -137,6 +137,8 @@ class TruthModel:
         if self.data.shortlisted:
             keys.append(items.column(items.top))
             wanted = max(wanted, _LISTED_ITEMS)
+        if items.candidates is not None:
+            keys += list(np.packbits(items.candidates, axis=1).T)
         along = items.rank
         if items.weight is not None:
             keys.append(np.searchsorted((0.5, 1, 2, 4), items.weight))

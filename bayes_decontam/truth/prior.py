@@ -67,7 +67,7 @@ class Prior:
         # Evenly through the kinds of item, and more densely where errors are likely.
         order = np.lexsort([items.rank, *keys, items.given, np.round(items.rank), items.contested])
         size = max(_REFERENCE_ITEMS // n_groups, _LEAST_IN_GROUP)
-        is_open = ~self.assumptions.pure[items.given]
+        is_open = ~self.assumptions.pure[items.given] & items.may_be_wrong
         picked, shares = [], np.zeros((n_groups, n_groups, size))
         for number in range(n_groups):
             inside = is_open & (self.label_group[items.given] == number)
@@ -86,6 +86,9 @@ class Prior:
         mean, root = learnt.weights(kinds, {each.name: each.prior for each in terms.weights})
         chance = truth_prior.class_conditional_chance(signals)
         chance = max(chance * first_stage.identified(self.data, self.first), _NEVER)
+        # A first stage of weak labels may be taken as it stands, but knows nothing of classifiers.
+        if self.assumptions.noise == "class-conditional" and self.data.rows.crowd is not None:
+            chance = chance if self.evidence.classifiers else 1 - _NEVER
         narrow = beta_with(first_stage.rate_interval(self.evidence, self.first, self._settled))
         wide = beta_with(learnt.rate_interval(signals))
         stated = np.diagonal(self.assumptions.beliefs).T[self.label_group > 0]

@@ -9,7 +9,7 @@ from scipy.stats import norm
 
 from bayes_decontam._base.verdicts import Verdict, listing
 from bayes_decontam.cells.weak import Ladders
-from bayes_decontam.inputs.answers import Answers
+from bayes_decontam.inputs.answers import Crowd
 from bayes_decontam.problems.weak.posterior import class_probabilities
 from bayes_decontam.sampling.quantities import flat
 
@@ -29,12 +29,12 @@ class Misfit(NamedTuple):
     found: str
 
 
-def identification_verdict(answers: Answers, ladders: Ladders | None) -> Verdict:
+def identification_verdict(crowd: Crowd, ladders: Ladders | None) -> Verdict:
     """Without scores, it takes three answers on a row to say which annotator errs."""
     if ladders is not None:
         return Verdict("identification", "pass", "The scores help to identify the noise.")
-    is_overlapping = answers.of_people().row_counts + answers.is_rule.sum() >= 3
-    overlap = int(answers.weights.frequency @ is_overlapping)
+    is_overlapping = crowd.people.row_counts + crowd.is_rule.sum() >= 3
+    overlap = int(crowd.weights.frequency @ is_overlapping)
     if overlap >= _LEAST_OVERLAPPING_ROWS:
         return Verdict("identification", "pass", f"{overlap:,} rows have three answers or more.")
     return Verdict(
@@ -47,23 +47,23 @@ def identification_verdict(answers: Answers, ladders: Ladders | None) -> Verdict
 
 
 def people_misfit(
-    posterior: xr.Dataset, answers: Answers, ladders: Ladders | None, design_effect: float = 1.0
+    posterior: xr.Dataset, crowd: Crowd, ladders: Ladders | None, design_effect: float = 1.0
 ) -> Misfit | None:
     """Compare the share of unanimous rows with the posterior's prediction, if rows overlap.
 
     When some rows are hard for everyone, errors bunch there and more of the others are unanimous.
     """
-    answers = answers.of_people()
-    shared = np.flatnonzero(answers.row_counts >= 2)
-    sizes = answers.sizes[shared]
+    crowd = crowd.people
+    shared = np.flatnonzero(crowd.row_counts >= 2)
+    sizes = crowd.weights.mass[shared]
     if sizes.sum() < _LEAST_OVERLAPPING_ROWS:
         return None
-    observed = np.average(answers.votes[shared].max(axis=1) == 1, weights=sizes)
-    n_classes = len(answers.classes)
-    by_annotator = answers.as_votes.table[shared].sign()
+    observed = np.average(crowd.support[shared].max(axis=1) == 1, weights=sizes)
+    n_classes = len(crowd.classes)
+    by_annotator = crowd.votes.table[shared].sign()
     predicted = []
     for theta, prior in zip(
-        flat(posterior["theta"].sel(annotator=answers.annotators)),
+        flat(posterior["theta"].sel(annotator=crowd.annotators)),
         class_probabilities(posterior, ladders, by_row=False),
         strict=True,
     ):
@@ -81,18 +81,18 @@ def people_misfit(
     )
 
 
-def rules_misfit(
-    posterior: xr.Dataset, answers: Answers, design_effect: float = 1.0
-) -> Misfit | None:
+def rules_misfit(posterior: xr.Dataset, crowd: Crowd, design_effect: float = 1.0) -> Misfit | None:
     """Find the two rules that fire together furthest from as often as the posterior predicts."""
-    rules = np.flatnonzero(answers.is_rule)
+    rules = np.flatnonzero(crowd.is_rule)
     if len(rules) < 2:
         return None
-    busiest, observed = answers.fired_together(_MOST_RULES)
+    busiest = np.argsort(-crowd.answer_counts[rules], kind="stable")[:_MOST_RULES]
+    fired, sizes = crowd.votes.table[:, rules[busiest]].sign().astype(float), crowd.weights.mass
+    observed = (fired.T @ fired.multiply(sizes[:, None])).toarray()
     firing, shares = flat(posterior["firing"]), flat(posterior["prevalence"])
-    if answers.lacks_silent_rows:
+    if crowd.lacks_silent_rows:
         shares = shares / (1 - np.prod(1 - firing, axis=1))
-    firing, n_rows = firing[:, busiest], answers.sizes.sum()
+    firing, n_rows = firing[:, busiest], sizes.sum()
     expected = np.einsum("dat,dbt->ab", firing * shares[:, None], firing, optimize=True)
     expected *= n_rows / len(firing)
     # The root of a count has a deviation of a half at most, however rare the pair.
@@ -102,29 +102,23 @@ def rules_misfit(
     passing = norm.isf(norm.sf(_CLEAR) / comb(len(busiest), 2))
     return Misfit(
         np.triu(gaps, k=1).max() / passing,
-        f"The rules {listing(answers.annotators[rules[busiest[list(pair)]]])} fire together on "
+        f"The rules {listing(crowd.annotators[rules[busiest[list(pair)]]])} fire together on "
         f"{observed[pair]:,.0f} rows, and the model expects {expected[pair]:,.0f}.",
     )
 
 
 def independence_verdict(people: Misfit | None, rules: Misfit | None) -> Verdict:
-    """Whether answers are independent given the class, and what was done if they are not."""
+    """Whether answers are independent given the class."""
+    remedy = "Leave noise out, and verify a sample."
     if rules and rules.size > 1:
-        return Verdict(
-            "independence",
-            "fail",
-            f"{rules.found} Rules that copy or exclude each other mislead the crowd model, so the "
-            "rows' probabilities are those of a weighted vote.",
-            "Read the range in place of the crowd model's intervals, and verify a sample.",
-        )
+        found = f"{rules.found} Rules that copy or exclude each other mislead the crowd model."
+        return Verdict("independence", "fail", found, remedy)
     if people and people.size > 1:
-        return Verdict(
-            "independence",
-            "fail",
+        found = (
             f"{people.found} Annotators do not err independently, as when some rows are hard for "
-            "all of them, so their accuracies and the rows' probabilities are too confident.",
-            "Use the probabilities to rank the rows, and verify a sample before relying on them.",
+            "all of them, so the crowd model is too confident."
         )
+        return Verdict("independence", "fail", found, remedy)
     if people or rules:
         return Verdict("independence", "pass", " ".join(x.found for x in (people, rules) if x))
     return Verdict(

@@ -5,21 +5,20 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy import sparse
 
-from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, softmax
-from bayes_decontam._base.verdicts import Verdict
+from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, normalise, softmax
+from bayes_decontam._base.verdicts import Verdict, require_one_of
 from bayes_decontam.data.additions import pairing_findings
-from bayes_decontam.inputs.answers import Answers, log_evidence, read_answers
-from bayes_decontam.inputs.evidence import normalise
+from bayes_decontam.inputs.answers import Crowd, read_answers
+from bayes_decontam.model.assumptions import ASSUMPTIONS, Noise
 from bayes_decontam.problems.crowds.checks import (
     identification_verdict,
     independence_verdict,
     people_misfit,
     rules_misfit,
 )
-from bayes_decontam.problems.crowds.majority import majority_data
-from bayes_decontam.problems.crowds.voting import share_of_vote, weighted_vote
-from bayes_decontam.problems.weak.fitting import check_storage, fit_evidence
+from bayes_decontam.problems.weak.fitting import check_storage, sample_first_stage
 from bayes_decontam.problems.weak.posterior import class_probabilities, draw_prevalence, thin
 from bayes_decontam.problems.weak.scoring import Scoring
 from bayes_decontam.results.crowd import CrowdFit as CrowdFit
@@ -42,6 +41,7 @@ def decontaminate_crowd(
     frequencies: Any = None,
     classes: Any = None,
     verified: Any = None,
+    noise: Noise = "auto",
     draws: int = 500,
     chains: int = 2,
     random_seed: Seed = None,
@@ -54,8 +54,8 @@ def decontaminate_crowd(
     or scores one answer a row is enough; without them, some rows need three. An annotator that
     names one class or abstains is a rule, whose firing is the evidence.
 
-    Annotators do share mistakes, so the result leads with a range that allows for those.
-    Verified rows narrow it.
+    Annotators do share mistakes, so that model is only the first stage, and the answer is the
+    truth model's, which allows for those. Verified rows narrow it.
 
     Parameters
     ----------
@@ -84,6 +84,9 @@ def decontaminate_crowd(
         The class names, in the order of the columns of array scores. Sorted by default.
     verified : mapping or Series of row to true class, optional
         Gold questions, or the rows of an audit.
+    noise : {"auto", "class-conditional", "hard-cases"}, default "auto"
+        "class-conditional" makes the crowd model the whole answer, which is
+        sharp, and holds only if its assumptions do. The others give the truth model's.
     draws, chains : int, default 500 and 2
         The draws in each chain, and the number of chains.
     random_seed : int, Generator or RandomState, optional
@@ -98,7 +101,8 @@ def decontaminate_crowd(
     >>> fit = decontaminate_crowd(answers, features=X)  # doctest: +SKIP
     >>> fit.idata["posterior"]["theta"].sel(annotator="ann")  # doctest: +SKIP
     """
-    table = read_answers(
+    require_one_of("noise", noise, ("auto", *ASSUMPTIONS))
+    crowd = read_answers(
         answers,
         columns=columns,
         classes=classes,
@@ -106,7 +110,7 @@ def decontaminate_crowd(
         sample_weight=sample_weight,
         frequencies=frequencies,
     )
-    n_annotators, n_classes = len(table.annotators), len(table.classes)
+    n_annotators, n_classes = len(crowd.annotators), len(crowd.classes)
     check_storage(
         n_annotators * n_classes**2,
         draws,
@@ -116,24 +120,8 @@ def decontaminate_crowd(
     )
     sampling = Sampling(draws, chains, integer_seed(random_seed))
 
-    def make(
-        idata: xr.DataTree, verdicts: tuple[Verdict, ...], found: FloatArray, scoring: Scoring
-    ) -> CrowdFit:
-        posterior, effect = thin(idata["posterior"].to_dataset()), scoring.design_effect
-        people = people_misfit(posterior, table, scoring.ladders, effect)
-        rules = rules_misfit(posterior, table, effect)
-        if share := share_of_vote(people, rules):
-            found = (1 - share) * found + share * weighted_vote(table, scoring.ladders)
-        verdicts = (*verdicts, independence_verdict(people, rules))
-        data = majority_data(table, found, scoring, groups=groups, verified=verified)
-        paired = {"groups": groups, "sample_weight": sample_weight, "frequencies": frequencies}
-        scored_by = scores if features is None else features
-        verdicts = (*verdicts, *pairing_findings(data, answers, scored_by, paired))
-        return CrowdFit.from_sampled(idata, verdicts, data, sampling, progressbar)
-
-    return fit_evidence(
-        make,
-        table,
+    idata, verdicts, data = sample_first_stage(
+        crowd,
         _build,
         _complete,
         _weigh,
@@ -142,80 +130,95 @@ def decontaminate_crowd(
         estimator=estimator,
         groups=groups,
         classes=classes,
+        verified=verified,
         rounds=_ROUNDS,
         draws=draws,
         chains=chains,
         random_seed=random_seed,
         progressbar=progressbar,
     )
+    paired = {"groups": groups, "sample_weight": sample_weight, "frequencies": frequencies}
+    verdicts += (
+        *pairing_findings(data, answers, scores if features is None else features, paired),
+    )
+    return CrowdFit.from_sampled(idata, verdicts, data, sampling, progressbar, noise)
 
 
-def _build(answers: Answers, scoring: Scoring) -> Any:
+def _build(crowd: Crowd, scoring: Scoring) -> Any:
     from bayes_decontam.model.crowds import build_crowd_model
 
-    return build_crowd_model(answers, scoring.ladders, design_effect=scoring.design_effect)
+    return build_crowd_model(crowd, scoring.ladders, design_effect=scoring.design_effect)
 
 
 def _complete(
-    idata: xr.DataTree, answers: Answers, scoring: Scoring, rng: np.random.Generator
+    idata: xr.DataTree, crowd: Crowd, scoring: Scoring, rng: np.random.Generator
 ) -> list[Verdict]:
     """Add the quantities that need the cells' shares, on which the model itself conditions."""
     posterior, ladders = idata["posterior"].to_dataset(), scoring.ladders
     counts = np.ones(1) if ladders is None else ladders.cell_counts / scoring.design_effect
     by_cell = class_probabilities(posterior, ladders, by_row=False)
     prevalence = draw_prevalence(posterior, counts, by_cell, rng)
-    right = np.zeros((*prevalence.shape[:2], len(answers.annotators)))
-    if not answers.is_rule.all():
+    right = np.zeros((*prevalence.shape[:2], len(crowd.annotators)))
+    if not crowd.is_rule.all():
         theta = posterior["theta"].to_numpy()
-        right[..., ~answers.is_rule] = np.einsum("cdatt,cdt->cda", theta, prevalence)
-    if answers.is_rule.any():
-        posterior, right[..., answers.is_rule] = _with_rules(posterior, answers, prevalence)
-    noise_rate = 1 - np.average(right, axis=2, weights=answers.answer_counts)
-    idata["posterior"] = posterior.assign(
+        right[..., ~crowd.is_rule] = np.einsum("cdatt,cdt->cda", theta, prevalence)
+    if crowd.is_rule.any():
+        posterior, right[..., crowd.is_rule] = _with_rules(posterior, crowd, prevalence)
+    noise_rate = 1 - np.average(right, axis=2, weights=crowd.answer_counts)
+    posterior = posterior.assign(
         prevalence=prevalence,
         accuracy=(("chain", "draw", "annotator"), right),
         noise_rate=(("chain", "draw"), noise_rate),
     )
+    idata["posterior"] = posterior
     idata["constant_data"] = xr.Dataset(
-        {"answers": ("annotator", answers.answer_counts.round().astype(int))},
+        {"answers": ("annotator", crowd.answer_counts.round().astype(int))},
         {"annotator": posterior["annotator"]},
     )
+    few, effect = thin(posterior), scoring.design_effect
     return [
         convergence_verdict(idata, ["noise_rate", "prevalence", "accuracy"]),
-        identification_verdict(answers, ladders),
+        identification_verdict(crowd, ladders),
+        independence_verdict(
+            people_misfit(few, crowd, ladders, effect), rules_misfit(few, crowd, effect)
+        ),
     ]
 
 
 def _with_rules(
-    posterior: xr.Dataset, answers: Answers, prevalence: xr.DataArray
+    posterior: xr.Dataset, crowd: Crowd, prevalence: xr.DataArray
 ) -> tuple[xr.Dataset, FloatArray]:
     """The posterior with the rules among the annotators, and the share of their right answers."""
-    firing, own = posterior["firing"].to_numpy(), np.eye(len(answers.classes))[answers.rule_classes]
+    firing, own = posterior["firing"].to_numpy(), np.eye(len(crowd.classes))[crowd.rule_classes]
     fired = firing * prevalence.to_numpy()[:, :, None]
-    if answers.lacks_silent_rows:
+    if crowd.lacks_silent_rows:
         fired /= 1 - np.prod(1 - firing, axis=2, keepdims=True)
-    theta = np.zeros((*firing.shape[:2], len(answers.annotators), *own.shape[1:] * 2))
-    theta[:, :, answers.is_rule] = own[:, None]
-    if answers.is_rule.all():
+    theta = np.zeros((*firing.shape[:2], len(crowd.annotators), *own.shape[1:] * 2))
+    theta[:, :, crowd.is_rule] = own[:, None]
+    if crowd.is_rule.all():
         typical = np.einsum("cdrt,rg->cdtg", firing, own)
         posterior["typical_theta"] = (*DRAW_DIMS, "true", "given"), normalise(typical)
     else:
-        theta[:, :, ~answers.is_rule] = posterior["theta"]
-    names = {"annotator": answers.annotators.to_numpy(), "given": posterior["true"].to_numpy()}
+        theta[:, :, ~crowd.is_rule] = posterior["theta"]
+    names = {"annotator": crowd.annotators.to_numpy(), "given": posterior["true"].to_numpy()}
     posterior = posterior.drop_dims("annotator", errors="ignore").assign_coords(names)
     posterior["theta"] = (*DRAW_DIMS, "annotator", "true", "given"), theta
     return posterior, (fired * own).sum(axis=3) / fired.sum(axis=3)
 
 
 def _weigh(
-    posterior: xr.Dataset, answers: Answers, by_scores: Iterator[FloatArray]
+    posterior: xr.Dataset, crowd: Crowd, by_scores: Iterator[FloatArray]
 ) -> Iterator[FloatArray]:
-    thetas, is_rule = flat(posterior["theta"]), answers.is_rule
+    thetas, is_rule = flat(posterior["theta"]), crowd.is_rule
     firings = flat(posterior["firing"]) if is_rule.any() else thetas[:, :0, 0]
+    (row, annotator, given), n_classes = crowd.votes.answers, len(crowd.classes)
+    shape = len(crowd.index.names), len(crowd.annotators) * n_classes
+    said = sparse.csr_array((np.ones(len(row)), (row, annotator * n_classes + given)), shape)
     for theta, firing, prior in zip(thetas, firings, by_scores, strict=True):
         log_theta, quiet = np.log(theta + 1e-300), np.log1p(1e-12 - firing)
         log_theta[is_rule] = (np.log(firing + 1e-300) - quiet)[..., None]
         silence = quiet.sum(axis=0)
-        if answers.lacks_silent_rows:
+        if crowd.lacks_silent_rows:
             silence -= np.log(-np.expm1(silence))
-        yield softmax(np.log(prior) + silence + log_evidence(answers.matrix, log_theta), axis=1)
+        from_answers = said @ log_theta.transpose(0, 2, 1).reshape(-1, n_classes)
+        yield softmax(np.log(prior) + silence + from_answers, axis=1)

@@ -5,23 +5,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from bayes_decontam._base.arrays import FloatArray, Seed, softmax
-from bayes_decontam._base.verdicts import InputError, Verdict, listing
+from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, normalise, softmax
+from bayes_decontam._base.verdicts import InputError, Verdict, listing, require_one_of
 from bayes_decontam.cells.weak import Ladders
-from bayes_decontam.inputs.candidates import (
-    RARE_SETS,
-    Candidates,
-    read_candidates,
-)
-from bayes_decontam.inputs.evidence import normalise
-from bayes_decontam.problems.weak.fitting import check_storage, fit_evidence
+from bayes_decontam.inputs.candidates import RARE_SETS, Candidates, read_candidates
+from bayes_decontam.model.assumptions import ASSUMPTIONS, Noise
+from bayes_decontam.problems.weak.fitting import check_storage, sample_first_stage
 from bayes_decontam.problems.weak.posterior import draw_prevalence
 from bayes_decontam.problems.weak.scoring import Scoring
 from bayes_decontam.results.partial import PartialFit as PartialFit
 from bayes_decontam.sampling.diagnostics import convergence_verdict
+from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.sampling.quantities import flat
 
 _ROUNDS = 20
@@ -40,6 +36,8 @@ def decontaminate_partial(
     sample_weight: Any = None,
     frequencies: Any = None,
     classes: Any = None,
+    verified: Any = None,
+    noise: Noise = "auto",
     draws: int = 500,
     chains: int = 2,
     random_seed: Seed = None,
@@ -48,8 +46,11 @@ def decontaminate_partial(
     """Find each row's class among its candidates, and the mixture in each candidate set.
 
     The rows with one candidate set are a mixture of that set's classes and of no other
-    (Katz-Samuels, Blanchard and Scott, 2019). The model assumes that the true class is always a
-    candidate, and that given the true class the set does not depend on the features.
+    (Katz-Samuels, Blanchard and Scott, 2019). The true class must always be a candidate. The model
+    of mixtures also assumes that, given the true class, the set does not depend on the features.
+
+    False candidates are often the classes that a row resembles, so that model is only the first
+    stage, and the answer is the truth model's, which allows for that. Verified rows narrow it.
 
     Parameters
     ----------
@@ -72,6 +73,11 @@ def decontaminate_partial(
         How many independent rows each one stands for, as in a histogram.
     classes : sequence, optional
         The class names, in the order of the columns of any array. Sorted by default.
+    verified : mapping or Series of row to true class, optional
+        The rows of an audit. Each one's class must be among its candidates.
+    noise : {"auto", "class-conditional", "hard-cases"}, default "auto"
+        "class-conditional" makes the model of mixtures the whole answer, which is
+        sharp, and holds only if its assumptions do. The others give the truth model's.
     draws, chains : int
         The draws in each chain, and the number of chains.
     random_seed : int, Generator or RandomState, optional
@@ -84,8 +90,9 @@ def decontaminate_partial(
     Examples
     --------
     >>> fit = decontaminate_partial([{"cat", "dog"}, {"dog"}, ...], features=X)  # doctest: +SKIP
-    >>> fit.label_probabilities().idxmax(axis=1)  # doctest: +SKIP
+    >>> fit.corrected_labels()  # doctest: +SKIP
     """
+    require_one_of("noise", noise, ("auto", *ASSUMPTIONS))
     if features is None and scores is None:
         raise InputError(
             "Candidate sets alone cannot say which candidate is right. Pass features, or "
@@ -99,10 +106,8 @@ def decontaminate_partial(
         frequencies=frequencies,
     )
     check_storage(sets.group_members.size, draws, chains, "The mixtures", "merge rare classes")
-    return fit_evidence(
-        lambda idata, verdicts, probabilities, _: PartialFit(
-            idata, verdicts, pd.DataFrame(probabilities, sets.index.names, sets.classes)
-        ),
+    sampling = Sampling(draws, chains, integer_seed(random_seed))
+    idata, verdicts, data = sample_first_stage(
         sets,
         partial(_build, self_trained=features is not None),
         _complete,
@@ -112,12 +117,14 @@ def decontaminate_partial(
         estimator=estimator,
         groups=groups,
         classes=classes,
+        verified=verified,
         rounds=_ROUNDS,
         draws=draws,
         chains=chains,
         random_seed=random_seed,
         progressbar=progressbar,
     )
+    return PartialFit.from_sampled(idata, verdicts, data, sampling, progressbar, noise)
 
 
 def _build(sets: Candidates, scoring: Scoring, *, self_trained: bool) -> Any:

@@ -1,19 +1,21 @@
-"""The steps from evidence to a result, for crowds and for partial labels alike."""
+"""The first stage, for crowds and for partial labels alike: from weak labels to rows' classes."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, Seed, own_rng
-from bayes_decontam._base.verdicts import InputError, Verdict, warn_of_failures
-from bayes_decontam.inputs.evidence import Evidence
+from bayes_decontam._base.verdicts import InputError, Verdict
+from bayes_decontam.data import Data
+from bayes_decontam.data.additions import with_verified
+from bayes_decontam.problems.weak.labels import WeakLabels, as_data
 from bayes_decontam.problems.weak.posterior import class_probabilities, thin
 from bayes_decontam.problems.weak.scoring import Scoring, score_rows
-from bayes_decontam.results.result import Result
 from bayes_decontam.sampling.settings import check_sizes
 
 if TYPE_CHECKING:
@@ -22,40 +24,52 @@ if TYPE_CHECKING:
 MAX_STORED_VALUES = 100_000_000
 
 
-def fit_evidence[E: Evidence, R: Result](
-    make: Callable[[xr.DataTree, tuple[Verdict, ...], FloatArray, Scoring], R],
-    evidence: E,
-    build: Callable[[E, Scoring], pm.Model],
-    complete: Callable[[xr.DataTree, E, Scoring, np.random.Generator], list[Verdict]],
-    weigh: Callable[[xr.Dataset, E, Iterator[FloatArray]], Iterator[FloatArray]],
+class Sampled(NamedTuple):
+    """The first stage's groups, the checks of it, and the rows with its probabilities."""
+
+    idata: xr.DataTree
+    verdicts: tuple[Verdict, ...]
+    data: Data
+
+
+def sample_first_stage[L: WeakLabels](
+    labels: L,
+    build: Callable[[L, Scoring], pm.Model],
+    complete: Callable[[xr.DataTree, L, Scoring, np.random.Generator], list[Verdict]],
+    weigh: Callable[[xr.Dataset, L, Iterator[FloatArray]], Iterator[FloatArray]],
     *,
+    groups: Any,
+    verified: Any,
     draws: int,
     chains: int,
     random_seed: Seed,
     progressbar: bool,
     **scoring_options: Any,
-) -> R:
+) -> Sampled:
     """Score the rows, sample the model that `build` gives, and find each row's class.
 
     `complete` adds what the model leaves out to the sampled groups, and checks them. `weigh` turns
-    each draw's P(class | scores) into P(class | scores, evidence), whose mean `make` gets.
+    each draw's P(class | scores) into P(class | scores, labels).
     """
     rng = own_rng(random_seed)
-    scoring = score_rows(evidence, random_seed=rng, progressbar=progressbar, **scoring_options)
+    scoring = score_rows(
+        labels, groups=groups, random_seed=rng, progressbar=progressbar, **scoring_options
+    )
 
     from bayes_decontam.sampling.nuts import sample_model
 
-    model = build(evidence, scoring)
+    model = build(labels, scoring)
     idata = sample_model(
         model, draws=draws, chains=chains, random_seed=rng, progressbar=progressbar
     )
-    verdicts = (*complete(idata, evidence, scoring, rng), *scoring.findings, *evidence.findings)
+    verdicts = (*complete(idata, labels, scoring, rng), *scoring.findings, *labels.findings)
     few = thin(idata["posterior"].to_dataset())
     by_scores = class_probabilities(few, scoring.ladders, by_row=True)
-    total = np.asarray(sum(weigh(few, evidence, by_scores)))
-    result = make(idata, verdicts, total / (few.sizes["chain"] * few.sizes["draw"]), scoring)
-    warn_of_failures(result.verdicts)
-    return result
+    total = np.asarray(sum(weigh(few, labels, by_scores)))
+    probabilities = total / (few.sizes["chain"] * few.sizes["draw"])
+    data = as_data(labels, probabilities, scoring.scores, groups)
+    data = replace(data, design_effect=scoring.design_effect)
+    return Sampled(idata, verdicts, data if verified is None else with_verified(data, verified))
 
 
 def check_storage(values_per_draw: int, draws: int, chains: int, what: str, remedy: str) -> None:

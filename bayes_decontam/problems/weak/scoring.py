@@ -12,9 +12,9 @@ from bayes_decontam.cells.reduction import weighting_effect
 from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.columns import read_features
 from bayes_decontam.inputs.duplicates import copy_numbers, design_effect, group_numbers, row_keys
-from bayes_decontam.inputs.evidence import Evidence
 from bayes_decontam.inputs.leakage import leakage_verdict
 from bayes_decontam.inputs.scores import read_scores, refuse_ambiguous_order
+from bayes_decontam.problems.weak.labels import WeakLabels
 
 # Standard errors by which scores must follow the evidence, or go against it, to count.
 _CLEAR = 4.0
@@ -43,7 +43,7 @@ class Scoring:
 
 
 def score_rows(
-    evidence: Evidence,
+    labels: WeakLabels,
     *,
     features: Any,
     scores: Any,
@@ -59,7 +59,7 @@ def score_rows(
         raise InputError("Pass either features or out-of-sample scores, and not both.")
     if estimator is not None and features is None:
         raise InputError("An estimator needs features to learn from. Pass features too.")
-    index, votes, weights = evidence.index, evidence.votes, evidence.weights
+    index, votes, weights = labels.index, labels.support, labels.weights
     favourite, sample = votes.argmax(axis=1), weights.sample()
     # A frequency says that a line's rows are independent, though they are alike.
     singles = np.flatnonzero(weights.frequency == 1)
@@ -76,7 +76,7 @@ def score_rows(
         clusterings.append((copy_numbers(row_keys(features), favourite), singles))
         scores = self_trained_scores(
             features,
-            evidence,
+            labels,
             rounds=rounds,
             estimator=estimator,
             groups=groups,
@@ -86,15 +86,15 @@ def score_rows(
         findings.append(leakage_verdict(features, favourite))
     elif scores is not None:
         if classes is None:
-            refuse_ambiguous_order(scores, evidence.classes)
-        scores = read_scores(scores, evidence.classes, index)
+            refuse_ambiguous_order(scores, labels.classes)
+        scores = read_scores(scores, labels.classes, index)
         clusterings.append((copy_numbers(row_keys(scores), favourite), singles))
         findings.append(_in_sample_verdict(scores[sample], votes[sample]))
 
     ladders = None
     if scores is not None:
         verdict, usable = _agreement_verdict(
-            scores[sample], votes[sample], evidence.classes, features is not None
+            scores[sample], votes[sample], labels.classes, features is not None
         )
         findings.append(verdict)
         ladders = Ladders.from_scores(scores, weights.mass) if usable else None

@@ -16,12 +16,12 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import has_fit_parameter
 
-from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, own_rng
+from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, normalise, own_rng
 from bayes_decontam._base.progress import progress
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.cells.weak import SCORE_FLOOR
 from bayes_decontam.inputs.containers import is_sparse, take_rows
-from bayes_decontam.inputs.evidence import Evidence, normalise
+from bayes_decontam.problems.weak.labels import WeakLabels, resolve
 from bayes_decontam.scorer import fold_numbers
 from bayes_decontam.scorer.encoding import Encoder
 from bayes_decontam.scorer.learners import Learner, users_learner
@@ -37,7 +37,7 @@ type Predictor = Callable[[Any], FloatArray]
 
 def self_trained_scores(
     features: Any,
-    evidence: Evidence,
+    labels: WeakLabels,
     *,
     rounds: int,
     estimator: Any = None,
@@ -57,7 +57,7 @@ def self_trained_scores(
     else:
         estimator = users_learner(estimator, integer_seed(rng)).model
 
-    parts, taught = [], evidence.weights.sample()
+    parts, taught = [], labels.weights.sample()
     n_folds = int(folds.max()) + 1
     with progress(n_folds, "Scoring", progressbar) as bar:
         for fold, fold_rng in enumerate(rng.spawn(n_folds)):
@@ -68,8 +68,8 @@ def self_trained_scores(
                 )
             train = take_rows(features, rows)
             held_out = take_rows(features, np.flatnonzero(folds == fold))
-            resolve = partial(evidence.resolve, rows)
-            predict, targets = _self_train(estimator, train, resolve, rounds, fold_rng)
+            resolved = partial(resolve, labels, rows)
+            predict, targets = _self_train(estimator, train, resolved, rounds, fold_rng)
             scores = predict(held_out)
             if forest is not None:
                 # Shrinking the votes keeps a class that no tree chose from being vetoed.
@@ -83,7 +83,7 @@ def self_trained_scores(
 def _self_train(
     estimator: Any,
     features: Any,
-    resolve: Callable[[FloatArray | None], FloatArray],
+    resolved: Callable[[FloatArray | None], FloatArray],
     rounds: int,
     rng: np.random.Generator,
 ) -> tuple[Predictor, FloatArray]:
@@ -92,7 +92,7 @@ def _self_train(
     Where classes overlap, this EM creeps, and borders that stop half way bias the fit that uses
     them. So the scores get Nesterov's momentum, for as long as they keep their direction.
     """
-    targets = scores = resolve(None)
+    targets = scores = resolved(None)
     step = np.zeros_like(scores)
     for done in range(1, rounds + 1):
         predict = _fit(estimator, features, targets, _CUT / rounds, rng)
@@ -100,7 +100,7 @@ def _self_train(
         scores, step, last_step = fitted, fitted - scores, step
         momentum = max(1 - _PLAIN_ROUNDS / done, 0) * (np.vdot(step, last_step) > 0)
         ahead = np.maximum(scores + momentum * step, scores / 2)
-        previous, targets = targets, resolve(normalise(ahead))
+        previous, targets = targets, resolved(normalise(ahead))
         if np.abs(targets - previous).sum(axis=1).mean() < _SETTLED:
             break
     return predict, targets
