@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from numpy.typing import NDArray
 
 from bayes_decontam.blocks.class_conditional import LEAK_SCALE, impurity_curves
-from bayes_decontam.model.truth_prior import TAIL
+from bayes_decontam.model.coefficients import TAIL
 
 # Keeps the chance of agreeing off 0 and 1, where the density is zero and chains diverge.
 _TINY = 1e-9
