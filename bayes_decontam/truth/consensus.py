@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, softmax
+from bayes_decontam._base.grouping import cross_table
+from bayes_decontam._base.shortlists import EMPTY, AllClasses, Shortlist
 from bayes_decontam.inputs.votes import Votes
 
 _STEPS = 12
@@ -23,12 +26,11 @@ class _Weights(NamedTuple):
     by_answer: FloatArray
     by_class: FloatArray
 
-    def evidence(self, row: IntArray, voter: IntArray, named: IntArray, n_rows: int) -> FloatArray:
-        n_classes = len(self.by_class)
-        total = np.bincount(
-            row * n_classes + named, self.by_answer[voter, named], n_rows * n_classes
-        )
-        return np.asarray(total.reshape(n_rows, n_classes) + self.by_class)
+    def evidence(self, votes: Votes, shortlist: Shortlist) -> FloatArray:
+        row, voter, named = votes.answers
+        added = self.by_answer[voter, named]
+        total = cross_table(row, shortlist.column(named, row), shortlist.classes.shape, added)
+        return np.where(shortlist.classes == EMPTY, 0, total + self.by_class[shortlist.classes])
 
 
 class Consensus(NamedTuple):
@@ -37,7 +39,8 @@ class Consensus(NamedTuple):
     A voter has two rates for each class: of naming it when it is true, and when it is not. For a
     voter that names one class or abstains, abstaining is evidence too. `scored` is P(true class)
     from the scores, before and after seeing the label. Without it the label is one more voter,
-    and the classes' shares are learnt.
+    and the classes' shares are learnt. Probabilities have the columns of `shortlist`, or else one
+    for each class.
     """
 
     voters: _Weights
@@ -47,83 +50,103 @@ class Consensus(NamedTuple):
 
     @classmethod
     def fit(
-        cls, votes: Votes, given: IntArray, sizes: FloatArray, n_classes: int, scored: _Pair | None
+        cls,
+        votes: Votes,
+        given: IntArray | None,
+        sizes: FloatArray,
+        n_classes: int,
+        scored: _Pair | None,
+        shortlist: Shortlist | None = None,
     ) -> "Consensus":
-        """Learn the rates from these lines, each of `sizes` rows."""
-        n_rows = len(given)
-        voters = _Voters(*votes.answers, votes.one_sided(), sizes, n_classes)
-        rows = np.arange(n_rows)
-        labeller = _Voters(rows, 0 * rows, given, np.zeros(1, dtype=bool), sizes, n_classes)
-        after = votes.counts(n_classes) + 0.01
-        after[rows, given] += 1
+        """Learn the rates from these lines, each of `sizes` rows. `given` or `scored` is needed."""
+        n_rows = len(sizes)
+        shortlist = shortlist or AllClasses.for_items(n_rows, np.ones(n_classes))
+        voters, labels = _Voters(votes, votes.one_sided(), sizes, shortlist), _as_votes(given)
+        after = votes.counts_in(shortlist) + 0.01
+        labeller = None
+        if labels is not None:
+            after += labels.counts_in(shortlist)
+            if scored is None:
+                labeller = _Voters(labels, np.zeros(1, dtype=bool), sizes, shortlist)
         after /= after.sum(axis=1, keepdims=True)
         discount = min(1.0, np.sqrt(_INDEPENDENT_VOTERS * n_rows / max(votes.table.nnz, 1)))
 
         def given_truth(truth: FloatArray) -> Consensus:
-            own = labeller.weights(truth) if scored is None else None
-            return cls(
-                voters.weights(truth), discount, own, np.average(truth, axis=0, weights=sizes)
-            )
+            truth = truth * sizes.astype(float)[:, None]
+            by_class = _by_class(truth, shortlist)
+            own = labeller and labeller.weights(truth, by_class)
+            shares = by_class.sum(axis=0) / sizes.sum()
+            return cls(voters.weights(truth, by_class), discount, own, shares)
 
         for _ in range(_STEPS - 1):
-            after = softmax(given_truth(after)._logits(votes, given, scored)[1])
+            after = softmax(given_truth(after)._logits(votes, labels, scored, shortlist)[1])
         return given_truth(after)
 
-    def probabilities(self, votes: Votes, given: IntArray, scored: _Pair | None) -> _Pair:
+    def probabilities(
+        self,
+        votes: Votes,
+        given: IntArray | None,
+        scored: _Pair | None,
+        shortlist: Shortlist | None = None,
+    ) -> _Pair:
         """P(true class) by row, before and after seeing its label."""
-        before, after = self._logits(votes, given, scored)
+        shortlist = shortlist or AllClasses.for_items(votes.table.shape[0], self.shares)
+        before, after = self._logits(votes, _as_votes(given), scored, shortlist)
         return softmax(before).astype(np.float32), softmax(after).astype(np.float32)
 
-    def _logits(self, votes: Votes, given: IntArray, scored: _Pair | None) -> _Pair:
-        from_votes = self.discount * self.voters.evidence(*votes.answers, len(given))
+    def _logits(
+        self, votes: Votes, labels: Votes | None, scored: _Pair | None, shortlist: Shortlist
+    ) -> _Pair:
+        from_votes = self.discount * self.voters.evidence(votes, shortlist)
+        from_votes[shortlist.sizes == 0] = -np.inf
         if scored is not None:
             return np.log(scored[0] + 1e-9) + from_votes, np.log(scored[1] + 1e-9) + from_votes
         assert self.labeller is not None
-        rows, before = np.arange(len(given)), np.log(self.shares + 1e-9) + from_votes
-        return before, before + self.labeller.evidence(rows, 0 * rows, given, len(given))
+        assert labels is not None
+        before = np.log(shortlist.gather(self.shares[None]) + 1e-9) + from_votes
+        return before, before + self.labeller.evidence(labels, shortlist)
 
 
-def consensus_of(
-    votes: Votes, sizes: FloatArray, n_classes: int, scores: FloatArray | None
-) -> FloatArray:
-    """P(true class) by row from votes that have no label beside them, and any scores."""
-    majority = votes.counts(n_classes).argmax(axis=1)
-    before = np.ones((len(majority), n_classes)) if scores is None else scores
-    scored = before, before
-    fitted = Consensus.fit(votes, majority, sizes, n_classes, scored)
-    return fitted.probabilities(votes, majority, scored)[1]
+def _as_votes(given: IntArray | None) -> Votes | None:
+    if given is None:
+        return None
+    rows = np.arange(len(given))
+    return Votes.of(pd.Index(["label"]), len(rows), rows, 0 * rows, given)
+
+
+def _by_class(truth: FloatArray, shortlist: Shortlist) -> FloatArray | sparse.csr_array:
+    """With a column for every class. What a shortlist leaves to the rest is spread too thin."""
+    if isinstance(shortlist, AllClasses):
+        return truth
+    row, column = np.nonzero(shortlist.classes != EMPTY)
+    shape = len(truth), len(shortlist.shares)
+    return sparse.csr_array((truth[row, column], (row, shortlist.classes[row, column])), shape)
 
 
 class _Voters:
     def __init__(
-        self,
-        row: IntArray,
-        voter: IntArray,
-        named: IntArray,
-        one_sided: np.ndarray,
-        sizes: FloatArray,
-        n_classes: int,
+        self, votes: Votes, one_sided: BoolArray, sizes: FloatArray, shortlist: Shortlist
     ) -> None:
-        shape, self._sizes = (len(sizes), n_classes), sizes.astype(float)
-        self._entry, self._pair = row * shape[1] + named, voter * shape[1] + named
-        self._one_sided, self._shape = one_sided[:, None], (len(one_sided), shape[1])
-        self._answered = sparse.csr_array(
-            (np.ones(len(row), np.float32), (voter, row)), (len(one_sided), shape[0])
-        )
-        self._said = self._by_pair(self._sizes[row])
+        row, self._voter, self._named = votes.answers
+        self._entry = row, shortlist.column(self._named, row)
+        self._listed = shortlist.classes[self._entry] != EMPTY
+        self._one_sided, self._shape = one_sided[:, None], (len(one_sided), len(shortlist.shares))
+        self._answered = votes.table.sign().T.astype(np.float32).tocsr()
+        self._said, self._n_rows = self._by_pair(sizes[row]), sizes.sum(dtype=float)
 
     def _by_pair(self, values: FloatArray) -> FloatArray:
-        return np.bincount(self._pair, values, self._shape[0] * self._shape[1]).reshape(self._shape)
+        return cross_table(self._voter, self._named, self._shape, values)
 
-    def weights(self, truth: FloatArray) -> _Weights:
-        """From the rates that fit `truth`."""
-        n_classes, weight = truth.shape[1], _PRIOR_ANSWERS
-        truth = truth * self._sizes[:, None]
-        right = self._by_pair(truth.ravel()[self._entry])
+    def weights(self, truth: FloatArray, by_class: FloatArray | sparse.csr_array) -> _Weights:
+        """From the rates that fit each line's rows of each true class, by column and by class."""
+        n_classes, weight = self._shape[1], _PRIOR_ANSWERS
+        right = self._by_pair(truth[self._entry] * self._listed)
         answers = self._said.sum(axis=1, keepdims=True)
         # A rule is asked about every row.
-        asked = np.where(self._one_sided, self._sizes.sum(), answers)
-        of_class = np.where(self._one_sided, truth.sum(axis=0), self._answered @ truth)
+        asked = np.where(self._one_sided, self._n_rows, answers)
+        seen = self._answered @ by_class
+        seen = seen.toarray() if sparse.issparse(seen) else seen
+        of_class = np.where(self._one_sided, by_class.sum(axis=0), seen)
         common = (right.sum() + 1) / (answers.sum() + 2)
         accuracy = (right.sum(axis=1, keepdims=True) + weight * common) / (answers + weight)
         firing = answers / np.maximum(asked, 1)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bayes_decontam._base.arrays import FloatArray, softmax
+from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.grouping import cross_table, summing
 from bayes_decontam._base.limits import MATRIX_CLASSES
-from bayes_decontam._base.shortlists import EMPTY, Shortlist, largest
+from bayes_decontam._base.shortlists import Shortlist, largest
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.data import Data, Rows
 from bayes_decontam.estimate.flows import Flows
@@ -17,6 +17,7 @@ from bayes_decontam.inputs.votes import Votes
 from bayes_decontam.truth import logit
 from bayes_decontam.truth.class_conditional import LabelFit
 from bayes_decontam.truth.classifiers import Classifier
+from bayes_decontam.truth.consensus import Consensus
 from bayes_decontam.truth.strata import Beliefs, Strata
 
 if TYPE_CHECKING:
@@ -25,11 +26,6 @@ if TYPE_CHECKING:
 _LISTED, _MOST_VOTED = 7, 3
 _MOST_NEW_CLASSES = 20
 _MOST_TILTED_ROWS = 100_000
-_STEPS = 10
-# Each voter and class starts from this many answers of the usual kind.
-_PRIOR_ANSWERS = 5.0
-# As in `consensus`.
-_INDEPENDENT_VOTERS = 8
 
 
 class Listed(NamedTuple):
@@ -59,12 +55,12 @@ def listed_probabilities(
             for each in (flows.before, flows.after)
         )
         informed = _tilted(data, shortlist, before, after, classifiers) if classifiers else after
-    if rows.votes is not None and mixed is not None:
-        voters = _Voters(rows.votes, rows, shortlist, mixed, with_label=flows is None)
-        from_votes, from_label = voters.evidence(before if flows is None else after)
-        if flows is None:
-            after = informed = before * from_label
-        before, after, informed = (_normalised(p * from_votes) for p in (before, after, informed))
+    if rows.votes is not None:
+        scored, n_true = None if flows is None else (before, after), len(shortlist.shares)
+        consensus = Consensus.fit(rows.votes, rows.given, rows.sizes, n_true, scored, shortlist)
+        told = (informed + 1e-9) / (after + 1e-9)
+        before, after = consensus.probabilities(rows.votes, rows.given, scored, shortlist)
+        informed = _normalised(after * told)
     return Listed(shortlist, before, after, informed)
 
 
@@ -165,61 +161,3 @@ def _tilted(
         prior_sd,
     )
     return _normalised(logit.tilt(after[..., None], features, fit.mode())[..., 0])
-
-
-class _Voters:
-    """Dawid and Skene's model, pooled: a class has too few rows to tell each voter's rates.
-
-    The chance of a miss is a voter's own times the true class's own. A miss goes to the classes
-    that the true one is mixed up with on other rows.
-    """
-
-    def __init__(
-        self, votes: Votes, rows: Rows, shortlist: Shortlist, mixed: FloatArray, with_label: bool
-    ) -> None:
-        row, voter, named = votes.answers
-        n_rows, self._n_votes = len(rows.given), len(row)
-        self._discount = min(1.0, np.sqrt(_INDEPENDENT_VOTERS * n_rows / max(len(row), 1)))
-        # By row and column, what the row itself added to `mixed` against its label.
-        against = votes.counts_in(shortlist) * np.minimum(rows.sizes, 1)[:, None]
-        if with_label:
-            row, named = np.append(row, np.arange(n_rows)), np.append(named, rows.given)
-            voter = np.append(voter, np.full(n_rows, len(votes.voters)))
-        classes = shortlist.classes[row]
-        known = (classes != EMPTY) & (classes < len(mixed))
-        self._true, self._hit = np.where(known, classes, len(mixed)), classes == named[:, None]
-        own = against[row] * (named == rows.given[row])[:, None]
-        own[:, 0] = against[row, shortlist.column(named, row)]
-        counts = np.pad(mixed, ((0, 1), (0, 0)))
-        seen = np.maximum(counts[self._true, named[:, None]] - own, 0)
-        floor = _PRIOR_ANSWERS * shortlist.shares[named, None]
-        self._goes_there = (seen + floor) / (counts.sum(axis=1)[self._true] + _PRIOR_ANSWERS)
-        self._row, self._voter, self._sizes = row, voter, rows.sizes[row, None]
-        self._n_classes = len(counts)
-
-    def evidence(self, prior: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The likelihood of the votes, and that of the label, up to a factor for each row."""
-        is_vote = np.arange(len(self._row)) < self._n_votes
-        parts = [
-            summing(self._row, len(prior), w) for w in (self._discount * is_vote, 1.0 * ~is_vote)
-        ]
-        miss = np.full(self._true.shape, 0.2)
-        for _ in range(_STEPS):
-            answers = np.log(np.where(self._hit, 1 - miss, miss * self._goes_there))
-            from_votes, from_label = (part @ answers for part in parts)
-            truth = softmax(np.log(prior + 1e-30) + from_votes + from_label)
-            miss = self._chance_of_a_miss(self._sizes * truth[self._row])
-        return softmax(from_votes) + 1e-20, softmax(from_label) + 1e-20
-
-    def _chance_of_a_miss(self, truth: FloatArray) -> FloatArray:
-        missed = truth * ~self._hit
-        usual = (missed.sum() + 1) / (truth.sum() + 2)
-        misses, answers = (np.bincount(self._voter, each.sum(axis=1)) for each in (missed, truth))
-        by_voter = ((misses + _PRIOR_ANSWERS * usual) / (answers + _PRIOR_ANSWERS))[self._voter]
-        found, expected = (
-            np.bincount(self._true.ravel(), each.ravel(), self._n_classes) + _PRIOR_ANSWERS / 2
-            for each in (missed, truth * by_voter[:, None])
-        )
-        # The last stands for the classes that are not listed, which are never hit.
-        hardness = np.append((found / expected)[:-1], 1)
-        return np.asarray(np.clip(by_voter[:, None] * hardness[self._true], 1e-4, 0.99))

@@ -11,7 +11,7 @@ from bayes_decontam.data import Data
 from bayes_decontam.data.preparation import prepare
 from bayes_decontam.inputs.answers import Crowd
 from bayes_decontam.inputs.candidates import Candidates
-from bayes_decontam.truth.consensus import consensus_of
+from bayes_decontam.truth.consensus import Consensus
 
 type WeakLabels = Crowd | Candidates
 
@@ -26,9 +26,11 @@ def resolve(labels: WeakLabels, rows: IntArray, scores: FloatArray | None) -> Fl
     """
     if isinstance(labels, Candidates):
         return _among_candidates(labels, rows, scores)
-    answered = labels.row_counts[rows] > 0
-    found = consensus_of(labels.votes.take(rows), 1.0 * answered, len(labels.classes), scores)
-    return np.asarray(answered[:, None] * found)
+    votes, n_classes = labels.votes.take(rows), len(labels.classes)
+    answered = 1.0 * (labels.row_counts[rows] > 0)
+    before = np.ones((len(rows), n_classes)) if scores is None else scores
+    consensus = Consensus.fit(votes, None, answered, n_classes, (before, before))
+    return np.asarray(answered[:, None] * consensus.probabilities(votes, None, (before, before))[1])
 
 
 def _among_candidates(labels: Candidates, rows: IntArray, scores: FloatArray | None) -> FloatArray:
