@@ -1,11 +1,17 @@
-"""From scores to the cells and counts of `Data`."""
+"""From scores to the cells and counts of `Data`, wherever the rows are.
+
+There are three steps. `Cutting` finds the cells from a sample, `placed` counts a partition, and
+`Cutting.data` joins the two. Rows in memory are one partition; `dask_counts` has several.
+"""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.cells.ladders import Cells
 from bayes_decontam.cells.reduction import (
     Clustered,
@@ -25,66 +31,104 @@ from bayes_decontam.inputs.leakage import leakage_verdict
 from bayes_decontam.inputs.weights import Weights
 
 
-def unscored(labels: Labels, index: RowIndex, weights: Weights | None) -> Data:
-    """Without scores, the rows of each label are one cell."""
-    given, n_classes = labels.given, len(labels.classes)
-    unverified, no_scores = np.full(len(given), UNVERIFIED, np.int16), np.empty((len(given), 0))
-    rows = Rows(index, given, no_scores, given, np.zeros(len(given), np.int8), unverified)
-    if weights is not None:
-        rows = replace(rows, weight=weights.weight, frequency=weights.frequency)
-    counts = weighted_counts(given, rows.rung, given, rows.sizes, (n_classes, 1, n_classes))
-    label_counts = counts.sum(axis=(0, 1))
-    effect = 1.0 if weights is None else weights.variance_factor
-    findings = (class_size_verdict(label_counts, labels.classes, effect), *labels.findings)
-    cells = Cells.uncut(label_counts / label_counts.sum())
-    return Data(labels.classes, cells, counts, rows, effect, findings)
+class Cutting(NamedTuple):
+    """The cells, and what the rows that they were cut from show."""
+
+    classes: pd.Index
+    cells: Cells
+    design_effect: float = 1.0
+    findings: tuple[Verdict, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        classes: pd.Index,
+        scores: FloatArray,
+        given: IntArray,
+        n_rows: int,
+        clusterings: list[Clustered],
+        *,
+        weighted: bool,
+        leakage: Verdict,
+        cross_fitted: bool = False,
+    ) -> Self:
+        """From a sample of `n_rows` rows, which was drawn by weight if they are `weighted`."""
+        cells, effect = fit_cells(scores, given, n_rows, clusterings)
+        # The clusters of a thinned sample are smaller.
+        in_sample = 1 + (effect - 1) * min(len(given) / n_rows, 1) if weighted else effect
+        on_scores = score_verdicts(
+            scores, given, classes, cells.calibration, in_sample, cross_fitted=cross_fitted
+        )
+        return cls(classes, cells, effect, (*on_scores, leakage))
+
+    @classmethod
+    def by_label(cls, classes: pd.Index, label_counts: IntArray | FloatArray) -> Self:
+        """Without scores, the rows of each label are one cell."""
+        return cls(classes, Cells.uncut(label_counts / label_counts.sum()))
+
+    def data(self, rows: Rows, counts: IntArray, weights: Weights | None) -> Data:
+        """The counts of all the rows, with those that are held and their `weights`."""
+        classes, cells, effect, findings = self
+        if weights is not None and rows.scores.size:
+            effect *= weighting_effect(weights, rows.given, rows.ladder, cells.z[rows.rung])
+        elif weights is not None:
+            effect *= weights.variance_factor
+        sizes = class_size_verdict(counts.sum(axis=(0, 1)), classes, effect)
+        return Data(classes, cells, counts, rows, effect, (*findings, sizes))
+
+
+def placed(
+    cells: Cells, index: RowIndex, given: IntArray, scores: FloatArray | None
+) -> tuple[Rows, IntArray]:
+    """A partition's rows, and their number by cell and label.
+
+    `scores` are overwritten, which spares a copy of the largest array.
+    """
+    if scores is None:
+        scores, ladder, rung = np.empty((len(given), 0)), given, np.zeros(len(given), np.int8)
+        counts = cells.count(ladder, rung, given)
+    else:
+        ladder, rung, counts = calibrate_and_count(cells, scores, given)
+    unverified = np.full(len(given), UNVERIFIED, np.int16)
+    return Rows(index, given, scores, ladder, rung, unverified), counts
 
 
 def counted(
     labels: Labels,
     index: RowIndex,
-    scores: FloatArray,
+    scores: FloatArray | None,
     *,
     features: Any = None,
     groups: IntArray | None = None,
     copies: IntArray | None = None,
     weights: Weights | None = None,
 ) -> Data:
-    """Count the rows. `scores` are overwritten, which spares a copy of the largest array."""
+    """Count rows that are in memory, and overwrite their `scores`."""
     given, classes = labels.given, labels.classes
-    positions, n_rows = sample_positions(*scores.shape), len(given)
-    singles: IntArray | slice = slice(None)
-    if weights is not None:
-        positions, n_rows = plain_sample(weights, scores, given), round(weights.effective_size)
-        # A frequency says that a line's rows are independent, though they are alike.
-        singles = np.flatnonzero(weights.frequency == 1)
-    clusterings = [
-        _equal_scores(scores[singles], given[singles])
-        if copies is None
-        else Clustered(copies[singles], scores[singles], given[singles])
-    ]
-    if groups is not None:
-        clusterings.append(_grouped(groups, scores, given, weights))
-    sample = scores[positions], given[positions]
-    cells, effect = fit_cells(*sample, n_rows, clusterings)
-    # The clusters of a thinned sample are smaller.
-    in_sample = effect if weights is None else 1 + (effect - 1) * min(len(positions) / n_rows, 1)
-    on_scores = score_verdicts(
-        *sample, classes, cells.calibration, in_sample, cross_fitted=features is not None
-    )
-    ladder, rung, counts = calibrate_and_count(cells, scores, given)
-    rows = Rows(index, given, scores, ladder, rung, np.full(len(given), UNVERIFIED, np.int16))
+    if scores is None:
+        mass, zero = np.ones(len(given)) if weights is None else weights.mass, 0 * given
+        by_label = weighted_counts(zero, zero, given, mass, (1, 1, len(classes)))
+        cutting = Cutting.by_label(classes, by_label.ravel())
+    else:
+        positions, n_rows = sample_positions(*scores.shape), len(given)
+        if weights is not None:
+            positions, n_rows = plain_sample(weights, scores, given), round(weights.effective_size)
+        cutting = Cutting.of(
+            classes,
+            scores[positions],
+            given[positions],
+            n_rows,
+            _clusterings(scores, given, copies, groups, weights),
+            weighted=weights is not None,
+            leakage=leakage_verdict(features, given),
+            cross_fitted=features is not None,
+        )
+    rows, counts = placed(cutting.cells, index, given, scores)
     if weights is not None:
         rows = replace(rows, weight=weights.weight, frequency=weights.frequency)
-        counts = weighted_counts(ladder, rung, given, weights.mass, counts.shape)
-        effect *= weighting_effect(weights, given, ladder, cells.z[rung])
-    findings = (
-        *on_scores,
-        leakage_verdict(features, given),
-        class_size_verdict(counts.sum(axis=(0, 1)), classes, effect),
-        *labels.findings,
-    )
-    return Data(classes, cells, counts, rows, effect, findings)
+        counts = weighted_counts(rows.ladder, rows.rung, given, weights.mass, counts.shape)
+    data = cutting.data(rows, counts, weights)
+    return replace(data, findings=(*data.findings, *labels.findings))
 
 
 def plain_sample(weights: Weights, scores: FloatArray, given: IntArray) -> IntArray:
@@ -92,13 +136,28 @@ def plain_sample(weights: Weights, scores: FloatArray, given: IntArray) -> IntAr
     return weights.sample(keys=row_keys(scores) + given.astype(np.uint64))
 
 
-def _grouped(
-    groups: IntArray, scores: FloatArray, given: IntArray, weights: Weights | None
-) -> Clustered:
+def _clusterings(
+    scores: FloatArray,
+    given: IntArray,
+    copies: IntArray | None,
+    groups: IntArray | None,
+    weights: Weights | None,
+) -> list[Clustered]:
+    """The ways in which rows may depend on each other: as copies, and by their groups."""
+    # A frequency says that a line's rows are independent, though they are alike.
+    singles = slice(None) if weights is None else np.flatnonzero(weights.frequency == 1)
+    found = [
+        _equal_scores(scores[singles], given[singles])
+        if copies is None
+        else Clustered(copies[singles], scores[singles], given[singles])
+    ]
+    if groups is None:
+        return found
     if weights is None:
-        return Clustered(groups, scores, given)
+        return [*found, Clustered(groups, scores, given)]
     at = plain_sample(weights.unweighted, scores, given)
-    return Clustered(groups[at], scores[at], given[at], float(weights.frequency.sum()) / len(at))
+    scale = float(weights.frequency.sum()) / len(at)
+    return [*found, Clustered(groups[at], scores[at], given[at], scale)]
 
 
 def _equal_scores(scores: FloatArray, given: IntArray) -> Clustered:

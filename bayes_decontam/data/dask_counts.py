@@ -12,18 +12,9 @@ from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.limits import MATRIX_CLASSES
 from bayes_decontam._base.verdicts import InputError, Verdict
 from bayes_decontam.cells.balance import balance
-from bayes_decontam.cells.ladders import Cells
-from bayes_decontam.cells.reduction import (
-    Clustered,
-    copy_sample,
-    fit_cells,
-    sample_positions,
-    weighted_counts,
-    weighting_effect,
-)
-from bayes_decontam.cells.score_checks import class_size_verdict, score_verdicts
+from bayes_decontam.cells.reduction import Clustered, copy_sample, sample_positions, weighted_counts
 from bayes_decontam.data.additions import with_finding
-from bayes_decontam.data.counting import plain_sample
+from bayes_decontam.data.counting import Cutting, plain_sample
 from bayes_decontam.data.dask_pairs import LABELS, SCORES
 from bayes_decontam.data.dask_reading import (
     BY,
@@ -74,7 +65,7 @@ def count_with_dask(
         columns["classifiers"] = {each.name: each for each in found}
     slicing = None if by is None else Slicing.find(source)
 
-    data = (_unscored if scores is None else _counted)(source, slicing, columns)
+    data = _counted(source, slicing, columns)
     if slicing is not None and data.informative:
         factors, verdict = _balance(data)
         data = data if factors is None else _counted(source, slicing, columns, factors)
@@ -82,8 +73,7 @@ def count_with_dask(
     data = replace(data, findings=(*data.findings, *findings))
     if predictions is None:
         return data
-    by_name = data.rows.predictions
-    return with_finding(data, predictions_verdict(data, by_name))
+    return with_finding(data, predictions_verdict(data, data.rows.predictions))
 
 
 def _classes(survey: Survey, classes: Any) -> tuple[pd.Index, Verdict]:
@@ -102,18 +92,6 @@ def _classes(survey: Survey, classes: Any) -> tuple[pd.Index, Verdict]:
     return names, spelling
 
 
-def _unscored(source: Source, slicing: Slicing | None, columns: dict[str, Any]) -> Data:
-    """Without scores, the rows of each label are one cell."""
-    classes = source.classes
-    given = match_classes(list(source.tally), classes)
-    tally = np.array(list(source.tally.values()))
-    label_counts = np.bincount(given[given >= 0], tally[given >= 0], len(classes)).astype(np.int64)
-    cells = Cells.uncut(label_counts / label_counts.sum())
-    rows, counts = draw(source, Reading(classes, classes, cells, slicing, **columns))
-    findings = (class_size_verdict(label_counts, classes, 1.0),)
-    return Data(classes, cells, counts, rows, 1.0, findings, slices=slicing and slicing.names)
-
-
 def _counted(
     source: Source,
     slicing: Slicing | None,
@@ -121,7 +99,24 @@ def _counted(
     factors: FloatArray | None = None,
 ) -> Data:
     """`factors`, of shape (slices, given), balance the counts."""
+    classes, weights = source.classes, None
+    cutting = _cutting(source, slicing, factors)
+    reading = Reading(classes, classes, cutting.cells, slicing, factors, **columns)
+    rows, counts = draw(source, reading)
+    if rows.balance is not None:
+        ladder, rung, label = np.nonzero(counts)
+        counts = weighted_counts(ladder, rung, label, counts[ladder, rung, label], counts.shape)
+        weights = Weights(rows.balance, rows.sizes)
+    return replace(cutting.data(rows, counts, weights), slices=slicing and slicing.names)
+
+
+def _cutting(source: Source, slicing: Slicing | None, factors: FloatArray | None) -> Cutting:
+    """If there are scores, make a pass for the very rows that one process would cut cells from."""
     classes, n_rows = source.classes, source.n_labelled
+    if SCORES not in source.inputs:
+        given = match_classes(list(source.tally), classes)
+        tally = np.array(list(source.tally.values()))[given >= 0]
+        return Cutting.by_label(classes, np.bincount(given[given >= 0], tally, len(classes)))
     starts = np.cumsum([0, *(piece.n_labelled for piece in source.pieces)])
     positions = sample_positions(n_rows, len(classes))
     by_piece = np.split(positions, np.searchsorted(positions, starts[1:-1]))
@@ -135,23 +130,8 @@ def _counted(
         kept = plain_sample(weights, sample, given)
         sample, given = sample[kept], given[kept]
     copies = Clustered(copy_numbers(keys, keyed_given), keyed_scores, keyed_given)
-    cells, effect = fit_cells(sample, given, n_rows, [copies])
-    on_scores = score_verdicts(
-        sample, given, classes, cells.calibration, effect, cross_fitted=False
-    )
-
-    rows, counts = draw(source, Reading(classes, classes, cells, slicing, factors, **columns))
-    if rows.balance is not None:
-        ladder, rung, label = np.nonzero(counts)
-        counts = weighted_counts(ladder, rung, label, counts[ladder, rung, label], counts.shape)
-        weights = Weights(rows.balance, rows.sizes)
-        effect *= weighting_effect(weights, rows.given, rows.ladder, cells.z[rows.rung])
-    findings = (
-        *on_scores,
-        leakage_verdict(None, given),
-        class_size_verdict(counts.sum(axis=(0, 1)), classes, effect),
-    )
-    return Data(classes, cells, counts, rows, effect, findings, slices=slicing and slicing.names)
+    weighted, leakage = factors is not None, leakage_verdict(None, given)
+    return Cutting.of(classes, sample, given, n_rows, [copies], weighted=weighted, leakage=leakage)
 
 
 def _samples(

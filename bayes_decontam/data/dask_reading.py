@@ -10,8 +10,8 @@ import pandas as pd
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.verdicts import InputError, Verdict
 from bayes_decontam.cells.ladders import Cells
-from bayes_decontam.cells.reduction import calibrate_and_count
 from bayes_decontam.data.additions import read_slices
+from bayes_decontam.data.counting import placed
 from bayes_decontam.data.dask_pairs import SCORES
 from bayes_decontam.data.dask_source import Partition, Source
 from bayes_decontam.data.predictions import (
@@ -20,7 +20,7 @@ from bayes_decontam.data.predictions import (
     read_classifier,
     refuse_odd_names,
 )
-from bayes_decontam.data.records import UNVERIFIED, Rows
+from bayes_decontam.data.records import Rows
 from bayes_decontam.inputs.containers import as_column
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.scores import read_scores
@@ -165,12 +165,10 @@ class Reading:
     def rows_and_counts(self, partition: Partition) -> tuple[Rows, IntArray]:
         """The rows, and their number by cell and label."""
         given, names = partition.given, partition.index.labelled_names
+        scores = None
         if SCORES in partition.values:
             scores = read_scores(partition.values[SCORES], self.classes, partition.index)
-            ladder, rung, counts = calibrate_and_count(self.cells, scores, given)
-        else:
-            scores, ladder, rung = np.empty((len(given), 0)), given, np.zeros(len(given), np.int8)
-            counts = self.cells.count(ladder, rung, given)
+        rows, counts = placed(self.cells, RowIndex(names, None, by_label=False), given, scores)
         part = None if self.slicing is None else self.slicing.of(partition)
         read = {
             key: read_classifier(
@@ -178,13 +176,8 @@ class Reading:
             )
             for key, (name, column, soft) in self.classifiers.items()
         }
-        rows = Rows(
-            RowIndex(names, None, by_label=False),
-            given,
-            scores,
-            ladder,
-            rung,
-            np.full(len(given), UNVERIFIED, np.int16),
+        rows = replace(
+            rows,
             predictions={key: predicted for key, (predicted, _) in read.items()},
             probabilities={key: each for key, (_, each) in read.items() if each is not None},
             votes=self._votes(partition) if self.voters else None,

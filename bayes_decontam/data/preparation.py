@@ -19,7 +19,7 @@ from bayes_decontam.data.additions import (
     with_order,
     with_verified,
 )
-from bayes_decontam.data.counting import counted, unscored
+from bayes_decontam.data.counting import counted
 from bayes_decontam.data.predictions import by_classifier, predictions_verdict, read_predictions
 from bayes_decontam.data.records import Data
 from bayes_decontam.inputs.columns import columns_verdict, read_features
@@ -150,9 +150,7 @@ def prepare(
                 random_seed,
                 progressbar,
             )
-        if scores is None:
-            return unscored(encoded, index, weights)
-        checked = read_scores(scores, encoded.classes, index)
+        checked = None if scores is None else read_scores(scores, encoded.classes, index)
         return counted(encoded, index, checked, groups=groups, weights=weights)
 
     data = count(weights) if slices is None else _counted_by_slice(count, weights, *slices)
@@ -240,6 +238,5 @@ def _refuse(reason: str, **options: Any) -> None:
 
 def _with_predictions(data: Data, predictions: Any) -> Data:
     by_name, probabilities = read_predictions(predictions, data)
-    rows = data.rows
-    data = replace(data, rows=replace(rows, predictions=by_name, probabilities=probabilities))
+    data = replace(data, rows=replace(data.rows, predictions=by_name, probabilities=probabilities))
     return with_finding(data, predictions_verdict(data, by_name))
