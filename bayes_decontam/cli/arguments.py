@@ -76,7 +76,7 @@ def _crowd(parser: ArgumentParser) -> None:
     _add_rows_and_classes(add, "all the classes")
     _add_output(parser, required=True)
     _add_layout(parser.add_argument_group("file layout").add_argument)
-    _add_sampling(parser.add_argument_group("model").add_argument, 500)
+    _add_inference(parser.add_argument_group("model").add_argument, 500)
     _add_audits(parser)
 
 
@@ -223,17 +223,18 @@ def _add_model(add: Callable[..., Any]) -> None:
         help="where the prior on the noise matrix lies (auto: recoverable, unless the data "
         "reject that)",
     )
+    add("--pure", metavar="LABEL", help="labels known to hold no wrong rows", **_SEVERAL)
+    _add_inference(add, DRAWS)
+
+
+def _add_inference(add: Callable[..., Any], draws: int) -> None:
     add(
         "--noise",
         choices=("auto", "class-conditional", "hard-cases"),
         default="auto",
-        help="whether hard rows may be wrong more often (auto: they may)",
+        help="whether hard rows may be wrong more often (auto: they may). class-conditional is "
+        "sharper, but holds only if errors depend on the true class alone",
     )
-    add("--pure", metavar="LABEL", help="labels known to hold no wrong rows", **_SEVERAL)
-    _add_sampling(add, DRAWS)
-
-
-def _add_sampling(add: Callable[..., Any], draws: int) -> None:
     add(
         "--draws",
         type=_at_least(1),

@@ -23,7 +23,7 @@ from bayes_decontam.inputs.spelling import bare
 from bayes_decontam.problems.crowds import decontaminate_crowd
 from bayes_decontam.problems.label_noise import decontaminate
 from bayes_decontam.report import files
-from bayes_decontam.report.contents import SOURCE
+from bayes_decontam.report.contents import SOURCE, source_of
 from bayes_decontam.report.suspects import beside
 from bayes_decontam.results import wording
 from bayes_decontam.results.about_rows import AboutRows
@@ -78,6 +78,7 @@ def _crowd(options: Namespace) -> Checks:
             classes=options.classes or None,
             # Sheets are checked against the majority, and then joined with the column.
             verified=None if options.verified else table.verified,
+            noise=options.noise,
             draws=options.draws,
             chains=options.chains,
             random_seed=options.seed,
@@ -251,7 +252,7 @@ def _announce(fit: Result, folder: Path) -> None:
         print("\nTrue accuracy:", *lines, sep="\n")
     print(f"\nOpen {folder / files.PAGE}. Tables and JSON lie beside it.")
     if isinstance(fit, AboutRows):
-        roles = takeaways.source_of(fit).get("columns", {})
+        roles = source_of(fit).get("columns", {})
         held = [name for role in _HELD_ROLES for name in roles.get(role, ())]
         shown = () if fit.data.context is None else fit.data.context.columns
         _say_what_is_held("The outputs hold", [*held, *shown])

@@ -12,7 +12,7 @@ from bayes_decontam.cli.columns import Columns
 from bayes_decontam.cli.score_columns import probabilities
 from bayes_decontam.inputs.labels import match_classes
 from bayes_decontam.inputs.spelling import name_key
-from bayes_decontam.report.contents import SOURCE
+from bayes_decontam.report.contents import source_of
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.tables.values import as_feature, as_text
@@ -72,11 +72,6 @@ def scored(fit: Fit, options: Namespace) -> tuple[pd.DataFrame, list[Verdict]]:
     found = fit.score_batch(**inputs)
     verdicts = [Verdict(**each) for each in json.loads(found.attrs["verdicts"])]
     return _appended(file, _columns(found), source, options), verdicts
-
-
-def source_of(fit: AboutRows) -> dict[str, Any]:
-    """What the command line recorded of the fitted file, if anything."""
-    return json.loads(fit.idata.attrs.get(SOURCE, "null")) or {}
 
 
 def _feature(file: Columns, name: str, role: str) -> pd.Series | None:

@@ -44,7 +44,7 @@ def summary(result: Result, *, var_names: Sequence[str] | str | None = None) -> 
     whole = result.summary(var_names=var_names)
     table = whole.head(_MOST_SUMMARY_LINES)
     figure, (ax,) = style.panels(1, (6.5, 0.6 + _INCHES_PER_LINE * len(table)))
-    name = style.interval_name(result.noise if isinstance(result, Fit) else None)
+    name = style.interval_name(result.idata.attrs.get("noise"))
     legend = _intervals(ax, style.as_labels(table.index, 48), table[_COLUMNS].T, name, "mean")
     if table["lower"].min() < 0 or table["upper"].max() > 1:
         ax.xaxis.set_major_formatter("{x:g}")

@@ -71,12 +71,6 @@ class Contents:
             tables["label_issues"] = likeliest_wrong(fit, most_rows, context)
         return cls(fit, tables, evaluation, comparison, 0 if context is None else context.shape[1])
 
-    @property
-    def source(self) -> dict[str, Any] | None:
-        """The file, its columns by role and the reader's notes, for a fit made from a file."""
-        source: dict[str, Any] | None = json.loads(self.fit.idata.attrs.get(SOURCE, "null"))
-        return source
-
     def to_json(self) -> str:
         """Everything but the rows, for scripts."""
         fit = self.fit
@@ -84,13 +78,18 @@ class Contents:
             fit,
             self.tables,
             answer=wording.answer(fit),
-            source=self.source,
+            source=source_of(fit) or None,
             noise=fit.noise,
             leading_noise=fit.leading_noise,
             support=fit.support,
             assumptions={fit.noise: ASSUMPTIONS[fit.noise]},
             sampling={"method": fit.idata.attrs["method"], **asdict(fit.sampling)},
         )
+
+
+def source_of(result: Result) -> dict[str, Any]:
+    """The file, its columns by role and the reader's notes, if the command line made the fit."""
+    return json.loads(result.idata.attrs.get(SOURCE, "null")) or {}
 
 
 def tables_of(

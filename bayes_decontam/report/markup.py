@@ -1,13 +1,14 @@
 """Filling in the HTML templates."""
 
+from collections.abc import Sequence
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 import jinja2
 
 from bayes_decontam._base.verdicts import Checks
-from bayes_decontam.results import breakdown, wording
-from bayes_decontam.results.fit import Fit
+from bayes_decontam.results import wording
 
 _WORST_FIRST = ("fail", "note", "pass")
 
@@ -26,6 +27,7 @@ def _environment() -> jinja2.Environment:
         "thousands": "{:,}".format,
         "chance": _chance,
     }
+    environment.globals |= {"technical": wording.TECHNICAL, "version": version("bayes-decontam")}
     return environment
 
 
@@ -36,21 +38,9 @@ def _chance(probability: float) -> str:
     return "under 1%" if probability < 0.01 else "over 99%"
 
 
-def fill(template: str, checks: Checks, **values: Any) -> str:
-    """Fill in a template with the verdicts, worst first, and other values, all escaped."""
+def fill(template: str, checks: Checks, lines: Sequence[str], **values: Any) -> str:
+    """Fill in a template with a printout's lines, the verdicts and other values, all escaped."""
     verdicts = sorted(checks.values(), key=lambda verdict: _WORST_FIRST.index(verdict.status))
-    form = _environment().get_template(template)
-    doubts, technical = wording.doubts(checks), wording.TECHNICAL
-    return form.render(verdicts=verdicts, doubts=doubts, technical=technical, **values)
-
-
-def render(template: str, fit: Fit, *, most_lines: int, **more: Any) -> str:
-    """Fill in a template with a fit's answer, its breakdown and its verdicts."""
-    return fill(
-        template,
-        fit.check(),
-        heading=wording.heading(fit),
-        answer=wording.answer(fit),
-        sections=breakdown.sections(fit, most_lines),
-        **more,
-    )
+    heading, *answer = lines
+    values |= {"heading": heading, "answer": answer, "doubts": wording.doubts(checks)}
+    return _environment().get_template(template).render(verdicts=verdicts, **values)

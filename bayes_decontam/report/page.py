@@ -5,7 +5,6 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from typing import Any
 
 import matplotlib as mpl
@@ -14,9 +13,9 @@ from matplotlib.figure import Figure
 
 from bayes_decontam import plots
 from bayes_decontam.plots import style
-from bayes_decontam.report.contents import IN_JSON, Contents
-from bayes_decontam.report.markup import fill, render
-from bayes_decontam.results import wording
+from bayes_decontam.report.contents import IN_JSON, Contents, source_of
+from bayes_decontam.report.markup import fill
+from bayes_decontam.results import breakdown, wording
 from bayes_decontam.results.result import Result
 from bayes_decontam.truth.audit import AuditPlan
 
@@ -31,13 +30,14 @@ def page_html(contents: Contents, plan: AuditPlan | None) -> str:
     """The page. It loads nothing and runs no script."""
     with _drawing():
         pictures = {name: _embedded(figure) for name, figure in _figures(contents, plan)}
-    tables = {name: contents.tables.get(name) for name in ("risks", "comparison", "label_issues")}
-    risks, comparison, issues = tables.values()
+    fit, tables = contents.fit, contents.tables
+    risks, comparison, issues = map(tables.get, ("risks", "comparison", "label_issues"))
     to_check = pd.DataFrame() if issues is None else issues[~issues["verified"]].head(_MOST_ROWS)
-    return render(
+    return fill(
         "page.html",
-        contents.fit,
-        most_lines=_MOST_LABELS,
+        fit.check(),
+        fit._describe(),
+        sections=breakdown.sections(fit, _MOST_LABELS),
         pictures=pictures,
         accuracies=[]
         if risks is None
@@ -45,13 +45,12 @@ def page_html(contents: Contents, plan: AuditPlan | None) -> str:
         comparison=[] if comparison is None else comparison.to_dict("records"),
         rows=to_check.astype(object).fillna("").to_dict("records"),
         context=to_check.columns[len(to_check.columns) - contents.n_context :],
-        method=wording.method(contents.fit),
+        method=wording.method(fit),
         n_listed=0 if issues is None else len(issues),
-        n_rows=int(contents.fit.data.counts.sum()),
+        n_rows=int(fit.data.counts.sum()),
         plan=plan,
-        source=contents.source,
-        sampling=contents.fit.sampling,
-        version=version("bayes-decontam"),
+        source=source_of(fit),
+        sampling=fit.sampling,
     )
 
 
@@ -62,7 +61,6 @@ def result_html(
     with _drawing():
         picture = _embedded(result.plot())
         forecast = None if plan is None else _embedded(plots.audit(plan))
-    heading, *answer = result._describe()
     starts = [
         {
             "name": name,
@@ -77,20 +75,18 @@ def result_html(
     return fill(
         "result_page.html",
         result.check(),
+        result._describe(),
         title=result._title,
-        heading=heading,
-        answer=answer,
         picture=picture,
         plan=plan,
         forecast=forecast,
         tables=starts,
-        version=version("bayes-decontam"),
     )
 
 
 @contextmanager
 def _drawing() -> Iterator[None]:
-    with style.ONE_AT_A_TIME, style.without_pyplot(), warnings.catch_warnings():
+    with style.without_pyplot(), warnings.catch_warnings():
         # Text is left for the browser to set, which has the fonts that matplotlib lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield

@@ -40,7 +40,7 @@ def results(folder):
 
 def width(folder):
     rate = results(folder)["summary"][0]
-    return rate["hard_cases_upper"] - rate["hard_cases_lower"]
+    return rate["upper"] - rate["lower"]
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +90,8 @@ def test_features_in_a_csv_become_a_posterior_that_recovers_the_flips(sim, tmp_p
     table = pd.DataFrame(sim.features).add_prefix("x").assign(label=sim.labels + 1)
     table["day"] = pd.date_range("2024-01-01", periods=len(table))
     table.to_csv(tmp_path / "rows.csv", index=False)
-    flags = ["--label", "label", "--draws", 200, "--out", tmp_path / "a/b"]
+    flags = ["--label", "label", "--noise", "class-conditional", "--draws", 200]
+    flags += ["--out", tmp_path / "a/b"]
     assert run("fit", tmp_path / "rows.csv", *flags) == 0
     printed = capsys.readouterr()
     assert "numeric features: 'x0', 'x1', 'x2'" in printed.out
@@ -100,13 +101,16 @@ def test_features_in_a_csv_become_a_posterior_that_recovers_the_flips(sim, tmp_p
     assert list(fit.classes) == [1, 2, 3]
     np.testing.assert_allclose(fit.draws.pi.mean(axis=0), sim.pi, atol=0.08)
     assert [line["class"] for line in results(tmp_path / "a/b")["summary"][:4]] == [None, 1, 2, 3]
+    written = pd.read_csv(tmp_path / "a/b/pi.csv")["mean"]
+    np.testing.assert_allclose(written, sim.pi.ravel(), atol=0.08)
 
 
 def test_predictions_are_evaluated_and_compared(out):
     best, other = results(out)["comparison"]
     assert (best["classifier"], other["classifier"]) == ("good", "weak")
-    assert best["mean"] == pytest.approx(0.85, abs=0.04)
     assert best["naive"] < 0.78
+    assert best["lower"] < 0.85 < best["upper"]
+    assert other["difference_lower"] < -0.15 < other["difference_upper"]
 
 
 def test_report_rebuilds_the_same_files_from_the_saved_fit(out, tmp_path):
@@ -246,6 +250,9 @@ def test_a_crowd_is_fitted_alike_from_a_wide_and_a_long_file(table, sim, tmp_pat
         more = ["--draws", 200, "--audit", 100, "--out", tmp_path / name]
         assert run("crowd", tmp_path / f"{name}.csv", *own, *more) == 0
     assert results(tmp_path / "wide")["summary"] == results(tmp_path / "long")["summary"]
+    more = ["--noise", "class-conditional", "--draws", 200, "--out", tmp_path / "sharp"]
+    assert run("crowd", tmp_path / "wide.csv", "--id", "key", *more) == 0
+    assert width(tmp_path / "sharp") < width(tmp_path / "wide") / 4
 
     wide.assign(good=wide["weak"]).to_csv(tmp_path / "other.csv", index=False)
     for name, code in (("other.csv", 2), ("wide.csv", 0)):

@@ -1,5 +1,7 @@
 """The pictures show the fit's own numbers, under the user's names."""
 
+import pathlib
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from bayes_decontam.plots.style import as_labels
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
 
+RELEASED = pathlib.Path(__file__).parents[1] / "released"
 PICTURES = {
     "pi": lambda fit, sim: plots.pi(fit),
     "noise": lambda fit, sim: plots.noise(fit),
@@ -31,6 +34,11 @@ PICTURES = {
 def _close_figures():
     yield
     plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def verified_fit(fit, sim):
+    return fit.update(dict(enumerate(sim.true[:60])))
 
 
 def drawn_text(figure):
@@ -52,17 +60,15 @@ def test_heat_map_has_labels_down_and_true_classes_across(fit):
     (image,) = plots.pi(fit, noise="class-conditional").axes[0].images
     np.testing.assert_allclose(image.get_array(), fit.draws.pi.mean(axis=0))
     (image,) = plots.pi(fit, classes=[2, 0]).axes[0].images
-    assert image.get_array()[0, 1] == pytest.approx(fit.idata["hard_cases"]["pi"][..., 2, 0].mean())
+    assert image.get_array()[0, 1] == pytest.approx(fit.idata["posterior"]["pi"][..., 2, 0].mean())
 
 
 def test_noise_intervals_are_those_of_the_summary(fit, sim):
     (ax,) = plots.noise(fit).axes
-    lines = [line for line in ax.lines if line.get_marker() != "x"]
-    drawn = np.reshape([line.get_xdata() for line in lines], (2, 4, 2))
+    drawn = np.array(ax.collections[0].get_segments())
     summary = fit.summary(var_names=["noise_rate", "contamination"])
-    np.testing.assert_allclose(drawn[1], summary[["lower", "upper"]], atol=1e-3)
-    np.testing.assert_allclose(drawn[0], summary.filter(like="hard_cases"), atol=1e-3)
-    assert [round(line.get_ydata()[0]) for line in lines] == [0, 1, 2, 3] * 2
+    np.testing.assert_allclose(drawn[..., 0], summary[["lower", "upper"]], rtol=1e-5)
+    assert drawn[:, 0, 1].tolist() == [0, 1, 2, 3]
     disagreement = np.mean(sim.scores.argmax(axis=1) != sim.labels)
     assert marked(ax, "x").get_xdata()[0] == pytest.approx(disagreement, abs=0.02)
 
@@ -73,6 +79,39 @@ def test_comparison_shows_the_table(awkward_fit):
     assert {"<i>$good^$", "_weak"} <= drawn_text(figure)
     np.testing.assert_allclose(marked(figure.axes[0], "x").get_xdata(), table["naive"])
     np.testing.assert_allclose(marked(figure.axes[1], "o").get_xdata(), table["difference"])
+    ends = np.array(figure.axes[0].collections[0].get_segments())[..., 0]
+    np.testing.assert_allclose(ends, table[["lower", "upper"]])
+
+
+def test_only_a_class_conditional_interval_is_called_so(fit):
+    sharp = bd.load(RELEASED / "0b58224" / "class-conditional.nc")
+    for draw in (plots.noise, plots.summary, plots.pi):
+        assert "class-conditional" in " ".join(drawn_text(draw(sharp)))
+        assert "class-conditional" not in " ".join(drawn_text(draw(fit)))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["fit", "verified_fit", "two-classes-format-1"]
+    + [
+        f"{release}/{kind}"
+        for release in ("67c9b42", "0b58224")
+        for kind in ("unverified", "verified")
+    ],
+)
+def test_model_checks_draw_the_class_conditional_model(name, request):
+    fit = request.getfixturevalue(name) if "fit" in name else bd.load(RELEASED / f"{name}.nc")
+    posterior = fit.posterior_under("class-conditional")
+    before, after = (line.get_xdata() for line in plots.prior_posterior(fit).axes[0].lines)
+    np.testing.assert_allclose(after[1:], np.sort(posterior["noise_rate"], axis=None))
+    # The truth model's prior would reach beyond the bound on κ.
+    assert after.std() < before.std()
+    assert before.max() <= fit.point_estimate["kappa_upper"].max()
+    cloud = marked(plots.recoverable_region(fit).axes[0], ".").get_xydata()
+    # The first label's share of wrong rows runs rightwards in a square, and down a triangle.
+    wrong = cloud[:, 0] if len(fit.classes) == 2 else 1 - cloud[:, 1] / np.sqrt(0.75)
+    np.testing.assert_allclose(wrong, 1 - fit.draws.pi[:, 0, 0], atol=1e-5)
+    assert len(plots.ladders(fit).axes) == len(fit.classes)
 
 
 def test_most_rungs_lie_in_their_predictive_band(fit):

@@ -23,6 +23,8 @@ import bayes_decontam as bd
 from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.demixing.results import Demixing
 from bayes_decontam.report import page, suspects
+from bayes_decontam.results.wording import percent_range
+from bayes_decontam.truth.classes import TrueClasses
 
 BROWSER_FLAGS = [
     "--no-sandbox",
@@ -56,6 +58,11 @@ def folder(awkward_fit, tmp_path_factory):
     plan = awkward_fit.plan_audit(100)
     folder = tmp_path_factory.mktemp("report")
     return bd.write_report(awkward_fit, folder, plan=plan, most_rows=500).parent
+
+
+@pytest.fixture(scope="module")
+def verified(fit, sim):
+    return fit.update(dict(enumerate(sim.true[:60])))
 
 
 def in_a_browser(folder, tmp_path):
@@ -104,7 +111,7 @@ def test_tables_hold_the_fit_and_no_formula(awkward_fit, sim, folder):
     assert set(tables["pi"]["given"]) == {"$x^$", '<b>"猫",</b>', "'=_a"}
     for table in tables.values():
         assert not table.astype(str).stack().str.startswith("=", na=False).any()
-    expected = awkward_fit.draws.pi.mean(axis=0).ravel()
+    expected = awkward_fit.idata["posterior"]["pi"].mean(("chain", "draw")).to_numpy().ravel()
     np.testing.assert_allclose(tables["pi"]["mean"], expected, rtol=1e-5)
     issues = tables["label_issues"]
     assert len(issues) == 500
@@ -114,15 +121,41 @@ def test_tables_hold_the_fit_and_no_formula(awkward_fit, sim, folder):
 
 def test_json_holds_the_fit_under_its_own_names(awkward_fit, folder):
     results = json.loads((folder / "results.json").read_text(encoding="utf-8"))
-    assert results["format_version"] == 1
+    assert results["format_version"] == 2
     assert results["classes"] == list(awkward_fit.classes)
     assert results["ok"] == awkward_fit.check().ok
     rate, summary = results["summary"][0], awkward_fit.summary().loc["noise_rate"]
     assert (rate["quantity"], rate["class"]) == ("noise_rate", None)
-    for column in ("mean", "lower", "upper", "hard_cases_lower", "hard_cases_upper"):
+    assert list(rate) == ["quantity", "class", "mean", "median", "lower", "upper"]
+    for column in ("mean", "lower", "upper"):
         assert rate[column] == pytest.approx(summary[column])
-    accuracy = {r["classifier"]: r["mean"] for r in results["risks"] if r["quantity"] == "accuracy"}
-    assert accuracy == pytest.approx({"<i>$good^$": 0.85, "_weak": 0.7}, abs=0.04)
+    accuracy = {r["classifier"]: r for r in results["risks"] if r["quantity"] == "accuracy"}
+    for line in results["comparison"]:
+        own, true = accuracy[line["classifier"]], {"<i>$good^$": 0.85, "_weak": 0.7}
+        assert own["mean"] == pytest.approx(line["mean"])
+        assert own["lower"] < true[line["classifier"]] < own["upper"]
+
+
+def test_the_class_conditional_figure_is_one_sentence(awkward_fit, folder):
+    plain = (folder / "report.html").read_text(encoding="utf-8").split("For specialists")[0]
+    narrow = percent_range(awkward_fit.posterior_under("class-conditional")["noise_rate"])
+    for shown in plain, awkward_fit._repr_html_().split("For specialists")[0]:
+        assert shown.count("class-conditional") == shown.count(narrow) == 1
+
+
+def test_a_suspect_is_shown_with_a_class_other_than_its_label(fit, tmp_path, monkeypatch):
+    """Its label is still its likeliest class, as the doubt is split between the other two."""
+    given = fit.data.rows.given
+    split = np.array([[0.4, 0.35, 0.25], [0.25, 0.4, 0.35], [0.35, 0.25, 0.4]])[given]
+    split[0] = np.eye(3)[given[0]]
+    monkeypatch.setattr(TrueClasses, "probabilities", lambda _: split)
+    monkeypatch.setattr(page, "_figures", lambda *_: ())
+    text = bd.write_report(fit, tmp_path).read_text("utf-8")
+    cells = re.findall(r'"text">(\d)</td>\s*<td>60%</td>\s*<td class="text">(\d)<', text)
+    assert len(cells) == 25
+    assert set(cells) <= {("0", "1"), ("1", "2"), ("2", "0")}
+    issues = pd.read_csv(tmp_path / "label_issues.csv", index_col="row").sort_index()
+    np.testing.assert_array_equal(issues["likeliest_other"], [np.nan, *(given[1:] + 1) % 3])
 
 
 def test_earlier_report_survives_a_refusal_and_an_interruption(fit, folder, tmp_path, monkeypatch):
@@ -146,12 +179,11 @@ def test_earlier_report_survives_a_refusal_and_an_interruption(fit, folder, tmp_
     assert not (copy / "comparison.csv").exists()
 
 
-def test_blocks_find_the_rows_that_one_pass_finds(fit, sim, monkeypatch):
-    fit = fit.update(dict(enumerate(sim.true[:60])))
-    whole = suspects.likeliest_wrong(fit, 300, None)
-    assert list(whole["row"]) == list(fit.label_issues()[60:].nlargest(300, "p_wrong").index)
+def test_blocks_find_the_rows_that_one_pass_finds(verified, monkeypatch):
+    whole = suspects.likeliest_wrong(verified, 300, None)
+    assert list(whole["row"]) == list(verified.label_issues()[60:].nlargest(300, "p_wrong").index)
     monkeypatch.setattr(suspects, "SCORES_PER_BLOCK", 4500)
-    in_blocks = suspects.likeliest_wrong(fit, 300, None)
+    in_blocks = suspects.likeliest_wrong(verified, 300, None)
     assert in_blocks["row"].is_unique
     assert in_blocks["row"].isin(whole["row"]).mean() > 0.9
 
@@ -199,13 +231,12 @@ with ThreadPoolExecutor(4) as pool:
     [call.result() for call in calls]
 assert state() == before
 """
-    saved = Path(__file__).parents[1] / "released" / "two-classes-format-1.nc"
+    saved = Path(__file__).parents[1] / "released" / "0b58224" / "unverified.nc"
     subprocess.run([sys.executable, "-c", script, saved], cwd=tmp_path, check=True)
     assert (tmp_path / "a/report.html").read_bytes() == (tmp_path / "b/report.html").read_bytes()
 
 
-def test_the_report_opens_with_a_plain_verdict_and_lists_rows_to_check(fit, sim, tmp_path):
-    verified = fit.update(dict(enumerate(sim.true[:60])))
+def test_the_report_opens_with_a_plain_verdict_and_lists_rows_to_check(fit, verified, tmp_path):
     text = pd.Series([f"<i>review {row}</i>" for row in range(3000)], name="text")
     for each, folder in ((fit, "before"), (verified, "after")):
         with mock.patch.object(page, "_figures", return_value=()):

@@ -182,4 +182,4 @@ def test_double_ticks_are_a_class_if_listed_and_refused_if_usual():
     wide = pd.DataFrame({"ann": ["elm", "oak", "elm#oak"], "bob": "elm#oak"})
     with pytest.raises(InputError, match="several classes in one cell"):
         read_answers(wide)
-    assert len(read_answers(wide[:2], classes=["elm", "oak", "elm#oak"]).given) == 4
+    assert read_answers(wide[:2], classes=["elm", "oak", "elm#oak"]).row_counts.sum() == 4

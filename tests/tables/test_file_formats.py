@@ -155,7 +155,7 @@ def test_several_annotators_make_a_long_table(read, tmp_path, name):
     long = pd.DataFrame({c: as_classes(table.load(c), table.layout) for c in columns})
     answers = read_answers(long, columns=columns)
     assert list(answers.annotators) == ["ann", "bob"]
-    assert answers.given.reshape(6, 2).T.tolist() == [[0, 1] * 3, [0] * 6]
+    assert (answers.votes.table.toarray().T - 1).tolist() == [[0, 1] * 3, [0] * 6]
 
 
 @pytest.mark.parametrize("cell", ["elm#oak", '{"choices": ["elm", "oak"]}', '["elm", "ash"]'])
