@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import pdtr
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, own_rng
 from bayes_decontam._base.limits import MANY_CLASSES
@@ -16,6 +17,8 @@ NEAR_PERFECT = 0.99
 _CHECKED_ROWS = 10_000
 _MOST_CHECKED_SCORES = 20_000_000
 _CLEAR_Z = 3.5
+# A label counts as unlikely below each of these probabilities in turn.
+_UNLIKELY = (0.01, 0.02, 0.03, 0.05)
 
 
 def score_verdicts(
@@ -29,6 +32,7 @@ def score_verdicts(
 ) -> tuple[Verdict, Verdict, Verdict]:
     """The verdicts ``signal``, ``score_order`` and ``out_of_sample``, from raw scores."""
     kept = evenly_by_label(given, len(classes), _CHECKED_ROWS)
+    before, after = (np.bincount(each, minlength=len(classes)) for each in (given, given[kept]))
     scores, given = scores[kept], given[kept]
     # A floor keeps a few scores of zero from outweighing all other rows.
     floor = max(float(np.quantile(scores.min(axis=1), 0.2)), calibration.floor)
@@ -39,7 +43,9 @@ def score_verdicts(
     return (
         _signal_verdict(logs[:, columns], given, design_effect),
         _order_verdict(columns, classes),
-        _out_of_sample_verdict(scores, given, calibration, cross_fitted),
+        _out_of_sample_verdict(
+            scores, given, calibration, (after + 0.5) / (before + 0.5), design_effect, cross_fitted
+        ),
     )
 
 
@@ -176,29 +182,72 @@ def _signal_verdict(logs: FloatArray, given: IntArray, design_effect: float) -> 
 
 
 def _out_of_sample_verdict(
-    scores: FloatArray, given: IntArray, calibration: Calibration, cross_fitted: bool
+    scores: FloatArray,
+    given: IntArray,
+    calibration: Calibration,
+    share_kept: FloatArray,
+    design_effect: float,
+    cross_fitted: bool,
 ) -> Verdict:
-    agreement = max(class_agreement(s.argmax(axis=1), given) for s in (scores, calibration(scores)))
+    """Fail on the marks of training, and only note what out-of-sample scores can show as well."""
+    name, calibrated = "out_of_sample", calibration(scores)
+    agreement = max(class_agreement(s.argmax(axis=1), given) for s in (scores, calibrated))
+    passed = Verdict(name, "pass", "The scores look out-of-sample.")
+    remedy = "Pass out-of-sample scores (cross_val_predict) or features, or verify some rows."
     if agreement >= NEAR_PERFECT:
-        found = f"The scores agree with {agreement:.1%} of the labels"
-    elif not cross_fitted and calibration.power > 1.5 and _top_agreement(scores, given) > 0.98:
-        # A model that has half learnt its training labels is right more often than it claims.
-        found = "The surest scores agree with almost every label, more often than they claim to"
-    else:
-        return Verdict("out_of_sample", "pass", "The scores look out-of-sample.")
-    if cross_fitted:
-        cause = "the labels were computed from these features, by a model or a rule"
-        remedy = "Leave out the features that the labels came from, or verify some rows."
-    else:
         cause = "the scores are in-sample, or the labels are the model's own predictions"
-        remedy = "Pass out-of-sample scores (cross_val_predict) or features, or verify some rows."
-    return Verdict(
-        "out_of_sample",
-        "fail",
-        f"{found}. Near-perfect agreement proves nothing: the labels may be clean, but it also "
-        f"happens when {cause}.",
-        remedy,
-    )
+        if cross_fitted:
+            cause = "the labels were computed from these features, by a model or a rule"
+            remedy = "Leave out the features that the labels came from, or verify some rows."
+        return Verdict(
+            name,
+            "note" if cross_fitted or _rejects_some_labels(scores, given) else "fail",
+            f"The scores agree with {agreement:.1%} of the labels. Near-perfect agreement proves "
+            f"nothing: the labels may be clean, but it also happens when {cause}.",
+            remedy,
+        )
+    # A model that has partly learnt its training labels is right more often than it claims.
+    if cross_fitted or calibration.power < 1.25:
+        return passed
+    calibrated *= share_kept.astype(calibrated.dtype)
+    calibrated /= calibrated.sum(axis=1, keepdims=True)
+    if missing := _missing_unlikely_labels(calibrated, given, design_effect):
+        message = f"{missing} That is the mark of a model that was trained on these labels."
+        return Verdict(name, "fail", message, remedy)
+    if calibration.power > 1.5 and _top_agreement(scores, given) > 0.98:
+        return Verdict(
+            name,
+            "note",
+            "The scores are under-confident, and the surest agree with almost every label. That "
+            "is harmless if they are out-of-sample, as a regularised model's often look like this.",
+            "If the model was trained on these rows, use cross_val_predict.",
+        )
+    return passed
+
+
+def _rejects_some_labels(scores: FloatArray, given: IntArray) -> bool:
+    """Whether a fair share of the disagreements are firm. A model narrowly misses what it saw."""
+    odds = scores[np.arange(len(given)), given] / scores.max(axis=1)
+    return bool(np.sum(odds < 0.1) >= max(3, np.sum(odds < 1) / 5))
+
+
+def _missing_unlikely_labels(
+    calibrated: FloatArray, given: IntArray, design_effect: float
+) -> str | None:
+    """Say so, if far fewer rows have an unlikely label than the calibrated scores predict.
+
+    Training lifts each row's own label out of the tail, which no temperature imitates. Scores that
+    are out-of-sample have about as many such rows as they predict, and on real data mostly more.
+    """
+    own = calibrated[np.arange(len(given)), given]
+    for limit in _UNLIKELY:
+        found, expected = np.sum(own < limit), calibrated.sum(where=calibrated < limit, dtype=float)
+        if found < expected / 6 and pdtr(found / design_effect, expected / design_effect) < 0.005:
+            return (
+                f"About {expected:.0f} of the {len(given):,} rows checked should have a label that "
+                f"the recalibrated scores put below {limit:.0%}, and the count is {found}."
+            )
+    return None
 
 
 def _top_agreement(scores: FloatArray, given: IntArray) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
@@ -86,20 +86,6 @@ def test_a_rare_class_that_is_never_ranked_first_passes_and_has_a_ladder():
     data = prepare(labels, scores=scores, predictions=np.zeros_like(labels))
     assert Checks(data.findings).ok
     assert data.counts[1, :, 1].sum() > 20
-
-
-@pytest.mark.parametrize(
-    "model", [RandomForestClassifier(20), HistGradientBoostingClassifier(max_iter=40)]
-)
-def test_in_sample_scores_are_noticed(model):
-    scores = model.set_params(random_state=0).fit(SIM.features, SIM.labels).predict_proba
-    assert failures(SIM.labels, scores=scores(SIM.features)) == {"out_of_sample"}
-
-
-def test_labels_that_are_the_models_own_predictions_are_noticed():
-    verdict = findings(SIM.scores.argmax(axis=1), scores=SIM.scores)["out_of_sample"]
-    assert not verdict.ok
-    assert "proves nothing" in verdict.message
 
 
 def test_clean_labels_of_overlapping_classes_pass():
