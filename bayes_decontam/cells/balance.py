@@ -69,7 +69,7 @@ def balance(
         "fail",
         f"{found} But the labels are easier to tell apart in some slices, and may be more "
         "contaminated in others. Class-conditional totals then describe that mix, not these rows.",
-        "Read the range under hard cases, verify rows, or fit each slice by itself.",
+        "Rely on the truth model, verify rows, or fit each slice by itself.",
     )
 
 

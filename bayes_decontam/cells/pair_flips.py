@@ -11,7 +11,7 @@ from bayes_decontam.cells.ranking import Ranking
 from bayes_decontam.cells.score_checks import FEWEST_ROWS
 
 # Two flips of 28% in a row. Lighter ones leave the plain ranking fit for the test.
-_HEAVY_CHAIN = 0.15
+_MIN_CHAINED_ODDS = 0.15
 
 
 def heavily_chained(counts: IntArray) -> bool:
@@ -22,7 +22,7 @@ def heavily_chained(counts: IntArray) -> bool:
     top = counts[:, counts.shape[1] // 2 :].sum(axis=1)
     others = 1 - np.eye(len(top))
     odds = others * top / (np.diag(top)[:, None] + FEWEST_ROWS)
-    return bool((odds[:, :, None] * odds * others[:, None, :]).max() > _HEAVY_CHAIN)
+    return bool((odds[:, :, None] * odds * others[:, None, :]).max() > _MIN_CHAINED_ODDS)
 
 
 def paired_ranking(

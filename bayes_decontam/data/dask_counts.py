@@ -54,14 +54,14 @@ def count_with_dask(
     inputs |= as_inputs("predictions", predictions)
     survey = Survey.of(inputs, naming_input(inputs))
     names, spelling = _classes(survey, classes)
-    source, glimpse = Source.of(survey, names, naming_input(inputs)), survey.glimpsed(names)
+    source, preview = Source.of(survey, names, naming_input(inputs)), survey.previewed(names)
     findings = [blank_verdict(sum(survey.lengths) - source.n_labelled), spelling]
     columns: dict[str, Any] = {}
     if votes is not None:
-        columns["voters"], verdict = find_voters(votes, glimpse, names, source.n_labelled)
+        columns["voters"], verdict = find_voters(votes, preview, names, source.n_labelled)
         findings.append(verdict)
     if predictions is not None:
-        found, _ = find_classifiers("predictions", predictions, glimpse, names)
+        found, _ = find_classifiers("predictions", predictions, preview, names)
         columns["classifiers"] = {each.name: each for each in found}
     slicing = None if by is None else Slicing.find(source)
 

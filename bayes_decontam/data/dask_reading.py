@@ -54,31 +54,31 @@ class Column(NamedTuple):
         return values.iloc[:, self.at] if isinstance(values, pd.DataFrame) else values[:, self.at]
 
 
-def _columns(what: str, values: Any, glimpse: Partition) -> list[tuple[str, Column]]:
+def _columns(what: str, values: Any, preview: Partition) -> list[tuple[str, Column]]:
     """The named columns of a mapping or a table."""
     if isinstance(values, Mapping):
         return [(str(name), Column(_entry(what, name))) for name in values]
-    table = glimpse.values[what]
+    table = preview.values[what]
     names = pd.DataFrame(table[:0]).columns
     return [(str(n), Column(what, at if table.ndim > 1 else None)) for at, n in enumerate(names)]
 
 
 def find_voters(
-    votes: Any, glimpse: Partition, classes: pd.Index, n_rows: int
+    votes: Any, preview: Partition, classes: pd.Index, n_rows: int
 ) -> tuple[dict[str, Column], Verdict]:
-    """The voters that add something, as far as a glimpse of the `n_rows` rows shows."""
+    """The voters that add something, as far as a preview of the `n_rows` rows shows."""
     if long_columns(votes):
         raise InputError(
             "With Dask collections, the votes must have a column for each labeller, and not a "
             "line for each answer. Pivot them first."
         )
-    columns = dict(_columns(VOTES, votes, glimpse))
-    seen = glimpse.values.get(VOTES)
+    columns = dict(_columns(VOTES, votes, preview))
+    seen = preview.values.get(VOTES)
     if isinstance(votes, Mapping):
-        seen = {name: column.of(glimpse) for name, column in columns.items()}
-    kept, verdict = read_votes(seen, glimpse.index, classes, glimpse.given)
-    if len(glimpse.given) < n_rows:
-        message = f"{verdict.message} That is from a sample of {len(glimpse.given):,} rows."
+        seen = {name: column.of(preview) for name, column in columns.items()}
+    kept, verdict = read_votes(seen, preview.index, classes, preview.given)
+    if len(preview.given) < n_rows:
+        message = f"{verdict.message} That is from a sample of {len(preview.given):,} rows."
         verdict = replace(verdict, message=message)
     return {name: columns[name] for name in ([] if kept is None else kept.voters)}, verdict
 
@@ -92,13 +92,13 @@ class Predictor(NamedTuple):
 
 
 def find_classifiers(
-    what: str, predictions: Any, glimpse: Partition, classes: pd.Index
+    what: str, predictions: Any, preview: Partition, classes: pd.Index
 ) -> tuple[list[Predictor], bool]:
     """The classifiers among the inputs called `what`, and whether that is one without a name."""
-    alone = what in glimpse.values and is_one_classifier(glimpse.values[what], classes)
-    columns = [("classifier", Column(what))] if alone else _columns(what, predictions, glimpse)
+    alone = what in preview.values and is_one_classifier(preview.values[what], classes)
+    columns = [("classifier", Column(what))] if alone else _columns(what, predictions, preview)
     refuse_odd_names([name for name, _ in columns])
-    found = [Predictor(n, at, are_probabilities(at.of(glimpse), classes)) for n, at in columns]
+    found = [Predictor(n, at, are_probabilities(at.of(preview), classes)) for n, at in columns]
     return found, alone
 
 

@@ -127,8 +127,8 @@ def redrawn(
     survey = Survey.of({**old.inputs, **inputs}, old.named_by)
     source = Source.of(survey, old.classes, old.named_by)
     source.require_same_labels(old)
-    glimpse = survey.glimpsed(data.classes)
-    found, alone = find_classifiers(_EVALUATED, predictions, glimpse, data.classes)
+    preview = survey.previewed(data.classes)
+    found, alone = find_classifiers(_EVALUATED, predictions, preview, data.classes)
     # Under keys that no classifier of the fit can have.
     own = index.reading.classifiers
     new = {f"{max(own, key=len, default='')}:{each.name}": each for each in found}

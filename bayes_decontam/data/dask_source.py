@@ -26,7 +26,7 @@ from bayes_decontam.inputs.containers import take_rows
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import BLANK, class_positions, match_classes, tally_labels
 
-_GLIMPSED_ROWS, _GLIMPSED_VALUES = 50_000, 2_000_000
+_PREVIEWED_ROWS, _PREVIEWED_VALUES = 50_000, 2_000_000
 _FAN_IN = 8
 _UNCHANGED = "The collections must not change after the fit: fit again, or .persist() them first."
 
@@ -67,7 +67,7 @@ class Survey(NamedTuple):
     ----------
     ends : list
         The first and last name, where the names rise throughout a partition, or else None.
-    glimpse : dict
+    preview : dict
         A few rows from every partition, of all the inputs but the scores.
     """
 
@@ -76,17 +76,17 @@ class Survey(NamedTuple):
     lengths: tuple[int, ...]
     tallies: tuple[dict[Any, int], ...]
     ends: tuple[tuple[Any, Any] | None, ...]
-    glimpse: Values
+    preview: Values
 
     @classmethod
     def of(cls, inputs: Mapping[str, Any], named_by: str | None) -> Self:
         """Pair the inputs and make the pass. The rows go by the index of the input `named_by`."""
         parts = paired_partitions(inputs)
         found = compute(*(delayed(_survey)(part, named_by, len(parts)) for part in parts))
-        lengths, tallies, ends, glimpses = zip(*found, strict=True)
-        glimpses = tuple(each for each, n in zip(glimpses, lengths, strict=True) if n) or glimpses
-        glimpse = {what: stacked([each[what] for each in glimpses]) for what in glimpses[0]}
-        return cls(inputs, parts, lengths, tallies, ends, glimpse)
+        lengths, tallies, ends, previews = zip(*found, strict=True)
+        previews = tuple(each for each, n in zip(previews, lengths, strict=True) if n) or previews
+        preview = {what: stacked([each[what] for each in previews]) for what in previews[0]}
+        return cls(inputs, parts, lengths, tallies, ends, preview)
 
     @property
     def tally(self) -> Counter[Any]:
@@ -96,9 +96,9 @@ class Survey(NamedTuple):
             total.update(tally)
         return total
 
-    def glimpsed(self, classes: pd.Index) -> Partition:
-        """The glimpse, as if it were a partition."""
-        return Partition.of(self.glimpse, pd.RangeIndex(len(self.glimpse[LABELS])), classes)
+    def previewed(self, classes: pd.Index) -> Partition:
+        """The preview, as if it were a partition."""
+        return Partition.of(self.preview, pd.RangeIndex(len(self.preview[LABELS])), classes)
 
 
 def _survey(values: Values, named_by: str | None, n_parts: int) -> tuple[Any, ...]:
@@ -108,10 +108,10 @@ def _survey(values: Values, named_by: str | None, n_parts: int) -> tuple[Any, ..
         ends = (names[0], names[-1]) if names.is_monotonic_increasing and names.is_unique else None
     others = {what: each for what, each in values.items() if what != SCORES}
     width = sum(int(np.prod(each.shape[1:])) for each in others.values())
-    wanted = -(-min(_GLIMPSED_ROWS, _GLIMPSED_VALUES // width) // n_parts)
+    wanted = -(-min(_PREVIEWED_ROWS, _PREVIEWED_VALUES // width) // n_parts)
     at = np.linspace(0, n_rows - 1, min(wanted, n_rows)).round().astype(int)
-    glimpse = {what: take_rows(each, at) for what, each in others.items()}
-    return n_rows, tally_labels(values[LABELS]), ends, glimpse
+    preview = {what: take_rows(each, at) for what, each in others.items()}
+    return n_rows, tally_labels(values[LABELS]), ends, preview
 
 
 class _Piece(NamedTuple):

@@ -2,7 +2,7 @@
 
 The strata are as fine as the bound allows, and each one's frequencies add up to its exact count. So
 whatever depends only on a row's cell, label, slice and predicted classes has no sampling error.
-A row's luck depends on its position alone, which lets samples of partitions be merged in any
+A row's random number is a hash of its position, which lets samples of partitions be merged in any
 grouping, and gives the same lines when a lost task is run again.
 """
 
@@ -139,12 +139,12 @@ def thinned(parts: Sequence[Drawn], n_rows: int) -> Drawn:
         coarseness += 1
         stratum = strata_of(rows, coarseness)
     sizes = np.bincount(stratum, rows.frequency).round()
-    luck = _luck(position)
-    # The bar only falls as strata grow or merge, so no row that was dropped is wanted later.
-    bar = np.ones(len(sizes))
-    np.minimum.at(bar, stratum, luck)
-    bar = np.maximum(bar, np.maximum(n_lines / n_rows, _LEAST_IN_STRATUM / sizes))
-    kept = np.flatnonzero(luck <= bar[stratum])
+    uniform = _hashed_uniform(position)
+    # The limit only falls as strata grow or merge, so no row that was dropped is wanted later.
+    limit = np.ones(len(sizes))
+    np.minimum.at(limit, stratum, uniform)
+    limit = np.maximum(limit, np.maximum(n_lines / n_rows, _LEAST_IN_STRATUM / sizes))
+    kept = np.flatnonzero(uniform <= limit[stratum])
     frequency = (sizes / np.bincount(stratum[kept]))[stratum[kept]]
     return Drawn(replace(taken(rows, kept), frequency=frequency), position[kept], coarseness)
 
@@ -186,11 +186,11 @@ def as_simple_sample(data: Data) -> tuple[Data, IntArray]:
     rows = data.rows
     sizes = rows.sizes.astype(float)
     usual = sizes @ sizes / sizes.sum()
-    at = np.flatnonzero(_luck(np.arange(len(sizes))) <= sizes / usual)
+    at = np.flatnonzero(_hashed_uniform(np.arange(len(sizes))) <= sizes / usual)
     return replace(data, rows=replace(taken(rows, at), frequency=None)), at
 
 
-def _luck(position: IntArray) -> FloatArray:
+def _hashed_uniform(position: IntArray) -> FloatArray:
     return np.asarray(pd.util.hash_array(position + 1) / 2.0**64)
 
 

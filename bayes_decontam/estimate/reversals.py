@@ -55,5 +55,5 @@ def reversal_verdict(counts: IntArray, classes: pd.Index) -> Verdict:
         "fail",
         f"For {listing(classes[ladders])}, surer scores go with fewer agreeing labels, so wrong "
         "labels depend on the scores, or outliers fool the scorer. Those rungs were merged.",
-        "Shuffle the folds, or use a more flexible scorer. Rely on the hard-cases range.",
+        "Shuffle the folds, or use a more flexible scorer. Rely on the truth model.",
     )

@@ -30,10 +30,11 @@ def noise_rates(flows: Flows, agreement: FloatArray, rng: np.random.Generator) -
     return np.asarray(np.average(1 - agreement, axis=1, weights=class_sizes))
 
 
-def spanning(rate: FloatArray, other: float) -> FloatArray:
+def widen_towards(rate: FloatArray, other: float) -> FloatArray:
     """The draws, stretched on one side until their interval reaches as far around `other`.
 
     Either estimate may be the one that errs, so the end that lies away from `other` stays put.
+    With a few dozen rows a label, the ladders' own interval can lie wholly below the truth.
     """
     towards = _ranks(rate if other > rate.mean() else -rate)
     return np.asarray(rate * (other / rate.mean()) ** towards**2)
@@ -43,7 +44,7 @@ def _ranks(draws: FloatArray) -> FloatArray:
     return np.asarray((draws.argsort().argsort() + 0.5) / len(draws))
 
 
-def believing(draws: FloatArray, centre: float, precision: float) -> FloatArray:
+def apply_prior(draws: FloatArray, centre: float, precision: float) -> FloatArray:
     """Draws of a share, moved by Bayes' rule to take in a normal belief about its logit.
 
     Each keeps its rank. A beta distribution stands for the draws, as the belief may lie beyond all.

@@ -47,7 +47,7 @@ def predictive_verdict(counts: IntArray, chances: FloatArray, replicated: xr.Dat
         name,
         "fail",
         f"{found}, so wrong labels probably depend on the features.",
-        f"Rely on the hard-cases range, not on the class-conditional interval. {_VERIFY}",
+        f"Rely on the truth model, not on the class-conditional model. {_VERIFY}",
     )
 
 
@@ -131,12 +131,12 @@ def _leak_allowed_for(data: Data, _: Diagonals) -> Verdict | None:
 
 
 def beliefs_verdict(data: Data, pi: FloatArray, beliefs: FloatArray) -> Verdict:
-    """Whether the posterior has left a range that the user stated; see `Prior.intervals`."""
+    """Whether the posterior has left an interval that the user stated; see `Prior.intervals`."""
     believed = np.where(np.eye(len(beliefs)), 1 - pi, pi)
     lower, upper = np.quantile(believed, [0.05, 0.95], axis=0)
     missed = ((upper < beliefs[..., 0]) | (lower > beliefs[..., 1])).any(axis=1)
     if not missed.any():
-        return Verdict("beliefs", "pass", "The posterior overlaps every stated range.")
+        return Verdict("beliefs", "pass", "The posterior overlaps every stated interval.")
     return Verdict(
         "beliefs",
         "fail",
@@ -158,7 +158,7 @@ def flows_verdict(by_ladders: float, by_rows: float) -> Verdict:
         "flows",
         "fail",
         f"{found}, so the shortcut for many classes may have put wrong rows under other labels.",
-        f"Rely on the hard-cases range. Up to {FULL_MODEL_CLASSES} classes, "
+        f"Rely on the truth model. Up to {FULL_MODEL_CLASSES} classes, "
         "sample(build_model(data), data) does without the shortcut.",
     )
 

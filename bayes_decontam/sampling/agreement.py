@@ -12,10 +12,10 @@ from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 from bayes_decontam.data import Data
 from bayes_decontam.estimate.flows import Flows, fit_flows
 from bayes_decontam.estimate.wrong_counts import (
-    believing,
+    apply_prior,
     contamination_draws,
     noise_rates,
-    spanning,
+    widen_towards,
 )
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.model.inputs import agreement_inputs, agreement_starts, leaks
@@ -140,7 +140,7 @@ def _completed(
         sizes, rate = _sizes(data)[at], noise_rates(flows, agreement, rng)
         rates = np.array([rate.mean(), np.average(1 - flows.after[:, 0], weights=sizes)])
         sampled = sampled.assign_attrs({TWO_RATES: rates})
-        rate, unpooled = spanning(rate, rates[1]), (precision > 0) | leaks(data)
+        rate, unpooled = widen_towards(rate, rates[1]), (precision > 0) | leaks(data)
         contamination = contamination_draws(
             flows,
             cell,
@@ -158,7 +158,7 @@ def _completed(
         contamination, stretch = (1 - agreement) * ~pure, np.ones(len(label_share))
         gained = strays = (1 - np.eye(len(label_share))) * (label_share + 1e-9)
     for label in np.flatnonzero(precision):
-        contamination[:, label] = believing(
+        contamination[:, label] = apply_prior(
             contamination[:, label], centre[label], precision[label]
         )
 

@@ -1,8 +1,8 @@
 """Copies that lie as far apart as other neighbours do, so that only their labels give them away.
 
-A stray is a row deep inside one class that has another's label. If labels are wrong independently,
-a stray's nearest neighbour shares its label no more often than a ring of farther ones does. Copies
-make it do so, and sets are then merged until the strays' neighbours in other sets no longer do.
+An outlier is a row deep inside one class that has another's label. If labels are wrong
+independently, its nearest neighbour shares its label no more often than a ring of farther ones
+does. Copies make it do so, and sets are merged until its neighbours in other sets no longer do.
 """
 
 from typing import NamedTuple, Self
@@ -16,7 +16,7 @@ from bayes_decontam.scorer.leaves import leaves, squared_distances
 
 _SUREST_SHARE = 1 / 3
 _MOST_ROWS_RANKED = 50_000
-_MOST_STRAYS = 600
+_MOST_OUTLIERS = 600
 _NEIGHBOURS = 80
 _RING = (15, 50)
 # The share of its ring that the surrounding class holds, at least.
@@ -28,14 +28,14 @@ _LEAST_Z_LEFT = 3.0
 _ISLAND_SHARE = 0.025
 _ISLAND_EXCESS = 0.7
 _LEAST_EXCESS = 0.15
-_FEWEST_STRAYS = 10
+_FEWEST_OUTLIERS = 10
 _SETTLED_EXCESS = 0.03
 _MERGED_PER_ROUND = 0.25
 _MOST_ROUNDS = 60
 
 
-class _Strays(NamedTuple):
-    """Strays, their neighbours from the nearest on, and how many sure rows they were found in."""
+class _Outliers(NamedTuple):
+    """Outliers, their neighbours from the nearest on, and how many sure rows they were found in."""
 
     rows: IntArray
     neighbours: IntArray
@@ -43,7 +43,7 @@ class _Strays(NamedTuple):
 
 
 class _Agreement(NamedTuple):
-    """How many more strays share a label with their nearest neighbours than with their rings.
+    """How many more outliers share a label with their nearest neighbours than with their rings.
 
     `chance` is the standard deviation of `excess` for independent labels, and `most` its ceiling.
     """
@@ -51,14 +51,14 @@ class _Agreement(NamedTuple):
     excess: float
     chance: float
     most: float
-    n_strays: int
+    n_outliers: int
 
     @classmethod
     def of(
-        cls, strays: _Strays, given: IntArray, sets: IntArray, groups: IntArray, n_nearest: int
+        cls, outliers: _Outliers, given: IntArray, sets: IntArray, groups: IntArray, n_nearest: int
     ) -> Self:
-        """Among the neighbours outside the stray's set and group."""
-        rows, neighbours = strays.rows[:, None], strays.neighbours
+        """Among the neighbours outside the outlier's set and group."""
+        rows, neighbours = outliers.rows[:, None], outliers.neighbours
         counted = (sets[neighbours] != sets[rows]) & (groups[neighbours] != groups[rows])
         rank = np.cumsum(counted, axis=1)
         in_ring = counted & (rank > _RING[0]) & (rank <= _RING[1])
@@ -66,8 +66,8 @@ class _Agreement(NamedTuple):
         same = (given[neighbours] == given[rows])[known]
         near = same.mean(axis=1, where=(counted & (rank <= n_nearest))[known])
         ring = same.mean(axis=1, where=in_ring[known])
-        # The strays of one set have the same neighbours.
-        own = sets[strays.rows[known]]
+        # The outliers of one set have the same neighbours.
+        own = sets[outliers.rows[known]]
         # The constant stands for rings that lack the label by chance.
         variance = float((ring * (1 - ring) + 0.02) @ np.bincount(own)[own])
         return cls(float(np.sum(near - ring)), variance**0.5, float(np.sum(1 - ring)), len(near))
@@ -80,44 +80,44 @@ def merge_blurred(
 
     `largest` is the most rows that each row's set may hold.
     """
-    strays = _find_strays(points, given)
+    outliers = _find_outliers(points, given)
     # Judged as if no copies were known, since the few that are left could pass for islands.
-    plain = _Agreement.of(strays, given, np.arange(len(sets)), groups, 1)
-    left = _Agreement.of(strays, given, sets, groups, 1)
-    if not _is_clumped(plain, strays.among) or left.excess <= _LEAST_Z_LEFT * left.chance:
+    plain = _Agreement.of(outliers, given, np.arange(len(sets)), groups, 1)
+    left = _Agreement.of(outliers, given, sets, groups, 1)
+    if not _is_clumped(plain, outliers.among) or left.excess <= _LEAST_Z_LEFT * left.chance:
         return sets, False
     rng = own_rng(1)
     for _ in range(_MOST_ROUNDS):
         # No more sets than still lack a copy, or the last round would overshoot.
         share = min(_MERGED_PER_ROUND, left.excess / left.most)
         sets = _merge_closest(sets, points, given, largest, share, rng)
-        left = _Agreement.of(strays, given, sets, groups, 3)
-        if left.excess <= _SETTLED_EXCESS * left.n_strays:
+        left = _Agreement.of(outliers, given, sets, groups, 3)
+        if left.excess <= _SETTLED_EXCESS * left.n_outliers:
             break
     return sets, True
 
 
-def _find_strays(points: FloatArray, given: IntArray) -> _Strays:
+def _find_outliers(points: FloatArray, given: IntArray) -> _Outliers:
     """Rows whose label a linear rule surely rejects, as do the rows around them."""
     from sklearn.neighbors import NearestNeighbors
 
     ranked = own_rng(0).permutation(len(given))[:_MOST_ROWS_RANKED]
-    none = _Strays(ranked[:0], np.empty((0, 1), np.intp), 1.0)
+    none = _Outliers(ranked[:0], np.empty((0, 1), np.intp), 1.0)
     if len(given) <= _NEIGHBOURS or np.ptp(given[ranked]) == 0:
         return none
     favourite, margin = _discriminate(points[ranked].astype(float), given[ranked])
     sure = np.flatnonzero(margin >= np.quantile(margin, 1 - _SUREST_SHARE))
     rejected = sure[favourite[sure] != given[ranked[sure]]]
-    if len(rejected) < _FEWEST_STRAYS:
+    if len(rejected) < _FEWEST_OUTLIERS:
         return none
-    taken = rejected[:_MOST_STRAYS]
+    taken = rejected[:_MOST_OUTLIERS]
     rows = ranked[taken]
     search = NearestNeighbors(n_neighbors=_NEIGHBOURS, algorithm="brute").fit(points)
     neighbours = search.kneighbors(points[rows], return_distance=False)
     ring = given[neighbours[:, slice(*_RING)]]
     around = np.mean(ring == favourite[taken, None], axis=1)
     inside = (around >= _SURROUNDED) & (around > np.mean(ring == given[rows, None], axis=1))
-    return _Strays(rows[inside], neighbours[inside], len(sure) * len(taken) / len(rejected))
+    return _Outliers(rows[inside], neighbours[inside], len(sure) * len(taken) / len(rejected))
 
 
 def _discriminate(points: FloatArray, given: IntArray) -> tuple[IntArray, FloatArray]:
@@ -138,9 +138,9 @@ def _discriminate(points: FloatArray, given: IntArray) -> tuple[IntArray, FloatA
 
 def _is_clumped(found: _Agreement, n_sure: float) -> bool:
     """Whether the nearest agree more often than chance or the islands of real classes explain."""
-    islands = min(_ISLAND_SHARE * n_sure, _ISLAND_EXCESS * found.n_strays)
-    least = max(islands, _LEAST_Z * found.chance, _LEAST_EXCESS * found.n_strays)
-    return found.n_strays >= _FEWEST_STRAYS and found.excess > least
+    islands = min(_ISLAND_SHARE * n_sure, _ISLAND_EXCESS * found.n_outliers)
+    least = max(islands, _LEAST_Z * found.chance, _LEAST_EXCESS * found.n_outliers)
+    return found.n_outliers >= _FEWEST_OUTLIERS and found.excess > least
 
 
 def _merge_closest(

@@ -22,12 +22,13 @@ from bayes_decontam.scorer.sketches import sketches
 _LARGEST_SET = 64
 _MOST_TREES = 12
 _NARROWEST_GAP = 1.4
-# A row earns this if its label differs beyond the gap, and pays one if it differs before it.
-_REWARD = 0.2
-# Every row pays this, so that labels which hardly ever differ are no evidence.
-_TOLL = 0.005
-# Independent labels earn this much in fewer than one search in a thousand.
-_LEAST_EARNINGS = 5.0
+# A row's score rises by this if its label differs beyond the gap, and falls by one if it differs
+# before it.
+_GAIN = 0.2
+# Taken from every row's score, so that labels which hardly ever differ are no evidence.
+_PENALTY = 0.005
+# Independent labels reach this total in fewer than one search in a thousand.
+_MIN_SCORE = 5.0
 
 
 class Copies(NamedTuple):
@@ -109,7 +110,7 @@ def _near_sets(
     for tree in range(_MOST_TREES):
         rows = np.unique(sets, return_index=True)[1]
         found = [_copied_pairs(points[rows], given[rows], largest[rows], rng) for points in views]
-        best = np.argmax([earnings for earnings, _ in found])
+        best = np.argmax([score for score, _ in found])
         sets = _joined(sets, rows[found[best][1]], largest)
         if sets.max() + 1 == len(rows):
             break
@@ -128,8 +129,8 @@ def _joined(sets: IntArray, pairs: IntArray, largest: IntArray) -> IntArray:
 def _copied_pairs(
     points: FloatArray, given: IntArray, largest: IntArray, rng: np.random.Generator
 ) -> tuple[float, IntArray]:
-    """The earnings of one tree, and the copies within its leaves, with shape (2, pairs)."""
-    gaps, earnings, pairs = np.zeros(len(points)), np.zeros(len(points)), []
+    """The total score of one tree, and the copies within its leaves, with shape (2, pairs)."""
+    gaps, score, pairs = np.zeros(len(points)), np.zeros(len(points)), []
     for leaf in leaves(points, np.arange(len(points)), rng):
         distances = squared_distances(points[leaf])
         nearest = np.sort(distances, axis=1)[:, : min(_LARGEST_SET, len(leaf) // 2)]
@@ -146,14 +147,14 @@ def _copied_pairs(
         own, labels = given[leaf[rows]], given[leaf]
         differs_before = np.mean(own[:, None] != labels, axis=1, where=before)
         differs_beyond = own != labels[np.where(before, np.inf, distances).argmin(axis=1)]
-        earnings[leaf[rows]] = _REWARD * differs_beyond - differs_before - _TOLL
+        score[leaf[rows]] = _GAIN * differs_beyond - differs_before - _PENALTY
         gaps[leaf[rows]] = gap[rows] * mutual.any(axis=1)
         pairs.append(leaf[rows][np.argwhere(np.triu(mutual))])
     widest_first = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
-    total = np.cumsum(earnings[widest_first])
-    if total.max(initial=0) < _LEAST_EARNINGS:
+    total = np.cumsum(score[widest_first])
+    if total.max(initial=0) < _MIN_SCORE:
         return 0.0, np.empty((2, 0), dtype=np.intp)
-    # Where the labels say little, the best cut falls among true copies; they pay only the toll.
+    # Where the labels say little, the best cut falls among true copies; they cost only `_PENALTY`.
     cut = np.flatnonzero(total >= total.max() - 1 - 0.02 * total.max())[-1]
     found = np.concatenate(pairs)
     return total.max(), found[gaps[found].min(axis=1) >= gaps[widest_first[cut]]].T

@@ -12,7 +12,7 @@ import bayes_decontam as bd
 from bayes_decontam._base.shortlists import EMPTY, Shortlist
 from bayes_decontam.cells.score_checks import handfuls
 from bayes_decontam.estimate.flows import fit_flows
-from bayes_decontam.estimate.wrong_counts import believing, noise_rates
+from bayes_decontam.estimate.wrong_counts import apply_prior, noise_rates
 from bayes_decontam.inputs.scores import read_scores
 from bayes_decontam.results.checks import flows_verdict
 from bayes_decontam.sampling.quantities import as_diagonals, flat
@@ -21,6 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationW
 
 N_CLASSES, ROWS_PER_LABEL = 210, 25
 CONTAMINATION = np.linspace(0.02, 0.4, N_CLASSES)
+SHARP = {"noise": "class-conditional", "random_seed": 0}
 RIVAL = np.roll(np.arange(N_CLASSES), 7)
 
 
@@ -38,15 +39,19 @@ def many():
     return bd.simulate(N_CLASSES, ROWS_PER_LABEL, distance=6, pi=pi, random_seed=0)
 
 
+def from_top_scores(many, **options):
+    scores, by = sparse.csr_array(top(many.scores, 10)), np.arange(len(many.labels)) % 2
+    return bd.decontaminate(many.labels, scores=scores, by=by, draws=150, **options)
+
+
 @pytest.fixture(scope="module")
 def many_fit(many):
-    return bd.decontaminate(
-        many.labels,
-        scores=sparse.csr_array(top(many.scores, 10)),
-        by=np.arange(len(many.labels)) % 2,
-        draws=150,
-        random_seed=0,
-    )
+    return from_top_scores(many, **SHARP)
+
+
+@pytest.fixture(scope="module")
+def default_fit(many):
+    return from_top_scores(many, random_seed=0)
 
 
 def test_the_noise_is_recovered_from_sparse_scores(many, many_fit):
@@ -62,13 +67,23 @@ def test_the_noise_is_recovered_from_sparse_scores(many, many_fit):
     assert np.mean(posterior["rival_class"][noisy, 0] == RIVAL[noisy]) > 0.9
     assert many_fit.check()["flows"].ok
     assert many_fit.check()["predictive_fit"].ok
-    lower, upper = ends(many_fit.idata["hard_cases"]["noise_rate_by"])
+
+
+def test_the_default_holds_the_rate_and_its_answers_agree(many, many_fit, default_fit):
+    lower, upper = ends(default_fit.idata["posterior"]["noise_rate_by"])
     assert (lower < many.noise_rate).all()
     assert (many.noise_rate < upper).all()
+    rate = float(default_fit.idata["posterior"]["noise_rate"].mean())
+    assert default_fit.label_issues()["p_wrong"].mean() == pytest.approx(rate, abs=0.01)
+    assert np.mean(default_fit.corrected_labels() != many.true) < np.mean(many.labels != many.true)
+    assert np.array_equal(
+        default_fit.idata["class_conditional"]["agreement"],
+        many_fit.idata["posterior"]["agreement"],
+    )
 
 
-def test_no_draw_holds_a_matrix_of_classes(many_fit):
-    for group in many_fit.idata.children.values():
+def test_no_draw_holds_a_matrix_of_classes(many_fit, default_fit):
+    for group in (*many_fit.idata.children.values(), *default_fit.idata.children.values()):
         for variable in group.data_vars.values():
             assert list(variable.shape).count(N_CLASSES) <= 1
 
@@ -100,11 +115,11 @@ def test_classifiers_are_judged_against_the_true_classes(many, many_fit):
         many_fit.compare(predictions, metric="roc_auc")
 
 
-def test_it_is_saved_printed_and_reported(many_fit, tmp_path):
-    many_fit.save(tmp_path / "fit.nc")
+def test_it_is_saved_printed_and_reported(default_fit, tmp_path):
+    default_fit.save(tmp_path / "fit.nc")
     loaded = bd.load(tmp_path / "fit.nc")
-    assert str(loaded) == str(many_fit)
-    pd.testing.assert_frame_equal(loaded.label_issues(), many_fit.label_issues())
+    assert str(loaded) == str(default_fit)
+    pd.testing.assert_frame_equal(loaded.label_issues(), default_fit.label_issues())
     bd.write_report(loaded, tmp_path)
     pi = pd.read_csv(tmp_path / "pi.csv")
     assert len(pi) == 3 * N_CLASSES
@@ -147,7 +162,7 @@ def whole_matrices(monkeypatch):
 
 
 def test_with_fewer_classes_the_draws_hold_all_of_pi(many, whole_matrices):
-    drawn = bd.decontaminate(many.labels, scores=many.scores, draws=10, random_seed=0).draws
+    drawn = bd.decontaminate(many.labels, scores=many.scores, draws=10, **SHARP).draws
     for matrix in drawn.pi, drawn.theta, drawn.spill:
         assert np.allclose(matrix.sum(axis=2), 1)
     # The identity matrix would be off by the noise rate.
@@ -161,7 +176,7 @@ def test_pure_labels_and_beliefs_are_honoured(many, whole_matrices):
     labels, wrong = labels[kept], (labels != many.true)[kept]
     prior = bd.Prior(contamination={151: (0.28, 0.31)})
     fit = bd.decontaminate(
-        labels, scores=many.scores[kept], pure=pure, prior=prior, draws=30, random_seed=0
+        labels, scores=many.scores[kept], pure=pure, prior=prior, draws=30, **SHARP
     )
     for group in "posterior", "prior":
         contamination = flat(fit.idata[group]["contamination"])
@@ -185,10 +200,10 @@ def test_a_belief_moves_draws_as_bayes_rule_does():
     draws = rng.beta(3, 97, 200_000)
     weights = np.exp(-9 * (logit(draws) - logit(0.06)) ** 2 / 2)
     exact = np.quantile(draws, [0.05, 0.95], weights=weights, method="inverted_cdf")
-    moved = believing(draws[:2000], logit(0.06), 9)
+    moved = apply_prior(draws[:2000], logit(0.06), 9)
     assert np.quantile(moved, [0.05, 0.95]) == pytest.approx(exact, rel=0.05)
     # No wrong row among 500 outweighs a belief in 20% to 40%.
-    assert believing(rng.beta(0.5, 500, 2000), logit(0.3), 11).max() < 0.1
+    assert apply_prior(rng.beta(0.5, 500, 2000), logit(0.3), 11).max() < 0.1
 
 
 def test_a_class_that_leaks_into_every_label_is_found_in_the_other_ladders():
@@ -196,7 +211,7 @@ def test_a_class_that_leaks_into_every_label_is_found_in_the_other_ladders():
     sim = bd.simulate(N_CLASSES, 200, distance=6, pi=0.97 * same + 0.03 * same[0], random_seed=0)
     learner = LinearDiscriminantAnalysis(solver="eigen")
     scores = cross_val_predict(learner, sim.features, sim.labels, method="predict_proba", cv=2)
-    fit = bd.decontaminate(sim.labels, scores=scores, draws=50, random_seed=0)
+    fit = bd.decontaminate(sim.labels, scores=scores, draws=50, **SHARP)
     rate = flat(fit.idata["posterior"]["noise_rate"])
     assert abs(rate.mean() - sim.noise_rate) < 3 * rate.std() < sim.noise_rate
     assert np.mean(fit.idata["posterior"]["rival_class"][1:, 0] == 0) > 0.9
@@ -207,11 +222,11 @@ def test_a_class_that_leaks_into_every_label_is_found_in_the_other_ladders():
     [
         {"support": "recoverable"},
         {"prior": bd.Prior(pi={(0, 1): (0.1, 0.2)})},
-        {"noise": "class-conditional", "verified": {0: 0}},
+        {"verified": {0: 0}},
     ],
 )
 def test_what_needs_nuts_on_too_large_a_pi_is_set_aside_aloud(many, whole_matrices, options):
-    fit = bd.decontaminate(many.labels, scores=many.scores, draws=50, random_seed=0, **options)
+    fit = bd.decontaminate(many.labels, scores=many.scores, draws=50, **SHARP, **options)
     assert fit.check()["shortcut"].status == "fail"
     assert fit.support == "invertible"
     assert fit.draws.pi.shape == (100, N_CLASSES, N_CLASSES)
