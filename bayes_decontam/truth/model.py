@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -59,6 +59,11 @@ class TruthModel:
         self.prior = Prior(data, evidence, self.terms, first, assumptions)
         self.checked = np.flatnonzero(evidence.verified != UNVERIFIED)
         self._sampling, self._progressbar = sampling, progressbar
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The terms are closures, so a pickle holds what they are made from, and any draws."""
+        inputs = self.data, self.evidence, self.prior.first, self.prior.assumptions, self._sampling
+        return TruthModel, inputs, {"drawn": self.drawn} if "drawn" in vars(self) else None
 
     @cached_property
     def drawn(self) -> Drawn:
