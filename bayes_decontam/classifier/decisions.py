@@ -148,7 +148,7 @@ class RiskLimits:
             step *= np.where(gap * last_gap < 0, 0.5, np.where(gap * last_gap > 0, 1.5, 1))
             targets, last_gap = np.clip(targets + step * gap * self.limits, targets / 5, 1), gap
         _, weights, posterior, risks = max(tried, key=lambda entry: entry[0])
-        return weights, posterior, self._verdict(risks)
+        return weights, posterior, self._verdict(risks, posterior.attrs["noise"])
 
     def _refuse_too_few_rows(self, class_sizes: FloatArray) -> None:
         needed = np.maximum(np.log1p(-self.confidence) / np.log1p(-self.limits), 2 / self.limits)
@@ -161,12 +161,17 @@ class RiskLimits:
                 f"{class_sizes[true]:,.0f}. Raise the limit, or add rows."
             )
 
-    def _verdict(self, risks: FloatArray) -> Verdict:
+    def _verdict(self, risks: FloatArray, noise: str) -> Verdict:
         named = np.isfinite(self.limits)
         chance = (risks[:, named] <= self.limits[named]).all(axis=1).mean()
         typical = risks.mean(axis=0)
         subject = f"The risk limits on {listing(self.classes[named])}"
         remedy = "Raise the limits, or use better features, a better estimator or more rows."
+        if noise == "hard-cases":
+            remedy += (
+                " Verified rows narrow the risks. So does noise='class-conditional', if you know "
+                "that wrong labels depend on the true class alone."
+            )
         if chance < self.confidence:
             found = ", ".join(f"{risk:.3f}" for risk in typical[named])
             message = (

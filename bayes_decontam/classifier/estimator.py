@@ -46,9 +46,11 @@ from bayes_decontam.classifier.verified import read_verified, row_names
 from bayes_decontam.classifier.weighting import require_weights
 from bayes_decontam.inputs.containers import as_container
 from bayes_decontam.inputs.labels import BLANK
+from bayes_decontam.model.assumptions import Noise
 from bayes_decontam.model.priors import Prior
 from bayes_decontam.problems.label_noise import decontaminate
 from bayes_decontam.results.fit import Fit
+from bayes_decontam.sampling.quantities import flat
 from bayes_decontam.scorer.folds import fold_numbers
 from bayes_decontam.scorer.learners import Learner, users_learner
 
@@ -75,13 +77,16 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
     risk_limits : mapping of class to float, optional
         For "neyman-pearson": the most risk that each named class may have.
     confidence : float, default 0.9
-        The posterior probability with which all the limits must hold, from 0.5 to 0.99. With
-        nothing verified it assumes class-conditional noise.
+        The posterior probability with which all the limits must hold, from 0.5 to 0.99.
     prevalence : mapping of class to share, or label, optional
         The true class shares of the rows to be predicted, if they differ from those in training.
         A label stands for the mixture in the rows with that label.
     scorer : scikit-learn classifier, optional
         What `decontaminate` cross-fits to find the noise, in place of its default.
+    noise : {"auto", "class-conditional", "hard-cases"}, default "auto"
+        As for `decontaminate`. The default allows for errors that depend on the row, so with
+        nothing verified `risks_` is wide and a risk limit keeps a large margin. If you know that
+        the errors depend on the true class alone, "class-conditional" is far sharper.
     pure, prior, draws, chains
         As for `decontaminate`, but `draws` is 500 by default.
     memory : str or joblib.Memory, optional
@@ -98,8 +103,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         What was inferred about the noise.
     risks_ : xarray.DataTree
         `Fit.evaluate` of the out-of-fold predictions, for the population that the training rows
-        came from. Its posterior holds ``risk[true]``, ``confusion``, ``accuracy`` and more, and
-        ``hard_cases`` their range while no row is verified.
+        came from. Its posterior holds ``risk[true]``, ``confusion``, ``accuracy`` and more.
     checks_ : Checks
         The verdicts of the fit and of `risks_` and, for "neyman-pearson", ``risk_limits``.
     estimator_ : scikit-learn classifier
@@ -126,6 +130,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         confidence: float = 0.9,
         prevalence: Any = None,
         scorer: Any = None,
+        noise: Noise = "auto",
         pure: Any = None,
         prior: Prior | None = None,
         draws: int = 500,
@@ -141,6 +146,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         self.confidence = confidence
         self.prevalence = prevalence
         self.scorer = scorer
+        self.noise = noise
         self.pure = pure
         self.prior = prior
         self.draws = draws
@@ -221,6 +227,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
             frequencies=weights.frequency,
             classes=list(self.classes_),
             verified=by_row if len(checked) else None,
+            noise=self.noise,
             pure=self.pure,
             prior=self.prior,
             draws=self.draws,
@@ -232,7 +239,8 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         mass = weights.mass
         trained_shares = (mass @ membership + 0.5) / (mass.sum() + len(classes) / 2)
         if isinstance(prevalence, int):
-            prevalence = self.decontamination_.draws.pi[:, prevalence].mean(axis=0) + 1e-9
+            pi = flat(self.decontamination_.idata["posterior"].to_dataset()["pi"])
+            prevalence = pi[:, prevalence].mean(axis=0) + 1e-9
         shares = trained_shares if prevalence is None else prevalence
         if self.objective not in ("accuracy", "cost"):
             costs = costs_of(1 / shares)

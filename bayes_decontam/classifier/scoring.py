@@ -50,9 +50,11 @@ def decontaminated_scorer(
 ) -> DecontaminatedScorer:
     """Make a ``scoring`` argument that ranks by the true classes, given only noisy labels.
 
-    It unmixes each fold's table of labels against predictions with the posterior mean of θ, and
-    so assumes class-conditional noise. Scores are not clipped, which would tie the best
-    candidates: on a small fold an accuracy can exceed 1.
+    It assumes class-conditional noise, whatever the fit's `noise`: it unmixes each fold's table of
+    labels against predictions with that model's mean θ. Errors that depend on the row stay in the
+    score, and favour a model that copies them, so confirm the short list with `Fit.compare`.
+    Scores are not clipped, which would tie the best candidates: on a small fold an accuracy can
+    exceed 1.
 
     Parameters
     ----------
@@ -67,14 +69,19 @@ def decontaminated_scorer(
     -------
     callable
         ``scorer(estimator, X, y)``, for `GridSearchCV` or `cross_val_score`.
+
+    Warns
+    -----
+    DecontaminationWarning
+        If the fit's verified rows contradict class-conditional noise, or θ cannot be inverted.
     """
     if not isinstance(fit, Fit):
         raise InputError(f"fit must be the result of decontaminate, not {type(fit).__name__}.")
     require_one_of("metric", metric, METRICS)
     require_together("cost_matrix", cost_matrix, 'metric="cost"', metric == "cost")
     verdicts = [separation_verdict(fit.data, fit.draws)]
-    if fit.noise == "hard-cases":
-        message = "The fit allows for hard cases, but this scorer assumes class-conditional noise."
+    if fit.data.n_verified and fit.check()["verified_rows"].status != "pass":
+        message = "This scorer assumes class-conditional noise, which the verified rows contradict."
         remedy = "Confirm the short list with the fit's compare."
         verdicts.append(Verdict("noise", "fail", message, remedy))
     warn_of_failures(verdicts)

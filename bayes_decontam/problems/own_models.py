@@ -13,6 +13,7 @@ from bayes_decontam._base.arrays import Seed, integer_seed
 from bayes_decontam._base.verdicts import InputError, Verdict, listing, warn_of_failures
 from bayes_decontam.data import Data
 from bayes_decontam.model.assumptions import RECORD, Assumptions, Noise, check_options
+from bayes_decontam.results.assembly import first_stage_of
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.sampling import foreign
 from bayes_decontam.sampling.diagnostics import convergence_verdict
@@ -58,15 +59,18 @@ def sample(  # type: ignore[misc]
     data : Data, or mapping of name to Data
         What the model was built from. Each name of a mapping is that of a `blocks.DataSet`.
     noise : {"auto", "class-conditional", "hard-cases"}, optional
-        By default what `build_model` was told, or "auto" for your own model.
+        By default what `build_model` was told, or "auto" for your own model. "class-conditional"
+        makes the model's draws the ``posterior``. Otherwise they are the group
+        ``class_conditional``, which the truth model starts from.
     draws, chains, random_seed, progressbar
         As for `decontaminate`.
 
     Returns
     -------
     Fit, or dict of name to Fit
-        Its class-conditional posterior also holds the model's other variables, and its
-        ``log_likelihood`` the model's other observed variables.
+        Its class-conditional posterior also holds the model's other variables, as does
+        ``posterior`` while no row is verified. Its ``log_likelihood`` holds the model's other
+        observed variables.
     """
     sampling = Sampling(draws, chains, integer_seed(random_seed), own_model=True)
     sets = _data_sets(data)
@@ -99,7 +103,8 @@ def from_idata(  # type: ignore[misc]
     idata : xarray.DataTree, or its posterior
         Draws of a model that `sample` would take. The groups ``sample_stats``, ``prior``,
         ``log_prior`` and ``log_likelihood`` are used if they are there, and ``constant_data``
-        tells what `build_model` assumed. It is left unchanged.
+        tells what `build_model` assumed. It is left unchanged. Of a fit's own ``idata``, the
+        class-conditional draws are read.
     data, noise
         As for `sample`.
     random_seed : int or numpy.random.Generator, optional
@@ -115,12 +120,7 @@ def from_idata(  # type: ignore[misc]
     >>> fit = bd.from_idata(idata, data)
     """
     sets, seed = _data_sets(data), integer_seed(random_seed)
-    if isinstance(idata, xr.DataTree) and "posterior" in idata.children:
-        groups = {name: node.to_dataset() for name, node in idata.children.items()}
-    elif isinstance(idata, xr.DataTree | xr.Dataset) and idata.data_vars:
-        groups = {"posterior": idata if isinstance(idata, xr.Dataset) else idata.to_dataset()}
-    else:
-        raise InputError("idata must be an xarray.DataTree with a posterior, as pm.sample returns.")
+    groups = _groups_of(idata)
     if "log_prior" in groups:
         terms = groups["log_prior"].values()
         total = sum(term.sum([dim for dim in term.dims if dim not in DRAW_DIMS]) for term in terms)
@@ -133,6 +133,21 @@ def from_idata(  # type: ignore[misc]
         doubts = [] if own.informative else [_MISLED]
         fits[name] = _fit(part, own, _assumptions(part, own, noise), sampling, doubts)
     return fits[""] if isinstance(data, Data) else fits
+
+
+def _groups_of(idata: Any) -> foreign.Groups:
+    if isinstance(idata, xr.DataTree) and "class_conditional" in idata.children:
+        first = first_stage_of(idata)
+        draws = first["posterior"].sizes["draw"]
+        # A large fit has thinned the groups that this posterior shares with the truth model's.
+        return {
+            k: v for k, v in first.items() if k == "prior" or v.sizes.get("draw", draws) == draws
+        }
+    if isinstance(idata, xr.DataTree) and "posterior" in idata.children:
+        return {name: node.to_dataset() for name, node in idata.children.items()}
+    if isinstance(idata, xr.DataTree | xr.Dataset) and idata.data_vars:
+        return {"posterior": idata if isinstance(idata, xr.Dataset) else idata.to_dataset()}
+    raise InputError("idata must be an xarray.DataTree with a posterior, as pm.sample returns.")
 
 
 def _data_sets(data: Any) -> dict[str, Data]:

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,7 @@ def template(tmp_path_factory):
     """Its cache lets all tests of the same rows share one run of the sampler."""
     memory = str(tmp_path_factory.mktemp("fits"))
     options = {"scorer": LogisticRegression(), "draws": 1000, "memory": memory, "random_state": 0}
-    return DecontaminatedClassifier(LogisticRegression(), **options)
+    return DecontaminatedClassifier(LogisticRegression(), noise="class-conditional", **options)
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +75,25 @@ def test_it_knows_its_own_risks_and_survives_pickling(clean, train):
     draws = risk_draws(model)
     assert np.all(np.abs(draws.mean(axis=0) - risks(model, clean)) < 3 * draws.std(axis=0))
     assert list(model.decontamination_.classes) == list(NAMES)
+
+
+def test_by_default_its_risks_allow_for_errors_that_depend_on_the_row(skewed, clean, train):
+    model = pickle.loads(pickle.dumps(train(noise="auto")))
+    assert model.decontamination_.noise == model.risks_.attrs["noise"] == "hard-cases"
+    lower, upper = np.quantile(risk_draws(model), [0.05, 0.95], axis=0)
+    assert np.all((lower < risks(model, clean)) & (risks(model, clean) < upper))
+    assert np.all(risk_draws(model).std(axis=0) > risk_draws(train()).std(axis=0))
+    best = np.mean(skewed.true_probabilities(clean.features).argmax(axis=1) == clean.true)
+    assert model.score(clean.features, NAMES[clean.true]) > best - 0.004
+
+
+def test_by_default_a_limit_holds_under_the_wider_posterior(clean, train):
+    limited = {"objective": "neyman-pearson", "risk_limits": {"ant": 0.2}}
+    model = train(noise="auto", **limited)
+    assert np.mean(risk_draws(model)[:, 0] <= 0.2) >= 0.9
+    assert risks(model, clean)[0] < risks(train(**limited), clean)[0] <= 0.2
+    with pytest.warns(bd.DecontaminationWarning, match="cannot be met.*noise='class-conditional'"):
+        train(noise="auto", objective="neyman-pearson", risk_limits=dict.fromkeys(NAMES, 0.02))
 
 
 def test_each_objective_wins_on_its_own_measure(skewed, clean, train):
@@ -193,6 +213,18 @@ def test_it_works_in_a_pipeline_in_a_grid_search(sim, fit, template):
     assert search.fit(sim.features, sim.labels).best_score_ > 0.83
 
 
+def test_the_scorer_warns_once_verified_rows_contradict_what_it_assumes(sim, fit):
+    rows = np.flatnonzero(sim.scores.argmax(axis=1) == sim.labels)[:100]
+    with warnings.catch_warnings(action="ignore"):
+        borne_out = fit.update(pd.Series(sim.true[rows], rows))
+        contradicted = fit.update(pd.Series((sim.true[rows] + rows % 2) % 3, rows))
+    with warnings.catch_warnings(action="error"):
+        decontaminated_scorer(fit)
+        decontaminated_scorer(borne_out)
+    with pytest.warns(bd.DecontaminationWarning, match="which the verified rows contradict"):
+        decontaminated_scorer(contradicted)
+
+
 def test_the_scorers_metrics_match_the_truth(sim, fit):
     model = LogisticRegression(class_weight={0: 4, 1: 1, 2: 1}).fit(sim.features, sim.labels)
     predicted, costs = model.predict(sim.features), np.array([[0, 1, 1], [3, 0, 1], [0.5, 1, 0]])
@@ -220,6 +252,7 @@ def test_the_scorers_metrics_match_the_truth(sim, fit):
         ({"objective": "neyman-pearson", "risk_limits": {"dog": 0.1}}, "dog"),
         ({"objective": "neyman-pearson", "risk_limits": {"ant": 0}}, "strictly between"),
         ({"objective": "neyman-pearson", "risk_limits": 0.1}, "must map classes"),
+        ({"noise": "random"}, "noise must be one of"),
         ({"confidence": 90}, "confidence"),
         ({"prevalence": {"ant": 0.5, "bee": 0.5}}, "every class"),
         ({"estimator": KNeighborsClassifier()}, "no sample_weight"),
@@ -235,7 +268,7 @@ def test_scikit_learns_estimator_checks(template):
     reason = "Event weights have no scale, so they are not repeats; frequencies are."
     repeats = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     check_estimator(
-        clone(template).set_params(draws=20, chains=1),
+        clone(template).set_params(noise="auto", draws=20, chains=1),
         expected_failed_checks=dict.fromkeys(repeats, reason),
     )
 

@@ -103,6 +103,32 @@ def test_from_idata_gives_the_same_fit_in_any_layout(fit, draws, tmp_path):
     assert str(bd.load(tmp_path / "fit.nc")) == str(found)
 
 
+def test_from_idata_follows_noise(fit, draws):
+    slope = 2 * draws["pi"].isel(given=0, true=0, drop=True)
+    default, sharp = (
+        bd.from_idata(draws.assign(slope=slope), fit.data, noise=noise, random_seed=0).idata
+        for noise in (None, "class-conditional")
+    )
+    assert "class_conditional" not in sharp.children
+    for group in sharp["posterior"], default["class_conditional"]:
+        np.testing.assert_array_equal(group["pi"], draws["pi"])
+    assert default["posterior"]["noise_rate"].std() > sharp["posterior"]["noise_rate"].std()
+    for group in sharp["posterior"], default["posterior"]:
+        np.testing.assert_array_equal(group["slope"], slope)
+
+
+def test_from_idata_reads_a_fits_class_conditional_draws(sim, fit, draws):
+    verified = fit.update(dict(enumerate(sim.true[:100])))
+    thinned = fit.idata.isel(draw=slice(None, None, 2))
+    thinned["class_conditional"] = fit.idata["class_conditional"].to_dataset()
+    for idata, data in (fit.idata, fit.data), (verified.idata, verified.data), (thinned, fit.data):
+        found = bd.from_idata(idata, data, random_seed=0)
+        np.testing.assert_array_equal(found.idata["class_conditional"]["pi"], draws["pi"])
+        if idata is not thinned:
+            for name in "convergence", "prior_sensitivity":
+                assert found.check()[name] == fit.check()[name]
+
+
 def test_from_idata_reads_the_other_groups(fit, draws):
     model = bd.build_model(fit.data, noise="hard-cases")
     groups = {name: fit.idata[name].to_dataset() for name in ("sample_stats", "log_prior", "prior")}
@@ -172,7 +198,8 @@ def test_users_observations_reach_the_log_likelihood(fit):
         pm.Deterministic("spill", (1 - pt.eye(3)) / 2, dims=("ladder", "true"))
         pm.Normal("survey", model["pi"][0, 1], 0.5, observed=values, dims="batch")
     idata = bd.sample(model, fit.data, draws=300, random_seed=0).idata
-    expected = norm.logpdf(values, idata["posterior"]["pi"].to_numpy()[:, :, 0, 1:2], 0.5)
+    expected = norm.logpdf(values, idata["class_conditional"]["pi"].to_numpy()[:, :, 0, 1:2], 0.5)
+    np.testing.assert_array_equal(idata["posterior"]["wrong"], idata["class_conditional"]["wrong"])
     np.testing.assert_allclose(idata["log_likelihood"]["survey"], expected)
     np.testing.assert_array_equal(idata["observed_data"]["survey"], values)
     assert idata["log_likelihood"]["labels"].dims == ("chain", "draw", "batch")

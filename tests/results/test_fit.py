@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import arviz as az
@@ -17,6 +18,7 @@ from bayes_decontam.results.predictive import counts_and_chances
 from bayes_decontam.sampling.quantities import flat
 
 NAMES = np.array(['=a,"b"', "<i>$x^$", "中性子"])
+SHARP = "class-conditional"
 
 
 @pytest.fixture(scope="module")
@@ -35,14 +37,18 @@ def named_fit(sim):
     )
 
 
-def test_quantities_agree_with_each_other(fit):
-    posterior = fit.idata["posterior"]
+@pytest.mark.parametrize("group", ["posterior", "class_conditional"])
+def test_quantities_agree_with_each_other(fit, group):
+    posterior = fit.idata[group]
     share = fit.data.label_counts / fit.data.label_counts.sum()
     joint = flat(posterior["pi"]) * share[:, None]
     by_theta = flat(posterior["theta"]) * flat(posterior["prevalence"])[..., None]
     np.testing.assert_allclose(joint, by_theta.transpose(0, 2, 1))
     np.testing.assert_allclose(flat(posterior["noise_rate"]), 1 - np.einsum("dii->d", joint))
-    np.testing.assert_allclose(bd.algebra.pi_from_nu(flat(posterior["nu"])), flat(posterior["pi"]))
+    assert ("nu" in posterior) == (group == "class_conditional")
+    if "nu" in posterior:
+        pi = bd.algebra.pi_from_nu(flat(posterior["nu"]))
+        np.testing.assert_allclose(pi, flat(posterior["pi"]))
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::FutureWarning")
@@ -60,49 +66,54 @@ def test_arviz_works_unaided(fit):
     plt.close("all")
 
 
-def test_summary_shows_the_range_beside_the_interval(fit):
+def test_summary_is_that_of_the_posterior(fit):
     table = fit.summary(ci_prob=0.5)
-    assert " ".join(table) == "mean sd lower upper hard_cases_lower hard_cases_upper ess_bulk r_hat"
-    for group, column in [("posterior", "upper"), ("hard_cases", "hard_cases_upper")]:
-        expected = float(fit.idata[group]["pi"].sel(given=0, true=2).quantile(0.75))
-        assert table.loc["pi[0, 2]", column] == pytest.approx(expected)
+    assert " ".join(table) == "mean sd lower upper ess_bulk r_hat"
+    expected = float(fit.idata["posterior"]["pi"].sel(given=0, true=2).quantile(0.75))
+    assert table.loc["pi[0, 2]", "upper"] == pytest.approx(expected)
     with pytest.raises(bd.InputError, match="ci_prob"):
         fit.summary(ci_prob=90)
 
 
-def test_printout_gives_both_answers_with_their_assumptions(fit):
+def test_printout_gives_the_answer_and_then_what_an_assumption_would_buy(fit):
     text, rate = " ".join(str(fit).split()), fit.summary().loc["noise_rate"]
-    assert f"{rate['lower']:.1%} to {rate['upper']:.1%}" in text
-    assert f"{rate['hard_cases_lower']:.1%} to {rate['hard_cases_upper']:.1%}" in text
+    lower, upper = fit.idata["class_conditional"]["noise_rate"].quantile([0.05, 0.95]).to_numpy()
+    answer = text.index(f"{rate['lower']:.1%} to {rate['upper']:.1%} of the labels are wrong")
+    assert text.index(f'noise="class-conditional" gives {lower:.1%} to {upper:.1%}') > answer
     for assumption in fit.summary().attrs["assumptions"].values():
         assert assumption in text
 
 
-def test_update_switches_to_hard_cases_and_adds_up(sim, fit):
+def test_update_keeps_the_first_stage_and_adds_up(sim, fit):
     first = fit.update({row: sim.true[row] for row in range(100)})
     second = first.update({row: sim.true[row] for row in range(100, 600)})
-    assert (fit.noise, first.noise) == ("class-conditional", "hard-cases")
+    assert fit.noise == first.noise == "hard-cases"
     assert "rests on 100 verified rows" in " ".join(str(first).split())
     assert second.data.n_verified == 600
-    assert second.idata["class_conditional"]["pi"].equals(fit.idata["posterior"]["pi"])
+    assert second.idata["class_conditional"]["pi"].equals(fit.idata["class_conditional"]["pi"])
     rates = [flat(f.idata["posterior"]["noise_rate"]) for f in (first, second)]
     assert rates[1].std() < 0.75 * rates[0].std()
     assert rates[1].mean() == pytest.approx(np.mean(sim.labels != sim.true), abs=0.03)
 
 
-@pytest.mark.parametrize("scores", ["constant", "random", "swapped"])
-def test_useless_scores_give_no_confident_answer(sim, scores):
+@pytest.mark.parametrize(
+    ("scores", "noise"),
+    [("constant", "auto"), *product(["constant", "random", "swapped"], [SHARP])],
+)
+def test_useless_scores_give_no_confident_answer(sim, scores, noise):
     table = {
         "constant": np.full_like(sim.scores, 1 / 3),
         "random": np.random.default_rng(0).dirichlet([5, 5, 5], len(sim.labels)),
         "swapped": sim.scores[:, [1, 2, 0]],
     }[scores]
     with pytest.warns(bd.DecontaminationWarning) as caught:
-        fit = bd.decontaminate(sim.labels, scores=table, draws=400, random_seed=0)
+        fit = bd.decontaminate(sim.labels, scores=table, noise=noise, draws=400, random_seed=0)
     assert caught[0].filename == __file__
     rate = fit.summary().loc["noise_rate"]
     assert not fit.check().ok
-    assert rate["lower"] < 0.02
+    if noise == SHARP:
+        assert rate["lower"] < 0.02
+    assert rate["lower"] < sim.noise_rate
     assert rate["upper"] > 0.35
     assert "do not identify the noise" in str(fit)
 
@@ -110,7 +121,7 @@ def test_useless_scores_give_no_confident_answer(sim, scores):
 def test_label_with_one_row_gets_a_wide_answer_among_clean_ones():
     sim = bd.simulate(rows_per_label=[1000, 1000, 1], pi=np.eye(3), random_seed=0)
     with pytest.warns(bd.DecontaminationWarning):
-        fit = bd.decontaminate(sim.labels, scores=sim.scores, draws=300, random_seed=0)
+        fit = bd.decontaminate(sim.labels, scores=sim.scores, noise=SHARP, draws=300, random_seed=0)
     table = fit.summary()
     assert np.isfinite(table[["lower", "upper"]]).all(axis=None)
     assert table.loc["contamination[2]", "upper"] - table.loc["contamination[2]", "lower"] > 0.2
@@ -119,7 +130,7 @@ def test_label_with_one_row_gets_a_wide_answer_among_clean_ones():
 def test_rare_clean_positives_do_not_pass_for_noise():
     sim = bd.simulate(2, [19960, 40], distance=2, pi=np.eye(2), random_seed=0)
     with pytest.warns(bd.DecontaminationWarning, match="levelled off"):
-        fit = bd.decontaminate(sim.labels, scores=sim.scores, draws=400, random_seed=0)
+        fit = bd.decontaminate(sim.labels, scores=sim.scores, noise=SHARP, draws=400, random_seed=0)
     assert fit.summary().loc["noise_rate", "lower"] < 0.001
 
 
@@ -128,7 +139,7 @@ def test_verified_rows_count_even_when_the_scores_are_useless(sim):
         fit = bd.decontaminate(
             sim.labels,
             scores=sim.scores[:, [1, 2, 0]],
-            noise="class-conditional",
+            noise=SHARP,
             draws=200,
             random_seed=0,
         )
@@ -144,7 +155,10 @@ def test_verified_rows_count_even_when_the_scores_are_useless(sim):
 def test_weak_scores_fail_the_check_of_irreducibility():
     sim = bd.simulate(distance=0.7, pi=np.eye(3), random_seed=0)
     with pytest.warns(bd.DecontaminationWarning, match="levelled off"):
-        bd.decontaminate(sim.labels, scores=sim.scores, draws=300, random_seed=0)
+        fit = bd.decontaminate(sim.labels, scores=sim.scores, noise=SHARP, draws=300, random_seed=0)
+    # The default answer does not rest on that assumption.
+    note = bd.from_idata(fit.idata, fit.data, random_seed=0).check()["irreducibility"]
+    assert (note.status, note.message) == ("note", fit.check()["irreducibility"].message)
 
 
 def test_too_few_draws_fail_convergence(sim):
