@@ -3,13 +3,17 @@
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lowest faults lint docs notebooks benchmarks
+.PHONY: demo test quick lowest faults lint docs notebooks benchmarks
 
 demo: $(READY)
 	$(BIN)/bayes-decontam demo
 
 test: $(READY)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The tests that do not sample, save a result or start a program.
+quick: $(READY)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --quick
 
 lowest: $(READY)
 	scripts/lowest --numprocesses 2 --dist loadfile

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import matplotlib
 import matplotlib.pyplot as plt
@@ -10,9 +12,40 @@ import bayes_decontam as bd
 matplotlib.use("agg")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick",
+        action="store_true",
+        help="skip a test once it samples, saves or starts a program",
+    )
+
+
 def pytest_configure(config):
     # The tests share their compiled models, and leave the user's own cache alone.
     os.environ.setdefault("BAYES_DECONTAM_CACHE", str(config.rootpath / ".model_cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _slow_steps_skip_if_quick(request):
+    """Tests are sorted by what they do, as markers would go stale."""
+
+    def skip(*_, **__):
+        pytest.skip("It samples, or saves a result.")
+
+    def start(process, args, *more, start=subprocess.Popen.__init__, **options):
+        # Python, our commands and the browser's driver. Libraries' own small helpers may run.
+        if str(args[0]).startswith(sys.prefix):
+            pytest.skip("It starts a program.")
+        start(process, args, *more, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        if request.config.getoption("quick"):
+            patch.setattr("bayes_decontam.sampling.runs.Run.on", skip)
+            patch.setattr("bayes_decontam.sampling.translate.translate", skip)
+            patch.setattr("pymc.sample", skip)
+            patch.setattr("xarray.DataTree.to_netcdf", skip)
+            patch.setattr(subprocess.Popen, "__init__", start)
+        yield
 
 
 @pytest.fixture(scope="module", autouse=True)
