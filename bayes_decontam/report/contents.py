@@ -129,7 +129,8 @@ def _checks(result: Result) -> pd.DataFrame:
 
 def _intervals(name: str, posterior: xr.Dataset, naive: xr.Dataset | None = None) -> pd.DataFrame:
     """One line for each entry of a variable, with a column for each of its dimensions."""
-    draws = posterior[name]
+    # A mean's last digit follows the order in memory, which must not tell a loaded fit from a new.
+    draws = posterior[name].copy(data=np.ascontiguousarray(posterior[name]))
     columns = {"mean": draws.mean(DRAW_DIMS), "median": draws.median(DRAW_DIMS)}
     columns["lower"], columns["upper"] = interval(draws)
     if naive is not None:
