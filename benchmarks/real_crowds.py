@@ -6,8 +6,8 @@ all answers that is wrong. "Independent" is the crowd model's interval.
 
 "Right" is the share of rows whose likeliest class is the true one, with nothing verified. Majority
 vote counts a tie as a random pick among the tied classes. Dawid-Skene is crowd-kit's, with 100
-iterations. The share of the [weighted vote](../crowds.md#when-answers-are-not-independent) was
-chosen with these sets in view. Audits verify 100 rows from `plan_audit`.
+iterations. "Crowd model" is the same share under `noise="class-conditional"`. The weights in the
+vote of rules were chosen with `trec_rules` in view. Audits verify 100 rows from `plan_audit`.
 """
 
 import numpy as np
@@ -45,15 +45,17 @@ def measured(options, name):
         "majority vote": rivals[0],
         "Dawid-Skene": rivals[1],
         "the better": max(rivals),
-        "right": np.mean(fit.label_probabilities().to_numpy().argmax(axis=1) == case.true),
+        "crowd model": np.mean(fit.data.rows.crowd.argmax(axis=1) == case.true),
+        "right": np.mean(fit.corrected_labels() == case.true),
         "failed checks": ", ".join(verdict.name for verdict in fit.check().failed),
     }
-    ends = interval(flat_draws(fit.idata, "noise_rate", "hard_cases"))
+    ends = interval(flat_draws(fit.idata, "noise_rate"))
+    independent = interval(flat_draws(fit.idata, "noise_rate", "class_conditional"))
     found = np.transpose([interval(flat_draws(each.idata, "noise_rate")) for each in after])
     rates = {
         "true rate": rate,
-        "independent": "{:.3f} to {:.3f}".format(*interval(flat_draws(fit.idata, "noise_rate"))),
-        "range": "{:.3f} to {:.3f}".format(*ends),
+        "independent": "{:.3f} to {:.3f}".format(*independent),
+        "interval": "{:.3f} to {:.3f}".format(*ends),
         "holds": float(holds(ends, rate)),
         "width": np.ptp(ends),
         "audits": str(len(after)),

@@ -1,6 +1,7 @@
 """Partial labels and crowds.
 
-Fits use the defaults, but simulated candidate sets get one chain. "Right" is the share of rows
+Fits use the defaults, but simulated candidate sets get one chain. Each is also read under
+`noise="class-conditional"`, from the same first stage. "Right" is the share of rows
 whose likeliest class is the true one, and "claimed" is the mean probability that the fit gave to
 that class. Seconds are CPU seconds for the whole call, with any compiling.
 
@@ -22,6 +23,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
@@ -34,15 +36,21 @@ ROWS = 3000
 ANNOTATORS = 8
 
 
-def fitted(function, evidence, true, seed=0, **inputs):
+def fitted(function, labels, seed=0, **inputs):
+    """The fit under each noise model, and the seconds that the default took."""
     start = time.process_time()
-    fit = function(evidence, random_seed=seed, progressbar=False, **inputs)
+    fit = function(labels, random_seed=seed, progressbar=False, **inputs)
+    seconds, first = round(time.process_time() - start), xr.DataTree.from_dict(fit._first_stage)
+    noise = "class-conditional"
+    sharp = fit.from_sampled(first, fit.verdicts, fit.data, fit.sampling, False, noise)
+    return {"default": fit, noise: sharp}, seconds
+
+
+def by_row(fit, true):
     probabilities = fit.label_probabilities().to_numpy()
-    return fit, {
+    return {
         "right": np.mean(probabilities.argmax(axis=1) == true),
         "claimed": probabilities.max(axis=1).mean(),
-        "seconds": round(time.process_time() - start),
-        "failed checks": ", ".join(verdict.name for verdict in fit.check().failed),
     }
 
 
@@ -61,11 +69,14 @@ def lost(options):
         np.mean(equal_weights(data["X"], candidates, penalty) == true)
         for penalty in (1, 10, 30, 100, 300)
     )
-    return pd.DataFrame(
-        {"seed": seed, "equal weights": baseline}
-        | fitted(decontaminate_partial, candidates, true, seed, features=data["X"])[1]
-        for seed in options.replicates(1)
-    )
+    lines = []
+    for seed in options.replicates(1):
+        fits, seconds = fitted(decontaminate_partial, candidates, seed, features=data["X"])
+        for noise, fit in fits.items():
+            failed = ", ".join(verdict.name for verdict in fit.check().failed)
+            known = {"seed": seed, "noise": noise, "equal weights": baseline}
+            lines.append(known | by_row(fit, true) | {"seconds": seconds, "failed checks": failed})
+    return pd.DataFrame(lines)
 
 
 def keep_answers(answers, per_row, rng):
@@ -87,9 +98,12 @@ def simulated_crowd(rng, n_classes, distance, per_row):
     answers = np.column_stack([plant_flips(rows.true, matrix, rng) for matrix in theta])
     answers = keep_answers(answers, per_row, rng)
     features = rows.features if distance else None
-    fit, measures = fitted(decontaminate_crowd, answers, rows.true, rng, features=features)
-    diagonal = np.einsum("datt->dat", flat_draws(fit.idata, "theta"))
-    return fit, measures, diagonal, right[..., 0], shares
+    fits, _ = fitted(decontaminate_crowd, answers, rng, features=features)
+
+    def diagonal(fit):
+        return np.einsum("datt->dat", flat_draws(fit.idata, "theta"))
+
+    return fits, diagonal, right[..., 0], shares, rows.true
 
 
 def simulated_sets(rng, n_classes, distance):
@@ -97,14 +111,17 @@ def simulated_sets(rng, n_classes, distance):
     choice = rng.gamma(2, size=(n_classes, n_classes)) * (1 - np.eye(n_classes))
     choice /= choice.sum(axis=1, keepdims=True)
     candidates = list(zip(rows.true, plant_flips(rows.true, choice, rng), strict=True))
-    fit, measures = fitted(
-        decontaminate_partial, candidates, rows.true, rng, features=rows.features, chains=1
-    )
-    joint, pi = shares[:, None] * choice, fit.idata["posterior"]["pi"]
-    pairs = list(combinations(range(n_classes), 2))
-    draws = [pi.sel(candidate_set=f"{{{a}, {b}}}", true=a).to_numpy().ravel() for a, b in pairs]
+    fits, _ = fitted(decontaminate_partial, candidates, rng, features=rows.features, chains=1)
+    joint, pairs = shares[:, None] * choice, list(combinations(range(n_classes), 2))
+
+    def mixtures(fit):
+        pi = fit.idata["posterior"]["pi"]
+        return np.transpose(
+            [np.ravel(pi.sel(candidate_set=f"{{{a}, {b}}}", true=a)) for a, b in pairs]
+        )
+
     truth = [joint[a, b] / (joint[a, b] + joint[b, a]) for a, b in pairs]
-    return fit, measures, np.transpose(draws), np.array(truth), shares
+    return fits, mixtures, np.array(truth), shares, rows.true
 
 
 # The replicates, the function, and its arguments.
@@ -117,26 +134,31 @@ SIMULATIONS = {
 
 
 def simulated(function, settings, seed):
-    fit, measures, draws, truth, shares = function(np.random.default_rng([1, seed]), *settings)
-    prevalence = flat_draws(fit.idata, "prevalence")
-    return {
-        "error": np.abs(draws.mean(axis=0) - truth).mean(),
-        "coverage": covers(draws, truth),
-        "width": width(draws),
-        "prevalence: coverage": covers(prevalence, shares),
-        "prevalence: width": width(prevalence),
-        "right": measures["right"],
-        "claimed": measures["claimed"],
-        "checks passed": fit.check().ok,
-    }
+    fits, draws_of, truth, shares, true = function(np.random.default_rng([1, seed]), *settings)
+
+    def measured(fit):
+        draws, prevalence = draws_of(fit), flat_draws(fit.idata, "prevalence")
+        return {
+            "error": np.abs(draws.mean(axis=0) - truth).mean(),
+            "coverage": covers(draws, truth),
+            "width": width(draws),
+            "prevalence: coverage": covers(prevalence, shares),
+            "prevalence: width": width(prevalence),
+            **by_row(fit, true),
+            "checks passed": fit.check().ok,
+        }
+
+    return {noise: measured(fit) for noise, fit in fits.items()}
 
 
 def coverage(options):
     lines = []
     for case, (full, function, *settings) in SIMULATIONS.items():
-        runs = pd.DataFrame(options.repeat(full, partial(simulated, function, settings)))
-        lines.append({"case": case, "replicates": len(runs), **runs.mean()})
-        print(lines[-1], flush=True)
+        runs = options.repeat(full, partial(simulated, function, settings))
+        for noise in runs[0]:
+            means = pd.DataFrame(each[noise] for each in runs).mean()
+            lines.append({"case": case, "noise": noise, "replicates": len(runs), **means})
+            print(lines[-1], flush=True)
     return pd.DataFrame(lines)
 
 

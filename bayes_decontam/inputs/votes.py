@@ -77,7 +77,7 @@ class Votes:
         """The votes for each listed class, and none for the rest."""
         row, _, named = self.answers
         counts = cross_table(row, shortlist.column(named, row), shortlist.classes.shape)
-        return (counts * (shortlist.classes != EMPTY)).astype(np.float32)
+        return np.asarray(counts * (shortlist.classes != EMPTY), dtype=np.float32)
 
     def leading(self, n: int) -> IntArray:
         """Each row's `n` classes with the most votes, and `EMPTY` where it has fewer."""

@@ -74,7 +74,7 @@ class Consensus(NamedTuple):
         def given_truth(truth: FloatArray) -> Consensus:
             truth = truth * sizes.astype(float)[:, None]
             by_class = _by_class(truth, shortlist)
-            own = labeller and labeller.weights(truth, by_class)
+            own = None if labeller is None else labeller.weights(truth, by_class)
             shares = by_class.sum(axis=0) / sizes.sum()
             return cls(voters.weights(truth, by_class), discount, own, shares)
 
@@ -145,7 +145,7 @@ class _Voters:
         # A rule is asked about every row.
         asked = np.where(self._one_sided, self._n_rows, answers)
         seen = self._answered @ by_class
-        seen = seen.toarray() if sparse.issparse(seen) else seen
+        seen = seen.toarray() if isinstance(seen, sparse.csr_array) else seen
         of_class = np.where(self._one_sided, by_class.sum(axis=0), seen)
         common = (right.sum() + 1) / (answers.sum() + 2)
         accuracy = (right.sum(axis=1, keepdims=True) + weight * common) / (answers + weight)

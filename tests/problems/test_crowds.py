@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from every_result import assert_saves_plots_and_reports
 
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
@@ -15,9 +16,10 @@ from bayes_decontam.problems.crowds.checks import (
     independence_verdict,
     people_misfit,
 )
-from bayes_decontam.problems.crowds.voting import share_of_vote, weighted_vote
+from bayes_decontam.problems.weak.labels import resolve
 from bayes_decontam.problems.weak.posterior import thin
 from bayes_decontam.report import write_report
+from bayes_decontam.results.crowd import CrowdFit
 from bayes_decontam.simulation import plant_flips, simulate
 
 THETA = np.array(
@@ -33,6 +35,7 @@ WIDE = pd.DataFrame({"ann": ["a", "b", None], "bob": ["a", "", "b"]}, index=["x"
 LONG = pd.DataFrame(
     {"row": list("zxyx"), "annotator": ["bob", "bob", "ann", "ann"], "answer": list("baba")}
 )
+SHARP = {"noise": "class-conditional", "draws": 250, "random_seed": 0}
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +55,7 @@ def overlapping(answers):
     newcomer = np.full(len(answers), np.nan)
     newcomer[:2] = answers[:2, 0]
     table = np.column_stack([answers, newcomer])
-    return table, decontaminate_crowd(table, draws=250, random_seed=0)
+    return table, decontaminate_crowd(table, **SHARP)
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +65,12 @@ def single(sim, answers):
     worker = rows % len(THETA)
     long = pd.DataFrame({"task": rows, "worker": worker, "label": answers[rows, worker]})
     return decontaminate_crowd(long, features=sim.features, draws=250, random_seed=0)
+
+
+def under(noise, fit):
+    """The same first stage, under this noise model."""
+    first = xr.DataTree.from_dict(fit._first_stage)
+    return CrowdFit.from_sampled(first, fit.verdicts, fit.data, fit.sampling, False, noise)
 
 
 def assert_recovers_theta(fit, most_sd):
@@ -88,14 +97,35 @@ def test_a_newcomer_is_pooled_with_the_crowd(overlapping):
 
 
 def test_features_make_one_answer_a_row_enough(sim, answers, single):
-    assert_recovers_theta(single, 0.05)
-    probabilities = single.label_probabilities()
+    sharp = under("class-conditional", single)
+    assert_recovers_theta(sharp, 0.05)
+    probabilities = sharp.label_probabilities()
     right = probabilities.idxmax(axis=1).to_numpy() == sim.true
     assert right[100:].mean() > 0.93
     assert right[:100].mean() > 0.85
     assert probabilities.max(axis=1).mean() == pytest.approx(right.mean(), abs=0.02)
-    noise_rate = single.summary().loc["noise_rate", "mean"]
+    noise_rate = sharp.summary().loc["noise_rate", "mean"]
     assert noise_rate == pytest.approx(np.mean(answers != sim.true[:, None]), abs=0.03)
+
+
+def test_the_default_agrees_with_itself_and_holds_the_truth(sim, single):
+    rate = single.summary(var_names="majority_noise_rate").iloc[0]
+    issues = single.label_issues()
+    assert rate["lower"] < np.mean(issues["given"] != sim.true) < rate["upper"]
+    assert issues["p_wrong"].mean() == pytest.approx(rate["mean"], abs=0.01)
+    assert np.mean(issues["likeliest"] == sim.true) > np.mean(issues["given"] == sim.true)
+
+
+def test_sampled_labels_follow_the_crowd_model_if_that_is_asked_for(sim, overlapping):
+    _, fit = overlapping
+    labels = fit.sample_labels(50)
+    assert labels.attrs["noise"] == "class-conditional"
+    assert np.abs(labels.mean(axis=1) - fit.label_probabilities()[1]).mean() < 0.02
+    wrong = [
+        np.mean(sim.true != x.to_numpy().T)
+        for x in (labels, fit.sample_labels(50, noise="hard-cases"))
+    ]
+    assert wrong[0] + 0.03 < wrong[1]
 
 
 def test_the_printout_names_the_worst_annotator(single):
@@ -105,7 +135,7 @@ def test_the_printout_names_the_worst_annotator(single):
 
 def test_annotators_are_sorted_by_the_accuracy_that_is_printed(single):
     idata = single.idata.copy(deep=True)
-    accuracy = idata["hard_cases"]["accuracy"].to_numpy()
+    accuracy = idata["posterior"]["accuracy"].to_numpy()
     accuracy[...] = accuracy[..., ::-1].copy()
     listed = re.search(r"lowest first:\n(.*)True class", repr(replace(single, idata=idata)), re.S)
     means = [float(mean) for mean in re.findall(r": ([\d.]+)%", listed[1])]
@@ -124,15 +154,15 @@ def test_answers_that_copy_each_other_fail_a_check(overlapping):
     copied[:500, :5] = table[:500, :1]
     misfit = people_misfit(thin(fit.idata["posterior"].to_dataset()), read_answers(copied), None)
     assert not independence_verdict(misfit, None).ok
-    assert share_of_vote(misfit, None) == 0.5
 
 
-def test_the_vote_weighs_people_by_their_care():
+def test_the_scorers_targets_weigh_people_by_their_care():
     rng = np.random.default_rng(0)
     true = rng.integers(3, size=2000)
     table = np.column_stack([plant_flips(true, p, rng) for p in (0.1, 0.1, 0.55, 0.6, 0.65)])
     read = read_answers(table)
-    right = [np.mean(p.argmax(axis=1) == true) for p in (weighted_vote(read, None), read.votes)]
+    resolved = resolve(read, np.arange(2000), None)
+    right = [np.mean(p.argmax(axis=1) == true) for p in (resolved, read.support)]
     assert right[0] > right[1] + 0.05
 
 
@@ -141,14 +171,14 @@ def test_a_table_of_frequencies_gives_the_fit_of_its_rows(overlapping):
     lines, line, counts = np.unique(
         np.nan_to_num(table, nan=-1), axis=0, return_inverse=True, return_counts=True
     )
-    found = decontaminate_crowd(lines.astype(int), frequencies=counts, draws=250, random_seed=0)
+    found = decontaminate_crowd(lines.astype(int), frequencies=counts, **SHARP)
     assert_recovers_theta(found, 0.02)
     np.testing.assert_allclose(
         found.label_probabilities().iloc[line], fit.label_probabilities(), atol=0.05
     )
-    ours, theirs = (each.summary().loc["noise_rate"] for each in (found, fit))
-    columns = ["lower", "upper", "hard_cases_lower"]
-    np.testing.assert_allclose(ours[columns], theirs[columns], atol=0.03)
+    for noise, ends in {"class-conditional": ["lower", "upper"], "auto": ["lower"]}.items():
+        ours, theirs = (under(noise, each).summary().loc["noise_rate"] for each in (found, fit))
+        np.testing.assert_allclose(ours[ends], theirs[ends], atol=0.03)
     assert "on 3,000 rows" in repr(found)
 
 
@@ -173,24 +203,24 @@ def test_too_little_overlap_without_scores_fails_a_check(answers):
     ],
 )
 def test_every_form_gives_the_same_answers(table, columns):
-    read = read_answers(table, columns=columns)
-    assert read.row.tolist() == [0, 0, 1, 2]
-    assert read.annotator.tolist() == [0, 1, 0, 1]
-    assert read.given.tolist() == [0, 0, 1, 1]
+    row, annotator, given = read_answers(table, columns=columns).votes.answers
+    assert row.tolist() == [0, 0, 1, 2]
+    assert annotator.tolist() == [0, 1, 0, 1]
+    assert given.tolist() == [0, 0, 1, 1]
 
 
 def test_minus_one_is_a_class_only_when_listed():
     assert read_answers([[0, -1], [1, None]]).classes.tolist() == [0, 1]
     table = np.array([[0, 0], [1, -1], [-1, 1]])
     assert read_answers(table).findings[0].name == "gaps"
-    assert len(read_answers(table, classes=[-1, 0, 1]).row) == 6
+    assert read_answers(table, classes=[-1, 0, 1]).row_counts.tolist() == [2, 2, 2]
 
 
 def test_a_long_table_follows_the_index_of_the_features():
     features = pd.DataFrame({"size": range(4)}, index=list("zwyx"))
     read = read_answers(LONG, others=(features,))
     assert read.index.names.equals(features.index)
-    assert read.votes.tolist() == [[0, 1], [0, 0], [0, 1], [1, 0]]
+    assert read.support.tolist() == [[0, 1], [0, 0], [0, 1], [1, 0]]
 
 
 @pytest.mark.parametrize(
@@ -204,9 +234,10 @@ def test_a_long_table_follows_the_index_of_the_features():
         (LONG, {"features": np.eye(3)}, "features or scores lack: 'z'"),
         (LONG, {"features": pd.DataFrame(np.eye(4), index=list("xyzz"))}, "duplicates"),
         (WIDE, {"features": np.eye(4)}, "4 rows"),
+        (WIDE, {"noise": "independent"}, "noise must be"),
         (WIDE, {"estimator": object()}, "needs features"),
         (WIDE, {"frequencies": [1, 0.5, 1]}, "frequencies holds fractions"),
-        (WIDE.set_axis(["ann", "ann"], axis=1), {}, "Several annotators"),
+        (WIDE.set_axis(["ann", "ann"], axis=1), {}, "Several voters"),
         (pd.DataFrame({"id": range(50), "who": 1, "said": [0, 1] * 25}), {}, "'id'.*row names"),
         (np.full((3, 3), np.nan), {}, "no class at all"),
         (np.arange(40_000).reshape(100, 400).T % 100, {}, "limit"),
@@ -223,13 +254,14 @@ def test_result_saves_plots_and_reports(single, tmp_path):
     assert list(rows["likeliest"]) == list(single.label_probabilities().idxmax(axis=1))
 
 
-def test_the_range_and_gold_questions_find_mistakes_that_the_crowd_shares(sim, overlapping):
-    table, fit = overlapping
+def test_the_default_and_gold_questions_find_mistakes_that_the_crowd_shares(sim, overlapping):
+    table, sharp = overlapping
+    fit = under("auto", sharp)
     # On a fifth of the rows, the whole crowd sees the other class.
     true = np.where(np.arange(3000) % 5 == 0, 1 - sim.true, sim.true)
     rate = np.mean((table != true[:, None])[~np.isnan(table)])
-    before = fit.summary().loc["noise_rate"]
-    assert before["upper"] < rate < before["hard_cases_upper"]
+    before = sharp.summary().loc["noise_rate"]
+    assert before["upper"] < rate < fit.summary().loc["noise_rate", "upper"]
 
     rows = fit.plan_audit(200).rows
     audited = fit.update(pd.Series(true[rows], rows))
@@ -238,7 +270,7 @@ def test_the_range_and_gold_questions_find_mistakes_that_the_crowd_shares(sim, o
     assert audited.check()["shared_errors"].status == "pass"
     assert (audited.corrected_labels()[rows] == true[rows]).all()
     assert audited.label_issues()["verified"].sum() == 200
-    assert audited.idata["class_conditional"].equals(fit.idata["posterior"])
+    assert audited.idata["class_conditional"].equals(sharp.idata["posterior"])
 
 
 @pytest.mark.parametrize("keep_silent_rows", [True, False])
@@ -247,7 +279,7 @@ def test_whether_a_rule_fires_is_its_evidence(keep_silent_rows):
     true, named = rng.integers(2, size=2000), np.arange(6) % 2
     fired = rng.random((2000, 6)) < np.where(true[:, None] == named, 0.45, 0.06)
     kept = fired.any(axis=1) | keep_silent_rows
-    fit = decontaminate_crowd(np.where(fired, named, np.nan)[kept], draws=300, random_seed=0)
+    fit = decontaminate_crowd(np.where(fired, named, np.nan)[kept], **SHARP)
     rate = fit.summary(0.99).loc["noise_rate"]
     assert rate["lower"] < np.mean((true[:, None] != named)[fired]) < rate["upper"] < 0.17
     firing = fit.idata["posterior"]["firing"].mean(("chain", "draw"))
@@ -256,7 +288,7 @@ def test_whether_a_rule_fires_is_its_evidence(keep_silent_rows):
     assert fit.check()["independence"].status == "pass"
 
 
-def test_rules_that_copy_each_other_fail_a_check_and_share_one_vote():
+def test_rules_that_copy_each_other_fail_the_crowd_model_and_share_one_vote():
     rng = np.random.default_rng(0)
     true, named = rng.integers(2, size=2000), np.arange(6) % 2
     fired = rng.random((2000, 6)) < np.where(true[:, None] == named, 0.45, 0.06)
@@ -265,16 +297,21 @@ def test_rules_that_copy_each_other_fail_a_check_and_share_one_vote():
     kept = fired.any(axis=1)
     table, true = np.where(fired, named, np.nan)[kept], true[kept]
     with pytest.warns(DecontaminationWarning, match="fire together"):
-        fit = decontaminate_crowd(table, draws=300, random_seed=0)
+        sharp = decontaminate_crowd(table, **SHARP)
+    fit = under("auto", sharp)
+    assert fit.check()["independence"].status == "note"
+    rate = fit.summary().loc["noise_rate"]
+    assert rate["lower"] < np.mean((true[:, None] != named)[fired[kept]]) < rate["upper"]
     right = np.mean(fit.corrected_labels() == true)
-    assert right > np.mean(read_answers(table).votes.argmax(axis=1) == true)
-    # The vote leaves out what a rule's silence says, so it may claim too little, but not more.
+    # In a majority vote, a tie is right half of the time.
+    support = read_answers(table).support[np.arange(len(true)), true]
+    assert right > np.mean(np.sign(support - 0.5) + 1) / 2
     assert 0.7 < fit.label_probabilities().max(axis=1).mean() < right + 0.02
 
 
 def test_the_summary_has_what_the_printout_shows_and_offers_no_internal_name(single):
     table = single.summary(var_names=["noise_rate", "majority_noise_rate"])
-    lower, upper = table.loc["majority_noise_rate", ["hard_cases_lower", "hard_cases_upper"]]
+    lower, upper = table.loc["majority_noise_rate", ["lower", "upper"]]
     assert f"majority is wrong: {lower:.1%} to {upper:.1%}" in str(single)
     assert table.attrs["ci_prob"] == 0.9
     with pytest.raises(InputError, match=r"from 'noise_rate'.* 'theta', 'majority_noise_rate'\.$"):

@@ -1,4 +1,5 @@
 import dataclasses
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,11 +7,11 @@ import pytest
 from every_result import assert_saves_plots_and_reports
 from scipy import sparse
 
-from bayes_decontam import plots
+from bayes_decontam import load, plots
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.candidates import read_candidates
-from bayes_decontam.problems.partial import decontaminate_partial
+from bayes_decontam.problems.partial import PartialFit, decontaminate_partial
 from bayes_decontam.problems.partial.fit import _identification_verdict
 from bayes_decontam.simulation import plant_flips, simulate
 
@@ -18,6 +19,7 @@ NAMES = np.array(["ant", "bee", "cat"])
 COMPANION = np.array([[0, 0.8, 0.2], [0.3, 0, 0.7], [0.75, 0.25, 0]])
 SETS = [{"ant", "bee"}, {"cat"}, {"ant", "bee"}, {"bee", "cat"}]
 MATRIX = np.array([[1, 1, 0], [0, 0, 1], [1, 1, 0], [0, 1, 1]], dtype=bool)
+SHARP = {"noise": "class-conditional", "draws": 250, "random_seed": 0}
 
 
 @pytest.fixture(scope="module")
@@ -30,8 +32,25 @@ def case():
     names = pd.Index([f"row{i}" for i in range(len(sets))])
     features = pd.DataFrame(sim.features, index=names).sample(frac=1, random_state=0)
     candidates = pd.Series(sets, index=names)
-    fit = decontaminate_partial(candidates, features=features, draws=250, random_seed=0)
-    return sim, candidates, fit
+    return sim, candidates, decontaminate_partial(candidates, features=features, **SHARP)
+
+
+@pytest.fixture(scope="module")
+def default(case):
+    """The same first stage, with the truth model's answer."""
+    *_, sharp = case
+    return PartialFit.from_sampled(sharp.idata, sharp.verdicts, sharp.data, sharp.sampling, False)
+
+
+@pytest.fixture(scope="module")
+def lookalikes():
+    """Each false candidate is the class that the row resembles most. A fifth of rows have none."""
+    sim = simulate(distance=2, random_seed=0)
+    scores, own = sim.true_probabilities(), np.eye(3, dtype=bool)[sim.true]
+    sets = own | np.eye(3, dtype=bool)[(scores * ~own).argmax(axis=1)]
+    sets[::5] = own[::5]
+    fit = decontaminate_partial(sets, scores=scores, draws=250, random_seed=0)
+    return sim.true, sets, fit
 
 
 def test_mixtures_match_the_truth_and_keep_their_zeros(case):
@@ -61,6 +80,70 @@ def test_rows_are_resolved_as_well_as_bayes_rule_can(case):
     assert probabilities.max(axis=1).mean() == pytest.approx(right, abs=0.02)
 
 
+def test_the_default_holds_the_truth_and_resolves_the_rows_as_well(case, default):
+    sim, candidates, sharp = case
+    assert default.idata["class_conditional"].equals(sharp.idata["posterior"])
+    table, true = default.summary(var_names=["noise_rate", "prevalence", "pi"]), NAMES[sim.true]
+    wrong, joint = np.mean(sharp.corrected_labels() != true), sim.prevalence[:, None] * COMPANION
+    actual = {
+        "noise_rate": wrong,
+        "prevalence[ant]": sim.prevalence[0],
+        "pi[{ant, bee}, ant]": joint[0, 1] / (joint[0, 1] + joint[1, 0]),
+    }
+    for name, value in actual.items():
+        assert table.loc[name, "lower"] < value < table.loc[name, "upper"], name
+    assert table.loc["pi[{ant, bee}, cat]", "upper"] == 0
+    members = np.array([[name in row for name in NAMES] for row in candidates])
+    assert (default.label_probabilities().to_numpy()[~members] == 0).all()
+    assert np.mean(default.corrected_labels() != true) < wrong + 0.01
+    p_wrong = default.label_issues()["p_wrong"].mean()
+    assert p_wrong == pytest.approx(table.loc["noise_rate", "mean"], abs=0.005)
+
+
+def test_an_audit_finds_how_often_the_likeliest_candidate_is_wrong(lookalikes):
+    true, sets, fit = lookalikes
+    plan = fit.plan_audit(200)
+    assert (sets[plan.rows].sum(axis=1) == 2).all()
+    audited = fit.update(pd.Series(true[plan.rows], plan.rows))
+    wrong = np.mean(fit.label_issues()["given"] != true)
+    rates = [each.idata["posterior"]["noise_rate"] for each in (fit, audited)]
+    # A plain sample of 200 rows would leave this deviation.
+    plain = np.sqrt(wrong * (1 - wrong) / 200)
+    assert abs(rates[1].mean() - wrong) < 3 * rates[1].std()
+    assert rates[1].std() < min(plain, rates[0].std() / 2)
+    shares = audited.idata["posterior"]["prevalence"]
+    error = abs(shares.mean(("chain", "draw")) - np.bincount(true) / len(true))
+    assert (error < 3 * shares.std(("chain", "draw"))).all()
+    assert (audited.corrected_labels()[plan.rows] == true[plan.rows]).all()
+    assert (audited.label_probabilities().to_numpy()[~sets] == 0).all()
+    assert np.take_along_axis(sets, audited.sample_labels(5).to_numpy(), axis=1).all()
+    assert audited.check()["verified_rows"].status == "pass"
+    assert "200 verified rows" in str(audited)
+
+
+def test_a_classifier_is_evaluated_against_the_true_classes(case, default):
+    sim, candidates, _ = case
+    predicted = pd.Series(NAMES[sim.true_probabilities().argmax(axis=1)], candidates.index)
+    accuracy = default.evaluate(predicted)["posterior"]["accuracy"]
+    lower, upper = accuracy.quantile([0.05, 0.95])
+    assert lower < np.mean(predicted == NAMES[sim.true]) < upper < lower + 0.25
+
+
+@pytest.mark.parametrize("true", ["cat", "dog"])
+def test_a_verified_class_must_be_a_candidate(case, default, true):
+    row = next(name for name, own in case[1].items() if own == {"ant", "bee"})
+    with pytest.raises(InputError, match=f"'{row}' is not among their candidates"):
+        default.update({row: true})
+
+
+def test_a_file_without_rows_can_be_audited():
+    fit = load(Path(__file__).parents[1] / "released" / "0b58224" / "partial.nc")
+    sets = fit.idata["constant_data"]
+    assert fit.noise == "class-conditional"
+    assert fit.data.rows.candidates.sum() == (sets["rows"] * sets["members"]).sum()
+    assert (fit.label_probabilities().loc[fit.plan_audit(20).rows].max(axis=1) < 1).all()
+
+
 def test_rare_sets_are_pooled_and_keep_their_rows(case):
     _, _, fit = case
     assert fit.idata["constant_data"]["rows"].sel(candidate_set="rare sets") == 5
@@ -75,7 +158,7 @@ def test_weights_undo_a_biased_sample(case):
     weight = np.where(sim.true == 0, 0.03, 0.01)[kept]
     scores = sim.true_probabilities()[kept]
     fit = decontaminate_partial(
-        list(candidates[kept]), scores=scores, sample_weight=weight, draws=250, random_seed=0
+        list(candidates[kept]), scores=scores, sample_weight=weight, **SHARP
     )
     shares = fit.idata["posterior"]["prevalence"]
     sd = shares.std(("chain", "draw"))
@@ -160,6 +243,7 @@ def test_bad_candidates_are_refused(candidates, message):
     [
         ({}, "Pass features"),
         ({"features": np.eye(4), "scores": np.eye(4)}, "not both"),
+        ({"features": np.eye(4), "noise": "none"}, "noise must be"),
         ({"features": np.eye(3)}, "3 rows"),
         ({"features": np.eye(4), "draws": 0}, "positive whole number"),
         ({"features": np.eye(4), "sample_weight": [1, -1, 1, 1]}, "sample_weight is negative"),
@@ -179,8 +263,10 @@ def test_unidentified_mixtures_fail_a_check():
     assert not _identification_verdict(read_candidates(SETS), None).ok
 
 
-def test_result_saves_plots_and_reports(case, tmp_path):
-    *_, fit = case
+@pytest.mark.parametrize("noise", ["hard-cases", "class-conditional"])
+def test_result_saves_plots_and_reports(case, default, noise, tmp_path):
+    fit = default if noise == "hard-cases" else case[2]
+    assert fit.noise == noise
     (image,) = plots.pi(fit).axes[0].images
     np.testing.assert_allclose(image.get_array(), fit.idata["posterior"]["pi"].mean(axis=(0, 1)))
-    assert_saves_plots_and_reports(fit, tmp_path)
+    assert_saves_plots_and_reports(fit, tmp_path, audits=True)

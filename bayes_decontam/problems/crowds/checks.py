@@ -10,6 +10,7 @@ from scipy.stats import norm
 from bayes_decontam._base.verdicts import Verdict, listing
 from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.answers import Crowd
+from bayes_decontam.problems.crowds.rules import fired_together
 from bayes_decontam.problems.weak.posterior import class_probabilities
 from bayes_decontam.sampling.quantities import flat
 
@@ -86,13 +87,11 @@ def rules_misfit(posterior: xr.Dataset, crowd: Crowd, design_effect: float = 1.0
     rules = np.flatnonzero(crowd.is_rule)
     if len(rules) < 2:
         return None
-    busiest = np.argsort(-crowd.answer_counts[rules], kind="stable")[:_MOST_RULES]
-    fired, sizes = crowd.votes.table[:, rules[busiest]].sign().astype(float), crowd.weights.mass
-    observed = (fired.T @ fired.multiply(sizes[:, None])).toarray()
+    busiest, observed = fired_together(crowd, _MOST_RULES)
     firing, shares = flat(posterior["firing"]), flat(posterior["prevalence"])
     if crowd.lacks_silent_rows:
         shares = shares / (1 - np.prod(1 - firing, axis=1))
-    firing, n_rows = firing[:, busiest], sizes.sum()
+    firing, n_rows = firing[:, busiest], crowd.weights.mass.sum()
     expected = np.einsum("dat,dbt->ab", firing * shares[:, None], firing, optimize=True)
     expected *= n_rows / len(firing)
     # The root of a count has a deviation of a half at most, however rare the pair.
@@ -111,7 +110,10 @@ def independence_verdict(people: Misfit | None, rules: Misfit | None) -> Verdict
     """Whether answers are independent given the class."""
     remedy = "Leave noise out, and verify a sample."
     if rules and rules.size > 1:
-        found = f"{rules.found} Rules that copy or exclude each other mislead the crowd model."
+        found = (
+            f"{rules.found} Rules that copy or exclude each other mislead the crowd model, so a "
+            "weighted vote takes its place for single rows."
+        )
         return Verdict("independence", "fail", found, remedy)
     if people and people.size > 1:
         found = (

@@ -1,6 +1,6 @@
 """The entry point for crowds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from bayes_decontam.problems.crowds.checks import (
     people_misfit,
     rules_misfit,
 )
+from bayes_decontam.problems.crowds.rules import vote_of_rules
 from bayes_decontam.problems.weak.fitting import check_storage, sample_first_stage
 from bayes_decontam.problems.weak.posterior import class_probabilities, draw_prevalence, thin
 from bayes_decontam.problems.weak.scoring import Scoring
@@ -206,9 +207,12 @@ def _with_rules(
     return posterior, (fired * own).sum(axis=3) / fired.sum(axis=3)
 
 
-def _weigh(
-    posterior: xr.Dataset, crowd: Crowd, by_scores: Iterator[FloatArray]
-) -> Iterator[FloatArray]:
+def _weigh(posterior: xr.Dataset, crowd: Crowd, scoring: Scoring) -> FloatArray:
+    misfit = rules_misfit(posterior, crowd, scoring.design_effect)
+    if misfit and misfit.size > 1:
+        return vote_of_rules(crowd, scoring.ladders)
+    total = np.zeros(crowd.support.shape)
+    by_scores = class_probabilities(posterior, scoring.ladders, by_row=True)
     thetas, is_rule = flat(posterior["theta"]), crowd.is_rule
     firings = flat(posterior["firing"]) if is_rule.any() else thetas[:, :0, 0]
     (row, annotator, given), n_classes = crowd.votes.answers, len(crowd.classes)
@@ -221,4 +225,5 @@ def _weigh(
         if crowd.lacks_silent_rows:
             silence -= np.log(-np.expm1(silence))
         from_answers = said @ log_theta.transpose(0, 2, 1).reshape(-1, n_classes)
-        yield softmax(np.log(prior) + silence + from_answers, axis=1)
+        total += softmax(np.log(prior) + silence + from_answers, axis=1)
+    return total / len(thetas)

@@ -13,7 +13,7 @@ from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.candidates import RARE_SETS, Candidates, read_candidates
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Noise
 from bayes_decontam.problems.weak.fitting import check_storage, sample_first_stage
-from bayes_decontam.problems.weak.posterior import draw_prevalence
+from bayes_decontam.problems.weak.posterior import class_probabilities, draw_prevalence
 from bayes_decontam.problems.weak.scoring import Scoring
 from bayes_decontam.results.partial import PartialFit as PartialFit
 from bayes_decontam.sampling.diagnostics import convergence_verdict
@@ -154,13 +154,14 @@ def _complete(
     ]
 
 
-def _weigh(
-    posterior: xr.Dataset, sets: Candidates, by_scores: Iterator[FloatArray]
-) -> Iterator[FloatArray]:
+def _weigh(posterior: xr.Dataset, sets: Candidates, scoring: Scoring) -> FloatArray:
     """P(true | set, scores) is in proportion to pi times P(scores | true)."""
+    total = np.zeros((len(sets.row_set), len(sets.classes)))
+    by_scores = class_probabilities(posterior, scoring.ladders, by_row=True)
     for pi, prior in zip(_mixtures(posterior, sets), by_scores, strict=True):
         mean = prior[0] if len(prior) == 1 else np.average(prior, 0, sets.weights.mass)
-        yield normalise(pi[sets.row_set] * prior / mean)
+        total += normalise(pi[sets.row_set] * prior / mean)
+    return normalise(total)
 
 
 def _mixtures(posterior: xr.Dataset, sets: Candidates) -> Iterator[FloatArray]:

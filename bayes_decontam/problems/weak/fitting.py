@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +14,7 @@ from bayes_decontam._base.verdicts import InputError, Verdict
 from bayes_decontam.data import Data
 from bayes_decontam.data.additions import with_verified
 from bayes_decontam.problems.weak.labels import WeakLabels, as_data
-from bayes_decontam.problems.weak.posterior import class_probabilities, thin
+from bayes_decontam.problems.weak.posterior import thin
 from bayes_decontam.problems.weak.scoring import Scoring, score_rows
 from bayes_decontam.sampling.settings import check_sizes
 
@@ -36,7 +36,7 @@ def sample_first_stage[L: WeakLabels](
     labels: L,
     build: Callable[[L, Scoring], pm.Model],
     complete: Callable[[xr.DataTree, L, Scoring, np.random.Generator], list[Verdict]],
-    weigh: Callable[[xr.Dataset, L, Iterator[FloatArray]], Iterator[FloatArray]],
+    weigh: Callable[[xr.Dataset, L, Scoring], FloatArray],
     *,
     groups: Any,
     verified: Any,
@@ -48,8 +48,8 @@ def sample_first_stage[L: WeakLabels](
 ) -> Sampled:
     """Score the rows, sample the model that `build` gives, and find each row's class.
 
-    `complete` adds what the model leaves out to the sampled groups, and checks them. `weigh` turns
-    each draw's P(class | scores) into P(class | scores, labels).
+    `complete` adds what the model leaves out to the sampled groups, and checks them. `weigh` gives
+    P(class | scores, labels) by row, as a mean over some draws.
     """
     rng = own_rng(random_seed)
     scoring = score_rows(
@@ -63,10 +63,7 @@ def sample_first_stage[L: WeakLabels](
         model, draws=draws, chains=chains, random_seed=rng, progressbar=progressbar
     )
     verdicts = (*complete(idata, labels, scoring, rng), *scoring.findings, *labels.findings)
-    few = thin(idata["posterior"].to_dataset())
-    by_scores = class_probabilities(few, scoring.ladders, by_row=True)
-    total = np.asarray(sum(weigh(few, labels, by_scores)))
-    probabilities = total / (few.sizes["chain"] * few.sizes["draw"])
+    probabilities = weigh(thin(idata["posterior"].to_dataset()), labels, scoring)
     data = as_data(labels, probabilities, scoring.scores, groups)
     data = replace(data, design_effect=scoring.design_effect)
     return Sampled(idata, verdicts, data if verified is None else with_verified(data, verified))

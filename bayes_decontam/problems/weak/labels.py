@@ -30,7 +30,8 @@ def resolve(labels: WeakLabels, rows: IntArray, scores: FloatArray | None) -> Fl
     answered = 1.0 * (labels.row_counts[rows] > 0)
     before = np.ones((len(rows), n_classes)) if scores is None else scores
     consensus = Consensus.fit(votes, None, answered, n_classes, (before, before))
-    return np.asarray(answered[:, None] * consensus.probabilities(votes, None, (before, before))[1])
+    _, found = consensus.probabilities(votes, None, (before, before))
+    return np.asarray(answered[:, None] * normalise(found.astype(float)))
 
 
 def _among_candidates(labels: Candidates, rows: IntArray, scores: FloatArray | None) -> FloatArray:
