@@ -13,10 +13,11 @@ from benchmarks.common import Options
 
 HERE = Path(__file__).parent
 PAGES = HERE.parent / "docs" / "benchmarks"
+_SHARED = {"__main__", "common", "peers", "planted_sets", "real_sets"}
 TOPICS = sorted(
     module.name
     for module in pkgutil.iter_modules([str(HERE)])
-    if not module.ispkg and module.name not in {"__main__", "common", "peers", "real_sets"}
+    if not module.ispkg and module.name not in _SHARED
 )
 
 

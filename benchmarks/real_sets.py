@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
@@ -15,6 +16,9 @@ SCORED = ["cifar10n", "cifar10h", "labelme", "agnews_crowd", "youtube_rules", "h
 JUDGED = ["llmjudge", "triviaqa_judges", "xstest", "summeval", "cebab", "pandalm"]
 CROWDS = ["sentiment", "rte", "zencrowd", "dog", "tweets", "web"]
 REAL = [*SCORED, *JUDGED, *CROWDS, "trec_rules", "noisebench", "mmlu_redux"]
+# The model's terms and the form of its prior were chosen without these.
+LATER = ["wmt_ted", "hanna", "arena", "chexpert_checks", "drug_labels", "oslo_land", "pico_tokens"]
+SCORED_LATER = ["chexpert_checks", "drug_labels"]
 GRADED = ["llmjudge", "summeval", "web"]
 # Sets that share their rows, or the study that labelled them.
 RELATIVES = {"cifar10h": "cifar10n", "cifar10_test": "cifar10n", "cebab": "summeval"}
@@ -77,6 +81,8 @@ def arrays_of(options, name):
 @cache
 def features_of(options, name):
     arrays = arrays_of(options, name)
+    if "judge_scores" in arrays:
+        return np.nan_to_num(stats.zscore(arrays["judge_scores"], nan_policy="omit"))
     if "X" not in arrays and "proba" not in arrays:
         words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
         return words.fit_transform(arrays["text"])
@@ -125,7 +131,9 @@ def with_votes(options, case):
 @cache
 def real_case(options, name):
     """Scores where a set has features or only text, and otherwise the other labellers' votes."""
-    return (with_scores if name in SCORED else with_votes)(options, unaided(options, name))
+    return (with_scores if name in SCORED + SCORED_LATER else with_votes)(
+        options, unaided(options, name)
+    )
 
 
 def audited(fit, case, n, seed, target="noise_rate"):

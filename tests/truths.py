@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
+from bayes_decontam.model.assumptions import Assumptions
+from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.sampling.quantities import flat
 from bayes_decontam.truth.classes import TrueClasses
 
@@ -19,13 +21,18 @@ def truth_of(fit, data=None, noise="class-conditional", draws=400):
     return TrueClasses(data or fit.data, fit.draws.thinned(draws), assumptions, sampling)
 
 
+def truth_of_data(data, prior=None):
+    """For data without scores, before anything is sampled."""
+    return TrueClasses(data, None, Assumptions.resolve(data, prior=prior), Sampling(500, 2, 0))
+
+
 def known(true, rows):
     return pd.Series(true[rows], rows)
 
 
 def ends(fit, name="noise_rate", level=0.9):
-    """The interval under hard cases."""
-    drawn = flat(fit.posterior_under("hard-cases")[name])
+    """The central interval of the posterior."""
+    drawn = flat(fit.idata["posterior"][name])
     return np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], axis=0)
 
 

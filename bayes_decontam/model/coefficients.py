@@ -105,10 +105,11 @@ def label_weights(
     def logit(share: Any) -> Any:
         return math.log((share + 1e-12) / (1 - share + 1e-12))
 
-    weight = 0 * math.constant(rate)
+    weight = 0 * rate
     for step in range(_NEWTON_STEPS):
         # At the solution, the last step alone has the gradient of the whole.
         follow = (lambda value: value) if step == _NEWTON_STEPS - 1 else math.constant
+        weight = math.constant(weight)
         wrong = 1 / (1 + follow(odds_right) * math.exp(weight)[group])
         mean = math.clip(shares @ wrong, 0, 1)
         slope = (shares @ (wrong * (1 - wrong)) + 1e-12) / (mean * (1 - mean) + 1e-12)

@@ -34,7 +34,7 @@ def truth_model(
         shape = shape_of_errors(free, inputs, PYTENSOR)
 
         is_label, given = inputs["is_label"], inputs["given"]
-        logits = inputs["offset"] + (shape.weights[..., None] * inputs["main"]).sum(axis=0)
+        logits = inputs["offset"] + pt.tensordot(shape.weights[:, 0], inputs["main"], axes=1)
         entries = {name: inputs[name] for name in ("entry", "term", "value")}
         logits = blocks.add_effects(logits, shape.effects[:, 0], **entries)
         logits += is_label * shape.by_label[given]

@@ -25,16 +25,18 @@ class Signals(NamedTuple):
         taken on the half of the rows where they are clearest.
     doubt : float
         The mean probability that the evidence leaves to classes other than the label.
-    explained : float
-        For scores, the share of the disagreement that class-conditional noise explains.
-    trust : float
-        For scores, from 0 where the classes overlap too much to tell noise, to 1.
+    random : float
+        For scores, the class-conditional noise rate: the part of the disagreement that κ̂ explains.
     """
 
     disagreement: Any
     doubt: Any
-    explained: Any = 0.0
-    trust: Any = 1.0
+    random: Any = 0.0
+
+    @property
+    def explained(self) -> Any:
+        """The share of the disagreement that is random errors. The rest is the scorer's own."""
+        return np.minimum(self.random / (self.disagreement + 1e-9), 1)
 
 
 @dataclass(frozen=True)
@@ -75,33 +77,29 @@ class TruthPrior:
         return np.array([np.log(median), deviation])
 
     def rate_interval(self, signals: Mapping[str, Signals]) -> FloatArray:
-        """The 90% interval of the noise rate if errors depend on the row."""
+        """The 90% interval of the noise rate."""
         each = [rate_interval(self.numbers[kind]["rate"], own) for kind, own in signals.items()]
         # The sharper evidence has the say.
         return np.asarray(np.min(each, axis=0))
 
 
-def randomness(signals: Signals) -> Any:
-    """From 0 to 1: how clearly the errors that the scores show are random ones."""
-    return signals.trust * np.interp(signals.explained, (0.2, 0.6), (0, 1))
-
-
 def class_conditional_chance(signals: Mapping[str, Signals]) -> float:
     """The prior probability that the class-conditional model is right as it stands."""
-    if (scores := signals.get("scores")) is None:
-        return 0.2
-    return float(0.2 * scores.trust + 0.4 * randomness(scores))
+    explained = max(each.explained for each in signals.values())
+    return float(np.interp(explained, (0.4, 0.9), (0.2, 0.6)))
 
 
 def rate_interval(fitted: Sequence[float], signals: Signals) -> FloatArray:
-    """The lower end follows the disagreement, and the upper end the doubt or else κ̂."""
-    lowest, lower_slope, highest, upper_slope, hidden = fitted
-    disagreement, random = signals.disagreement, randomness(signals)
+    """The upper end follows the doubt, but nears the disagreement as κ̂ explains more of that.
+
+    The lower end follows the disagreement. Of scores it follows κ̂, less the rest of the
+    disagreement: a scorer that errs so often may pass as much overlap off as noise.
+    """
+    lowest, by_disagreement, by_random, highest, by_doubt, hidden = fitted
     # The evidence may be right wherever it disagrees, and share some errors besides.
-    upper = np.maximum(highest + upper_slope * signals.doubt, 1.2 * disagreement + 0.02)
-    upper += random * (np.minimum(disagreement + hidden, upper) - upper)
-    upper = np.minimum(upper, 0.95)
-    lower = signals.trust * (lowest + lower_slope * disagreement)
+    upper = np.maximum(highest + by_doubt * signals.doubt, 1.2 * signals.disagreement + 0.02)
+    upper = np.minimum(upper + signals.explained * (signals.disagreement + hidden - upper), 0.95)
+    lower = lowest + by_disagreement * signals.disagreement + by_random * signals.random
     return np.array([np.clip(lower, 0.002, 0.7 * upper), upper])
 
 

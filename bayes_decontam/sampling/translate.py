@@ -70,10 +70,10 @@ def translate(
             *model.replace_rvs_by_values(kept),
         ]
     )
-    fixed = _costly_constants(log_likelihood, model.value_vars)
+    fixed = _costly_constants([log_prior, log_likelihood], model.value_vars)
     fixed_inputs = [constant.type() for constant in fixed]
     swaps = dict(zip(fixed, fixed_inputs, strict=True))
-    log_likelihood = graph_replace(log_likelihood, swaps) if swaps else log_likelihood
+    log_prior, log_likelihood = graph_replace([log_prior, log_likelihood], swaps, strict=False)
     moved_starts = model.replace_rvs_by_values(
         [_unconstrained(model, model[name], value) for name, value in start_inputs.items()]
     )
@@ -166,11 +166,11 @@ def _unconstrained(model: pm.Model, variable: Any, value: Any) -> Any:
     return value if transform is None else transform.forward(value, *variable.owner.inputs)
 
 
-def _costly_constants(log_likelihood: Any, parameters: Sequence[Any]) -> list[Any]:
-    """The log factorials of counts, which cost more than the rest and never change."""
+def _costly_constants(densities: Sequence[Any], parameters: Sequence[Any]) -> list[Any]:
+    """Log gamma functions of the data, which cost more than the rest and never change."""
     return [
         variable
-        for variable in ancestors([log_likelihood])
+        for variable in ancestors(densities)
         if variable.owner is not None
         and isinstance(getattr(variable.owner.op, "scalar_op", None), GammaLn)
         and set(parameters).isdisjoint(ancestors([variable]))

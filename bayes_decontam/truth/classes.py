@@ -25,9 +25,6 @@ from bayes_decontam.truth.evidence import Evidence
 from bayes_decontam.truth.model import TruthModel
 from bayes_decontam.truth.strata import Beliefs
 
-# A row's probabilities are a mean over all draws, or over as many as the classes allow.
-_AVERAGED_ENTRIES, _FEWEST_AVERAGED = 6000, 200
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrueClasses:
@@ -192,8 +189,7 @@ class TrueClasses:
         """The posterior mean of P(true class | row), with shape (rows, true)."""
         if self.noise == "hard-cases":
             model = self.model()
-            most = max(_AVERAGED_ENTRIES // model.evidence.classes.shape[1], _FEWEST_AVERAGED)
-            found = model.evidence.shortlist.spread(model.beliefs([], most).mean())
+            found = model.evidence.shortlist.spread(model.mean_rows())
         elif isinstance(self.first, Draws):
             found = class_conditional.RowModel(self.data, self.first, self.classifiers).all_rows()[
                 1

@@ -14,8 +14,6 @@ _MOST_DIRECTIONS = 16
 _IDENTIFYING_VOTES = 2
 # In log odds. No real noise is class-conditional to a finer degree, and NUTS could not find it.
 _LEAST_HALF_WIDTH = 0.1
-# Between these shares of other classes in the top rungs, κ̂ turns from noise into overlap.
-_TOP_IMPURITY = 0.02, 0.12
 
 
 def identified(data: Data, first: FirstStage | None) -> bool:
@@ -36,7 +34,8 @@ def rate_interval(items: Evidence, first: FirstStage | None, settled: BoolArray)
     """The 90% interval of that rate."""
     if first is None or items.votes is not None:
         wrong, sizes = _wrong(items), _open_sizes(items, settled)
-        half_width = special.ndtri(0.95) * np.sqrt(_variance_from_votes(sizes @ _spread(wrong)))
+        variance = _variance_from_votes(sizes @ _spread(wrong), int(np.sum(~settled)))
+        half_width = special.ndtri(0.95) * np.sqrt(variance)
         ends = np.full(2, np.average(wrong, weights=sizes))
     else:
         half_width, ends = (
@@ -80,16 +79,11 @@ def signals(
     if items.candidates is not None:
         # The first stage has explained all that it saw, and only its own doubt is left.
         doubt = np.average(_wrong(items), weights=_open_sizes(items, settled))
-        return {"scores": Signals(doubt, doubt, explained=1.0)}
+        return {"scores": Signals(doubt, doubt, random=doubt)}
     found = {}
     if data.informative:
-        found["scores"] = scores = _of_scores(data, settled)
-        if first is not None:
-            explained = np.median(rates(items, first, settled)) / max(scores.disagreement, 1e-9)
-            top = np.median(first.impurity[:, :, -1], axis=0)
-            impurity = np.average(top, weights=data.counts.sum(axis=(1, 2)))
-            trust = np.interp(impurity, _TOP_IMPURITY, (1, 0))
-            found["scores"] = scores._replace(explained=float(explained), trust=float(trust))
+        random = 0.0 if first is None else np.median(rates(items, first, settled))
+        found["scores"] = _of_scores(data, settled)._replace(random=random)
     if items.votes is not None:
         # Many people who each see a few rows share far fewer errors than judges or rules do.
         panel = items.votes.dense or items.votes.one_sided().mean() > 0.5
@@ -138,9 +132,9 @@ def _spread(chance: FloatArray) -> FloatArray:
     return chance * (1 - chance)
 
 
-def _variance_from_votes(information: FloatArray) -> FloatArray:
-    """Votes fix the log odds of a rate about as well as a third of its doubtful rows would."""
-    return 0.05 + 3 / (information + 0.25)
+def _variance_from_votes(information: FloatArray, n_labels: int = 1) -> FloatArray:
+    """Of a rate's log odds. Votes fix it about as well as a third of its doubtful rows would."""
+    return 0.03 / max(n_labels, 1) + 3 / (information + 0.25)
 
 
 def _sharpness(draws: Draws, cell_sizes: IntArray) -> FloatArray:

@@ -19,7 +19,7 @@ from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.sampling.quantities import by_chain
 from bayes_decontam.truth import inference, logit
 from bayes_decontam.truth.design import Coefficients, Term, Terms
-from bayes_decontam.truth.evidence import Evidence
+from bayes_decontam.truth.evidence import Evidence, chance_wrong
 from bayes_decontam.truth.prior import Prior
 from bayes_decontam.truth.strata import Beliefs, Strata
 from bayes_decontam.truth.terms import terms_for
@@ -31,12 +31,15 @@ if TYPE_CHECKING:
 _IMPUTED_ITEMS, _ITEMS_PER_SLICE = 3000, 200
 # An item's shortlist stands for its stratum's too, so there the strata are finer.
 _LISTED_ITEMS = 10_000
+# A row's probabilities are a mean over all draws, or over as many as its columns allow.
+_AVERAGED_ENTRIES, _FEWEST_AVERAGED = 6000, 200
 
 
 class Drawn(NamedTuple):
     """The draws: as coefficients, and as groups for ArviZ. NUTS adds its `sample_stats`."""
 
     coefficients: Coefficients
+    rates: FloatArray
     parameters: xr.Dataset
     log_prior: xr.Dataset
     sample_stats: xr.Dataset | None
@@ -84,7 +87,7 @@ class TruthModel:
         }
         log_prior = {name: ((), each) for name, each in self.prior.log_density(free).items()}
         named = by_chain(parameters, sampling.chains, self._coords(self.terms))
-        return Drawn(coefficients, named, by_chain(log_prior, sampling.chains), stats)
+        return Drawn(coefficients, free["rate"], named, by_chain(log_prior, sampling.chains), stats)
 
     def _coords(self, terms: Terms) -> dict[str, Sequence[str]]:
         return {
@@ -109,11 +112,37 @@ class TruthModel:
     @cached_property
     def typical(self) -> Coefficients:
         """Central coefficients, as one draw."""
-        return self.drawn.coefficients.mean()
+        if len(self.checked):
+            return self.drawn.coefficients.mean()
+        return self.prior.centre(np.median(self.drawn.rates, axis=1, keepdims=True))
 
     def typical_rows(self) -> FloatArray:
         """P(true class | item) at central coefficients, with shape (items, columns)."""
         return probabilities_at(self.typical, self.terms, self.evidence)
+
+    def mean_rows(self) -> FloatArray:
+        """The posterior mean of P(true class | item), with shape (items, columns).
+
+        The prior's mean is swayed by its wildest draws, and ranks errors worse than its centre.
+        So with nothing verified, the mean chances of an error go to the rows in the centre's order.
+        """
+        items, typical = self.evidence, self.typical_rows()
+        label = items.column(items.given)
+        doubt = chance_wrong(typical, label)
+        most = max(_AVERAGED_ENTRIES // typical.shape[1], _FEWEST_AVERAGED)
+        found = replace(self.beliefs([], most), by_row=lambda: typical).mean()
+        if len(self.checked):
+            return found
+        wrong = chance_wrong(found, label)
+        is_open = ~self.prior.assumptions.pure[items.given] & items.may_be_wrong
+        mapped, group = wrong.copy(), self.prior.label_group[items.given]
+        for number in np.unique(group[is_open]):
+            at = is_open & (group == number)
+            mapped[at] = _quantile_map(doubt[at], wrong[at], items.sizes[at])
+        found[items.row, label] = 0
+        found *= (mapped / (wrong + logit.TINY))[:, None]
+        found[items.row, label] = 1 - mapped
+        return found
 
     def beliefs(self, keys: Sequence[IntArray], most_draws: int) -> Beliefs:
         """The probabilities in each draw, by strata that keep these keys apart."""
@@ -190,3 +219,14 @@ def probabilities_at(coefficients: Coefficients, terms: Terms, items: Evidence) 
     for at in logit.batches(*found.shape):
         found[at] = terms.design(items.take(at)).probabilities(coefficients)[..., 0]
     return found
+
+
+def _quantile_map(order: FloatArray, values: FloatArray, sizes: FloatArray) -> FloatArray:
+    """The `values`, given to the items by their `order`. Ties share, and the total is kept."""
+    sizes, rising = np.maximum(sizes, sizes.mean() / 1000 + 1e-12, dtype=float), np.argsort(values)
+    rank = np.unique(order, return_inverse=True)[1]
+    ends, tied = (
+        np.append(0, np.cumsum(each)) for each in (sizes[rising], np.bincount(rank, sizes))
+    )
+    totals = np.interp(tied, ends, np.append(0, np.cumsum((values * sizes)[rising])))
+    return np.asarray(np.clip(np.diff(totals) / np.diff(tied), values.min(), values.max())[rank])

@@ -22,7 +22,7 @@ from bayes_decontam.truth.evidence import Evidence, chance_wrong
 type Free = dict[str, FloatArray]
 """Draws of the free variables, each with shape (size, draws)."""
 
-ENDS = np.array([0.05, 0.95])
+_TAIL = 0.05
 _REFERENCE_ITEMS, _LEAST_IN_GROUP = 256, 32
 # The chance that some classifier knows the truth, if the noise rate is what that would make it;
 # and the deviation, in log odds, of the rates that count as that.
@@ -90,7 +90,8 @@ class Prior:
         if self.assumptions.noise == "class-conditional" and self.data.rows.crowd is not None:
             chance = chance if self.evidence.classifiers else 1 - _NEVER
         narrow = beta_with(first_stage.rate_interval(self.evidence, self.first, self._settled))
-        wide = beta_with(learnt.rate_interval(signals))
+        # Its tails are heavier, so that the mixture has the learnt interval.
+        wide = beta_with(learnt.rate_interval(signals), _TAIL / (1 - chance))
         stated = np.diagonal(self.assumptions.beliefs).T[self.label_group > 0]
         betas = np.array([[narrow, wide], *([beta_with(each)] * 2 for each in stated)])
         log_odds = special.logit(chance) + special.betaln(*wide) - special.betaln(*narrow)
@@ -165,16 +166,33 @@ class Prior:
             free[name] = own.standard_normal((self.sizes[dim], n_draws), dtype=np.float32)
         return free
 
+    def centre(self, rates: FloatArray) -> Coefficients:
+        """The coefficients that rank the rows best, at these rates of the groups.
+
+        With scores they lie halfway to the class-conditional model, which adds what it has learnt
+        of each pair of classes.
+        """
+        free = {name: np.zeros((self.sizes[dim], 1)) for name, dim in NORMALS.items()}
+        odds = np.zeros_like(self.arrays["scenario_log_odds"])
+        odds[0, int(self.first is not None) :] = special.logit(_NEVER)
+        arrays = self.arrays | {"scenario_log_odds": odds}
+        return self._with_label_weights(
+            shape_of_errors(free | {"rate": rates}, arrays, NUMPY), rates
+        )
+
     def coefficients(self, free: Free) -> tuple[Coefficients, Shape]:
         """What these draws of the free variables amount to."""
         shape = shape_of_errors(free, self.arrays, NUMPY)
+        return self._with_label_weights(shape, free["rate"]), shape
+
+    def _with_label_weights(self, shape: Shape, rates: FloatArray) -> Coefficients:
         drawn = Coefficients(shape.weights, shape.effects.astype(np.float32), shape.by_label)
         design = self.terms.design(self.evidence.take(self.reference[0]))
         for at in logit.batches(len(drawn), design.offset.size):
-            logits, rate = design.logits(drawn[at]), free["rate"][:, at]
+            logits, rate = design.logits(drawn[at]), rates[:, at]
             weights = label_weights(logits, design.is_label, rate, self.arrays, NUMPY)
             drawn.by_label[:, at] += weights[self.label_group]
-        return drawn, shape
+        return drawn
 
     def log_density(self, free: Free) -> dict[str, FloatArray]:
         """Of the variables at the top of the hierarchy, which are those to power-scale."""
@@ -201,14 +219,15 @@ def sizes_of(arrays: Mapping[str, NDArray[Any]]) -> dict[str, int]:
     }
 
 
-def beta_with(interval: FloatArray) -> FloatArray:
-    """The parameters of the beta distribution that has this central 90% interval."""
+def beta_with(interval: FloatArray, tail: float = _TAIL) -> FloatArray:
+    """The parameters of the beta distribution that leaves `tail` on each side of this interval."""
+    levels = np.array([tail, 1 - tail])
     lower = np.clip(interval[0], 1e-5, 1 - 1e-3)
     ends = special.logit([lower, np.clip(interval[1], lower * (1 + 1e-4) + 1e-5, 1 - 1e-5)])
-    mean, deviation = special.expit(ends.mean()), np.ptp(ends) / np.ptp(special.ndtri(ENDS))
+    mean, deviation = special.expit(ends.mean()), np.ptp(ends) / np.ptp(special.ndtri(levels))
 
     def misfit(logs: FloatArray) -> FloatArray:
-        found = special.betaincinv(*np.exp(logs), ENDS)
+        found = special.betaincinv(*np.exp(logs), levels)
         return np.asarray(special.logit(np.clip(found, 1e-300, 1 - 1e-15)) - ends)
 
     start = 0.3 + 1 / (np.array([1 - mean, mean]) * deviation**2)

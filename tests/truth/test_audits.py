@@ -1,50 +1,28 @@
-"""The range, verified rows, audits and label issues, against known true classes."""
+"""Verified rows, audits and label issues, against known true classes."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
-from truths import QUICK, assert_covered, ends, holds, known
+from truths import QUICK, assert_covered, ends, holds, known, truth_of
 
 import bayes_decontam as bd
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
 from bayes_decontam.data.additions import with_verified
 from bayes_decontam.simulation import plant_flips
-from bayes_decontam.truth.verified_check import verified_verdict
+from bayes_decontam.truth.evaluation import compare
+from bayes_decontam.truth.verified_check import class_conditional_verdict
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationWarning")
-
-
-@pytest.fixture(scope="module")
-def human():
-    """A labeller who sees the features through noise, and so errs on the hard rows."""
-    rng = np.random.default_rng(0)
-    true = rng.integers(3, size=3000)
-    features = 2.5 * np.eye(3)[true] + rng.standard_normal((3000, 3))
-    given = (features + rng.normal(0, 0.8, features.shape)).argmax(axis=1)
-    scores = softmax(2 * features, axis=1)
-    fit = bd.decontaminate(given, scores=scores, **QUICK)
-    rate = np.mean(given != true)
-    return SimpleNamespace(
-        fit=fit, true=true, given=given, features=features, scores=scores, rate=rate
-    )
 
 
 def audited(fit, true, n, seed=0, **options):
     return fit.update(known(true, fit.plan_audit(n, random_seed=seed, **options).rows))
 
 
-def test_the_range_holds_what_the_class_conditional_model_misses(human):
-    assert np.quantile(human.fit.idata["posterior"]["noise_rate"], 0.99) < human.rate
-    assert holds(ends(human.fit), human.rate)
-    assert np.ptp(ends(human.fit)) < 0.6
-
-
-def test_the_range_also_holds_independent_flips(sim, fit):
+def test_the_default_also_holds_independent_flips(sim, fit):
     assert holds(ends(fit), np.mean(sim.labels != sim.true))
 
 
@@ -76,9 +54,7 @@ def test_verified_rows_count_once(human):
     rows = known(human.true, np.arange(100))
     once = human.fit.update(rows)
     assert once.update(rows).summary().equals(once.summary())
-    assert once.posterior_under("class-conditional").equals(
-        human.fit.posterior_under(human.fit.noise)
-    )
+    assert once.idata["class_conditional"].equals(human.fit.idata["class_conditional"])
 
 
 def test_the_most_suspicious_rows_do_not_inflate_the_rate(human):
@@ -118,15 +94,8 @@ def test_a_pure_label_is_never_wrong_and_never_audited(human):
     assumptions = replace(human.fit.assumptions, pure=np.array([True, False, False]))
     fit = replace(human.fit, assumptions=assumptions)
     assert 0 not in fit.plan_audit(100).given
-    assert (fit.label_issues().loc[human.given == 0, ["p_wrong", "p_wrong_hard_cases"]] == 0).all(
-        axis=None
-    )
+    assert (fit.label_issues().loc[human.given == 0, "p_wrong"] == 0).all()
     assert ends(audited(fit, human.true, 100), "contamination")[1, 0] < 1e-4
-
-
-def test_a_stated_belief_narrows_the_range(human):
-    fit = bd.decontaminate(human.given, prior=bd.Prior(contamination={1: (0.2, 0.25)}), **QUICK)
-    np.testing.assert_allclose(ends(fit, "contamination")[:, 1], [0.2, 0.25], atol=0.015)
 
 
 def test_a_second_audit_takes_new_rows_and_reaches_a_target_width(human):
@@ -171,9 +140,9 @@ def test_plan_audit_refuses(human, options, message):
 
 
 @pytest.mark.parametrize("flipped", [0.04, 0.3])
-def test_the_range_holds_a_lone_classifier_that_knows_more_than_the_scores(human, flipped):
+def test_the_default_holds_a_lone_classifier_that_knows_more_than_the_scores(human, flipped):
     predicted = plant_flips(human.true, flipped, 0)
-    drawn = human.fit.evaluate(predicted, random_seed=0)["hard_cases"]["accuracy"]
+    drawn = human.fit.evaluate(predicted, random_seed=0)["posterior"]["accuracy"]
     assert holds(np.quantile(drawn, [0.05, 0.95]), np.mean(predicted == human.true))
 
 
@@ -182,7 +151,7 @@ def test_an_imitator_of_the_labeller_does_not_win_until_an_audit_says_so(human):
     entries = {"imitator": imitator, "better": plant_flips(human.true, 0.04, 0)}
     fit = bd.decontaminate(human.given, scores=human.scores, predictions=entries, **QUICK)
     before = fit.compare().loc["imitator"]
-    assert before["class_conditional_p_best"] > 0.9 > before["p_best"]
+    assert compare(truth_of(fit)).loc["imitator", "p_best"] > 0.9 > before["p_best"]
 
     rows = fit.plan_audit(150, target="compare").rows
     assert np.mean(imitator[rows] != entries["better"][rows]) > 0.8
@@ -228,8 +197,8 @@ def test_verified_rows_contradict_hard_cases_but_not_independent_flips(sim, fit,
     suspicious = np.argsort(sim.scores[np.arange(3000), sim.labels])[:200]
     for rows in (np.arange(200), suspicious):
         data = with_verified(fit.data, known(sim.true, rows))
-        assert verified_verdict(data, fit.draws).status == "pass"
+        assert class_conditional_verdict(truth_of(fit, data)).status == "pass"
     data = with_verified(human.fit.data, known(human.true, np.arange(300)))
-    verdict = verified_verdict(data, human.fit.draws)
+    verdict = class_conditional_verdict(truth_of(human.fit, data))
     assert verdict.status == "fail"
-    assert "hard-cases" in verdict.remedy
+    assert "noise" in verdict.remedy

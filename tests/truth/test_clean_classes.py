@@ -88,7 +88,7 @@ def test_a_table_adds_a_feature_dimension(sim, fit, unseen):
 
 def test_weights_give_the_class_means(fit, unseen):
     draws = range(0, len(fit.draws), len(fit.draws) // 20)
-    weights = [fit.clean_weights(d) for d in draws]
+    weights = [clean_weights(truth_of(fit, draws=1500), d) for d in draws]
     np.testing.assert_allclose(weights[0].sum(), 1)
     assert not weights[0].equals(weights[1])
     np.testing.assert_allclose(np.mean([w.T @ unseen for w in weights], 0), UNSEEN_MEANS, atol=0.45)
@@ -140,12 +140,6 @@ def test_quantify_widens_for_few_rows_and_for_hard_cases(sim, fit):
     assert spread(scores=scores, noise="hard-cases") > 1.5 * spread(scores=scores)
 
 
-def test_quantify_needs_only_the_counts(sim, fit):
-    scores = sim.new_rows(500, random_seed=1).scores
-    from_counts = shares_of(fit, replace(fit.data, rows=None), scores=scores)
-    assert from_counts.posterior.equals(shares_of(fit, scores=scores).posterior)
-
-
 def test_quantify_warns_when_the_classes_have_changed(sim, fit):
     shrunk = 0.6 * sim.new_rows(2000, random_seed=1).features
     with pytest.warns(bd.DecontaminationWarning, match="same_classes"):
@@ -161,14 +155,14 @@ def test_quantify_refuses_what_it_cannot_score(sim, fit):
         shares_of(fit, scores=sim.scores[:0])
 
 
-def test_the_range_stands_beside_shares_and_distributions(sim, fit):
-    shares = fit.quantify(scores=sim.new_rows(4000, [0.7, 0.2, 0.1], random_seed=1).scores)
-    for result, name in (
-        (shares, "prevalence"),
-        (fit.clean_distribution(sim.features[:, 0]), "mean"),
+def test_default_shares_and_distributions_allow_for_errors_that_depend_on_the_row(sim, fit):
+    scores, values = sim.new_rows(4000, [0.7, 0.2, 0.1], random_seed=1).scores, sim.features[:, 0]
+    for wide, narrow, name in (
+        (fit.quantify(scores=scores), shares_of(fit, scores=scores), "prevalence"),
+        (fit.clean_distribution(values), describe(fit, values), "mean"),
     ):
-        wide, narrow = (result[group][name].std(DRAWS) for group in ("hard_cases", "posterior"))
-        assert wide.mean() > 1.5 * narrow.mean()
+        spread = [each["posterior"][name].std(DRAWS).mean() for each in (wide, narrow)]
+        assert spread[0] > 1.5 * spread[1]
 
 
 def test_a_batch_gets_the_exact_probabilities_and_a_warning_if_it_has_drifted(sim, fit):

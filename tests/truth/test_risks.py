@@ -66,14 +66,14 @@ def test_a_constant_classifier_has_risks_of_zero_and_one(sim, flips):
     assert all(np.isfinite(values).all() for values in posterior.data_vars.values())
 
 
-def test_the_population_and_the_hard_cases_widen_the_interval(flips, classifiers):
+def test_the_population_and_the_default_widen_the_interval(fit, flips, classifiers):
     rows, population = (
         evaluate(flips, classifiers["weak"], scope=scope, random_seed=0)
         for scope in ("rows", "population")
     )
     narrowest = rows["posterior"]["accuracy"].std()
     assert population["posterior"]["accuracy"].std() > 1.05 * narrowest
-    assert rows["hard_cases"]["accuracy"].std() > 1.5 * narrowest
+    assert fit.evaluate(classifiers["weak"])["posterior"]["accuracy"].std() > 1.5 * narrowest
 
 
 def test_compare_ranks_by_the_truth_and_pairs_its_differences(sim, flips, classifiers):
@@ -89,7 +89,6 @@ def test_compare_ranks_by_the_truth_and_pairs_its_differences(sim, flips, classi
     assert table["p_best"].sum() == pytest.approx(1)
     line = table.loc["twin"]
     assert line.difference_upper - line.difference_lower < (line.upper - line.lower) / 2
-    assert "hard_cases_lower" in table
     assert "true class alone" in table.attrs["assumptions"]
 
 
@@ -139,4 +138,4 @@ def test_an_imitator_of_the_labeller_is_not_sure_to_beat_a_model_that_knows_bett
     rivals = {"imitator": imitator, "better": bd.plant_flips(true, 0.1, random_seed=2)}
     assert fit.compare(rivals).loc["imitator", "p_best"] < 0.9
     guessed = fit.compare({"imitator": imitator, "guess": rng.permutation(true)})
-    assert guessed.loc["guess", "hard_cases_upper"] < 0.6
+    assert guessed.loc["guess", "upper"] < 0.6
