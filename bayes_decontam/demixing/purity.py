@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from pandas.api.types import is_list_like
 
-from bayes_decontam._base.arrays import BoolArray, FloatArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, normalise
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.demixing.demixed import composition
 from bayes_decontam.inputs.labels import match_classes
@@ -39,9 +39,9 @@ def define_by_pure(posterior: xr.Dataset, is_pure: BoolArray) -> tuple[xr.Datase
     wanted = identity[pi.mean(axis=(0, 1))[is_pure].argmax(axis=1)]
     # Each new class as a mixture of the old ones. Pure samples of one class are pooled.
     pooled = (wanted.T * sample_share[..., None, is_pure]) @ pi[..., is_pure, :]
-    classes = _shares(np.where(wanted.any(axis=0)[:, None], pooled, identity))
+    classes = normalise(np.where(wanted.any(axis=0)[:, None], pooled, identity))
     solved = pi @ np.linalg.pinv(classes)
-    shares = _shares(np.maximum(solved, 1e-12))
+    shares = normalise(np.maximum(solved, 1e-12))
     shares[..., is_pure, :] = wanted
 
     joint = (shares * sample_share[..., None]).swapaxes(-1, -2) + 1e-300
@@ -55,9 +55,9 @@ def define_by_pure(posterior: xr.Dataset, is_pure: BoolArray) -> tuple[xr.Datase
     )
     defined = posterior.assign(
         pi=posterior["pi"].copy(data=shares),
-        theta=posterior["theta"].copy(data=_shares(joint)),
+        theta=posterior["theta"].copy(data=normalise(joint)),
         prevalence=posterior["prevalence"].copy(data=joint.sum(axis=-1)),
-        composition=(("chain", "draw", "ladder", "rung", "true"), _shares(by_cell)),
+        composition=(("chain", "draw", "ladder", "rung", "true"), normalise(by_cell)),
     )
     impurity = 1 - (pi[..., is_pure, :] * wanted).sum(axis=-1)
     return defined, _verdict(posterior.get_index("mixture")[is_pure], solved - shares, impurity)
@@ -85,7 +85,3 @@ def _verdict(names: pd.Index, mended: FloatArray, impurity: FloatArray) -> Verdi
             "classes. Either the classes overlap throughout, or a blend passes for a class.",
         )
     return Verdict("pure", "pass", f"The samples agree that {listing(names)} hold one class each.")
-
-
-def _shares(values: FloatArray) -> FloatArray:
-    return np.asarray(values / values.sum(axis=-1, keepdims=True))

@@ -15,7 +15,7 @@ from bayes_decontam.demixing import checks, purity, simplex
 from bayes_decontam.demixing.demixed import class_probabilities
 from bayes_decontam.demixing.posterior import sample_ladders
 from bayes_decontam.demixing.ranking import place_rows
-from bayes_decontam.demixing.results import Demixing as Demixing
+from bayes_decontam.demixing.results import Demixing
 from bayes_decontam.demixing.scoring import score_samples
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.settings import check_sizes

@@ -42,17 +42,14 @@ def score_samples(
     features, by_row = _take_columns(features, by_row)
     labels = encode_scored_labels(ids, scores)
     index = RowIndex.of((ids, features, scores), labels.n_rows, labels.labelled)
-    weights = weights_of_labels(labels, index, by_row["sample_weight"], by_row["frequencies"])
-    weights = weights or Weights(*np.ones((2, len(labels.given))))
-    # Each sample keeps its number of rows, whatever the units of its weights.
-    n_rows = np.bincount(labels.given, weights.frequency)
-    weight = weights.weight * (n_rows / np.bincount(labels.given, weights.mass))[labels.given]
-    findings = []
+    weights = weights_of_labels(
+        labels, index, by_row["sample_weight"], by_row["frequencies"], apart=True
+    ) or Weights(*np.ones((2, len(labels.given))))
+    weight, findings = weights.weight, []
     if by_row["by"] is not None:
-        slices = _slices(by_row["by"], index, n_rows.min())
-        mass = weight * weights.frequency
-        factors = balancing_weights(labels.given, slices, mass)
-        findings.append(_drift_verdict(labels, mass, factors))
+        slices = _slices(by_row["by"], index, np.bincount(labels.given, weights.frequency).min())
+        factors = balancing_weights(labels.given, slices, weights.mass)
+        findings.append(_drift_verdict(labels, weights.mass, factors))
         weight = weight * factors
     data = prepare(
         ids,

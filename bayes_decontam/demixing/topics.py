@@ -13,7 +13,7 @@ from bayes_decontam._base.verdicts import InputError, Verdict, listing, warn_of_
 from bayes_decontam.demixing import checks, corners
 from bayes_decontam.demixing.pooling import Pools, pool
 from bayes_decontam.demixing.posterior import sample_ladders
-from bayes_decontam.demixing.results import Topics as Topics
+from bayes_decontam.demixing.results import Topics
 from bayes_decontam.demixing.shares import draw_shares
 from bayes_decontam.demixing.word_counts import WordCounts, read_word_counts
 from bayes_decontam.demixing.words import draw_topics

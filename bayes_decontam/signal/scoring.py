@@ -14,13 +14,14 @@ import pandas as pd
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 from bayes_decontam._base.grouping import group
 from bayes_decontam._base.verdicts import Verdict
+from bayes_decontam.cells.balance import balancing_weights
 from bayes_decontam.inputs.columns import columns_verdict
 from bayes_decontam.inputs.containers import as_frame, is_sparse, take_rows
 from bayes_decontam.inputs.duplicates import design_effect
 from bayes_decontam.scorer import Scorer, cross_fit
 from bayes_decontam.scorer.folds import N_FOLDS
 from bayes_decontam.scorer.near_copies import Copies, copies_verdict, find_copies
-from bayes_decontam.signal.events import OFF, ON, SIGNAL, Events
+from bayes_decontam.signal.events import ON, SIGNAL, Events
 
 _MOST_TRAINING_EVENTS = 50_000
 # A frequency is expanded for training only, and only this far, as copies teach little.
@@ -68,7 +69,8 @@ def score_events(
     else:
         target = events.sample == ON
         if len(events.slice_names) > 1:
-            weight = weight * _balancing(events)
+            # On and off then fall alike among the slices, so that drift teaches nothing.
+            weight = weight * balancing_weights(events.sample, events.slice, weight * frequency)
             content = group([content, events.slice])[0]
             if estimator is None and not is_sparse(features):
                 features = as_frame(features).assign(**{_SLICE_COLUMN: events.slice})
@@ -99,13 +101,6 @@ def score_events(
         findings.append(columns_verdict(scorer.encoder.roles))
     blended = scorer is not None and estimator is None
     return Scored(line, size, score, effect, blended, tuple(findings))
-
-
-def _balancing(events: Events) -> FloatArray:
-    """Weights under which on and off fall alike among the slices, so that drift teaches nothing."""
-    shares = np.array([events.slice_shares(ON), events.slice_shares(OFF)])
-    factors = shares.min(axis=0) / np.where(shares > 0, shares, 1)
-    return np.asarray(factors[events.sample, events.slice])
 
 
 def _training_rate(weight: FloatArray, frequency: FloatArray) -> FloatArray:
