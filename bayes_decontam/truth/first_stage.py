@@ -77,9 +77,10 @@ def signals(
 ) -> dict[str, Signals]:
     """The signals of each kind of evidence, among the labels that are not `settled`."""
     if items.candidates is not None:
-        # The first stage has explained all that it saw, and only its own doubt is left.
+        # False candidates that resemble their rows can leave the first stage sure and yet wrong,
+        # and no check can tell. So none of its doubt counts as random error.
         doubt = np.average(_wrong(items), weights=_open_sizes(items, settled))
-        return {"scores": Signals(doubt, doubt, random=doubt)}
+        return {"scores": Signals(doubt, doubt)}
     found = {}
     if data.informative:
         random = 0.0 if first is None else np.median(rates(items, first, settled))

@@ -86,12 +86,12 @@ class Prior:
         mean, root = learnt.weights(kinds, {each.name: each.prior for each in terms.weights})
         chance = truth_prior.class_conditional_chance(signals)
         chance = max(chance * first_stage.identified(self.data, self.first), _NEVER)
-        # A first stage of weak labels may be taken as it stands, but knows nothing of classifiers.
-        if self.assumptions.noise == "class-conditional" and self.data.rows.crowd is not None:
-            chance = chance if self.evidence.classifiers else 1 - _NEVER
         narrow = beta_with(first_stage.rate_interval(self.evidence, self.first, self._settled))
         # Its tails are heavier, so that the mixture has the learnt interval.
         wide = beta_with(learnt.rate_interval(signals), _TAIL / (1 - chance))
+        # A first stage of weak labels may be taken as it stands, but knows nothing of classifiers.
+        if self.assumptions.noise == "class-conditional" and self.data.rows.crowd is not None:
+            chance = chance if self.evidence.classifiers else 1 - _NEVER
         stated = np.diagonal(self.assumptions.beliefs).T[self.label_group > 0]
         betas = np.array([[narrow, wide], *([beta_with(each)] * 2 for each in stated)])
         log_odds = special.logit(chance) + special.betaln(*wide) - special.betaln(*narrow)

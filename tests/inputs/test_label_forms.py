@@ -96,7 +96,7 @@ def test_no_answer_is_the_same_at_every_entry_point(names, mark):
     assert "(43 in all)" in reading(plain).message
     np.testing.assert_array_equal(plain.counts, expected.counts)
     np.testing.assert_array_equal(lazy.counts, expected.counts)
-    assert len(answers.row) == answered.sum()
+    assert answers.row_counts.sum() == answered.sum()
     assert (class_positions(labels, plain.classes, "votes") != BLANK).tolist() == answered.tolist()
     listed = encode_labels(labels, [mark, *names])
     assert listed.labelled is None

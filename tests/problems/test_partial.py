@@ -107,6 +107,9 @@ def test_an_audit_finds_how_often_the_likeliest_candidate_is_wrong(lookalikes):
     audited = fit.update(pd.Series(true[plan.rows], plan.rows))
     wrong = np.mean(fit.label_issues()["given"] != true)
     rates = [each.idata["posterior"]["noise_rate"] for each in (fit, audited)]
+    # The first stage is sure of itself here, and far out.
+    claimed = 1 - fit.data.rows.crowd.max(axis=1).mean()
+    assert claimed + 0.2 < wrong < rates[0].quantile(0.99)
     # A plain sample of 200 rows would leave this deviation.
     plain = np.sqrt(wrong * (1 - wrong) / 200)
     assert abs(rates[1].mean() - wrong) < 3 * rates[1].std()
@@ -126,7 +129,10 @@ def test_a_classifier_is_evaluated_against_the_true_classes(case, default):
     predicted = pd.Series(NAMES[sim.true_probabilities().argmax(axis=1)], candidates.index)
     accuracy = default.evaluate(predicted)["posterior"]["accuracy"]
     lower, upper = accuracy.quantile([0.05, 0.95])
-    assert lower < np.mean(predicted == NAMES[sim.true]) < upper < lower + 0.25
+    # It cannot be right where it names no candidate.
+    most = np.mean([name in own for name, own in zip(predicted, candidates, strict=True)])
+    assert lower < np.mean(predicted == NAMES[sim.true]) < upper
+    assert accuracy.max() <= most
 
 
 @pytest.mark.parametrize("true", ["cat", "dog"])
