@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, normalise
 from bayes_decontam.data import UNVERIFIED, Data, Rows
 from bayes_decontam.data.dask_reading import Reading
 from bayes_decontam.data.dask_rows import live_index
@@ -30,7 +31,10 @@ from bayes_decontam.truth.model import probabilities_at
 
 # So many of the sample's lines travel with a rule, fewer with many classes.
 _MOST_PEERS, _FEWEST_PEERS, _PEER_VALUES = 10_000, 2_000, 200_000
-_RANK_SPAN = 100.0
+# Log odds lie within ±70, as `_odds` floors the probabilities.
+_SPAN = 300.0
+# Factors grow as odds shrink, so a line whose log odds differ by more than this is no guide.
+_NEAR = 0.3
 # A row takes many times its scores to work out, so a partition goes a little at a time.
 _SCORES_PER_STEP = 150_000
 
@@ -41,52 +45,64 @@ def lazy_table(truth: TrueClasses, table: Table) -> Any:
     one_line = taken(truth.data.rows, np.arange(1))
     parts = index.source.map(partial(_partition_table, rule, index.reading, table))
     meta = rule.table(one_line, table).iloc[:0]
-    return dd.from_delayed(parts, meta, index.source.divisions, verify_meta=False)
+    # Or Dask would turn a column of class names into text, numbers too.
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_delayed(parts, meta, index.source.divisions, verify_meta=False)
 
 
 def _partition_table(
     rule: "RowRule", reading: Reading, table: Table, partition: Partition
 ) -> pd.DataFrame:
-    n_rows, step = (
-        len(partition.given),
-        max(_SCORES_PER_STEP // len(reading.classes), _FEWEST_PEERS),
-    )
+    n_rows = len(partition.given)
+    step = max(_SCORES_PER_STEP // len(reading.classes), _FEWEST_PEERS)
     steps = (np.arange(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
     return pd.concat([rule.table(reading.rows(partition.only(at)), table) for at in steps])
 
 
 class _Averaging(NamedTuple):
-    """The factors from P(true class) at the mean coefficients to its mean over their draws.
+    """The factors from a class's odds at the mean coefficients to those in the mean over the draws.
 
-    One process finds them by stratum. Here a row takes those of the sample's line that is most
-    alike: in as many ways as there is such a line, and then in its rank of doubt.
+    One process finds them by stratum. Here each class of a row takes the factor of the sample's
+    line with the nearest odds, among those of the row's kind.
     """
 
+    kinds: pd.Index
+    places: FloatArray
     factors: FloatArray
-    ranks: FloatArray
-    kinds: list[IntArray]
 
-    @staticmethod
-    def kinds_of(items: Evidence) -> list[IntArray]:
-        finer = [each.predicted for each in items.classifiers]
-        finer += [] if items.slice is None else [items.slice]
-        keys = [items.given, items.given == items.top, items.top, *finer]
-        return [row_keys(np.column_stack(keys[:n])) for n in sorted({2, 3, len(keys)})][::-1]
+    @classmethod
+    def of(cls, kinds: IntArray, odds: FloatArray, factors: FloatArray) -> Self:
+        numbers, distinct = pd.factorize(kinds)
+        places = _places(numbers, odds).ravel()
+        order = np.argsort(places)
+        return cls(pd.Index(distinct), places[order], factors.ravel()[order])
 
-    def of(self, items: Evidence) -> FloatArray:
-        found = np.ones((len(items.given), self.factors.shape[1]), np.float32)
-        left = np.arange(len(found))
-        for known, own in zip(self.kinds, self.kinds_of(items), strict=True):
-            numbers, kinds = pd.factorize(known)
-            kind = pd.Index(kinds).get_indexer(pd.Index(own[left]))
-            at, kind, left = left[kind >= 0], kind[kind >= 0], left[kind < 0]
-            # Kinds lie far apart on one line, so the nearest place is of the same kind.
-            places = numbers * _RANK_SPAN + self.ranks
-            order = np.argsort(places)
-            middles = (places[order][1:] + places[order][:-1]) / 2
-            nearest = np.searchsorted(middles, kind * _RANK_SPAN + items.rank[at])
-            found[at] = self.factors[order[nearest]]
-        return found
+    def nearest(self, kinds: IntArray, odds: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The factors, and how far away in log odds each was found."""
+        places = _places(self.kinds.get_indexer(pd.Index(kinds)), odds)
+        at = np.searchsorted((self.places[1:] + self.places[:-1]) / 2, places)
+        return self.factors[at], np.abs(self.places[at] - places)
+
+
+def _kinds(items: Evidence) -> list[IntArray]:
+    """Each item's kind under three definitions at most, from the coarsest to the finest."""
+    finer = [each.predicted for each in items.classifiers]
+    finer += [] if items.slice is None else [items.slice]
+    keys = [items.given, items.given == items.top, items.top, *finer]
+    return [row_keys(np.column_stack(keys[:n])) for n in sorted({2, 3, len(keys)})]
+
+
+def _odds(probabilities: FloatArray, items: Evidence) -> FloatArray:
+    """Of each class against the label."""
+    floored = probabilities.astype(float) + 1e-30
+    return np.asarray(floored / np.take_along_axis(floored, items.given[:, None], axis=1))
+
+
+def _places(kinds: IntArray, odds: FloatArray) -> FloatArray:
+    """Log odds on one line, where each kind and class lies far from the others."""
+    n_columns = odds.shape[1]
+    block = kinds[:, None] * n_columns + np.arange(n_columns)
+    return np.asarray(block * _SPAN + np.log(odds))
 
 
 class _TruthModelRule(NamedTuple):
@@ -95,7 +111,7 @@ class _TruthModelRule(NamedTuple):
     peers: Evidence
     terms: Terms
     coefficients: Coefficients
-    averaging: _Averaging
+    averagings: list[_Averaging]
 
     @classmethod
     def of(cls, truth: TrueClasses, none: Rows) -> Self:
@@ -104,14 +120,19 @@ class _TruthModelRule(NamedTuple):
         unverified = np.flatnonzero(items.verified == UNVERIFIED)
         at = _spread(items, unverified if len(unverified) else items.row)
         peers = replace(items.take(at), row_models=[m.on(none, []) for m in items.row_models])
-        factors = (truth.probabilities()[at] + 1e-30) / (model.typical_rows()[at] + 1e-30)
-        averaging = _Averaging(factors, peers.rank, _Averaging.kinds_of(peers))
-        return cls(peers, model.terms, model.typical, averaging)
+        odds = _odds(model.typical_rows()[at], peers)
+        factors = _odds(truth.probabilities()[at], peers) / odds
+        averagings = [_Averaging.of(kinds, odds, factors) for kinds in _kinds(peers)]
+        return cls(peers, model.terms, model.typical, averagings)
 
     def probabilities(self, data: Data, classifiers: list[Classifier]) -> FloatArray:
         items = evidence.of_rows(data, None, classifiers, like=self.peers)
-        found = probabilities_at(self.coefficients, self.terms, items) * self.averaging.of(items)
-        return np.asarray(found / found.sum(axis=1, keepdims=True))
+        odds = _odds(probabilities_at(self.coefficients, self.terms, items), items)
+        factors, reach = np.ones(odds.shape), _SPAN / 2
+        for averaging, kinds in zip(self.averagings, _kinds(items), strict=True):
+            found, distance = averaging.nearest(kinds, odds)
+            factors, reach = np.where(distance < reach, found, factors), _NEAR
+        return normalise(odds * factors).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,8 +16,8 @@ from bayes_decontam.data.additions import with_verified
 from bayes_decontam.data.dask_rows import redrawn
 from bayes_decontam.data.preparation import prepare
 from bayes_decontam.report.suspects import likeliest_wrong
-from bayes_decontam.results import assembly
 from bayes_decontam.truth import by_partition, sampling_error
+from bayes_decontam.truth.classes import TrueClasses
 
 NAMES = ["ant", "bee", "cat"]
 QUICK = {"draws": 100, "random_seed": 0}
@@ -60,10 +60,10 @@ def everything(frame):
     return {"labels": frame["label"], "scores": frame[NAMES], **others}
 
 
-def refitted(fit, data):
-    """The fit of other data with the same counts, without sampling the first layer again."""
-    first = assembly.first_layer_of(fit.idata, data)
-    return fit._with_second_layer(data, fit.assumptions, fit.sampling, first, [], False)
+def refitted(fit, data, **sampling):
+    """The fit of other data with the same counts, without sampling the first stage again."""
+    truth = TrueClasses(data, fit._truth.first, fit.assumptions, replace(fit.sampling, **sampling))
+    return fit._finished(truth, fit._first_stage, [])
 
 
 def restarting(frame):
@@ -96,6 +96,17 @@ def test_rows_that_fit_in_the_sample_get_the_very_same_answers(table, lazy, plai
     assert whole.plan_audit(50).rows.equals(plain.plan_audit(50).rows)
     new = whole.compare({"q": lazy["q"], "own": lazy[NAMES].to_dask_array()})
     pd.testing.assert_frame_equal(new, plain.compare({"q": table["q"], "own": table[NAMES]}))
+
+
+def test_class_conditional_answers_by_row_are_those_of_one_process(table, lazy, few_lines):
+    plain = bd.decontaminate(**everything(table), noise="class-conditional", **QUICK)
+    expected = plain.label_issues()
+    found = refitted(plain, prepare(**everything(lazy))).label_issues().compute()
+    pd.testing.assert_frame_equal(found, expected, atol=1e-5)
+    few_lines(1000)
+    found = refitted(plain, prepare(**everything(lazy))).label_issues().compute()
+    assert (found["p_wrong"] - expected["p_wrong"]).abs().mean() < 0.02
+    assert (found["likeliest"] == expected["likeliest"]).mean() > 0.98
 
 
 def test_verified_rows_are_learnt_from_and_certain(table, plain, whole):
@@ -159,7 +170,11 @@ def test_a_part_of_the_rows_gives_nearly_the_same_answer_by_row(lazy, plain, few
     fit = refitted(plain, prepare(**everything(lazy)))
     assert len(fit.data.rows.given) < 2000
     found, expected = fit.label_issues().compute(), plain.label_issues()
-    assert (found["p_wrong"] - expected["p_wrong"]).abs().mean() < 0.02
+    # The truth model's prior is wide, so its mean moves with the seed too.
+    reseeded = refitted(plain, plain.data, seed=1).label_issues()
+    errors = [(each["p_wrong"] - expected["p_wrong"]).abs().mean() for each in (found, reseeded)]
+    assert errors[0] < 0.02 + errors[1]
+    assert found["p_wrong"].mean() == pytest.approx(expected["p_wrong"].mean(), abs=0.01)
     assert (found["likeliest"] == expected["likeliest"]).mean() > 0.98
     with pytest.raises(InputError, match="audit takes more than"):
         fit.plan_audit(1000)
@@ -171,15 +186,12 @@ def test_intervals_hold_the_error_of_the_sample(fit, few_lines):
     predicted = np.where(rng.random(len(rows.given)) < 0.7, rows.ladder, rng.integers(3, size=3000))
     rows = replace(rows, predictions={"p": predicted}, frequency=np.full(len(predicted), 40.0))
     data = replace(fit.data, rows=rows, counts=40 * fit.data.counts)
-    posterior = fit.idata["posterior"].to_dataset().isel(draw=np.zeros(24, int))
-    settled = replace(fit, data=data, idata=fit.idata.copy())
-    settled.idata["posterior"] = posterior
+    posterior = fit.posterior_under("class-conditional").isel(draw=np.zeros(24, int))
+    assumptions = replace(fit.assumptions, noise="class-conditional")
 
     def accuracy(rows):
-        truth = replace(settled, data=replace(data, rows=rows))._truth
-        beliefs = sampling_error.sampled_beliefs(
-            truth, "class-conditional", 48, rng, truth.classifiers
-        )
+        truth = TrueClasses.of(replace(data, rows=rows), posterior, assumptions, fit.sampling)
+        beliefs = sampling_error.sampled_beliefs(truth, 48, rng, truth.classifiers)
         tables = beliefs.tabulate([rows.predictions["p"]], 3, rng)[:, 0]
         return np.trace(tables, axis1=1, axis2=2) / rows.sizes.sum()
 
