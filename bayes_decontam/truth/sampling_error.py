@@ -70,12 +70,12 @@ def sampled_beliefs(
 
 def with_sampling_error(
     beliefs: Beliefs,
-    rows: Rows | None,
+    rows: Rows,
     rng: np.random.Generator,
     refit: Callable[[FloatArray], FloatArray] | None = None,
 ) -> Beliefs:
     """Beliefs about these rows. `refit` gives the central probabilities for other line sizes."""
-    if rows is None or not isinstance(rows.index, SampleIndex) or rows.frequency is None:
+    if not isinstance(rows.index, SampleIndex) or rows.frequency is None:
         return beliefs
     n = int(np.clip(_MOST_ENTRIES // beliefs.typical.size, _FEWEST_REPLICATES, _MOST_REPLICATES))
     own = rows.sizes.astype(float)

@@ -34,7 +34,8 @@ def truth_model_totals(truth: TrueClasses, first: xr.Dataset | None = None) -> x
     most = min(_BUDGET // n_given**2, _SLICE_BUDGET // (n_slices * n_given**2))
     beliefs = model.beliefs([], max(most, _FEWEST_DRAWS))
     items = model.evidence
-    beliefs = with_sampling_error(beliefs, None if items.by_cell else data.rows, rng)
+    if not items.by_cell:
+        beliefs = with_sampling_error(beliefs, data.rows, rng)
     by_slice = _tabulate(beliefs, items.given, items.slice, (n_slices, n_given), rng)
     joint = by_slice.sum(axis=1)
     is_label = np.eye(n_given, n_true)
