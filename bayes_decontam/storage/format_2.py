@@ -39,8 +39,7 @@ def migrate(result: Result) -> Result:
         groups["posterior"] = groups.pop("hard_cases")
     else:
         groups.pop("hard_cases", None)  # It repeated the posterior.
-        groups = _with_own_draws(groups, result)
-    idata = xr.DataTree.from_dict(groups)
+    idata = xr.DataTree.from_dict(_with_own_draws(groups, result))
     idata.attrs = {**result.idata.attrs, "noise": noise}
     return replace(result, idata=idata)
 
@@ -64,8 +63,11 @@ def partial_fit(
 
 
 def _with_own_draws(groups: dict[str, xr.Dataset], result: AboutRows) -> dict[str, xr.Dataset]:
-    """Once rows are verified, the first stage's groups do not belong to the posterior's draws."""
-    if not (result.data.n_verified and "class_conditional" in groups):
+    """The first stage's groups take a prefix where they do not belong to the posterior's draws."""
+    if "class_conditional" not in groups:
+        return groups
+    thinned = groups["posterior"].sizes["draw"] != groups["class_conditional"].sizes["draw"]
+    if not (result.data.n_verified or thinned):
         return groups
     kept = (*_OF_THE_TRUTH_MODEL, "constant_data")
     moved = {k if k in kept else f"class_conditional_{k}": group for k, group in groups.items()}

@@ -25,16 +25,23 @@ from bayes_decontam.cli.arguments import build_parser
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
+def documented_paths():
+    """By name, where the reference finds each of its objects today."""
+    reference = (Path(__file__).parents[2] / "docs" / "api.md").read_text("utf-8")
+    paths = re.findall(r"^::: (\S+)", reference, re.MULTILINE)
+    return {path.rpartition(".")[2]: path for path in paths}
+
+
 def published_paths(root):
     """The dotted paths that the reference, the manual, the notebooks and the catalogue use."""
-    pages = [page.read_text("utf-8") for page in [root / "README.md", *root.glob("docs/*.md")]]
+    pages = [page.read_text("utf-8") for page in [root / "README.md", *root.glob("docs/**/*.md")]]
     sources = [code for page in pages for code in EXAMPLE.findall(page)]
     sources += [file.read_text("utf-8") for file in root.glob("models/*.py")]
     for notebook in root.glob("notebooks/*.ipynb"):
         cells = json.loads(notebook.read_text("utf-8"))["cells"]
         sources += ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
     paths = {f"bayes_decontam.{name}" for name in bd.__all__}
-    paths.update(re.findall(r"^::: (\S+)", "\n".join(pages), re.MULTILINE))
+    paths.update(documented_paths().values())
     for source in sources:
         for node in ast.walk(ast.parse(textwrap.dedent(source))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("bayes_decontam"):

@@ -16,7 +16,7 @@ import pytest
 import xarray as xr
 
 import bayes_decontam as bd
-from bayes_decontam.results.partial import PartialFit
+from bayes_decontam.demixing.results import Demixing
 from bayes_decontam.storage import files as storage
 from bayes_decontam.storage.packing import pack, unpack
 
@@ -31,7 +31,7 @@ def test_values_come_back_from_a_file(tmp_path):
     plain = {"a/b": (None, True, "猫"), 2: [np.inf], ("x", 1): {}}
     mixed = pd.Index([(1, "a"), 2**70, "b"])
     values = [frame, frame[3], pd.RangeIndex(9, 0, -2, name="n"), plain, arrays, mixed]
-    PartialFit(xr.DataTree(), (), values).save(tmp_path / "values.nc")
+    Demixing(xr.DataTree(), (), values).save(tmp_path / "values.nc")
     again = bd.load(tmp_path / "values.nc")._probabilities
     pd.testing.assert_frame_equal(again[0], frame)
     pd.testing.assert_series_equal(again[1], frame[3])
@@ -74,7 +74,7 @@ def test_only_listed_types_are_saved_and_built(tmp_path, monkeypatch):
 
 def test_any_change_is_refused_before_the_file_is_parsed(tmp_path, monkeypatch):
     path = tmp_path / "fit.nc"
-    PartialFit(xr.DataTree(), (), np.arange(9)).save(path)
+    Demixing(xr.DataTree(), (), np.arange(9)).save(path)
     whole = path.read_bytes()
     monkeypatch.setattr(xr, "load_datatree", lambda *_, **__: pytest.fail("It was parsed."))
     places = [*range(0, len(whole), 37), *range(len(whole) - 100, len(whole))]
@@ -115,7 +115,7 @@ INDEXES = {
 @pytest.mark.parametrize("kind", INDEXES)
 def test_any_index_comes_back(kind, tmp_path):
     index = INDEXES[kind].set_names(["row", None][: INDEXES[kind].nlevels])
-    PartialFit(xr.DataTree(), (), pd.DataFrame({"p": 0.5}, index)).save(tmp_path / "fit.nc")
+    Demixing(xr.DataTree(), (), pd.DataFrame({"p": 0.5}, index)).save(tmp_path / "fit.nc")
     again = bd.load(tmp_path / "fit.nc").label_probabilities().index
     if kind == "Arrow dictionary":
         index = index.astype("string")
