@@ -18,10 +18,14 @@ _LEAST_HALF_WIDTH = 0.1
 
 def identified(data: Data, first: FirstStage | None) -> bool:
     """Whether the evidence would tell the noise, if that were class-conditional."""
+    rows = data.rows
+    resolved = rows.candidates is not None or (rows.crowd is not None and data.informative)
+    return (first is not None or _voted(data) or resolved) and not data.new_classes
+
+
+def _voted(data: Data) -> bool:
     votes, n_rows = data.rows.votes, len(data.rows.given)
-    voted = votes is not None and votes.table.nnz >= _IDENTIFYING_VOTES * n_rows
-    resolved = data.rows.crowd is not None and (data.informative or votes is None)
-    return (first is not None or voted or resolved) and not data.new_classes
+    return votes is not None and votes.table.nnz >= _IDENTIFYING_VOTES * n_rows
 
 
 def rates(items: Evidence, first: FirstStage, settled: BoolArray) -> FloatArray:
@@ -81,6 +85,10 @@ def signals(
         # and no check can tell. So none of its doubt counts as random error.
         doubt = np.average(_wrong(items), weights=_open_sizes(items, settled))
         return {"scores": Signals(doubt, doubt)}
+    if data.informative and data.rows.crowd is not None and not _voted(data):
+        # A row's one answer is its label, so only the scores speak, through the crowd model.
+        random = np.average(_wrong(items), weights=_open_sizes(items, settled))
+        return {"scores": _of_scores(data, settled)._replace(random=random)}
     found = {}
     if data.informative:
         random = 0.0 if first is None else np.median(rates(items, first, settled))

@@ -132,7 +132,7 @@ def test_a_classifier_is_evaluated_against_the_true_classes(case, default):
     # It cannot be right where it names no candidate.
     most = np.mean([name in own for name, own in zip(predicted, candidates, strict=True)])
     assert lower < np.mean(predicted == NAMES[sim.true]) < upper
-    assert accuracy.max() <= most
+    assert upper <= most
 
 
 @pytest.mark.parametrize("true", ["cat", "dog"])
