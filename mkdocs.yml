@@ -17,34 +17,43 @@ plugins:
             show_source: false
             heading_level: 3
 nav:
-  - Quick start: index.md
-  - Reading a result: results.md
-  - Questions:
-      - judges.md
-      - risks.md
+  - Guide:
+      - index.md
       - audits.md
-      - clean-classes.md
-      - classifier.md
-      - positive-unlabelled.md
-      - signal.md
-      - demixing.md
-      - partial-labels.md
+      - risks.md
+      - judges.md
       - crowds.md
-  - Background:
-      - model.md
-      - truth-model.md
-      - identifiability.md
+      - partial-labels.md
+      - positive-unlabelled.md
+      - demixing.md
+      - classifier.md
+      - signal.md
+      - clean-classes.md
       - own-models.md
+      - command-line.md
       - cleanlab.md
-      - architecture.md
   - Reference:
+      - glossary.md
       - inputs.md
       - scores.md
-      - clusters.md
-      - many-classes.md
+      - results.md
+      - checks.md
+      - queries.md
       - plots.md
-      - command-line.md
+      - identifiability.md
+      - model.md
+      - truth-model.md
+      - many-classes.md
+      - clusters.md
+      - weak-labels-reference.md
+      - demixing-reference.md
+      - classifier-reference.md
+      - signal-reference.md
+      - pymc-reference.md
+      - command-reference.md
+      - files.md
       - api.md
+      - architecture.md
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/example.md
