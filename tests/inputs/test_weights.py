@@ -8,6 +8,8 @@ from sklearn.linear_model import LogisticRegression
 
 import bayes_decontam as bd
 
+SHARP = {"noise": "class-conditional", "random_seed": 0}
+
 
 def ends(fit, name="noise_rate", **at):
     return fit.idata["posterior"][name].sel(at).quantile([0.005, 0.995]).to_numpy()
@@ -18,7 +20,7 @@ def heavy_errors(sim):
     """Wrong labels weigh half as much, so the weighted rate is far from the plain one."""
     wrong = sim.labels != sim.true
     weight = np.where(wrong, 0.5, 1) * np.random.default_rng(0).lognormal(0, 0.3, len(wrong))
-    fit = bd.decontaminate(sim.labels, scores=sim.scores, sample_weight=weight, random_seed=0)
+    fit = bd.decontaminate(sim.labels, scores=sim.scores, sample_weight=weight, **SHARP)
     return fit, weight, np.average(wrong, weights=weight)
 
 
@@ -141,9 +143,7 @@ def test_a_drifting_condition_is_not_read_as_signal():
     unaware = bd.prepare(samples, estimator=LogisticRegression(), random_seed=0)
     assert unaware.point_estimate["pi"].sel(given="on", true="on") > 0.6
 
-    fit = bd.decontaminate(
-        samples, by=run, pure="off", estimator=LogisticRegression(), random_seed=0
-    )
+    fit = bd.decontaminate(samples, by=run, pure="off", estimator=LogisticRegression(), **SHARP)
     lower, upper = ends(fit, "pi", given="on", true="on")
     assert lower < signal["on"].mean() < upper < 0.55
     assert fit.check()["drift"].status == "note"

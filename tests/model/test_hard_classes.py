@@ -34,7 +34,9 @@ def linear_scores(features, labels):
 
 
 def fitted(labels, scores):
-    return bd.decontaminate(labels, scores=scores, draws=200, random_seed=0)
+    return bd.decontaminate(
+        labels, scores=scores, noise="class-conditional", draws=200, random_seed=0
+    )
 
 
 def contamination_interval(fit):

@@ -14,7 +14,7 @@ PAIR_FLIPS = 0.62 * np.eye(3) + 0.38 * np.roll(np.eye(3), 1, axis=1)
 
 
 def quick(sim, **options):
-    options = {"draws": 400, "random_seed": 0} | options
+    options = {"draws": 400, "noise": "class-conditional", "random_seed": 0} | options
     return bd.decontaminate(sim.labels, scores=sim.scores, **options)
 
 
@@ -38,7 +38,7 @@ def with_estimate(sim, **values):
 
 
 def test_posterior_recovers_pi(sim, fit):
-    pi = draws_of(fit, "pi")
+    pi = fit.draws.pi
     lower, upper = np.quantile(pi, [0.005, 0.995], axis=0)
     assert ((lower < sim.pi) & (sim.pi < upper)).all()
     assert np.abs(pi.mean(axis=0) - sim.pi).max() < 0.04
@@ -67,7 +67,7 @@ def test_intervals_hold_as_often_as_they_claim():
 
 
 def test_prior_and_posterior_lie_on_the_recoverable_set(fit):
-    for group in ("prior", "posterior"):
+    for group in ("prior", "class_conditional"):
         assert bd.algebra.is_recoverable(draws_of(fit, "pi", group)).all()
 
 
@@ -86,7 +86,7 @@ def test_sampled_prior_matches_forward_sampling(fit):
 def test_bound_truncates_kappa(sim):
     data = with_estimate(sim, kappa_upper=[0.1, 1, 1])
     assert sim.kappa[0] > 0.25
-    fit = bd.sample(bd.build_model(data), data, draws=200, random_seed=0)
+    fit = bd.sample(bd.build_model(data, noise="class-conditional"), data, draws=200, random_seed=0)
     assert draws_of(fit, "kappa")[:, 0].max() <= 0.1
     assert draws_of(fit, "kappa", "prior")[:, 0].max() <= 0.1
 
@@ -141,14 +141,14 @@ def test_even_noise_under_a_strong_confusion_does_not_pass_for_impurity():
     same = np.eye(20)
     pi = 0.7 * same + 0.1 * np.roll(same, 1, axis=1) + 0.2 * (1 - same) / 19
     sim = bd.simulate(20, 500, distance=4.5, pi=pi, random_seed=0)
-    fit = bd.decontaminate(sim.labels, scores=sim.scores, draws=200, random_seed=0)
+    fit = quick(sim, draws=200)
     assert draws_of(fit, "noise_rate").mean() == pytest.approx(0.3, abs=0.02)
     assert_recovered(draws_of(fit, "contamination"), 0.3)
     assert fit.check()["irreducibility"].status != "fail"
 
 
 def test_ordering_by_trace_keeps_the_likelihood(fit):
-    posterior = fit.idata["posterior"].to_dataset().isel(draw=slice(3))
+    posterior = fit.posterior_under("class-conditional").isel(draw=slice(3))
     swapped = posterior.assign(pi=posterior["pi"].copy(data=posterior["pi"][..., [1, 0, 2]]))
     ordered = ordered_by_trace(swapped)
     np.testing.assert_allclose(ordered["pi"], posterior["pi"])
@@ -166,11 +166,11 @@ def test_nearly_singular_pi_warns():
 def test_pure_label_has_no_contamination():
     pi = [[1, 0, 0], [0.2, 0.8, 0], [0.1, 0, 0.9]]
     sim = bd.simulate(pi=pi, random_seed=0)
-    fit = quick(sim, pure=0)
-    for group in ("posterior", "hard_cases"):
+    fit = quick(sim, pure=0, noise="auto")
+    for group in ("posterior", "class_conditional"):
         assert draws_of(fit, "contamination", group)[:, 0].max() < 1e-9
     assert not fit.idata["sample_stats"]["diverging"].any()
-    assert draws_of(fit, "contamination")[:, 1].mean() == pytest.approx(0.2, abs=0.05)
+    assert fit.draws.contamination[:, 1].mean() == pytest.approx(0.2, abs=0.05)
     with pytest.raises(bd.InputError, match="pure"):
         fit.update({int(np.argmax(sim.labels == 0)): 1})
 
@@ -221,7 +221,7 @@ def test_suspicious_verified_rows_enter_the_class_conditional_likelihood():
     sim = bd.simulate(distance=1.5, random_seed=4)
     own_score = sim.scores[np.arange(len(sim.labels)), sim.labels]
     rows = np.concatenate([np.argsort(own_score)[:100], np.arange(150)])
-    before = quick(sim, noise="class-conditional")
+    before = quick(sim)
     after = before.update({row: sim.true[row] for row in rows})
     rate = draws_of(after, "noise_rate")
     assert after.noise == "class-conditional"

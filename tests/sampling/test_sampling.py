@@ -228,7 +228,7 @@ def test_next_process_fits_new_data_without_pymc(fit):
         "import sys, bayes_decontam as bd\n"
         "sim = bd.simulate(random_seed=7)\n"
         "fit = bd.decontaminate(sim.labels, scores=sim.scores, draws=300, random_seed=0)\n"
-        "error = abs(fit.summary().loc['noise_rate', 'mean'] - sim.noise_rate)\n"
+        "error = abs(fit.idata['class_conditional']['noise_rate'].mean().item() - sim.noise_rate)\n"
         "print('pymc' in sys.modules, error < 0.04)"
     )
     assert answer == "False True"
