@@ -84,11 +84,11 @@ def placed(
 
     `scores` are overwritten, which spares a copy of the largest array.
     """
-    if scores is None:
+    if scores is not None:
+        ladder, rung, counts = calibrate_and_count(cells, scores, given)
+    else:
         scores, ladder, rung = np.empty((len(given), 0)), given, np.zeros(len(given), np.int8)
         counts = cells.count(ladder, rung, given)
-    else:
-        ladder, rung, counts = calibrate_and_count(cells, scores, given)
     unverified = np.full(len(given), UNVERIFIED, np.int16)
     return Rows(index, given, scores, ladder, rung, unverified), counts
 

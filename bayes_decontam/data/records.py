@@ -158,7 +158,7 @@ class Data:
     @property
     def scored(self) -> bool:
         """False if there were neither features nor scores, and so no class-conditional model."""
-        return self.rows.scores.shape[1] > 0
+        return bool(self.rows.scores.shape[1])
 
     @cached_property
     def effective_counts(self) -> IntArray:
