@@ -129,10 +129,10 @@ def test_a_classifier_is_evaluated_against_the_true_classes(case, default):
     predicted = pd.Series(NAMES[sim.true_probabilities().argmax(axis=1)], candidates.index)
     accuracy = default.evaluate(predicted)["posterior"]["accuracy"]
     lower, upper = accuracy.quantile([0.05, 0.95])
-    # It cannot be right where it names no candidate.
+    # It cannot be right where it names no candidate, but for the chance in imputing pooled rows.
     most = np.mean([name in own for name, own in zip(predicted, candidates, strict=True)])
     assert lower < np.mean(predicted == NAMES[sim.true]) < upper
-    assert upper <= most
+    assert upper < most + 3 * np.sqrt(most * (1 - most) / len(predicted))
 
 
 @pytest.mark.parametrize("true", ["cat", "dog"])
