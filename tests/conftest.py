@@ -30,7 +30,7 @@ def _slow_steps_skip_if_quick(request):
     """Tests are sorted by what they do, as markers would go stale."""
 
     def skip(*_, **__):
-        pytest.skip("It samples, or saves a result.")
+        pytest.skip("It samples, saves a result or starts a cluster.")
 
     def start(process, args, *more, start=subprocess.Popen.__init__, **options):
         # Python, our commands and the browser's driver. Libraries' own small helpers may run.
@@ -43,6 +43,7 @@ def _slow_steps_skip_if_quick(request):
             patch.setattr("bayes_decontam.sampling.runs.Run.on", skip)
             patch.setattr("bayes_decontam.sampling.translate.translate", skip)
             patch.setattr("pymc.sample", skip)
+            patch.setattr("distributed.LocalCluster.__init__", skip)
             patch.setattr("xarray.DataTree.to_netcdf", skip)
             patch.setattr(subprocess.Popen, "__init__", start)
         yield
