@@ -1,10 +1,12 @@
 """Real labels.
 
-Twenty-one public sets whose labels come from people, judges or rules, and whose true classes are
-known. Each is fitted with a [prior](truth_prior.md) learnt without it and its relatives. True
-classes reach a fit only as the verified rows of an audit.
+Twenty-eight public sets whose labels come from people, judges or rules, and whose true classes are
+known. True classes reach a fit only as the verified rows of an audit. The model's terms and the
+form of its [prior](truth_prior.md) were chosen with 21 of them in view, and each of those is fitted
+with a prior learnt without it and its relatives. The 7 *later sets* had no say in the model, and are
+fitted with a prior learnt without any of them.
 
-- **Evidence.** At most 6,000 rows. Six sets have scores: the published ones for `cifar10h`, and
+- **Evidence.** At most 6,000 rows. Eight sets have scores: the published ones for `cifar10h`, and
   otherwise five-fold logistic regressions on the given labels, over features or TF-IDF. The rest
   have the other labellers' votes. Tools that take only scores get vote shares. The grades of
   `llmjudge`, `summeval` and `web` are declared as ordered.
@@ -16,17 +18,19 @@ classes reach a fit only as the verified rows of an audit.
   Sets of 2,000 rows or fewer get no audit of 1,000.
 - **Error** is the mean over labels of the total variation in Π. "Alone" is 200 random rows with no
   model, averaged over 200 draws.
-- **Planted flips** are simulated, and there the class-conditional model is right.
-
-The model's terms were chosen with all of these sets in view; only the prior's numbers are held out.
+- **Planted flips** are random, and there the class-conditional model is right. Their seeds are not
+  those that the prior learnt from. "Corrected" is the share of `corrected_labels()` that is wrong.
 """
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
 from cleanlab.rank import get_label_quality_scores
 from sklearn.metrics import average_precision_score, log_loss
 
 import bayes_decontam as bd
-from benchmarks import peers
+from benchmarks import peers, planted_sets
 from benchmarks.common import (
     cleanlab_pi,
     flat_draws,
@@ -35,25 +39,27 @@ from benchmarks.common import (
     interval_score,
     pi_error,
     tables_by_set,
-    with_summary,
 )
-from benchmarks.real_sets import QUICK, REAL, Case, audited, real_case
+from benchmarks.real_sets import LATER, QUICK, REAL, audited, real_case
 from benchmarks.truth_prior import held_out
 
 # Audits a set, by their size.
-AUDITS = {200: 10, 50: 10, 1000: 3}
+AUDITS = {200: 10, 50: 4, 1000: 1}
 
 
 def unverified(fit, case):
-    ends = interval(flat_draws(fit.idata, "noise_rate", "hard_cases"))
-    narrow = "{:.3f} to {:.3f}".format(*interval(flat_draws(fit.idata, "noise_rate")))
+    ends, narrow = interval(flat_draws(fit.idata, "noise_rate")), ""
+    if fit.data.scored:
+        stated = flat_draws(fit.idata, "noise_rate", "class_conditional")
+        narrow = "{:.3f} to {:.3f}".format(*interval(stated))
     return {
         "true rate": case.rate,
-        "class-conditional": narrow if fit.data.scored else "",
-        "range": "{:.3f} to {:.3f}".format(*ends),
+        "class-conditional": narrow,
+        "interval": "{:.3f} to {:.3f}".format(*ends),
         "holds": float(holds(ends, case.rate)),
         "width": np.ptp(ends),
         "score": interval_score(ends, case.rate),
+        "corrected": np.mean(fit.corrected_labels() != case.true),
     }
 
 
@@ -106,29 +112,31 @@ def rankings(fit, updated, case):
             wrong, -get_label_quality_scores(case.given, case.shares)
         ),
         "average precision": average_precision_score(wrong, issues["p_wrong"]),
-        "log loss": log_loss(wrong, issues["p_wrong_hard_cases"]),
+        "log loss": log_loss(wrong, issues["p_wrong"]),
         "log loss after an audit": log_loss(wrong[unseen], after["p_wrong"][unseen]),
     }
 
 
+def planted_once(seed):
+    case = planted_sets.simulated(2 + seed % 2, 4, seed)
+    fit = bd.decontaminate(case.given, scores=case.scores, **QUICK)
+    before, (after, _) = unverified(fit, case), audits(fit, case, 200, [seed])
+    return {name: before[name] for name in ("true rate", "holds", "width", "corrected")} | {
+        f"{name} after 200 rows": after[name] for name in ("covered", "width", "converged")
+    }
+
+
 def planted(options):
-    rows = {}
-    for seed, (n_classes, distance) in enumerate([(2, 3), (3, 3), (5, 4)]):
-        sim = bd.simulate(n_classes, distance=distance, random_seed=seed)
-        case = Case("planted", sim.labels, sim.true, n_classes, sim.scores)
-        fit = bd.decontaminate(case.given, scores=case.scores, **QUICK)
-        row, _ = audits(fit, case, 200, options.replicates(10))
-        rows[f"{n_classes} classes"] = unverified(fit, case) | row
-    columns = ["true rate", "range", "audits", "covered", "width", "ratio", "converged"]
-    return with_summary(rows)[columns]
+    found = pd.DataFrame(options.repeat(20, planted_once))
+    return pd.DataFrame([{"replicates": str(len(found)), **found.mean()}])
 
 
-def measured(options, name):
+def measured(options, name, sizes=AUDITS):
     case = real_case(options, name)
     fit = bd.decontaminate(case.given, **case.arguments, **QUICK)
     lines, updated = {"The noise rate with nothing verified": unverified(fit, case)}, {}
-    for n, full in AUDITS.items():
-        if n < len(case.true) / 2:
+    for n, full in sizes.items():
+        if n <= 200 or n < len(case.true) / 2:
             line, updated[n] = audits(fit, case, n, options.replicates(full))
             lines[f"The noise rate after {n:,} rows"] = line
     return lines | {
@@ -139,4 +147,10 @@ def measured(options, name):
 
 def run(options):
     tables = tables_by_set(held_out(options, REAL, measured))
-    return tables | {"Planted flips after 200 rows": planted(options)}
+    later = held_out(options, LATER, partial(measured, sizes={200: AUDITS[200]}), together=True)
+    later = {
+        f"Later sets: {k[0].lower()}{k[1:]}": v
+        for k, v in tables_by_set(later).items()
+        if "noise rate" in k
+    }
+    return tables | later | {"Planted flips, 2 or 3 classes at distance 4": planted(options)}

@@ -1,13 +1,29 @@
 """The blocks of the truth model: P(true class | row) as a softmax, fitted to verified rows."""
 
+from collections.abc import Callable
+
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
 from bayes_decontam.blocks.class_conditional import Tensor
 from bayes_decontam.model.coefficients import Math, long_tailed, switch
 
-PYTENSOR = Math(pt.exp, pt.log, pt.sinh, pt.sigmoid, pt.clip, disconnected_grad)
+
+def _fold(step: Callable[..., Tensor], items: Tensor, start: Tensor, fixed: list[Tensor]) -> Tensor:
+    # Written out, the steps would take several times as long to compile.
+    values = pytensor.scan(
+        lambda *each: pt.specify_shape(step(*each), start.type.shape),
+        sequences=[pt.as_tensor(items)],
+        outputs_info=[start],
+        non_sequences=fixed,
+        return_updates=False,
+    )
+    return values[-1]
+
+
+PYTENSOR = Math(pt.exp, pt.log, pt.sinh, pt.sigmoid, pt.clip, disconnected_grad, _fold)
 
 
 def pooled_effects(name: str, family: Tensor, log_scale: Tensor, n_effects: int) -> Tensor:

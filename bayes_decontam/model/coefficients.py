@@ -27,11 +27,16 @@ NORMALS = {
 _KNOWING_EFFECT = 10.0
 # A logistic curve is within 0.01 of a normal one that is this much wider.
 _LOGIT_PER_PROBIT = 1.702
-_NEWTON_STEPS = 10
+# Newton's steps are held in, ever more tightly, as the curve can have flat stretches.
+_STEP_LIMITS = 8 * 0.7 ** np.arange(10)
 
 
 class Math(NamedTuple):
-    """The functions in which NumPy and PyTensor differ. `constant` stops the gradient."""
+    """The functions in which NumPy and PyTensor differ.
+
+    `constant` stops the gradient. ``fold(step, items, start, fixed)`` carries a value through
+    ``step(item, value, *fixed)`` for each item.
+    """
 
     exp: Callable[..., Any]
     log: Callable[..., Any]
@@ -39,9 +44,16 @@ class Math(NamedTuple):
     sigmoid: Callable[..., Any]
     clip: Callable[..., Any]
     constant: Callable[..., Any]
+    fold: Callable[..., Any]
 
 
-NUMPY = Math(np.exp, np.log, np.sinh, expit, np.clip, lambda value: value)
+def _fold(step: Callable[..., Any], items: Any, value: Any, fixed: list[Any]) -> Any:
+    for item in items:
+        value = step(item, value, *fixed)
+    return value
+
+
+NUMPY = Math(np.exp, np.log, np.sinh, expit, np.clip, lambda value: value, _fold)
 
 
 class Shape(NamedTuple):
@@ -100,21 +112,17 @@ def label_weights(
     peak = math.constant(others.max(axis=1))
     margin = math.clip((logits * is_label[..., None]).sum(axis=1) - peak, -50, 50)
     odds_right = math.exp(margin) / math.exp(others - peak[:, None]).sum(axis=1)
-    shares, group = prior["reference_shares"], prior["reference_group"]
 
     def logit(share: Any) -> Any:
         return math.log((share + 1e-12) / (1 - share + 1e-12))
 
-    weight = 0 * rate
-    for step in range(_NEWTON_STEPS):
-        # At the solution, the last step alone has the gradient of the whole.
-        follow = (lambda value: value) if step == _NEWTON_STEPS - 1 else math.constant
-        weight = math.constant(weight)
-        wrong = 1 / (1 + follow(odds_right) * math.exp(weight)[group])
+    def step(limit: Any, weight: Any, odds: Any, wanted: Any, shares: Any, group: Any) -> Any:
+        wrong = 1 / (1 + odds * math.exp(weight)[group])
         mean = math.clip(shares @ wrong, 0, 1)
         slope = (shares @ (wrong * (1 - wrong)) + 1e-12) / (mean * (1 - mean) + 1e-12)
-        # Steps are held in, ever more tightly, as the curve can have flat stretches.
-        limit = 8 * 0.7**step
-        gap = logit(mean) - logit(follow(rate))
-        weight = weight + math.clip(gap / math.constant(slope), -limit, limit)
-    return weight
+        return weight + math.clip((logit(mean) - wanted) / math.constant(slope), -limit, limit)
+
+    fixed = [odds_right, logit(rate), prior["reference_shares"], prior["reference_group"]]
+    near = math.fold(step, _STEP_LIMITS[:-1], 0 * rate, fixed)
+    # At the solution, the last step alone has the gradient of the whole.
+    return step(_STEP_LIMITS[-1], math.constant(near), *fixed)

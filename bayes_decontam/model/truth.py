@@ -26,7 +26,11 @@ def truth_model(
     """
     first, last = np.cumsum([len(values["reference_group"]), len(values["true"])]).tolist()
     with pm.Model(coords=coords) as model:
-        inputs = {name: pm.Data(f"input_{name}", value) for name, value in values.items()}
+        inputs = {
+            # Known shapes make a smaller graph, which compiles sooner.
+            name: pt.specify_shape(pm.Data(f"input_{name}", value), value.shape)
+            for name, value in values.items()
+        }
         beta = pm.Beta.dist(inputs["rate_beta"][0], inputs["rate_beta"][1])
         free = {"rate": pm.Mixture("rate", inputs["rate_chances"], beta, dims="label_group")}
         free |= {name: pm.Normal(name, dims=dim) for name, dim in NORMALS.items()}

@@ -38,16 +38,14 @@ def rate_interval(items: Evidence, first: FirstStage | None, settled: BoolArray)
     """The 90% interval of that rate."""
     if first is None or items.votes is not None:
         wrong, sizes = _wrong(items), _open_sizes(items, settled)
-        variance = _variance_from_votes(sizes @ _spread(wrong), int(np.sum(~settled)))
-        half_width = special.ndtri(0.95) * np.sqrt(variance)
-        ends = np.full(2, np.average(wrong, weights=sizes))
+        ends, doubtful = np.full(2, np.average(wrong, weights=sizes)), sizes @ _spread(wrong)
+        # A shift in the rows' log odds moves only the doubtful ones.
+        slope = doubtful / (sizes.sum() * _spread(ends[0]) + 1e-12)
+        half_width = special.ndtri(0.95) * np.sqrt(_variance_from_votes(doubtful)) * slope
     else:
-        half_width, ends = (
-            _LEAST_HALF_WIDTH,
-            np.quantile(rates(items, first, settled), [0.05, 0.95]),
-        )
+        half_width, ends = 0.0, np.quantile(rates(items, first, settled), [0.05, 0.95])
     ends = special.logit(np.clip(ends, 1e-6, 1 - 1e-6))
-    half_width = max(half_width, np.ptp(ends) / 2)
+    half_width = max(half_width, np.ptp(ends) / 2, _LEAST_HALF_WIDTH)
     return np.asarray(special.expit(ends.mean() + np.array([-half_width, half_width])))
 
 
@@ -141,9 +139,9 @@ def _spread(chance: FloatArray) -> FloatArray:
     return chance * (1 - chance)
 
 
-def _variance_from_votes(information: FloatArray, n_labels: int = 1) -> FloatArray:
-    """Of a rate's log odds. Votes fix it about as well as a third of its doubtful rows would."""
-    return 0.03 / max(n_labels, 1) + 3 / (information + 0.25)
+def _variance_from_votes(doubtful: FloatArray) -> FloatArray:
+    """Votes fix the rows' log odds about as well as a third of the doubtful rows would."""
+    return 0.05 + 3 / (doubtful + 0.25)
 
 
 def _sharpness(draws: Draws, cell_sizes: IntArray) -> FloatArray:
