@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[1]
 # Forking lets the processes share the slow imports of other libraries, and none of ours.
 EACH_NAME = """
 import os, sys
-import arviz_plots, pymc, sklearn.linear_model
+import pymc, sklearn.linear_model
 import bayes_decontam as bd
 
 assert [name for name in sys.modules if name.startswith("bayes_decontam.")] == []

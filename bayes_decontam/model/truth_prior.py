@@ -83,9 +83,8 @@ class TruthPrior:
         return np.asarray(np.min(each, axis=0))
 
 
-def class_conditional_chance(signals: Mapping[str, Signals]) -> float:
-    """The prior probability that the class-conditional model is right as it stands."""
-    explained = max(each.explained for each in signals.values())
+def class_conditional_chance(explained: float) -> float:
+    """The prior probability that the first stage is right as it stands."""
     return float(np.interp(explained, (0.4, 0.9), (0.2, 0.6)))
 
 

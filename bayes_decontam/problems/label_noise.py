@@ -86,8 +86,9 @@ def decontaminate(
         Where the prior on Π lies. "auto" is recoverable unless the data reject that.
     noise : {"auto", "class-conditional", "hard-cases"}, default "auto"
         Whether wrong labels depend on the true class alone, or may be commoner on hard rows.
-        With "auto", people are shown hard cases first, and the group ``posterior`` is
-        class-conditional as long as there are scores and no verified rows.
+        "auto" is "hard-cases": the truth model, which rests on Blanchard and Scott's but allows
+        for both. "class-conditional" makes theirs the whole answer, which is much sharper, and
+        holds only if the errors ignore the features, as those of an impure source do.
     verified : mapping or Series of row to true class, optional
         A row is an index label for pandas input, and a position otherwise. A class that no
         row was given becomes a true class.

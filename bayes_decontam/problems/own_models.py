@@ -121,6 +121,8 @@ def from_idata(  # type: ignore[misc]
     """
     sets, seed = _data_sets(data), integer_seed(random_seed)
     groups = _groups_of(idata)
+    if noise is None and idata.attrs.get("noise") == "class-conditional":
+        noise = "class-conditional"  # A fit's own tree, whose draws may have seen verified rows.
     if "log_prior" in groups:
         terms = groups["log_prior"].values()
         total = sum(term.sum([dim for dim in term.dims if dim not in DRAW_DIMS]) for term in terms)

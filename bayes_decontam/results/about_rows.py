@@ -7,6 +7,7 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -18,6 +19,7 @@ from bayes_decontam.inputs.pairing import pairing_verdicts
 from bayes_decontam.model.assumptions import ASSUMPTIONS, NoiseModel
 from bayes_decontam.results.assembly import first_stage_of
 from bayes_decontam.results.result import Result
+from bayes_decontam.results.summary import interval
 from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.truth import audit, evaluation
 from bayes_decontam.truth import label_issues as by_row
@@ -200,7 +202,14 @@ class AboutRows(Result):
             With ``rows`` and ``expected_width``. Pass what you find to `update`.
         """
         truth, seed = self._truth.showing_progress(progressbar), self._seed(random_seed)
-        return audit.plan_audit(truth, n, width=width, target=target, random_seed=seed)
+        # In a crowd, the rows' labels are its majority.
+        rate = self._posterior.get("majority_noise_rate", self._posterior.get("noise_rate"))
+        known = None
+        if rate is not None and truth.assumptions.noise != "class-conditional":
+            known = float(np.ptp(interval(rate)))
+        return audit.plan_audit(
+            truth, n, width=width, target=target, rate_width=known, random_seed=seed
+        )
 
     @cached_property
     def _usual_audit(self) -> tuple[int, float]:

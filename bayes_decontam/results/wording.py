@@ -108,13 +108,17 @@ def heading(fit: Fit) -> str:
 
 def method(fit: Fit) -> str:
     """How it was fitted, for specialists."""
-    support = f"{fit.support} Π, " * fit.data.scored
-    return f"The posterior is under {fit.noise} noise: {support}{fit.idata.attrs['method']}."
+    first = f"{fit.support} Π, {fit.idata.attrs['method']}"
+    if fit.noise == "class-conditional":
+        return f"The posterior is the class-conditional model's: {first}."
+    how = "NUTS on the verified rows" if fit.data.n_verified else "draws from its prior"
+    rests = f" It rests on the class-conditional model: {first}." * fit.data.scored
+    return f"The posterior is the truth model's, by {how}.{rests}"
 
 
 def allowed_for(verdicts: Mapping[str, Verdict], names: Iterable[str]) -> dict[str, Verdict]:
     """These doubts about the first stage become notes, as the answer does not assume it."""
-    remedy = "The answer allows for that."
+    remedy = "That concerns the first stage, which this answer does not assume."
     doubts = [verdicts[name] for name in names if name in verdicts]
     notes = [Verdict(v.name, "note", v.message, remedy) for v in doubts if not v.ok]
     return {**verdicts, **{note.name: note for note in notes}}

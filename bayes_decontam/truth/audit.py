@@ -105,14 +105,15 @@ def plan_audit(
     *,
     width: float | None = None,
     target: Target = "noise_rate",
+    rate_width: float | None = None,
     random_seed: Seed = None,
 ) -> AuditPlan:
-    """See `Fit.plan_audit`."""
+    """See `Fit.plan_audit`. `rate_width` is that of the posterior's interval on the noise rate."""
     data, rng = truth.data, own_rng(random_seed)
     _check_request(data, n, width, target)
     rows = data.rows
     model = truth.model()
-    planner = Planner(model, target, rng)
+    planner = Planner(model, target, rng, rate_width if target == "noise_rate" else None)
     most, current = planner.n_candidates, planner.current_width
 
     sizes, widths = np.array([0]), np.full((3, 1), current)

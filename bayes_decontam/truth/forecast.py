@@ -35,7 +35,7 @@ class Planner:
     Attributes
     ----------
     current_width : float
-        Of the least certain quantity.
+        Of the least certain quantity: `width`, if the posterior has told it from all its draws.
     n_candidates, n_open_rows : int
         The unverified items that bear on the target, and the rows that they stand for.
     member : array of shape (items,)
@@ -44,7 +44,13 @@ class Planner:
         What an audit should be spread over, besides the labels.
     """
 
-    def __init__(self, model: TruthModel, target: Target, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        model: TruthModel,
+        target: Target,
+        rng: np.random.Generator,
+        width: float | None = None,
+    ) -> None:
         n_draws = int(np.clip(_BUDGET // len(model.data.true_classes) ** 2, _FEWEST_DRAWS, _DRAWS))
         items, beliefs = model.evidence, model.beliefs([], n_draws)
         strata, n_true = beliefs.strata, beliefs.typical.shape[1]
@@ -79,7 +85,7 @@ class Planner:
         # Of shape (pairs, parts, draws).
         self._values = counts / self._part_sizes[:, None]
         self._widths = np.ptp(np.quantile(self._values, [0.05, 0.95], axis=2), axis=0)
-        self.current_width = float(self._widths.max())
+        self.current_width = width or float(self._widths.max())
 
         self._probabilities = beliefs.draw(slice(None, None, _FORECAST_STEP))
         variance = sum(np.median(each, axis=1) for each in self._variances())

@@ -57,6 +57,10 @@ class Prior:
         """The labels that the learnt prior on the rate is not about."""
         return self.assumptions.pure | (self.label_group > 0)
 
+    @property
+    def _of_a_crowd(self) -> bool:
+        return self.data.rows.crowd is not None and self.evidence.votes is not None
+
     @cached_property
     def reference(self) -> tuple[IntArray, FloatArray]:
         """The reference items, and the share of each in each group, with shape (groups, items)."""
@@ -84,7 +88,9 @@ class Prior:
         signals = first_stage.signals(self.data, self.evidence, self.first, self._settled)
         kinds, names = list(signals), np.array([each.name for each in terms.weights])
         mean, root = learnt.weights(kinds, {each.name: each.prior for each in terms.weights})
-        chance = truth_prior.class_conditional_chance(signals)
+        # A crowd's labels are its majority, which only the crowd model has a way to improve on.
+        explained = max(self._of_a_crowd, *(each.explained for each in signals.values()))
+        chance = truth_prior.class_conditional_chance(explained)
         chance = max(chance * first_stage.identified(self.data, self.first), _NEVER)
         narrow = beta_with(first_stage.rate_interval(self.evidence, self.first, self._settled))
         # Its tails are heavier, so that the mixture has the learnt interval.
@@ -169,12 +175,12 @@ class Prior:
     def centre(self, rates: FloatArray) -> Coefficients:
         """The coefficients that rank the rows best, at these rates of the groups.
 
-        With scores they lie halfway to the class-conditional model, which adds what it has learnt
-        of each pair of classes.
+        With scores or a crowd model they lie halfway to that first stage, which adds what it has
+        learnt of each pair of classes.
         """
         free = {name: np.zeros((self.sizes[dim], 1)) for name, dim in NORMALS.items()}
         odds = np.zeros_like(self.arrays["scenario_log_odds"])
-        odds[0, int(self.first is not None) :] = special.logit(_NEVER)
+        odds[0, int(self.first is not None or self._of_a_crowd) :] = special.logit(_NEVER)
         arrays = self.arrays | {"scenario_log_odds": odds}
         return self._with_label_weights(
             shape_of_errors(free | {"rate": rates}, arrays, NUMPY), rates

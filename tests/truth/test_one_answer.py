@@ -39,15 +39,16 @@ def test_the_lower_end_opens_where_a_weak_scorer_makes_kappa_overstate():
 @pytest.mark.parametrize("n_verified", [0, 200])
 def test_all_queries_agree_with_the_posterior(human, n_verified):
     fit = human.fit.update(known(human.true, np.arange(n_verified)))
-    rate = fit.idata["posterior"]["noise_rate"]
+    rate = fit.idata["posterior"]["noise_rate"].to_numpy()
     # Other strata and fewer draws stand for the same rows.
-    close = {"abs": 0.1 * float(rate.std()) + 0.003}
+    close = {"abs": 0.1 * rate.std() + 0.003}
     assert fit.label_issues()["p_wrong"].mean() == pytest.approx(rate.mean(), **close)
     drawn = fit.sample_labels(400).ne(human.given, axis=0).mean()
     assert drawn.mean() == pytest.approx(rate.mean(), **close)
     assert drawn.std() == pytest.approx(rate.std(), rel=0.2)
     shares = fit.idata["posterior"]["prevalence"].mean(("chain", "draw"))
     np.testing.assert_allclose(fit.label_probabilities().mean(), shares, atol=close["abs"])
+    assert fit.plan_audit(50).current_width == pytest.approx(np.ptp(ends(fit)))
     issues = fit.label_issues()
     assert (issues["likeliest"] != issues["given"])[issues["p_wrong"] > 2 / 3].all()
     assert "hard_cases" not in fit.idata.children
