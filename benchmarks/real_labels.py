@@ -15,7 +15,6 @@ are fitted with a prior learnt without any of them.
 - **Audits** verify rows from `plan_audit`. GLIDE gets as many from its stratified sampler, on
   quarters of the evidence's doubt with Neyman's allocation for a 0/1 outcome, and uses stratified
   PPI; its score is a mean over 60 audits.
-  Sets of 2,000 rows or fewer get no audit of 1,000.
 - **Error** is the mean over labels of the total variation in Π. "Alone" is 200 random rows with no
   model, averaged over 200 draws.
 - **Planted flips** are random, and there the class-conditional model is right. Their seeds are not
@@ -44,7 +43,7 @@ from benchmarks.real_sets import LATER, QUICK, REAL, audited, real_case
 from benchmarks.truth_prior import held_out
 
 # Audits a set, by their size.
-AUDITS = {200: 10, 50: 4, 1000: 1}
+AUDITS = {200: 10, 50: 3}
 
 
 def unverified(fit, case):
@@ -136,9 +135,8 @@ def measured(options, name, sizes=AUDITS):
     fit = bd.decontaminate(case.given, **case.arguments, **QUICK)
     lines, updated = {"The noise rate with nothing verified": unverified(fit, case)}, {}
     for n, full in sizes.items():
-        if n <= 200 or n < len(case.true) / 2:
-            line, updated[n] = audits(fit, case, n, options.replicates(full))
-            lines[f"The noise rate after {n:,} rows"] = line
+        line, updated[n] = audits(fit, case, n, options.replicates(full))
+        lines[f"The noise rate after {n:,} rows"] = line
     return lines | {
         "Π after 200 rows": pi_errors(updated[200], case),
         "Wrong labels by row": rankings(fit, updated[200][0], case),

@@ -94,8 +94,10 @@ def topics(idata, file):
 
 
 def truth(idata, file):
-    _, system, true = file["simulated"]()
-    assert_recovers(idata, "pass_rate", np.bincount(system, true) / 1000, most_sd=0.05)
+    given, _, true = file["simulated"]()
+    assert_recovers(idata, "noise_rate", np.mean(given != true), most_sd=0.025)
+    short, _, long = flat(idata["posterior"]["length_effect"]).T
+    assert np.mean(long < short) > 0.99
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)

@@ -1,1 +1,1 @@
-"""Inference about the true classes of the rows: risks, hard cases, label issues and audits."""
+"""Inference about the true classes of rows: the truth model, risks, label issues and audits."""

@@ -38,8 +38,13 @@ class Entries(NamedTuple):
     @classmethod
     def on_every_class(cls, items: Evidence, level: IntArray | int, value: Any = 1.0) -> "Entries":
         """An entry for each of ``items.classes``, which has the shape (items, columns)."""
-        item, column = np.indices(items.classes.shape, sparse=True)
-        return cls(item, column, np.where(items.classes >= 0, level, -1), value)
+        return cls.on_columns(items, np.where(items.classes >= 0, level, -1), value)
+
+    @classmethod
+    def on_columns(cls, items: Evidence, level: IntArray | int, value: Any) -> "Entries":
+        """The same, with the column that stands for the rest of very many classes."""
+        n_items, width = items.classes.shape
+        return cls(np.arange(n_items)[:, None], np.arange(width), level, value)
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,11 +41,11 @@ def rate_interval(items: Evidence, first: FirstStage | None, settled: BoolArray)
         ends, doubtful = np.full(2, np.average(wrong, weights=sizes)), sizes @ _spread(wrong)
         # A shift in the rows' log odds moves only the doubtful ones.
         slope = doubtful / (sizes.sum() * _spread(ends[0]) + 1e-12)
-        half_width = special.ndtri(0.95) * np.sqrt(_variance_from_votes(doubtful)) * slope
+        half_width = float(special.ndtri(0.95) * np.sqrt(_variance_from_votes(doubtful)) * slope)
     else:
         half_width, ends = 0.0, np.quantile(rates(items, first, settled), [0.05, 0.95])
     ends = special.logit(np.clip(ends, 1e-6, 1 - 1e-6))
-    half_width = max(half_width, np.ptp(ends) / 2, _LEAST_HALF_WIDTH)
+    half_width = max(half_width, float(np.ptp(ends)) / 2, _LEAST_HALF_WIDTH)
     return np.asarray(special.expit(ends.mean() + np.array([-half_width, half_width])))
 
 
@@ -85,11 +85,11 @@ def signals(
         return {"scores": Signals(doubt, doubt)}
     if data.informative and data.rows.crowd is not None and not _voted(data):
         # A row's one answer is its label, so only the scores speak, through the crowd model.
-        random = np.average(_wrong(items), weights=_open_sizes(items, settled))
+        random = float(np.average(_wrong(items), weights=_open_sizes(items, settled)))
         return {"scores": _of_scores(data, settled)._replace(random=random)}
     found = {}
     if data.informative:
-        random = 0.0 if first is None else np.median(rates(items, first, settled))
+        random = 0.0 if first is None else float(np.median(rates(items, first, settled)))
         found["scores"] = _of_scores(data, settled)._replace(random=random)
     if items.votes is not None:
         # Many people who each see a few rows share far fewer errors than judges or rules do.

@@ -163,7 +163,7 @@ class TruthModel:
     def strata(self, keys: Sequence[IntArray], *, merge_alike: bool = True) -> Strata:
         """A few thousand groups of alike items, which keep these keys apart."""
         items, wanted = self.evidence, _IMPUTED_ITEMS
-        keys = [items.given, items.contested, *keys]
+        keys = [items.given, items.contested.view(np.int8), *keys]
         if self.data.slices is not None and items.slice is not None:
             keys.append(items.slice)
             wanted = max(wanted, _ITEMS_PER_SLICE * len(self.data.slices))
@@ -206,7 +206,8 @@ class TruthModel:
             "design_effect": np.array([float(self.data.design_effect)]),
         }
         groups = ["other labels", *map(str, classes[prior.label_group > 0])]
-        coords = {dim: range(size) for dim, size in prior.sizes.items()} | self._coords(prior.terms)
+        coords: dict[str, Sequence[Any]] = {dim: range(n) for dim, n in prior.sizes.items()}
+        coords |= self._coords(prior.terms)
         coords |= {"given": list(classes), "label_group": groups}
         coords |= {"verified_row": self.checked.tolist()} if len(self.checked) else {}
         effects = {each.name: each.coords for each in prior.terms.effects}

@@ -233,7 +233,7 @@ def beta_with(interval: FloatArray, tail: float = _TAIL) -> FloatArray:
     mean, deviation = special.expit(ends.mean()), np.ptp(ends) / np.ptp(special.ndtri(levels))
 
     def misfit(logs: FloatArray) -> FloatArray:
-        found = special.betaincinv(*np.exp(logs), levels)
+        found = special.betaincinv(np.exp(logs[0]), np.exp(logs[1]), levels)
         return np.asarray(special.logit(np.clip(found, 1e-300, 1 - 1e-15)) - ends)
 
     start = 0.3 + 1 / (np.array([1 - mean, mean]) * deviation**2)

@@ -202,9 +202,8 @@ def _classifiers(data: Data, evidence: Evidence) -> Iterator[Term]:
             against = np.where(dissents, first + 4 + ~items.contested, -1)
             entries.append(Entries.on_class(items, predicted, first + 2 * dissents + backs))
             entries.append(Entries.on_class(items, items.top, against))
-            item, column = np.indices(items.classes.shape, sparse=True)
             curves = enumerate(classifier.curves(items.shortlist), first + 6)
-            entries += [Entries(item, column, level, curve) for level, curve in curves]
+            entries += [Entries.on_columns(items, level, curve) for level, curve in curves]
         return entries
 
     yield Effect("classifier", each, lambda items: on_prediction(items, 1), _CLASSIFIER)

@@ -77,7 +77,7 @@ def class_conditional_verdict(truth: TrueClasses) -> Verdict:
 
     The prediction conditions on each row's scores, label and predictions, so the rows may have
     been picked by them. Rows whose label agrees with the scores are also counted apart from the
-    rest, since hard cases show first among them.
+    rest, since errors that depend on the row show first there.
     """
     rows, rng = truth.data.rows, np.random.default_rng(0)
     at = np.flatnonzero(rows.verified != UNVERIFIED)
