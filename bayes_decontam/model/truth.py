@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from numpy.typing import NDArray
 
 from bayes_decontam import blocks
+from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.blocks.truth import PYTENSOR
 from bayes_decontam.model.coefficients import NORMALS, Shape, label_weights, shape_of_errors
 
@@ -16,7 +17,10 @@ type Coords = Mapping[str, Sequence[Any]]
 
 
 def truth_model(
-    values: Mapping[str, NDArray[Any]], coords: Coords, effects: Mapping[str, Coords] | None = None
+    values: Mapping[str, NDArray[Any]],
+    coords: Coords,
+    effects: Mapping[str, Coords] | None = None,
+    rate_name: str = "noise_rate",
 ) -> pm.Model:
     """Build the model for the arrays that `truth.inference` works out.
 
@@ -50,7 +54,7 @@ def truth_model(
             blocks.observe_true_classes(logits[first:last], inputs["true"], dims="verified_row")
         if effects is not None:
             _name_coefficients(model, shape, effects)
-            _add_totals(pm.math.softmax(logits[last:], axis=1), is_label[last:], inputs)
+            _add_totals(pm.math.softmax(logits[last:], axis=1), is_label[last:], inputs, rate_name)
     return model
 
 
@@ -60,14 +64,18 @@ def _name_coefficients(model: pm.Model, shape: Shape, effects: Mapping[str, Coor
     pm.Deterministic("effect_scale", shape.effect_scale[:, 0], dims="family")
     start = 0
     for name, coords in effects.items():
-        model.add_coords({dim: each for dim, each in coords.items() if dim not in model.coords})
+        for dim, labels in coords.items():
+            if dim not in model.coords:
+                model.add_coord(dim, labels)
+            elif list(model.coords[dim]) != list(labels):
+                raise InputError(f"The model's {dim!r} has other labels than {name}'s. Rename it.")
         sizes = tuple(len(each) for each in coords.values())
         own = shape.effects[start : (start := start + int(np.prod(sizes))), 0]
         pm.Deterministic(f"{name}_effect", own.reshape(sizes), dims=tuple(coords))
 
 
 def _add_totals(
-    probabilities: blocks.Tensor, is_label: blocks.Tensor, inputs: Mapping[str, Any]
+    probabilities: blocks.Tensor, is_label: blocks.Tensor, inputs: Mapping[str, Any], rate_name: str
 ) -> None:
     """The wrong labels among these rows, with the chance in how the unverified ones fall."""
     wrong = (probabilities * (1 - is_label)).sum(axis=1)
@@ -76,4 +84,4 @@ def _add_totals(
     chance = pt.sqrt(variance) * pm.Normal("chance_normal", dims="given")
     count = inputs["found_wrong"] + pt.clip(unverified @ wrong + chance, 0, unverified.sum(axis=1))
     pm.Deterministic("contamination", count / pt.maximum(rows, 1e-12), dims="given")
-    pm.Deterministic("noise_rate", count.sum() / rows.sum())
+    pm.Deterministic(rate_name, count.sum() / rows.sum())

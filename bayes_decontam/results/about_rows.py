@@ -2,10 +2,10 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -42,6 +42,8 @@ class AboutRows(Result):
     data: Data
     sampling: Sampling
 
+    # The posterior's name for the share of the rows' labels that is wrong.
+    _rate_name: ClassVar[str] = "noise_rate"
     _made_by = "decontaminate or decontaminate_crowd"
 
     @cached_property
@@ -68,15 +70,22 @@ class AboutRows(Result):
 
         ``pm.sample_prior_predictive`` on it gives the answer with nothing verified, and
         ``pm.sample`` the answer given the verified rows. It holds ``noise_rate``,
-        ``contamination``, the ``weights`` and an ``_effect`` for each family of terms.
+        ``contamination``, the ``weights`` and an ``_effect`` for each family of terms. In a
+        crowd the labels are the majority's, and the rate is ``majority_noise_rate``.
 
         Parameters
         ----------
         terms : sequence of Effect or Weight, optional
         """
+        terms = list(terms) if isinstance(terms, Iterable) else [terms]
         if not all(isinstance(term, Weight | Effect) for term in terms):
             raise InputError("terms must be a list of Effect or Weight objects.")
-        return self._truth.model().as_pymc(terms)
+        if (
+            self._truth.assumptions.noise == "class-conditional"
+            and self.data.rows.crowd is not None
+        ):
+            raise InputError("This result does not keep its first stage's model. Leave noise out.")
+        return self._truth.model().as_pymc(terms, self._rate_name)
 
     def evaluate(
         self,
@@ -202,8 +211,7 @@ class AboutRows(Result):
             With ``rows`` and ``expected_width``. Pass what you find to `update`.
         """
         truth, seed = self._truth.showing_progress(progressbar), self._seed(random_seed)
-        # In a crowd, the rows' labels are its majority.
-        rate = self._posterior.get("majority_noise_rate", self._posterior.get("noise_rate"))
+        rate = self._posterior.get(self._rate_name)
         known = None
         if rate is not None and truth.assumptions.noise != "class-conditional":
             known = float(np.ptp(interval(rate)))
@@ -215,6 +223,12 @@ class AboutRows(Result):
     def _usual_audit(self) -> tuple[int, float]:
         """How many rows to verify next, and the width that the noise rate should then have."""
         return audit.usual_audit(self._truth)
+
+    def _without_diagnostics_of_prior_draws(self, summary: pd.DataFrame) -> pd.DataFrame:
+        """Independent draws from a prior could not fail them."""
+        if not self.data.n_verified and self.idata.attrs["noise"] == "hard-cases":
+            summary[["ess_bulk", "r_hat"]] = np.nan
+        return summary
 
     @property
     def _first_stage(self) -> dict[str, xr.Dataset]:

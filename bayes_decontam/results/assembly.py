@@ -44,6 +44,10 @@ from bayes_decontam.truth.verified_check import (
 type Groups = dict[str, xr.Dataset]
 
 _FIRST = "class_conditional"
+_SHARED = {
+    *("prior", "observed_data", "posterior_predictive", "constant_data"),
+    *("log_prior", "log_likelihood", "sample_stats"),
+}
 # The first stage's variables that say nothing true of another noise model.
 _CLASS_CONDITIONAL = ("kappa", "nu", "impurity", "spill", "agreement", "net_impurity")
 # The checks of that model's assumptions, on which the truth model's answer does not depend.
@@ -122,13 +126,13 @@ def first_stage_of(idata: xr.DataTree) -> Groups:
     if _FIRST not in groups:
         return groups if idata.attrs.get("noise") == "class-conditional" else {}
     first = {"posterior": groups.pop(_FIRST)}
-    if moved := {k.removeprefix(f"{_FIRST}_"): v for k, v in groups.items() if _FIRST in k}:
-        return first | moved | {k: groups[k] for k in groups.keys() & {"constant_data"}}
-    for name in groups.keys() - {"posterior", "truth"}:
-        own = [k for k in groups[name].data_vars if str(k).startswith("truth_")]
-        if (group := groups[name].drop_vars(own)).data_vars:
+    own = {k.removeprefix(f"{_FIRST}_"): v for k, v in groups.items() if _FIRST in k}
+    shared = {"constant_data"} if "truth_sample_stats" in groups else _SHARED
+    for name in groups.keys() & shared:
+        of_truth = [k for k in groups[name].data_vars if str(k).startswith("truth_")]
+        if (group := groups[name].drop_vars(of_truth)).data_vars:
             first[name] = group
-    return first
+    return first | own
 
 
 def with_truth_model(
@@ -155,8 +159,13 @@ def with_truth_model(
         return group.isel(draw=kept).assign_coords(draw=kept) if whole else group
 
     if drawn.sample_stats is None:
-        shared = {
-            name: group if name == "prior" else at_kept(group) for name, group in rest.items()
+        shared = {name: at_kept(group) for name, group in rest.items()}
+        # The truth model's prior is this very answer. A thinned group is also kept whole.
+        shared |= {"prior": _thinned(posterior, prior_draws_for(data))} if "prior" in rest else {}
+        groups |= {
+            f"{_FIRST}_{k}": v
+            for k, v in rest.items()
+            if shared[k].sizes != v.sizes or k == "prior"
         }
         shared["log_prior"] = at_kept(log_prior).assign(shared.get("log_prior", {}))
         if first:
@@ -177,6 +186,10 @@ def with_truth_model(
     return groups, [*verdicts, *model.verdicts(posterior["noise_rate"])]
 
 
+def _thinned(group: xr.Dataset, most: int) -> xr.Dataset:
+    return group.isel(draw=thinning(group.sizes["draw"], 1, most // group.sizes["chain"]))
+
+
 def finished(
     truth: TrueClasses, first: Groups, earlier: Iterable[Verdict]
 ) -> tuple[Groups, tuple[Verdict, ...]]:
@@ -190,6 +203,7 @@ def finished(
         # Without scores, the truth model's are the only chains.
         found += [v if first else replace(v, name=v.name.removeprefix("truth_")) for v in own]
     verdicts = {verdict.name: verdict for verdict in [*found, _on_verified_rows(truth)]}
+    verdicts.pop("earlier_prior", None)
     if not data.scored:
         verdicts.pop("signal", None)
         verdicts |= {"signal": _PRIOR_ONLY} if data.prior_only else {}
@@ -201,7 +215,13 @@ def finished(
 
 
 def _beliefs_verdict(data: Data, groups: Groups, beliefs: FloatArray) -> Verdict:
-    """A stated belief is the truth model's prior, so with nothing verified the scores judge it."""
+    """A belief is the truth model's prior, so with nothing verified the scores judge it."""
+    believed = ~np.isnan(beliefs[..., 0])
+    if not data.scored and believed.sum() > believed.trace():
+        message = (
+            "Beliefs off Π's diagonal had no effect: they act only through features or scores."
+        )
+        return Verdict("beliefs", "fail", message, "State each label's contamination instead.")
     judge = "posterior" if data.n_verified or _FIRST not in groups else _FIRST
     return checks.beliefs_verdict(data, flat(groups[judge]["pi"])[..., : len(beliefs)], beliefs)
 

@@ -34,6 +34,7 @@ class CrowdFit(WeakFit):
         makes it the posterior. ``constant_data`` holds each annotator's number of ``answers``.
     """
 
+    _rate_name = "majority_noise_rate"
     _made_by = "decontaminate_crowd"
     _title = "Crowd"
     _assumed = "annotators err independently"
@@ -52,7 +53,8 @@ class CrowdFit(WeakFit):
         offered = [*self._main_variables, "theta", *further]
         names = [var_names] if isinstance(var_names, str) else var_names or self._main_variables
         chosen = (select(first if n == "firing" else posterior, n, offered) for n in names)
-        return pd.concat([summarise(each, ci_prob) for each in chosen])
+        table = pd.concat([summarise(each, ci_prob) for each in chosen])
+        return self._without_diagnostics_of_prior_draws(table)
 
     @property
     def _main_variables(self) -> list[str]:

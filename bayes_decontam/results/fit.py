@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -180,9 +179,7 @@ class Fit(AboutRows):
         """
         names = self._main_variables if var_names is None else var_names
         table = summarise(select(self._posterior, names), ci_prob)
-        if not self.data.n_verified and self.noise == "hard-cases":
-            # Independent draws from a prior: these could not fail.
-            table[["ess_bulk", "r_hat"]] = np.nan
+        table = self._without_diagnostics_of_prior_draws(table)
         table.attrs["assumptions"] = {"lower, upper": ASSUMPTIONS[self.noise]}
         return table
 

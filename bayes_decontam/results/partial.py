@@ -47,7 +47,7 @@ class PartialFit(WeakFit):
 
     def _main_summary(self, ci_prob: float) -> pd.DataFrame:
         members = self.idata["constant_data"].to_dataset()["members"].to_numpy()
-        table = super()._main_summary(ci_prob)
+        table = self._without_diagnostics_of_prior_draws(super()._main_summary(ci_prob))
         unknown = members & (members.sum(axis=1, keepdims=True) > 1)
         return table[np.append(np.ones(members.shape[1], dtype=bool), unknown)]
 

@@ -67,6 +67,7 @@ class WeakFit(AboutRows):
             groups, own = with_truth_model(first, truth, lambda each: cls._totals(each, first))
         own += [verdict for verdict in data.findings if verdict.name == "new_classes"]
         found = {each.name: each for each in [*earlier, cls._on_verified_rows(data), *own]}
+        found.pop("earlier_prior", None)
         if noise == "hard-cases":
             allowed = ["independence"] + ["identification"] * bool(data.n_verified)
             found = wording.allowed_for(found, allowed)

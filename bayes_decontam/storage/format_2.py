@@ -19,6 +19,13 @@ from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.truth.candidate_sets import set_of_each
 
 _OF_THE_TRUTH_MODEL = ("posterior", "class_conditional", "truth", "truth_sample_stats")
+_EARLIER_PRIOR = Verdict(
+    "earlier_prior",
+    "note",
+    "This posterior was drawn from an earlier release's prior. Answers by row, evaluations and "
+    "audits use today's, so their totals may differ from it.",
+    "update({}) draws the posterior again.",
+)
 
 
 def migrate(result: Result) -> Result:
@@ -37,6 +44,7 @@ def migrate(result: Result) -> Result:
     elif "hard_cases" in groups and result.idata.attrs.get("noise") != "hard-cases":
         groups["class_conditional"] = groups["posterior"]
         groups["posterior"] = groups.pop("hard_cases")
+        result = replace(result, verdicts=(*result.verdicts, _EARLIER_PRIOR))
     else:
         groups.pop("hard_cases", None)  # It repeated the posterior.
     idata = xr.DataTree.from_dict(_with_own_draws(groups, result))

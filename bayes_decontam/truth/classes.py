@@ -38,6 +38,8 @@ class TrueClasses:
         The class-conditional posterior, if there were scores or features.
     progressbar : bool
         For sampling the truth model.
+    first_saw_verified : bool
+        Whether the verified rows were in the first stage's likelihood.
     """
 
     data: Data
@@ -45,6 +47,7 @@ class TrueClasses:
     assumptions: Assumptions
     sampling: Sampling
     progressbar: bool = False
+    first_saw_verified: bool = False
     _models: list[TruthModel] = field(default_factory=list)
     _by_cell: list[TruthModel] = field(default_factory=list)
 
@@ -62,11 +65,14 @@ class TrueClasses:
         if posterior is not None:
             pure = assumptions.pure
             first = as_diagonals(posterior) if data.shortlisted else as_draws(posterior, pure)
-        return cls(data, first, assumptions, sampling, progressbar)
+        saw = data.n_verified > 0 and assumptions.noise_for(data) == "class-conditional"
+        return cls(data, first, assumptions, sampling, progressbar, saw)
 
     def given(self, data: Data, sampling: Sampling, progressbar: bool = False) -> "TrueClasses":
         """The same first stage and evidence, with the verified rows of `data`."""
-        other = TrueClasses(data, self.first, self.assumptions, sampling, progressbar)
+        other = replace(
+            self, data=data, sampling=sampling, progressbar=progressbar, _models=[], _by_cell=[]
+        )
         # A sample of a collection gains lines as its rows are verified.
         if data.rows.index is self.data.rows.index and data.new_classes == self.data.new_classes:
             known = (replace(each.evidence, verified=data.rows.verified) for each in self._models)
@@ -77,8 +83,7 @@ class TrueClasses:
         """The same evidence, read under this noise model."""
         if noise == self.noise:
             return self
-        first = self.first if noise == "class-conditional" else self._first_without_verified
-        return replace(self, first=first, assumptions=replace(self.assumptions, noise=noise))
+        return replace(self, assumptions=replace(self.assumptions, noise=noise))
 
     def showing_progress(self, progressbar: bool) -> "TrueClasses":
         """The same, with the models that were sampled already."""
@@ -146,8 +151,7 @@ class TrueClasses:
     @property
     def _first_without_verified(self) -> FirstStage | None:
         """The first stage, unless it is only its prior or has counted the verified rows."""
-        counted = self.data.n_verified and self.noise == "class-conditional"
-        return self.first if self.data.informative and not counted else None
+        return self.first if self.data.informative and not self.first_saw_verified else None
 
     @property
     def _draws_without_verified(self) -> Draws | None:

@@ -171,7 +171,9 @@ class Terms:
             impossible |= ~items.candidates
         main = np.empty((*is_label.shape, len(self.weights)), dtype=np.float32)
         for number, weight in enumerate(self.weights):
-            values = weight.values(items)
+            values = np.asarray(weight.values(items))
+            if values.ndim != 2 or not np.isfinite(values).all():
+                raise InputError(f"{weight.name} must give finite values, by item and by class.")
             # A class that no row was given has no evidence, and looks like the least likely one.
             main[..., number] = values.min(axis=1, keepdims=True)
             main[:, : values.shape[1], number] = values
@@ -179,6 +181,8 @@ class Terms:
         for effect, start in zip(self.effects, self.starts, strict=True):
             for entries in effect.values(items):
                 item, column, level, value = map(np.ravel, np.broadcast_arrays(*entries))
+                if not np.isfinite(value).all():
+                    raise InputError(f"{effect.name} must give finite values.")
                 if level.max(initial=0) >= effect.size:
                     raise InputError(f"{effect.name} has more levels than its coords. Add them.")
                 at = level >= 0

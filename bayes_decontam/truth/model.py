@@ -189,7 +189,7 @@ class TruthModel:
             run=1 if items.by_cell else -(-len(items.given) // wanted),
         )
 
-    def as_pymc(self, further: Sequence[Term]) -> "pm.Model":
+    def as_pymc(self, further: Sequence[Term], rate_name: str = "noise_rate") -> "pm.Model":
         """This model with any further terms, and with its coefficients and totals by name."""
         from bayes_decontam.model.truth import truth_model
 
@@ -211,7 +211,7 @@ class TruthModel:
         coords |= {"given": list(classes), "label_group": groups}
         coords |= {"verified_row": self.checked.tolist()} if len(self.checked) else {}
         effects = {each.name: each.coords for each in prior.terms.effects}
-        return truth_model(inference.as_data(inputs), coords, effects)
+        return truth_model(inference.as_data(inputs), coords, effects, rate_name)
 
 
 def probabilities_at(coefficients: Coefficients, terms: Terms, items: Evidence) -> FloatArray:

@@ -100,6 +100,18 @@ def test_a_trees_groups_belong_to_its_posteriors_draws(human):
     assert tree["prior"]["noise_rate"].std() > 3 * tree["posterior"]["noise_rate"].std()
 
 
+def test_a_thinned_posterior_loses_none_of_the_first_stages_draws(sim):
+    fit = bd.decontaminate(sim.labels, scores=sim.scores, by=np.arange(3000) % 500, random_seed=0)
+    draws = {name: node.sizes.get("draw") for name, node in fit.idata.children.items()}
+    assert draws["posterior"] == draws["log_likelihood"] == draws["log_prior"] < 750
+    assert draws["class_conditional"] == draws["class_conditional_sample_stats"] == 750
+
+
+def test_a_belief_that_cannot_act_is_not_ignored_in_silence(human):
+    fit = bd.decontaminate(human.given, prior=bd.Prior(pi={(0, 1): (0.2, 0.3)}), **QUICK)
+    assert "no effect" in fit.check()["beliefs"].message
+
+
 def test_the_predictive_check_fails_on_errors_that_no_term_describes(human):
     rows = np.arange(250)
     assert human.fit.update(known(human.true, rows)).check()["verified_fit"].ok

@@ -1,5 +1,7 @@
 """The model that a fit returns, under PyMC's own samplers."""
 
+from pathlib import Path
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -71,12 +73,28 @@ def test_pm_sample_gives_the_answer_with_verified_rows():
     )
 
 
+def test_a_crowds_model_has_the_rate_of_its_majority():
+    saved = Path(__file__).parents[1] / "released" / "0b58224" / "crowd.nc"
+    assert "earlier_prior" in bd.load(saved).check()
+    crowd = bd.load(saved).update({})
+    assert "earlier_prior" not in crowd.check()
+    prior = pm.sample_prior_predictive(
+        400, crowd.model(), ["majority_noise_rate"], random_seed=0, compile_kwargs=PLAIN
+    )["prior"]["majority_noise_rate"]
+    middle = float(crowd.idata["posterior"]["majority_noise_rate"].median())
+    assert float((prior < middle).mean()) == pytest.approx(0.5, abs=0.15)
+
+
 def test_bad_terms_are_refused():
     fit = bd.decontaminate([0, 1] * 30, **QUICK)
     with pytest.raises(bd.InputError, match="Effect or Weight"):
         fit.model(["length"])
     with pytest.raises(bd.InputError, match="term named 'label'"):
         fit.model([bd.Effect("label", {}, lambda items: [])])
+    with pytest.raises(bd.InputError, match="finite values"):
+        fit.model(bd.Weight("flat", lambda items: np.ones(len(items.row))))
+    with pytest.raises(bd.InputError, match="other labels"):
+        fit.model(bd.Effect(name, {"given": [1, 0]}, lambda items: []) for name in "ab")
     by_row = bd.Effect(
         "odd", {"parity": [0]}, lambda i: [bd.Entries.on_class(i, i.given, i.row % 2)]
     )
