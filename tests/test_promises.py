@@ -131,6 +131,7 @@ def upgraded(layouts, kind):
     if kind == "class-conditional":
         # The second answer was the truth model's.
         idata = [entry for entry in idata if not entry.startswith("/truth")]
+        layouts = {k: [e for e in v if e != "truth_convergence"] for k, v in layouts.items()}
     return {
         name: [entry for entry in entries if not SECOND_ANSWER.fullmatch(entry)]
         for name, entries in (layouts | {"idata": idata}).items()

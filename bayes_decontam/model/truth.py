@@ -38,7 +38,8 @@ def truth_model(
         beta = pm.Beta.dist(inputs["rate_beta"][0], inputs["rate_beta"][1])
         free = {"rate": pm.Mixture("rate", inputs["rate_chances"], beta, dims="label_group")}
         free |= {name: pm.Normal(name, dims=dim) for name, dim in NORMALS.items()}
-        free = {name: variable[:, None] for name, variable in free.items()}
+        sizes = {name: len(coords[model.named_vars_to_dims[name][0]]) for name in free}
+        free = {name: pt.specify_shape(each, sizes[name])[:, None] for name, each in free.items()}
         shape = shape_of_errors(free, inputs, PYTENSOR)
 
         is_label, given = inputs["is_label"], inputs["given"]

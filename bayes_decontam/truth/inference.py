@@ -1,6 +1,5 @@
 """The truth model's inputs for PyMC, and NUTS on them."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,9 +20,7 @@ if TYPE_CHECKING:
 
 type Inputs = dict[str, NDArray[Any]]
 
-_SETTINGS = Settings(windows=(10, 10, 20, 40, 60, 30), target_accept=0.9)
-# A few hundred rows leave a posterior so near to its prior that short trajectories cross it.
-_FEW_ROWS_DEPTH, _DEPTH = 4, 5
+_SETTINGS = Settings(windows=(10, 10, 20, 40, 60, 30), target_accept=0.9, max_depth=5)
 # Inputs are padded to at least these sizes, so that most audits share a compiled model.
 _LEAST = {"rows": 256, "entries": 8192, "effect": 64, "term": 8, "family": 16, "scenario": 4}
 # The axes of each input that have those sizes.
@@ -75,7 +72,6 @@ def sample_posterior(
     inputs |= {name: inputs[name][seen] for name in ("family", "scenario")}
     inputs = as_data(_padded(inputs))
     sizes = sizes_of(inputs) | {"verified_row": len(inputs["true"])}
-    few = len(checked) <= _LEAST["rows"]
 
     def build() -> "pm.Model":
         from bayes_decontam.model.truth import truth_model
@@ -93,7 +89,7 @@ def sample_posterior(
         chains=sampling.chains,
         rng=rng,
         progressbar=progressbar,
-        settings=replace(_SETTINGS, max_depth=_FEW_ROWS_DEPTH if few else _DEPTH),
+        settings=_SETTINGS,
         too_slow=_mixed_slowly,
     )
     free = prior.draw(sampling.draws * sampling.chains, rng)

@@ -157,7 +157,7 @@ def test_weak_scores_fail_the_check_of_irreducibility():
     with pytest.warns(bd.DecontaminationWarning, match="levelled off"):
         fit = bd.decontaminate(sim.labels, scores=sim.scores, noise=SHARP, draws=300, random_seed=0)
     # The default answer does not rest on that assumption.
-    note = bd.from_idata(fit.idata, fit.data, random_seed=0).check()["irreducibility"]
+    note = bd.from_idata(fit.idata, fit.data, noise="auto", random_seed=0).check()["irreducibility"]
     assert (note.status, note.message) == ("note", fit.check()["irreducibility"].message)
 
 

@@ -187,7 +187,7 @@ def test_a_script_needs_no_main_guard_and_scores_need_no_scikit_learn(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
         "import sys, numpy as np\n"
-        "from bayes_decontam.preparation import prepare\n"
+        "from bayes_decontam import prepare\n"
         "y = np.arange(200) % 2\n"
         "x = np.random.default_rng(0).normal(2 * y - 1)\n"
         "prepare(y, scores=1 / (1 + np.exp(-x)))\n"

@@ -27,6 +27,7 @@ def discriminator(pulses):
         make_pipeline(StandardScaler(), LogisticRegression()),
         "neyman-pearson",
         risk_limits={"gamma": 0.02},
+        noise="class-conditional",
         random_state=0,
     )
     return model.fit(pulses.features, pulses.labels)

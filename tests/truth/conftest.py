@@ -21,3 +21,9 @@ def human():
     return SimpleNamespace(
         fit=fit, true=true, given=given, features=features, scores=scores, rate=rate
     )
+
+
+@pytest.fixture(scope="session")
+def stated(fit):
+    """The same draws, with class-conditional noise as the whole answer."""
+    return bd.from_idata(fit.idata, fit.data, noise="class-conditional", random_seed=0)

@@ -162,14 +162,15 @@ def test_an_imitator_of_the_labeller_does_not_win_until_an_audit_says_so(human):
     assert table.loc["imitator", "naive"] > table.loc["better", "naive"]
 
 
-def test_label_issues_match_the_exact_probabilities_of_independent_flips(sim, fit):
+def test_label_issues_match_the_exact_probabilities_of_independent_flips(sim, fit, stated):
     joint = sim.true_probabilities() * sim.theta[:, sim.labels].T
     exact = joint / joint.sum(axis=1, keepdims=True)
     exact_wrong, wrong = 1 - exact[np.arange(3000), sim.labels], sim.labels != sim.true
+    assert np.abs(stated.label_issues()["p_wrong"] - exact_wrong).mean() < 0.04
+    assert np.mean(stated.corrected_labels() == exact.argmax(axis=1)) > 0.97
+    # The default ranks as well, though it allows for more errors.
     issues = fit.label_issues()
-    assert np.abs(issues["p_wrong"] - exact_wrong).mean() < 0.04
     assert roc_auc_score(wrong, issues["p_wrong"]) > roc_auc_score(wrong, exact_wrong) - 0.01
-    assert np.mean(issues["likeliest"] == exact.argmax(axis=1)) > 0.97
     assert issues["p_wrong"].nunique() > 2900
     assert fit.corrected_labels().equals(issues["likeliest"])
 

@@ -165,7 +165,8 @@ def test_default_shares_and_distributions_allow_for_errors_that_depend_on_the_ro
         assert spread[0] > 1.5 * spread[1]
 
 
-def test_a_batch_gets_the_exact_probabilities_and_a_warning_if_it_has_drifted(sim, fit):
+def test_a_batch_gets_the_exact_probabilities_and_a_warning_if_it_has_drifted(sim, stated):
+    fit = stated
     new = sim.new_rows(2000, random_seed=1)
     exact = sim.true_probabilities(new.features)
     assert np.abs(fit.score_batch(scores=new.scores) - exact).mean(axis=None) < 0.03

@@ -116,7 +116,8 @@ def test_the_predictive_check_fails_on_errors_that_no_term_describes(human):
     rows = np.arange(250)
     assert human.fit.update(known(human.true, rows)).check()["verified_fit"].ok
     # The labels are wrong in one narrow band of doubt, between safer and less safe rows.
-    order = np.argsort(human.fit.label_issues()["p_wrong"].to_numpy()[rows])
+    items = human.fit._truth.model().evidence.take(rows)
+    order = np.lexsort((items.rank, items.contested))
     true = human.given.copy()
     true[order[100:125]] = (true[order[100:125]] + 1) % 3
     assert not human.fit.update(known(true, rows)).check()["verified_fit"].ok
