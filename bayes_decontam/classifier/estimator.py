@@ -44,6 +44,7 @@ from bayes_decontam.classifier.training import (
 )
 from bayes_decontam.classifier.verified import read_verified, row_names
 from bayes_decontam.classifier.weighting import require_weights
+from bayes_decontam.data.picking import Picked
 from bayes_decontam.inputs.containers import as_container
 from bayes_decontam.inputs.labels import BLANK
 from bayes_decontam.model.assumptions import Noise
@@ -83,6 +84,8 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         A label stands for the mixture in the rows with that label.
     scorer : scikit-learn classifier, optional
         What `decontaminate` cross-fits to find the noise, in place of its default.
+    picked : {"auto", "random", "evidence", "true-class"}, default "auto"
+        How the verified rows were chosen, as for `decontaminate`.
     noise : {"auto", "class-conditional", "hard-cases"}, default "auto"
         As for `decontaminate`. The default allows for errors that depend on the row, so with
         nothing verified `risks_` is wide and a risk limit keeps a large margin. If you know that
@@ -131,6 +134,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         prevalence: Any = None,
         scorer: Any = None,
         noise: Noise = "auto",
+        picked: Picked = "auto",
         pure: Any = None,
         prior: Prior | None = None,
         draws: int = 500,
@@ -147,6 +151,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         self.prevalence = prevalence
         self.scorer = scorer
         self.noise = noise
+        self.picked = picked
         self.pure = pure
         self.prior = prior
         self.draws = draws
@@ -228,6 +233,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
             classes=list(self.classes_),
             verified=by_row if len(checked) else None,
             noise=self.noise,
+            picked=self.picked,
             pure=self.pure,
             prior=self.prior,
             draws=self.draws,

@@ -252,6 +252,12 @@ def _add_seed(add: Callable[..., Any]) -> None:
 
 def _add_verified(add: Callable[..., Any], *, required: bool) -> None:
     add(
+        "--picked",
+        choices=("auto", "random", "evidence", "true-class"),
+        default="auto",
+        help="how the verified rows were chosen; by default, the interval spans what fits them",
+    )
+    add(
         "--verified",
         type=Path,
         required=required,

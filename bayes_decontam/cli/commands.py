@@ -53,6 +53,7 @@ def _fit(options: Namespace) -> Checks:
             selection.labels,
             **selection.arguments,
             verified=verified,
+            picked=_picked(options, verified),
             support=options.support,
             noise=options.noise,
             pure=options.pure,
@@ -101,7 +102,8 @@ def _update(options: Namespace) -> Checks:
     earlier: AboutRows = _load(options, AboutRows)
     verified = _verified(options, _labels(earlier), earlier.classes)
     with _results(options) as staging:
-        fit = earlier.update(verified)
+        picked = {"picked": _picked(options, verified)} if isinstance(earlier, Fit) else {}
+        fit = earlier.update(verified, **picked)
         fit.idata.attrs[SOURCE] = earlier.idata.attrs.get(SOURCE, "null")
         _write(fit, staging, options)
     _announce(fit, options.out)
@@ -261,6 +263,12 @@ def _announce(fit: Result, folder: Path) -> None:
 def _say_what_is_held(subject: str, columns: Iterable[str]) -> None:
     if names := dict.fromkeys(columns):
         print(f"{subject} text from the columns {listing(names, len(names))}.")
+
+
+def _picked(options: Namespace, verified: pd.Series | None) -> Any:
+    """An audit's own sheets show that the labels are those that were checked, and how."""
+    planned = verified is not None and verified.attrs.get("planned")
+    return "evidence" if planned and options.picked == "auto" else options.picked
 
 
 def _verified(

@@ -25,7 +25,14 @@ from bayes_decontam.inputs.labels import (
     tally_labels,
 )
 from bayes_decontam.inputs.pairing import pairing_verdicts
-from bayes_decontam.inputs.spelling import grade, is_error, name_key, only_choice, whole_number
+from bayes_decontam.inputs.spelling import (
+    grade,
+    is_error,
+    is_undecided,
+    name_key,
+    only_choice,
+    whole_number,
+)
 
 MOST_SLICES = 1000
 BLANK_SLICE = "(blank)"
@@ -69,6 +76,7 @@ def with_verified(data: Data, verified: Any) -> Data:
             "verified must be a mapping or a pandas Series from row to true class, such as "
             f"dict(zip(rows, classes)), not {type(verified).__name__}."
         )
+    data, verified = _without_undecided(data, verified)
     tally = tally_labels(verified)
     data = _with_new_classes(data, tally)
     if errors := [value for value in tally if is_error(value) and value not in data.true_classes]:
@@ -98,6 +106,23 @@ def with_verified(data: Data, verified: Any) -> Data:
     merged = rows.verified.copy()
     merged[positions] = true
     return replace(data, rows=replace(rows, verified=merged))
+
+
+def _without_undecided(data: Data, verified: pd.Series) -> tuple[Data, pd.Series]:
+    """Mark the rows whose checker could not tell, unless that answer is one of the classes."""
+    words = [value for value in tally_labels(verified) if is_undecided(value)]
+    position = match_classes(words, data.true_classes)
+    words = [word for word, at in zip(words, position, strict=True) if at == UNKNOWN]
+    if not words:
+        return data, verified
+    undecided = verified.isin(words)
+    data = data.marking("undecided", verified.index[undecided])
+    message = (
+        f"{data.marks['undecided'].nunique():,} rows were checked as {listing(words)}. They count "
+        "as unverified, and no audit plan picks them again."
+    )
+    remedy = "If such rows are a class of their own, give it another name, such as 'ambiguous'."
+    return with_finding(data, Verdict("undecided", "note", message, remedy)), verified[~undecided]
 
 
 def refuse_several_rows(data: Data, positions: IntArray | slice) -> None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from bayes_decontam.scorer import Scorer
 
 UNVERIFIED = -1
+
+type Mark = Literal["undecided", "maybe mended", "by true class", "maybe by true class"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,6 +125,8 @@ class Data:
         The grades from lowest to highest, if the classes are ordered.
     context : DataFrame or None
         By labelled row, the start of its text or of chosen columns, for lists of rows to check.
+    marks : mapping of Mark to pandas.Index
+        The names of the rows whose check was no plain one.
     """
 
     classes: pd.Index
@@ -136,6 +140,7 @@ class Data:
     new_classes: tuple[Any, ...] = ()
     scale: tuple[Any, ...] | None = None
     context: pd.DataFrame | None = None
+    marks: Mapping[str, pd.Index] = field(default_factory=dict)
 
     @cached_property
     def true_classes(self) -> pd.Index:
@@ -213,6 +218,17 @@ class Data:
     def point_estimate(self) -> xr.Dataset:
         """The consistent estimate: ``pi``, ``kappa``, ``nu`` and the bound ``kappa_upper``."""
         return point_estimate(self.independent_counts, self.classes)
+
+    def marked(self, mark: Mark) -> BoolArray:
+        """Which rows have this mark."""
+        if mark not in self.marks:
+            return np.zeros(len(self.rows.given), dtype=bool)
+        return np.asarray(self.rows.index.labelled_names.isin(self.marks[mark]))
+
+    def marking(self, mark: Mark, names: pd.Index) -> Data:
+        """The same data, with this mark on the rows of these names too."""
+        names = self.marks[mark].append(names) if mark in self.marks else names
+        return replace(self, marks={**self.marks, mark: names}) if len(names) else self
 
     def __repr__(self) -> str:
         ladders, rungs, _ = self.counts.shape

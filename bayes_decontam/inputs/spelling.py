@@ -19,6 +19,10 @@ _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0e\ufe0f\ufeff]")
 # Emphasis and quotes count only in pairs, so that A* is not A, nor 5' the same as 5".
 _DECORATED = re.compile(r"""([*_`"'])(.*\w.*)\1|[“‘](.+)[”’]|(.*[\w*`"'”’])[.!。]""")
+_UNDECIDED = re.compile(
+    r"(i )?(can'?t|can ?not|couldn'?t)[ _-](tell|say|decide)|(i )?(don'?t|do not)[ _-]know|idk"
+    r"|unsure|not[ _-]sure|unclear|uncertain|undecided|skip(ped)?|\?+"
+)
 _BOOLEANS = {"false": "0", "true": "1"}
 # Those of Excel, in its commonest languages, of Google Sheets and of LibreOffice.
 _SPREADSHEET_ERROR = re.compile(
@@ -48,6 +52,11 @@ def spelling_key(value: Any) -> str:
     if isinstance(name, float) and name.is_integer():
         name = int(name)
     return name_key(str(name))
+
+
+def is_undecided(value: Any) -> bool:
+    """Whether a checker wrote that the row's class cannot be told."""
+    return isinstance(value, str) and bool(_UNDECIDED.fullmatch(bare(value).replace("’", "'")))
 
 
 def bare(value: Any) -> str:

@@ -149,6 +149,11 @@ class Assumptions:
         """Refuse verified rows that contradict `pure`, or the class-conditional model."""
         if needed := self.needs_full_model(data):
             check_matrix(len(data.classes), needed, "Fit without it.")
+        if "by true class" in data.marks and self.noise_for(data) == "class-conditional":
+            raise InputError(
+                "noise='class-conditional' takes verified rows to be picked by what the fit saw, "
+                "and not by their true class. Leave noise out."
+            )
         if data.new_classes and self.noise_for(data) == "class-conditional":
             raise InputError(
                 f"The verified rows hold {listing(data.new_classes)}, which no row was given as "

@@ -53,6 +53,11 @@ def truth_model(
         logits += is_label * on_label[inputs["label_group"][given]]
         if last > first:
             blocks.observe_true_classes(logits[first:last], inputs["true"], dims="verified_row")
+        if "picked_counts" in values:
+            # A row that was picked by its true class k is as likely as P(k | row) / P(k).
+            shares = inputs["row_shares"] @ pm.math.softmax(logits[:first], axis=1)
+            log_shares = pt.log(shares + inputs["pure_shares"] + 1e-12)
+            pm.Potential("picking_likelihood", -inputs["picked_counts"] @ log_shares)
         if effects is not None:
             _name_coefficients(model, shape, effects)
             _add_totals(pm.math.softmax(logits[last:], axis=1), is_label[last:], inputs, rate_name)

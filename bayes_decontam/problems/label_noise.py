@@ -6,6 +6,7 @@ from typing import Any
 
 from bayes_decontam._base.arrays import Seed, integer_seed
 from bayes_decontam._base.limits import check_draws
+from bayes_decontam.data.picking import Picked, check_picked, with_picking
 from bayes_decontam.data.preparation import prepare
 from bayes_decontam.model.assumptions import Assumptions, Noise, Support, check_options
 from bayes_decontam.model.priors import Prior
@@ -32,6 +33,7 @@ def decontaminate(
     support: Support = "auto",
     noise: Noise = "auto",
     verified: Any = None,
+    picked: Picked = "auto",
     pure: Any = None,
     prior: Prior | None = None,
     draws: int = DRAWS,
@@ -92,6 +94,11 @@ def decontaminate(
     verified : mapping or Series of row to true class, optional
         A row is an index label for pandas input, and a position otherwise. A class that no
         row was given becomes a true class.
+    picked : {"auto", "random", "evidence", "true-class"}, default "auto"
+        How the verified rows were chosen: at random; by labels, scores or all else that the fit
+        sees, as an audit plan does; or so many of each true class. With "auto", the interval spans
+        the readings that fit if the rows look unlike a random sample, or all agree with their
+        labels as mended rows would.
     pure : label or sequence of labels, optional
         Labels known to hold no contamination.
     prior : Prior, optional
@@ -121,6 +128,7 @@ def decontaminate(
     >>> fit.summary().loc["noise_rate", ["lower", "upper"]]
     """
     check_options(support, noise, prior)
+    check_picked(picked)
     sampling = Sampling(draws, chains, integer_seed(random_seed))
     data = prepare(
         labels,
@@ -138,6 +146,10 @@ def decontaminate(
         verified=verified,
         random_seed=random_seed,
         progressbar=progressbar,
+    )
+    # The class-conditional model takes verified rows at face value, or refuses them.
+    data = with_picking(
+        data, "evidence" if (noise, picked) == ("class-conditional", "auto") else picked
     )
     check_draws(draws * chains, len(data.classes))
     if data.shortlisted:

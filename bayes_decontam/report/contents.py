@@ -24,7 +24,7 @@ FORMAT_VERSION = 2
 # The command line keeps here, as JSON, which file and columns a fit was made from.
 SOURCE = "source"
 IN_JSON = ("summary", "pi", "checks", "risks", "comparison", "slices")
-_TOTALS = ("noise_rate", "contamination", "prevalence", "mean_grade")
+_TOTALS = ("noise_rate", "contamination", "prevalence", "mean_grade", "remaining_noise_rate")
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,6 +33,7 @@ from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.totals import (
     truth_model_totals,
     with_class_conditional_totals,
+    with_remaining,
 )
 from bayes_decontam.truth.verified_check import (
     UNTESTED,
@@ -173,13 +174,14 @@ def with_truth_model(
             groups["posterior"] = groups["posterior"].assign(at_kept(first["posterior"])[further])
         return groups | shared, []
 
-    own = predictive_groups(model, np.random.default_rng([sampling.seed, 4]))
-    verdicts = [truth_model_verdict(model, own["posterior_predictive"])]
-    own |= {"sample_stats": drawn.sample_stats, "log_prior": log_prior}
+    own, verdicts = {"sample_stats": drawn.sample_stats, "log_prior": log_prior}, []
+    if model.at_face_value:
+        own |= predictive_groups(model, np.random.default_rng([sampling.seed, 4]))
+        verdicts.append(truth_model_verdict(model, own["posterior_predictive"]))
     groups |= {k if k == "constant_data" else f"{_FIRST}_{k}": v for k, v in rest.items()}
     groups |= {name: at_kept(group) for name, group in own.items()}
     unverified = replace(
-        data, rows=replace(data.rows, verified=0 * data.rows.verified + UNVERIFIED)
+        data, rows=replace(data.rows, verified=0 * data.rows.verified + UNVERIFIED), marks={}
     )
     before = truth.given(unverified, Sampling(prior_draws_for(data), 1, sampling.seed))
     groups |= {"truth_sample_stats": drawn.sample_stats, "prior": totals_of(before)}
@@ -202,6 +204,7 @@ def finished(
         groups, own = with_truth_model(groups, truth, totals_of)
         # Without scores, the truth model's are the only chains.
         found += [v if first else replace(v, name=v.name.removeprefix("truth_")) for v in own]
+    groups["posterior"] = with_remaining(groups["posterior"], data)
     verdicts = {verdict.name: verdict for verdict in [*found, _on_verified_rows(truth)]}
     verdicts.pop("earlier_prior", None)
     if not data.scored:
@@ -229,6 +232,7 @@ def _beliefs_verdict(data: Data, groups: Groups, beliefs: FloatArray) -> Verdict
 def _on_verified_rows(truth: TrueClasses) -> Verdict:
     if not (n_verified := truth.data.n_verified):
         return UNTESTED
-    if truth.first is not None and truth.data.informative:
+    plain = truth.noise == "class-conditional" or truth.totals.at_face_value
+    if truth.first is not None and truth.data.informative and plain:
         return class_conditional_verdict(truth)
     return Verdict(UNTESTED.name, "pass", f"{n_verified:,} verified rows inform the answer.")

@@ -21,6 +21,7 @@ from bayes_decontam._base.verdicts import (
 )
 from bayes_decontam.data import Data
 from bayes_decontam.data.additions import with_verified
+from bayes_decontam.data.picking import Picked, with_picking
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Assumptions, NoiseModel
 from bayes_decontam.results import assembly, breakdown, wording
 from bayes_decontam.results.about_rows import AboutRows
@@ -50,7 +51,8 @@ class Fit(AboutRows):
     ----------
     idata : xarray.DataTree
         For ArviZ. Its posterior holds ``pi`` (P(true | given)), ``contamination``, ``theta``
-        (P(given | true)), ``prevalence`` and ``noise_rate``. Slices add ``prevalence_by`` and
+        (P(given | true)), ``prevalence``, ``noise_rate``, and ``remaining_noise_rate``, which
+        is left once the verified rows are fixed. Slices add ``prevalence_by`` and
         ``noise_rate_by``, and grades ``mean_grade`` and ``mean_grade_by``. Blanchard and Scott's
         posterior, with ``kappa`` and ``nu`` where Π is recoverable, is the group
         ``class_conditional``, unless ``noise="class-conditional"`` makes it the posterior.
@@ -197,9 +199,22 @@ class Fit(AboutRows):
         truth = self._asked()
         return compare_slices(truth, self._posterior, true_class, scope=scope, ci_prob=ci_prob)
 
-    def update(self, verified: Any, *, random_seed: Seed = None, progressbar: bool = True) -> Fit:
-        """Return a new fit on the same cells, with these verified rows added to any before."""
+    def update(
+        self,
+        verified: Any,
+        *,
+        picked: Picked = "auto",
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> Fit:
+        """Return a new fit on the same cells, with these verified rows added to any before.
+
+        `picked` is as for `decontaminate`. But the rows may be from this fit's plan, so "auto"
+        doubts only those whose true classes are exactly balanced.
+        """
         data, assumptions = with_verified(self.data, verified), self.assumptions
+        if picked != "auto" or assumptions.noise != "class-conditional":
+            data = with_picking(data, picked, self.data)
         assumptions.check_verified(data)
         sampling = self.sampling.reseeded(random_seed)
         if assumptions.noise_for(data) == "hard-cases":
@@ -290,7 +305,8 @@ class Fit(AboutRows):
     def _main_variables(self) -> list[str]:
         few = len(self.classes) <= _MOST_CLASSES_WITH_PI_IN_SUMMARY
         names = ["noise_rate", "contamination", "prevalence"] + ["pi"] * few
-        extras = ("mean_grade", "noise_rate_by", "prevalence_by", "mean_grade_by")
+        extras = ["remaining_noise_rate"] * bool(self.data.n_verified)
+        extras += ["mean_grade", "noise_rate_by", "prevalence_by", "mean_grade_by"]
         return names + [name for name in extras if name in self._posterior]
 
     def _describe(self) -> list[str]:

@@ -70,7 +70,9 @@ def answer(fit: Fit) -> list[str]:
         return [f"{found} {guess} This 90% interval assumes, as you stated, that {assumed}."]
     if n_verified:
         sure = f"{guess} This 90% interval rests on {n_verified:,} verified rows, and allows that"
-        return [f"{found} {sure} {assumed}.", *next_step(fit, rate)]
+        doubts = [v for v in fit.verdicts if v.name in ("mended", "picked")]
+        lines = [f"{found} {sure} {assumed}.", *(f"{v.message} {v.remedy}" for v in doubts)]
+        return [*lines, *_remaining(fit), *next_step(fit, rate)]
     sure = "No row is verified, so this 90% interval leans on what other data sets were like."
     lines = [f"{found} {sure} It allows that {assumed}.", *next_step(fit, rate)]
     if fit.data.informative:
@@ -80,6 +82,16 @@ def answer(fit: Fit) -> list[str]:
             f'judges or rules, noise="class-conditional" gives {narrow}.'
         )
     return lines
+
+
+def _remaining(fit: Fit) -> list[str]:
+    posterior, n_rows = fit.idata["posterior"].to_dataset(), fit.data.counts.sum()
+    if "remaining_noise_rate" not in posterior:  # Files of formats 1 and 2 lack it.
+        return []
+    lower, upper = (
+        round(float(end) * n_rows) for end in interval(posterior["remaining_noise_rate"])
+    )
+    return [f"Once the verified rows are fixed, {lower:,} to {upper:,} wrong labels remain."]
 
 
 def next_step(fit: AboutRows, rate: xr.DataArray) -> list[str]:

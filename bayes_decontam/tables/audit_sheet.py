@@ -12,7 +12,7 @@ import pandas as pd
 from bayes_decontam._base.limits import check_label_lengths
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.labels import BLANK, find_classes, match_classes, tally_labels
-from bayes_decontam.inputs.spelling import bare, is_error, name_key
+from bayes_decontam.inputs.spelling import bare, is_error, is_undecided, name_key
 from bayes_decontam.tables.files import read_table
 from bayes_decontam.tables.rows import TitleError
 from bayes_decontam.tables.table import Layout
@@ -45,15 +45,15 @@ def read_sheets(
     """Return the true class by row, and a line about each sheet.
 
     `labels` holds the given label by row name. Lines with no answer under ``true`` are not yet
-    checked.
+    checked. ``attrs["planned"]`` says whether every sheet has an audit's column of labels.
     """
     known = find_classes(tally_labels(labels))[0] if classes is None else classes
     names = _Names(known)
     found: dict[Any, Any] = {}
-    notes = []
+    notes, planned = [], True
     for path in paths:
         cells = _cells(path, encoding)
-        answers = cells["true"].dropna()
+        answers, planned = cells["true"].dropna(), planned and "given" in cells
         check_label_lengths(answers, f"the column 'true' of {path}")
         filled = cells.loc[answers.index].fillna("")
         filled = filled[match_classes(list(map(_unguarded, answers)), known) != BLANK]
@@ -86,7 +86,9 @@ def read_sheets(
             notes[-1] += (
                 f" {listing(set(errors))} was read as not checked ({len(errors):,} in all)."
             )
-    return pd.Series(list(found.values()), pd.Index(list(found)), dtype=object), notes
+    verified = pd.Series(list(found.values()), pd.Index(list(found)), dtype=object)
+    verified.attrs["planned"] = planned
+    return verified, notes
 
 
 def _class(cell: str, names: "_Names", classes: pd.Index) -> Any:
@@ -107,6 +109,8 @@ def _is_label(cell: str, label: Any, names: "_Names", classes: pd.Index) -> bool
 
 def _new_class(text: str, names: "_Names", where: str) -> str:
     """A class that no row was given, such as "none of these", unless it looks like a slip."""
+    if is_undecided(text):
+        return text
     alike = get_close_matches(name_key(text), map(name_key, names.exact), cutoff=0.65)
     if alike or len(text) < 2 or not any(map(str.isalnum, text)) or _REMARK.fullmatch(text):
         raise InputError(

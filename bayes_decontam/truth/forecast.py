@@ -23,6 +23,8 @@ _SURPRISE_VARIANCE = 0.005
 # Rows on which all classifiers agree say nothing of their differences, but without a few of them
 # each one's own accuracy would rest on the prior.
 _UNANIMOUS_SHARE = 0.15
+# Every label gets at least this part of an even share of the rows, or a rare one is never seen.
+_EVEN_SHARE = 0.25
 _WIDTH_IN_DEVIATIONS = 2 * ndtri(0.95)
 
 
@@ -101,7 +103,14 @@ class Planner:
             wanted = strata.unverified @ self._priority * _UNANIMOUS_SHARE / (1 - _UNANIMOUS_SHARE)
             self._priority += priority * wanted / max(strata.unverified @ priority, 1e-12)
         self._priority *= strata.unverified > 0
+        if target == "noise_rate":
+            given, mass = items.given[strata.first], self._priority * strata.unverified
+            by_label = np.bincount(given, mass)
+            least = _EVEN_SHARE * mass.sum() / len(by_label)
+            self._priority *= np.maximum(least / np.where(by_label > 0, by_label, np.inf), 1)[given]
         self._open = items.sizes * (items.verified == UNVERIFIED)
+        if not items.by_cell:
+            self._open *= ~model.data.marked("undecided")
         candidates = self._open * (self._priority > 0)[self.member]
         self.n_candidates = int(np.count_nonzero(candidates))
         self.n_open_rows = round(float(candidates.sum()))

@@ -14,6 +14,7 @@ from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.sampling.quantities import flat
 from bayes_decontam.sampling.settings import Settings
 from bayes_decontam.truth.prior import Free, Prior, sizes_of
+from bayes_decontam.truth.readings import Reading
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -37,20 +38,40 @@ _AXES = {
 }
 
 
-def model_inputs(prior: Prior, checked: IntArray, further: IntArray) -> Inputs:
-    """The inputs of `truth_model` for the verified items `checked`, and for `further` ones."""
-    items = prior.evidence
+def model_inputs(prior: Prior, reading: Reading, further: IntArray) -> Inputs:
+    """The inputs of `truth_model` for the verified items so read, and for `further` ones."""
+    items, checked = prior.evidence, reading.counted
     design = prior.terms.design(items.take(np.concatenate([prior.reference[0], checked, further])))
     entries = design.effects.tocoo()
-    return prior.arrays | {
-        "main": np.moveaxis(design.main, 2, 0),
-        "offset": design.offset,
-        "is_label": 1.0 * design.is_label,
-        "given": design.given,
-        "true": items.column(items.verified[checked], checked),
-        "entry": entries.row,
-        "term": entries.col,
-        "value": entries.data,
+    return (
+        prior.arrays
+        | _picking(prior, reading)
+        | {
+            "main": np.moveaxis(design.main, 2, 0),
+            "offset": design.offset,
+            "is_label": 1.0 * design.is_label,
+            "given": design.given,
+            "true": items.column(items.verified[checked], checked),
+            "entry": entries.row,
+            "term": entries.col,
+            "value": entries.data,
+        }
+    )
+
+
+def _picking(prior: Prior, reading: Reading) -> Inputs:
+    """For rows picked by true class: how many of each, and what gives each class's share."""
+    if not len(reading.by_true_class):
+        return {}
+    items, (reference, shares) = prior.evidence, prior.reference
+    n_true, given, shares = items.classes.shape[1], items.given[reference], shares.sum(axis=0)
+    labels = np.bincount(items.given, items.sizes, n_true) / items.sizes.sum()
+    # The labels' shares are known exactly. One that is pure, or too rare to be met, is all right.
+    held = np.bincount(given, shares, n_true)
+    return {
+        "picked_counts": 1.0 * np.bincount(items.verified[reading.by_true_class], minlength=n_true),
+        "row_shares": shares * labels[given] / held[given],
+        "pure_shares": labels * (held == 0),
     }
 
 
@@ -63,10 +84,10 @@ def as_data(inputs: Inputs) -> Inputs:
 
 
 def sample_posterior(
-    prior: Prior, checked: IntArray, sampling: Sampling, rng: np.random.Generator, progressbar: bool
+    prior: Prior, reading: Reading, sampling: Sampling, rng: np.random.Generator, progressbar: bool
 ) -> tuple[Free, xr.Dataset]:
     """Draws of the free variables given the verified items, and the sampler's statistics."""
-    inputs = model_inputs(prior, checked, checked[:0])
+    inputs = model_inputs(prior, reading, reading.counted[:0])
     # An effect that none of these items has keeps its prior, and is left out of NUTS.
     seen, inputs["term"] = np.unique(inputs["term"], return_inverse=True)
     inputs |= {name: inputs[name][seen] for name in ("family", "scenario")}

@@ -10,7 +10,7 @@ import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.grouping import summing
-from bayes_decontam._base.verdicts import Verdict
+from bayes_decontam._base.verdicts import InputError, Verdict
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.sampling.diagnostics import convergence_verdict
@@ -20,7 +20,8 @@ from bayes_decontam.sampling.quantities import by_chain
 from bayes_decontam.truth import inference, logit
 from bayes_decontam.truth.design import Coefficients, Term, Terms
 from bayes_decontam.truth.evidence import Evidence, chance_wrong
-from bayes_decontam.truth.prior import Prior
+from bayes_decontam.truth.prior import Free, Prior
+from bayes_decontam.truth.readings import Reading, readings_of
 from bayes_decontam.truth.strata import Beliefs, Strata
 from bayes_decontam.truth.terms import terms_for
 
@@ -61,6 +62,7 @@ class TruthModel:
         self.terms = Terms(terms_for(data, evidence), assumptions.pure)
         self.prior = Prior(data, evidence, self.terms, first, assumptions)
         self.checked = np.flatnonzero(evidence.verified != UNVERIFIED)
+        self.readings = readings_of(data)
         self._sampling, self._progressbar = sampling, progressbar
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -71,14 +73,14 @@ class TruthModel:
     @cached_property
     def drawn(self) -> Drawn:
         """The posterior, which is the prior while nothing is verified."""
-        sampling, stats = self._sampling, None
-        rng = np.random.default_rng([sampling.seed, 1])
-        if len(self.checked):
-            free, stats = inference.sample_posterior(
-                self.prior, self.checked, sampling, rng, self._progressbar
-            )
-        else:
-            free = self.prior.draw(sampling.draws * sampling.chains, rng)
+        sampling, rng = self._sampling, np.random.default_rng([self._sampling.seed, 1])
+        (free, stats), *others = (self._given(each, rng) for each in self.readings)
+        # Each draw is from one of the readings, so that the interval spans them all.
+        reading = rng.integers(len(self.readings), size=sampling.draws * sampling.chains)
+        for number, (own, own_stats) in enumerate(others, 1):
+            free = {name: np.where(reading == number, own[name], free[name]) for name in free}
+            if stats is not None and own_stats is not None:
+                stats = stats.where(reading.reshape(sampling.chains, -1) != number, own_stats)
         coefficients, shape = self.prior.coefficients(free)
         parameters = {
             "weights": (("term",), shape.weights.T),
@@ -88,6 +90,18 @@ class TruthModel:
         log_prior = {name: ((), each) for name, each in self.prior.log_density(free).items()}
         named = by_chain(parameters, sampling.chains, self._coords(self.terms))
         return Drawn(coefficients, free["rate"], named, by_chain(log_prior, sampling.chains), stats)
+
+    def _given(self, reading: Reading, rng: np.random.Generator) -> tuple[Free, xr.Dataset | None]:
+        sampling = self._sampling
+        if not len(reading.counted):
+            return self.prior.draw(sampling.draws * sampling.chains, rng), None
+        return inference.sample_posterior(self.prior, reading, sampling, rng, self._progressbar)
+
+    @property
+    def at_face_value(self) -> bool:
+        """Whether every verified row is evidence, and was picked only by what the fit saw."""
+        (counted, by_true_class), *others = self.readings
+        return not (others or len(by_true_class)) and len(counted) == len(self.checked)
 
     def _coords(self, terms: Terms) -> dict[str, Sequence[str]]:
         return {
@@ -193,13 +207,18 @@ class TruthModel:
         """This model with any further terms, and with its coefficients and totals by name."""
         from bayes_decontam.model.truth import truth_model
 
-        items, classes = self.evidence, self.data.classes
+        items, classes, (reading, *others) = self.evidence, self.data.classes, self.readings
+        if others:
+            raise InputError(
+                "This posterior spans several readings of the verified rows, each with a model of "
+                "its own. Fit again with picked= to say which is right."
+            )
         own = [*self.terms.weights, *self.terms.effects, *further]
         prior = replace(self.prior, terms=Terms(own, self.prior.assumptions.pure))
         strata = self.strata([], merge_alike=False)
         by_label, wrong = summing(items.given, len(classes)), items.verified != items.given
         unverified = summing(items.given[strata.first], len(classes), strata.unverified)
-        inputs = inference.model_inputs(prior, self.checked, strata.first) | {
+        inputs = inference.model_inputs(prior, reading, strata.first) | {
             "unverified": unverified.toarray(),
             "label_rows": by_label @ items.sizes,
             "found_wrong": by_label @ (items.sizes * (wrong & (items.verified != UNVERIFIED))),
@@ -209,7 +228,7 @@ class TruthModel:
         coords: dict[str, Sequence[Any]] = {dim: range(n) for dim, n in prior.sizes.items()}
         coords |= self._coords(prior.terms)
         coords |= {"given": list(classes), "label_group": groups}
-        coords |= {"verified_row": self.checked.tolist()} if len(self.checked) else {}
+        coords |= {"verified_row": reading.counted.tolist()} if len(reading.counted) else {}
         effects = {each.name: each.coords for each in prior.terms.effects}
         return truth_model(inference.as_data(inputs), coords, effects, rate_name)
 

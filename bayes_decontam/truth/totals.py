@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
-from bayes_decontam.data import Data
+from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.sampling.quantities import DRAW_DIMS, N_RIVALS, quantities, quantities_by_label
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.margins import Margins, margins
@@ -135,6 +135,14 @@ def _with_slices(posterior: xr.Dataset, data: Data, tables: FloatArray | None) -
         return posterior
     grades = data.grades[: posterior.sizes["true"]]
     return posterior.assign({name: mean_grade(posterior[v], grades) for name, v in shares.items()})
+
+
+def with_remaining(posterior: xr.Dataset, data: Data) -> xr.Dataset:
+    """Add the share of all labels that will still be wrong once the verified ones are fixed."""
+    rows = data.rows
+    found = rows.sizes @ ((rows.verified != UNVERIFIED) & (rows.verified != rows.given))
+    remaining = (posterior["noise_rate"] - float(found / rows.sizes.sum())).clip(min=0)
+    return posterior.assign(remaining_noise_rate=remaining)
 
 
 def mean_grade(shares: xr.DataArray, grades: FloatArray) -> xr.DataArray:

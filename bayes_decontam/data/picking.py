@@ -1,0 +1,78 @@
+"""How the verified rows were picked, as stated or as far as they show it."""
+
+from typing import Literal
+
+import numpy as np
+from scipy.special import chdtrc
+
+from bayes_decontam._base.arrays import BoolArray, FloatArray
+from bayes_decontam._base.limits import check_matrix
+from bayes_decontam._base.verdicts import Verdict, require_one_of
+from bayes_decontam.data.additions import with_finding
+from bayes_decontam.data.records import UNVERIFIED, Data
+
+type Picked = Literal["auto", "random", "evidence", "true-class"]
+
+PICKED = ("auto", "random", "evidence", "true-class")
+_LEVEL = 0.01
+_FEWEST_ROWS = 10
+_MAYBE_MENDED = Verdict(
+    "mended",
+    "note",
+    "Every row of a set of verified ones agrees with its label. Either the labels are nearly "
+    "perfect, or those rows were mended after they were checked, and say nothing of the others. "
+    "The interval spans both readings.",
+    'If the labels are as they were before the check, pass picked="random" or "evidence". If not, '
+    "fit the earlier labels, and read remaining_noise_rate.",
+)
+_MAYBE_BY_TRUE_CLASS = Verdict(
+    "picked",
+    "note",
+    "The verified rows are unlike a random sample, as if they were picked by their labels or by "
+    "their true classes. The interval spans both readings.",
+    'Pass picked="true-class" for a gold set of so many rows a class, or picked="evidence" for '
+    "rows that were picked by labels, scores or votes, as those of an audit plan are.",
+)
+
+
+def check_picked(picked: Picked) -> None:
+    """Refuse a misspelt option, before any time is spent on scoring."""
+    require_one_of("picked", picked, PICKED)
+
+
+def with_picking(data: Data, picked: Picked, earlier: Data | None = None) -> Data:
+    """Mark how the rows that `data` has verified beyond an `earlier` fit's may have been picked.
+
+    That fit saw the labels before they were checked, and may have planned the rows. So only an
+    exact balance of the true classes raises a doubt then.
+    """
+    check_picked(picked)
+    rows = data.rows
+    new = rows.verified != UNVERIFIED
+    if earlier is not None:
+        before = earlier.rows.index.labelled_names[earlier.rows.verified != UNVERIFIED]
+        new &= ~rows.index.labelled_names.isin(before)
+    if picked == "true-class":
+        check_matrix(len(data.classes), 'picked="true-class"', "Verify rows from plan_audit.")
+        return data.marking("by true class", rows.index.labelled_names[new])
+    if picked != "auto" or new.sum() < _FEWEST_ROWS:
+        return data
+    names = rows.index.labelled_names[new]
+    agrees = rows.given[new] == rows.verified[new]
+    if earlier is None and agrees.all():
+        return with_finding(data.marking("maybe mended", names), _MAYBE_MENDED)
+    balanced = np.ptp(np.bincount(rows.verified[new], minlength=len(data.classes))) <= 1
+    if (earlier is None or balanced) and not data.shortlisted and _unlike_random(data, new):
+        return with_finding(data.marking("maybe by true class", names), _MAYBE_BY_TRUE_CLASS)
+    return data
+
+
+def _unlike_random(data: Data, picked: BoolArray) -> bool:
+    """Whether these rows' labels are unlike those of all the lines, by a chi-squared test."""
+    rows, n_classes = data.rows, len(data.classes)
+    lines: FloatArray = np.bincount(rows.given, rows.frequency, n_classes).astype(float)
+    expected = picked.sum() * lines / lines.sum()
+    found = np.bincount(rows.given[picked], minlength=n_classes)
+    # The half row keeps one row of a very rare label from deciding.
+    misfit = np.sum((found - expected) ** 2 / (expected + 0.5)) / data.design_effect
+    return bool(chdtrc(n_classes - 1, misfit) < _LEVEL)
