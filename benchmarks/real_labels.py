@@ -3,8 +3,9 @@
 Twenty-eight public sets whose labels come from people, judges or rules, and whose true classes are
 known. True classes reach a fit only as the verified rows of an audit. The model's terms and the
 form of its [prior](truth_prior.md) were chosen with 21 of them in view, and each of those is fitted
-with a prior learnt without it and its relatives. The 7 *later sets* had no say in the model, and
-are fitted with a prior learnt without any of them.
+with a prior learnt without it and its relatives. The 7 *later sets* are fitted with a prior learnt
+without any of them. They had no say in the model, but that `drug_labels`, whose scorer is very
+weak, led to believing only the lower end of κ̂.
 
 - **Evidence.** At most 6,000 rows. Eight sets have scores: the published ones for `cifar10h`, and
   otherwise five-fold logistic regressions on the given labels, over features or TF-IDF. The rest

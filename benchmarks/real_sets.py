@@ -16,7 +16,7 @@ SCORED = ["cifar10n", "cifar10h", "labelme", "agnews_crowd", "youtube_rules", "h
 JUDGED = ["llmjudge", "triviaqa_judges", "xstest", "summeval", "cebab", "pandalm"]
 CROWDS = ["sentiment", "rte", "zencrowd", "dog", "tweets", "web"]
 REAL = [*SCORED, *JUDGED, *CROWDS, "trec_rules", "noisebench", "mmlu_redux"]
-# The model's terms and the form of its prior were chosen without these.
+# The model's terms were chosen without these.
 LATER = ["wmt_ted", "hanna", "arena", "chexpert_checks", "drug_labels", "oslo_land", "pico_tokens"]
 SCORED_LATER = ["chexpert_checks", "drug_labels"]
 GRADED = ["llmjudge", "summeval", "web"]

@@ -11,9 +11,9 @@ file. Other pages use the same procedure with each set and its relatives left ou
 - **The noise rate** also learns from cases with random errors: six clean public sets with none, 8%
   or 25% of flips, four of them again under a weak linear scorer, four real sets with flips on top,
   and simulated classes. Its 5% point is linear in the evidence's disagreement with the labels and
-  in κ̂'s noise rate. Its 95% point is linear in the evidence's doubt, and falls to the disagreement
-  plus a `hidden` share as κ̂ explains all of it. They are quantile regressions at 2.5% and 97.5%:
-  from so few sets, a new one falls outside more often than the fitted ones do.
+  in the lower end of κ̂'s noise rate. Its 95% point is linear in the evidence's doubt, and falls to
+  the disagreement plus a `hidden` share as κ̂ explains all of it. They are quantile regressions at
+  2.5% and 97.5%: from so few sets, a new one falls outside more often than the fitted ones do.
 - **Stated bounds.** For scores and for labels alone the 95% point starts at 0.45 at least, and
   `hidden` is 0.05 at least. Those bounds were set with `hausa` and `trec_rules` in view.
 """

@@ -26,7 +26,7 @@ class Signals(NamedTuple):
     doubt : float
         The mean probability that the evidence leaves to classes other than the label.
     random : float
-        For scores, the class-conditional noise rate: the part of the disagreement that κ̂ explains.
+        For scores, the part of the disagreement that κ̂ surely explains as random errors.
     """
 
     disagreement: Any
@@ -85,7 +85,7 @@ class TruthPrior:
 
 def class_conditional_chance(explained: float) -> float:
     """The prior probability that the first stage is right as it stands."""
-    return float(np.interp(explained, (0.4, 0.9), (0.2, 0.6)))
+    return float(np.interp(explained, (0.3, 0.8), (0.2, 0.6)))
 
 
 def rate_interval(fitted: Sequence[float], signals: Signals) -> FloatArray:

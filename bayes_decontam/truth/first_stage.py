@@ -14,6 +14,8 @@ _MOST_DIRECTIONS = 16
 _IDENTIFYING_VOTES = 2
 # In log odds. No real noise is class-conditional to a finer degree, and NUTS could not find it.
 _LEAST_HALF_WIDTH = 0.1
+# The shares of other classes in a top rung at which `irreducibility` is a note, and fails.
+_TOP_IMPURITY = 0.02, 0.08
 
 
 def identified(data: Data, first: FirstStage | None) -> bool:
@@ -89,7 +91,7 @@ def signals(
         return {"scores": _of_scores(data, settled)._replace(random=random)}
     found = {}
     if data.informative:
-        random = 0.0 if first is None else float(np.median(rates(items, first, settled)))
+        random = 0.0 if first is None else _surely_random(items, first, settled)
         found["scores"] = _of_scores(data, settled)._replace(random=random)
     if items.votes is not None:
         # Many people who each see a few rows share far fewer errors than judges or rules do.
@@ -97,6 +99,13 @@ def signals(
         found["panel" if panel else "crowd"] = _of_votes(data, items, settled)
     shares = data.label_counts / data.label_counts.sum()
     return found or {"labels": Signals(0.0, float(1 - shares @ shares))}
+
+
+def _surely_random(items: Evidence, first: FirstStage, settled: BoolArray) -> float:
+    """The lower end of κ̂'s rate, as far as the ladders level off and so tell noise from overlap."""
+    impurity = np.median(first.impurity[:, :, -1], axis=0).mean()
+    believed = np.interp(impurity, _TOP_IMPURITY, (1, 0))
+    return float(believed * np.quantile(rates(items, first, settled), 0.05))
 
 
 def _of_scores(data: Data, settled: BoolArray) -> Signals:

@@ -36,6 +36,16 @@ def test_the_lower_end_opens_where_a_weak_scorer_makes_kappa_overstate():
     assert holds(ends(fit), np.mean(given != true))
 
 
+def test_kappa_is_not_believed_where_the_classes_never_part():
+    rng = np.random.default_rng(3)
+    true = rng.random(4000) < 0.15
+    chance = 1 / (1 + np.exp(1.7 - 0.5 * (rng.normal(size=4000) + 0.6 * true)))
+    given = true ^ (rng.random(4000) < 0.048)
+    fit = bd.decontaminate(given, scores=chance, **QUICK)
+    assert fit.idata["class_conditional"]["noise_rate"].median() > 0.15
+    assert holds(ends(fit), np.mean(given != true))
+
+
 @pytest.mark.parametrize("n_verified", [0, 200])
 def test_all_queries_agree_with_the_posterior(human, n_verified):
     fit = human.fit.update(known(human.true, np.arange(n_verified)))
