@@ -210,6 +210,11 @@ def test_older_format_1_fit_opens_whole(tmp_path):
     opened_whole(RELEASES[0].with_name("two-classes-format-1.nc"), "verified", tmp_path)
 
 
+def test_format_3_fit_opens_whole(tmp_path):
+    fit = opened_whole(RELEASES[0].with_name("labels-format-3.nc"), "unmoved", tmp_path)
+    assert (fit.data.n_verified, list(fit.data.marks["undecided"])) == (40, [40])
+
+
 def test_format_1_fit_of_counts_alone_opens_whole(tmp_path):
     """Such were the fits from Dask."""
     tree = xr.load_datatree(FORMAT_1, engine="h5netcdf").drop_nodes("rows")

@@ -49,10 +49,6 @@ class Settings:
         return replace(self, windows=self.windows[:4], target_accept=min(self.target_accept, 0.8))
 
 
-QUICK = Settings(windows=(10, 10, 20, 40, 120, 40), target_accept=0.8, extensions=1)
-"""For a posterior that is near to a normal one, such as a regression's."""
-
-
 def nuts_settings(n_parameters: int) -> Settings:
     """The settings for a model of this size."""
     # A gradient takes microseconds, so care costs nothing.

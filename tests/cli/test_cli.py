@@ -392,6 +392,34 @@ def test_spaces_around_the_names_of_rows_and_annotators_mean_nothing(tmp_path):
     assert answers["annotator"].tolist() == ["ann", "bob", "bob"]
 
 
+@pytest.mark.parametrize(
+    ("header", "flags", "doubted"),
+    [
+        ("row,note,true", [], True),
+        ("row,given,true", [], False),
+        ("row,note,true", ["--picked", "random"], False),
+    ],
+)
+def test_rows_that_all_agree_may_have_been_mended(tmp_path, header, flags, doubted):
+    labels = ["pass", "fail"] * 100
+    (tmp_path / "d.csv").write_text("\n".join(["y", *labels]), encoding="utf-8")
+    lines = [header, *(f"{n},{y},{y}" for n, y in enumerate(labels[:30])), "30,pass,can't tell"]
+    (tmp_path / "sheet.csv").write_text("\n".join(lines), encoding="utf-8")
+    flags = [
+        *flags,
+        "--verified",
+        tmp_path / "sheet.csv",
+        "--draws",
+        200,
+        "--out",
+        tmp_path / "out",
+    ]
+    assert run_without_pictures("fit", tmp_path / "d.csv", "--label", "y", *flags) == 0
+    found = results(tmp_path / "out")
+    assert found["verified_rows"] == 30
+    assert ("mended" in [check["name"] for check in found["checks"]]) == doubted
+
+
 def test_a_sheet_that_overrides_the_verified_column_says_where(tmp_path, capsys):
     path, sheet = tmp_path / "d.csv", tmp_path / "sheet.csv"
     path.write_text("y,gold\na,a\na,B\nb,b\nb,other\na,nan\nb,a\n", encoding="utf-8")

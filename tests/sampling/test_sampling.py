@@ -21,7 +21,7 @@ from bayes_decontam.sampling import cache, chains, translate
 from bayes_decontam.sampling.built_in import sample_by_shape
 from bayes_decontam.sampling.inference import mixed_slowly
 from bayes_decontam.sampling.nuts import Sampler, sample_model
-from bayes_decontam.sampling.settings import QUICK
+from bayes_decontam.sampling.settings import Settings
 from bayes_decontam.sampling.to_jax import _inverse
 from bayes_decontam.sampling.whitening import Whitening
 
@@ -315,15 +315,22 @@ def test_thinning_keeps_every_divergence():
 
 
 def test_model_is_built_once_for_each_shape_and_takes_other_settings(monkeypatch):
+    settings = Settings(windows=(10, 10, 20, 40, 120, 40), target_accept=0.8, extensions=1)
+
     def sample(values, build):
         options = {"starts": {}, "coords": {}, "var_names": None, "progressbar": False}
-        options |= {"draws": 1000, "chains": 2, "rng": np.random.default_rng(0), "settings": QUICK}
+        options |= {
+            "draws": 1000,
+            "chains": 2,
+            "rng": np.random.default_rng(0),
+            "settings": settings,
+        }
         return sample_by_shape("normal_mean", build, {"values": values}, **options)
 
     sample(np.zeros(8), lambda: normal_mean(np.zeros(8)))
     groups = sample(np.full(8, 3.0), lambda: pytest.fail("built again"))
     assert float(groups["posterior"]["mean"].mean()) == pytest.approx(24 / 9, abs=0.05)
-    assert groups["sample_stats"].attrs["tuning_steps"] == sum(QUICK.windows)
+    assert groups["sample_stats"].attrs["tuning_steps"] == sum(settings.windows)
 
 
 @pytest.mark.parametrize("option", ["draws", "chains"])
