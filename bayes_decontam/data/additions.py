@@ -118,8 +118,8 @@ def _without_undecided(data: Data, verified: pd.Series) -> tuple[Data, pd.Series
     undecided = verified.isin(words)
     data = data.marking("undecided", verified.index[undecided])
     message = (
-        f"{data.marks['undecided'].nunique():,} rows were checked as {listing(words)}. They count "
-        "as unverified, and no audit plan picks them again."
+        f"{listing(words)} is no class ({data.marks['undecided'].nunique():,} in all). Such "
+        "rows count as unverified, and no audit plan picks them again."
     )
     remedy = "If such rows are a class of their own, give it another name, such as 'ambiguous'."
     return with_finding(data, Verdict("undecided", "note", message, remedy)), verified[~undecided]

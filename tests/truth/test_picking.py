@@ -87,7 +87,7 @@ def test_a_checker_who_cannot_tell_names_no_class(word):
     given, _ = judged(0, 60)
     fit = bd.decontaminate(given, verified=dict.fromkeys(range(30), word), **QUICK)
     assert (list(fit.true_classes), fit.data.n_verified) == ([0, 1], 0)
-    assert "30 rows" in fit.check()["undecided"].message
+    assert "30 in all" in fit.check()["undecided"].message
     assert set(fit.plan_audit(60).rows) == set(range(30, 60))
 
 
