@@ -1,5 +1,7 @@
 """The truth model's inputs for PyMC, and NUTS on them."""
 
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,7 +23,9 @@ if TYPE_CHECKING:
 
 type Inputs = dict[str, NDArray[Any]]
 
-_SETTINGS = Settings(windows=(10, 10, 20, 40, 60, 30), target_accept=0.9, max_depth=5)
+_SETTINGS = Settings(windows=(10, 10, 20, 40, 60, 30), target_accept=0.9, max_depth=7)
+# Where the verified rows leave two scenarios open, the switch between them takes shorter steps.
+_CAREFUL_ACCEPT, _MOST_DIVERGING = 0.98, 0.004
 # Inputs are padded to at least these sizes, so that most audits share a compiled model.
 _LEAST = {"rows": 256, "entries": 8192, "effect": 64, "term": 8, "family": 16, "scenario": 4}
 # The axes of each input that have those sizes.
@@ -99,7 +103,8 @@ def sample_posterior(
 
         return truth_model(inputs, {dim: range(size) for dim, size in sizes.items()})
 
-    groups = sample_by_shape(
+    sample = partial(
+        sample_by_shape,
         "truth",
         build,
         {f"input_{name}": value for name, value in inputs.items()},
@@ -110,9 +115,11 @@ def sample_posterior(
         chains=sampling.chains,
         rng=rng,
         progressbar=progressbar,
-        settings=_SETTINGS,
         too_slow=_mixed_slowly,
     )
+    groups = sample(settings=_SETTINGS)
+    if groups["sample_stats"]["diverging"].mean() > _MOST_DIVERGING:
+        groups = sample(settings=replace(_SETTINGS, target_accept=_CAREFUL_ACCEPT))
     free = prior.draw(sampling.draws * sampling.chains, rng)
     for name, drawn in free.items():
         at = seen if name == "effect_normal" else np.arange(len(drawn))
