@@ -121,10 +121,13 @@ def test_flags_are_kept(released):
     assert lost(released["flags"], surface.flags()) == []
 
 
-def upgraded(layouts, kind):
+def upgraded(layouts, kind, fresh=False):
     """What a release recorded of this kind of result, but for the deliberate break."""
     # A saved result of partial labels had no other answer, so only a new one's groups have moved.
     groups = SWAPPED if kind == "partial" else MOVED.get(kind, {})
+    if fresh and groups is SWAPPED:
+        # A new result's own prior is the truth model's.
+        groups = groups | {"prior": "class_conditional_prior"}
     moved = {f"/{old}": f"/{new}" for old, new in groups.items()}
     parts = (entry.split(" ", 1) for entry in layouts["idata"])
     idata = [f"{moved.get(group, group)} {rest}" for group, rest in parts]
@@ -146,7 +149,10 @@ def layouts():
 
 def test_groups_and_columns_are_kept(released, layouts):
     before = released["fits"] | released["others"]
-    assert lost({kind: upgraded(each, kind) for kind, each in before.items()}, layouts) == []
+    assert (
+        lost({kind: upgraded(each, kind, fresh=True) for kind, each in before.items()}, layouts)
+        == []
+    )
 
 
 def test_no_result_has_a_second_answer(layouts):
