@@ -26,7 +26,7 @@ _TAIL = 0.05
 _REFERENCE_ITEMS, _LEAST_IN_GROUP = 256, 32
 # The chance that some classifier knows the truth, if the noise rate is what that would make it;
 # and the deviation, in log odds, of the rates that count as that.
-_KNOWING_CHANCE, _KNOWING_SPREAD = 0.6, 0.35
+_KNOWING_CHANCE, _KNOWING_SPREAD = 0.9, 0.2
 _NEVER = 1e-9
 _GOLDEN = (5**0.5 - 1) / 2
 

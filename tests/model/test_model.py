@@ -67,7 +67,7 @@ def test_intervals_hold_as_often_as_they_claim():
 
 
 def test_prior_and_posterior_lie_on_the_recoverable_set(fit):
-    for group in ("prior", "class_conditional"):
+    for group in ("class_conditional_prior", "class_conditional"):
         assert bd.algebra.is_recoverable(draws_of(fit, "pi", group)).all()
 
 
@@ -76,10 +76,10 @@ def test_sampled_prior_matches_forward_sampling(fit):
         forward = pm.sample_prior_predictive(
             600, var_names=["pi"], random_seed=0, compile_kwargs={"mode": "FAST_COMPILE"}
         )
-    pi = flat(forward["prior"]["pi"])
+    pi = flat(forward["class_conditional_prior"]["pi"])
     assert bd.algebra.is_recoverable(pi).all()
     np.testing.assert_allclose(
-        draws_of(fit, "pi", "prior").mean(axis=0), pi.mean(axis=0), atol=0.05
+        draws_of(fit, "pi", "class_conditional_prior").mean(axis=0), pi.mean(axis=0), atol=0.05
     )
 
 
