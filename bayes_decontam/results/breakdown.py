@@ -53,6 +53,8 @@ def sections(fit: Fit, most: int) -> list[Section]:
         form = "{:.2f} to {:.2f}" if "grade" in name else "{:.1%} to {:.1%}"
         ends = np.transpose(interval(draws))
         remarks = _remarks(fit, posterior) if name == "contamination" else [""] * len(names)
+        # Rounded, or the last bits of a sum would order ties otherwise in a loaded fit.
+        order = np.argsort(-draws.mean(DRAW_DIMS).to_numpy().round(9), kind="stable")
         lines = [
             Line(
                 names[entry],
@@ -60,7 +62,7 @@ def sections(fit: Fit, most: int) -> list[Section]:
                 form.format(*ends[entry]),
                 remarks[entry],
             )
-            for entry in np.argsort(-draws.mean(DRAW_DIMS).to_numpy())[:most]
+            for entry in order[:most]
         ]
         return Section(title, lines, len(names))
 

@@ -76,7 +76,7 @@ def test_sampled_prior_matches_forward_sampling(fit):
         forward = pm.sample_prior_predictive(
             600, var_names=["pi"], random_seed=0, compile_kwargs={"mode": "FAST_COMPILE"}
         )
-    pi = flat(forward["class_conditional_prior"]["pi"])
+    pi = flat(forward["prior"]["pi"])
     assert bd.algebra.is_recoverable(pi).all()
     np.testing.assert_allclose(
         draws_of(fit, "pi", "class_conditional_prior").mean(axis=0), pi.mean(axis=0), atol=0.05
