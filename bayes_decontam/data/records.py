@@ -198,6 +198,11 @@ class Data:
         return np.asarray(self.counts.sum(axis=(0, 1)))
 
     @property
+    def n_slices(self) -> int:
+        """Without slices, all the rows are one."""
+        return 1 if self.slices is None else len(self.slices)
+
+    @property
     def n_verified(self) -> int:
         """The number of rows whose true class is known."""
         return int(np.sum(self.rows.verified != UNVERIFIED))

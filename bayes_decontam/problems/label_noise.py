@@ -152,8 +152,7 @@ def decontaminate(
         data, "evidence" if (noise, picked) == ("class-conditional", "auto") else picked
     )
     check_draws(draws * chains, len(data.classes))
-    if data.shortlisted:
-        check_size(data)
+    check_size(data)
     assumptions = Assumptions.resolve(data, support=support, noise=noise, pure=pure, prior=prior)
     sampled = sample_built_in(data, assumptions, sampling, progressbar) if data.scored else {}
     return Fit.from_sampled(data, assumptions, sampling, sampled, progressbar=progressbar)

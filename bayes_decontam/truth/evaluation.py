@@ -10,7 +10,6 @@ import pandas as pd
 import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
-from bayes_decontam._base.grouping import cross_table
 from bayes_decontam._base.limits import MATRIX_CLASSES, check_matrix
 from bayes_decontam._base.progress import progress
 from bayes_decontam._base.verdicts import (
@@ -25,7 +24,7 @@ from bayes_decontam.data.sample import is_sample, require_collections
 from bayes_decontam.sampling.quantities import DRAW_DIMS
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.classifiers import Classifier, classifiers_of
-from bayes_decontam.truth.margins import listed_evaluation
+from bayes_decontam.truth.margins import Margins, against_labels, check_size, margins
 from bayes_decontam.truth.membership import checked_tree
 from bayes_decontam.truth.probability_measures import BY_CLASS, COORDS, OVERALL, ProbabilityMeasures
 from bayes_decontam.truth.ranking import check_ci_prob, ranked
@@ -58,23 +57,29 @@ _CLASSES_ONLY = Verdict(
 )
 
 
-def measures(tables: FloatArray) -> dict[str, FloatArray]:
-    """Every measure in `DIMS`, from counts of shape (..., predicted, true)."""
-    predicted = tables.sum(axis=-1)
-    total = predicted.sum(axis=-1)
-    hits = np.diagonal(tables, axis1=-2, axis2=-1)
+def _measures(found: Margins, by_slice: bool) -> _Measures:
+    """Those in `DIMS`, over all the rows and perhaps by slice."""
+    counts = found.hits, found.named, found.true
+    measures = _from_totals(*(each.sum(axis=2) for each in counts))
+    if found.table is not None:
+        by_true, predicted = np.swapaxes(found.table, -1, -2), found.table.sum(axis=-1)
+        by_true = np.where(by_true.any(axis=-1, keepdims=True), by_true, predicted[..., None, :])
+        measures["confusion"] = by_true / by_true.sum(axis=-1, keepdims=True)
+    if by_slice:
+        measures |= {f"{name}_by": each for name, each in _from_totals(*counts).items()}
+    return measures
+
+
+def _from_totals(hits: FloatArray, named: FloatArray, true: FloatArray) -> _Measures:
+    total = named.sum(axis=-1, keepdims=True)
     # A class with no rows in a draw is given the predictions of all the rows.
-    by_true = np.swapaxes(tables, -1, -2)
-    by_true = np.where(by_true.any(axis=-1, keepdims=True), by_true, predicted[..., None, :])
-    confusion = by_true / by_true.sum(axis=-1, keepdims=True)
-    recall = np.diagonal(confusion, axis1=-2, axis2=-1)
+    recall = np.where(true > 1e-9, np.minimum(hits / (true + 1e-300), 1), named / total)
     return {
         "risk": 1 - recall,
-        "confusion": confusion,
-        "accuracy": np.minimum(hits.sum(axis=-1) / total, 1),
-        "precision": hits / np.maximum(predicted, 1e-300),
+        "accuracy": np.minimum(hits.sum(axis=-1) / total[..., 0], 1),
+        "precision": hits / np.maximum(named, 1e-300),
         "recall": recall,
-        "f1": 2 * hits / np.maximum(predicted + tables.sum(axis=-2), 1e-300),
+        "f1": 2 * hits / np.maximum(named + true, 1e-300),
     }
 
 
@@ -121,52 +126,37 @@ def _evaluate(
 ) -> _Evaluation:
     require_one_of("scope", scope, SCOPES)
     data, rng, classifiers = truth.data, own_rng(random_seed), list(by_name.values())
-    if data.shortlisted:
-        drawn, naive = listed_evaluation(truth, classifiers, rng, scope == "population")
-        checked = predictions_verdict(data, {k: each.predicted for k, each in by_name.items()})
-        return _Evaluation(drawn, naive, [checked, _CLASSES_ONLY, *truth.verdicts(classifiers)])
-    rows, n_true = data.rows, len(data.true_classes)
-    n_slices = 1 if data.slices is None else len(data.slices)
-    sizes = rows.sizes.astype(float)
-    part = 0 if rows.slice is None else rows.slice.astype(np.intp)
-    keys = [part * n_true + each.predicted.astype(np.intp) for each in classifiers]
+    check_size(data, len(classifiers))
+    rows, n_true, sizes = data.rows, len(data.true_classes), data.rows.sizes.astype(float)
+    keys = [each.predicted for each in classifiers]
     scorers = [
         None
-        if each.probabilities is None
+        if each.probabilities is None or data.shortlisted
         else ProbabilityMeasures(each.probabilities, n_true, sizes)
         for each in classifiers
     ]
-    entries = n_true * max(min(len(rows.given), MOST_STRATA), n_slices * n_true * len(keys))
+    entries = n_true * max(min(len(rows.given), MOST_STRATA), data.n_slices * n_true * len(keys))
     most = int(np.clip(MOST_ENTRIES // entries, FEWEST_DRAWS, MOST_DRAWS))
-
-    def from_tables(tables: FloatArray) -> _Measures:
-        tables = tables.reshape(*tables.shape[:-2], n_slices, n_true, n_true)
-        by_slice = measures(tables) if data.slices is not None else {}
-        by_slice.pop("confusion", None)
-        return measures(tables.sum(axis=-3)) | {f"{k}_by": a for k, a in by_slice.items()}
-
     beliefs = sampled_beliefs(truth, most, rng, classifiers)
     population, passes = scope == "population", 1 + any(scorers)
     with progress(passes * beliefs.n_draws, "Imputing classes", truth.progressbar) as bar:
-        tables = beliefs.tabulate(
-            keys, n_slices * n_true, rng, population=population, advance=bar.update
-        )
+        found = margins(data, beliefs, keys, rng, population=population, advance=bar.update)
         scored, labellings = [], beliefs.labellings(rows.verified, rng) if any(scorers) else ()
         for true, weights in zip(labellings, sizes_by_draw(beliefs, rows), strict=False):
             if population:
                 weights = rng.gamma(weights / data.design_effect)
             scored.append(_score(scorers, true, weights))
             bar.update()
-    drawn = from_tables(tables) | _stacked(scored)
-    shape = (n_slices * n_true, n_true)
-    naive = from_tables(np.stack([cross_table(key, rows.given, shape, sizes) for key in keys]))
+    sliced = data.slices is not None
+    drawn = _measures(found, sliced) | _stacked(scored)
+    naive = {name: each[0] for name, each in _measures(against_labels(data, keys), sliced).items()}
     if any(scorers):
         naive |= _score(scorers, rows.given, sizes)
         means = [{"mean_predicted": each.mean_predicted} if each else None for each in scorers]
         naive |= _by_classifier(means)
-    predicted = {name: each.predicted for name, each in by_name.items()}
-    verdicts = [predictions_verdict(data, predicted), *truth.verdicts(classifiers)]
-    return _Evaluation(drawn, naive, verdicts)
+    verdicts = [predictions_verdict(data, dict(zip(by_name, keys, strict=True)))]
+    verdicts += [_CLASSES_ONLY] if data.shortlisted else []
+    return _Evaluation(drawn, naive, [*verdicts, *truth.verdicts(classifiers)])
 
 
 def _score(

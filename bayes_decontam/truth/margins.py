@@ -1,4 +1,4 @@
-"""Imputed classes on shortlists, counted without a table of classes by classes."""
+"""Imputed classes, counted against labels or predictions, however many the classes."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -8,72 +8,53 @@ from scipy import sparse
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.grouping import cross_table, summing
-from bayes_decontam._base.progress import progress
 from bayes_decontam._base.shortlists import EMPTY
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.data import UNVERIFIED, Data
-from bayes_decontam.truth.classes import TrueClasses
-from bayes_decontam.truth.classifiers import Classifier
 from bayes_decontam.truth.strata import Beliefs
 
 _MOST_VALUES = 40_000
-_EVALUATED_DRAWS = 200
 
 
 class Margins(NamedTuple):
-    """What is needed of a table that counts rows by a key's class and by their true class.
+    """What is needed of a table that counts rows by slice, by a key's class and by true class.
 
     Attributes
     ----------
-    hits, named : arrays of shape (draws, keys, slice, class)
-        The diagonal, and the totals by the key's class.
-    true : array of shape (draws, 1, slice, class)
-        The totals by true class.
-    rivals : array of shape (draws, class, rival)
-        The entries that were asked for, of the first key's table.
+    hits, named, true : arrays of shape (draws, keys, slice, class)
+        The diagonal, and the totals by the key's class and by true class. Keys may share `true`.
+    table : array of shape (draws, keys, class, true), or None
+        Over all the slices. On shortlists it is too large to hold.
+    rivals : array of shape (draws, class, rival), or None
+        On shortlists, the entries that were asked for, of the first key's table.
     """
 
     hits: FloatArray
     named: FloatArray
     true: FloatArray
-    rivals: FloatArray
-
-    def measures(self, by_slice: bool) -> dict[str, FloatArray]:
-        """What `evaluation.measures` gives, but for the confusion matrix."""
-        found = _measures(*(each.sum(axis=2) for each in self[:3]))
-        if by_slice:
-            found |= {f"{name}_by": each for name, each in _measures(*self[:3]).items()}
-        return found
-
-
-def _measures(hits: FloatArray, named: FloatArray, true: FloatArray) -> dict[str, FloatArray]:
-    total = named.sum(axis=-1, keepdims=True) + 1e-300
-    # A class with no rows in a draw is given the predictions of all the rows.
-    recall = np.where(true > 1e-9, np.minimum(hits / (true + 1e-300), 1), named / total)
-    return {
-        "risk": 1 - recall,
-        "accuracy": np.minimum(hits.sum(axis=-1) / total[..., 0], 1),
-        "precision": hits / np.maximum(named, 1e-300),
-        "recall": recall,
-        "f1": 2 * hits / np.maximum(named + true, 1e-300),
-    }
+    table: FloatArray | None = None
+    rivals: FloatArray | None = None
 
 
 def against_labels(data: Data, keys: Sequence[IntArray]) -> Margins:
     """One draw, in which every label is right."""
-    rows = data.rows
+    rows, n_true = data.rows, len(data.true_classes)
     part = 0 * rows.given if rows.slice is None else rows.slice
-    shape = 1 if data.slices is None else len(data.slices), len(data.true_classes)
+    shape = data.n_slices, n_true
     hits = [cross_table(part, key, shape, rows.sizes * (key == rows.given)) for key in keys]
     named = [cross_table(part, key, shape, rows.sizes) for key in keys]
     true = cross_table(part, rows.given, shape, rows.sizes)
-    return Margins(np.array([hits]), np.array([named]), true[None, None], np.empty((1, 0, 0)))
+    found = Margins(np.array([hits]), np.array([named]), true[None, None])
+    if data.shortlisted:
+        return found
+    table = [cross_table(key, rows.given, (n_true, n_true), rows.sizes) for key in keys]
+    return found._replace(table=np.array([table]))
 
 
 def check_size(data: Data, n_keys: int = 1) -> None:
-    """Refuse more totals than a draw should hold."""
-    n_slices = 1 if data.slices is None else len(data.slices)
-    if (size := n_keys * n_slices * len(data.true_classes)) > _MOST_VALUES:
+    """Refuse more totals than a draw on shortlists should hold."""
+    size = n_keys * data.n_slices * len(data.true_classes)
+    if data.shortlisted and size > _MOST_VALUES:
         raise InputError(
             f"Classes times slices times classifiers make {size:,} totals, and the limit is "
             f"{_MOST_VALUES:,}. Merge some slices, or pass fewer classifiers."
@@ -90,12 +71,32 @@ def margins(
     population: bool = False,
     advance: Callable[[int], object] = lambda _: None,
 ) -> Margins:
-    """As `Beliefs.tabulate`. `rivals`, of shape (class, rival), names true classes."""
+    """As `Beliefs.tabulate`, by slice. `rivals`, of shape (class, rival), names true classes."""
+    if data.shortlisted:
+        return _on_shortlists(data, beliefs, keys, rng, rivals, population, advance)
+    n_true = beliefs.typical.shape[1]
+    part = 0 if data.rows.slice is None else data.rows.slice.astype(np.intp)
+    by_slice = [part * n_true + key.astype(np.intp) for key in keys]
+    tables = beliefs.tabulate(
+        by_slice, data.n_slices * n_true, rng, population=population, advance=advance
+    ).reshape(-1, len(keys), data.n_slices, n_true, n_true)
+    hits = np.diagonal(tables, axis1=3, axis2=4)
+    return Margins(hits, tables.sum(axis=4), tables.sum(axis=3), tables.sum(axis=2))
+
+
+def _on_shortlists(
+    data: Data,
+    beliefs: Beliefs,
+    keys: Sequence[IntArray],
+    rng: np.random.Generator,
+    rivals: IntArray | None,
+    population: bool,
+    advance: Callable[[int], object],
+) -> Margins:
     check_size(data, len(keys))
     rows, strata, effect = data.rows, beliefs.strata, data.design_effect
     shortlist, checked = beliefs.shortlist, np.flatnonzero(rows.verified != UNVERIFIED)
-    shares, n_true = shortlist.shares, len(shortlist.shares)
-    n_slices = 1 if data.slices is None else len(data.slices)
+    shares, n_true, n_slices = shortlist.shares, len(shortlist.shares), data.n_slices
     # An entry is one column of a stratum, or one verified row.
     row = np.append(np.repeat(strata.first, beliefs.typical.shape[1]), checked)
     true = np.append(shortlist.classes[strata.first], rows.verified[checked]).astype(np.intp)
@@ -136,21 +137,5 @@ def margins(
         hits.reshape(shape).astype(float),
         totals.reshape(shape).astype(float),
         by_true.reshape(shape) + scattered[:, None],
-        by_rival.reshape(len(hits), *rivals.shape).astype(float),
+        rivals=by_rival.reshape(len(hits), *rivals.shape).astype(float),
     )
-
-
-def listed_evaluation(
-    truth: TrueClasses,
-    classifiers: Sequence[Classifier],
-    rng: np.random.Generator,
-    population: bool,
-) -> tuple[dict[str, FloatArray], dict[str, FloatArray]]:
-    """The measures of predicted classes: draw by draw, and against the labels."""
-    data, keys = truth.data, [each.predicted for each in classifiers]
-    check_size(data, len(keys))
-    beliefs = truth.beliefs(_EVALUATED_DRAWS, rng, classifiers=classifiers)
-    with progress(beliefs.n_draws, "Imputing classes", truth.progressbar) as bar:
-        found = margins(data, beliefs, keys, rng, population=population, advance=bar.update)
-    naive = against_labels(data, keys).measures(data.slices is not None)
-    return found.measures(data.slices is not None), {name: each[0] for name, each in naive.items()}
