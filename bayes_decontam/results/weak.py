@@ -113,12 +113,6 @@ class WeakFit(AboutRows):
             table.attrs = {"noise": noise, "assumption": self._assumed}
         return table
 
-    def _by_row(self, table: by_row.Table) -> pd.DataFrame:
-        own = self.data.rows.crowd
-        if own is None or self.noise == "hard-cases" or self.data.n_verified:
-            return super()._by_row(table)
-        return table(self.data, own.copy())
-
     def _tables(self) -> dict[str, pd.DataFrame]:
         return {"label_probabilities": probability_table(self.label_probabilities())}
 

@@ -191,16 +191,17 @@ class TrueClasses:
 
     def probabilities(self) -> FloatArray:
         """The posterior mean of P(true class | row), with shape (rows, true)."""
-        if self.noise == "hard-cases":
+        data, as_it_stands = self.data, self.assumptions.noise == "class-conditional"
+        if data.rows.crowd is not None and as_it_stands and not data.n_verified:
+            found = data.rows.crowd.copy()
+        elif self.noise == "hard-cases":
             model = self.model()
             found = model.evidence.shortlist.spread(model.mean_rows())
         elif isinstance(self.first, Draws):
-            found = class_conditional.RowModel(self.data, self.first, self.classifiers).all_rows()[
-                1
-            ]
+            _, found = class_conditional.RowModel(data, self.first, self.classifiers).all_rows()
         else:
             found = (items := self.model().evidence).shortlist.spread(items.informed)
-        return with_known(found, self.data.rows, self.assumptions.pure)
+        return with_known(found, data.rows, self.assumptions.pure)
 
     def verdicts(self, classifiers: Sequence[Classifier]) -> list[Verdict]:
         """What a result that rests on these classifiers' truth model must pass on."""
