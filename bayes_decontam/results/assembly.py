@@ -141,55 +141,66 @@ def with_truth_model(
 ) -> tuple[Groups, list[Verdict]]:
     """A tree whose posterior is the truth model's, and the checks of that model.
 
-    The groups that ArviZ reads all belong to the posterior's draws. With nothing verified, each of
-    those goes with the first stage's draw of its number, so the two share their groups. NUTS on
-    verified rows gives draws of its own, and the first stage's groups then get a prefix.
+    The groups that ArviZ reads all belong to the posterior's draws. Those of the first stage that
+    do not get a prefix.
     """
-    data, model, sampling = truth.data, truth.totals, truth.sampling
-    posterior, drawn, rest = totals_of(truth), model.drawn, dict(first)
-    kept = thinning(sampling.draws, 1, posterior.sizes["draw"])
-    groups = {"posterior": posterior.assign_coords(draw=kept), "truth": drawn.parameters}
-    groups |= {_FIRST: rest.pop("posterior")} if first else {}
+    model, sampling, totals = truth.totals, truth.sampling, totals_of(truth)
+    drawn = model.drawn
+    posterior = totals.assign_coords(draw=thinning(sampling.draws, 1, totals.sizes["draw"]))
+    at_its_draws = partial(_at_draws_of, posterior, sampling)
     log_prior = drawn.log_prior.rename({name: f"truth_{name}" for name in drawn.log_prior})
-
-    def at_kept(group: xr.Dataset) -> xr.Dataset:
-        whole = (group.sizes.get("chain"), group.sizes.get("draw")) == (
-            sampling.chains,
-            sampling.draws,
-        )
-        return group.isel(draw=kept).assign_coords(draw=kept) if whole else group
-
+    own = {"posterior": posterior, "truth": drawn.parameters, "log_prior": at_its_draws(log_prior)}
     if drawn.sample_stats is None:
-        shared = {name: at_kept(group) for name, group in rest.items()}
-        # The truth model's prior is this very answer. A thinned group is also kept whole.
-        shared |= {"prior": _thinned(posterior, prior_draws_for(data))} if "prior" in rest else {}
-        groups |= {
-            f"{_FIRST}_{k}": v
-            for k, v in rest.items()
-            if shared[k].sizes != v.sizes or k == "prior"
-        }
-        shared["log_prior"] = at_kept(log_prior).assign(shared.get("log_prior", {}))
-        if first:
-            further = [k for k in first["posterior"] if k not in (*posterior, *_CLASS_CONDITIONAL)]
-            groups["posterior"] = groups["posterior"].assign(at_kept(first["posterior"])[further])
-        return groups | shared, []
+        return _sharing_draws(own, first, truth), []
 
-    own, verdicts = {"sample_stats": drawn.sample_stats, "log_prior": log_prior}, []
+    own |= {"sample_stats": at_its_draws(drawn.sample_stats)}
+    own |= {"truth_sample_stats": drawn.sample_stats, "prior": totals_of(_unverified(truth))}
+    verdicts = model.verdicts(totals["noise_rate"])
     if model.at_face_value:
-        own |= predictive_groups(model, np.random.default_rng([sampling.seed, 4]))
-        verdicts.append(truth_model_verdict(model, own["posterior_predictive"]))
-    groups |= {k if k == "constant_data" else f"{_FIRST}_{k}": v for k, v in rest.items()}
-    groups |= {name: at_kept(group) for name, group in own.items()}
-    unverified = replace(
-        data, rows=replace(data.rows, verified=0 * data.rows.verified + UNVERIFIED), marks={}
-    )
-    before = truth.given(unverified, Sampling(prior_draws_for(data), 1, sampling.seed))
-    groups |= {"truth_sample_stats": drawn.sample_stats, "prior": totals_of(before)}
-    return groups, [*verdicts, *model.verdicts(posterior["noise_rate"])]
+        predicted = predictive_groups(model, np.random.default_rng([sampling.seed, 4]))
+        own |= {name: at_its_draws(group) for name, group in predicted.items()}
+        verdicts = [truth_model_verdict(model, predicted["posterior_predictive"]), *verdicts]
+    return own | {_prefixed(name): group for name, group in first.items()}, verdicts
 
 
-def _thinned(group: xr.Dataset, most: int) -> xr.Dataset:
-    return group.isel(draw=thinning(group.sizes["draw"], 1, most // group.sizes["chain"]))
+def _sharing_draws(own: Groups, first: Groups, truth: TrueClasses) -> Groups:
+    """With nothing verified, each draw goes with the first stage's draw of its number."""
+    if not first:
+        return own
+    posterior = own["posterior"]
+    shared = {name: _at_draws_of(posterior, truth.sampling, each) for name, each in first.items()}
+    further = [k for k in first["posterior"] if k not in (*posterior, *_CLASS_CONDITIONAL)]
+    shared["posterior"] = posterior.assign(shared["posterior"][further])
+    shared["log_prior"] = own["log_prior"].assign(shared.get("log_prior", {}))
+    if "prior" in first:
+        # The truth model's prior is this very answer.
+        most = prior_draws_for(truth.data) // posterior.sizes["chain"]
+        shared["prior"] = posterior.isel(draw=thinning(posterior.sizes["draw"], 1, most))
+    # A group that was replaced or thinned is also kept whole.
+    for name, group in first.items():
+        thinned = shared[name].sizes.get("draw") != group.sizes.get("draw")
+        if thinned or name in ("posterior", "prior"):
+            shared[_prefixed(name)] = group
+    return own | shared
+
+
+def _prefixed(name: str) -> str:
+    return {"posterior": _FIRST, "constant_data": name}.get(name, f"{_FIRST}_{name}")
+
+
+def _at_draws_of(posterior: xr.Dataset, sampling: Sampling, group: xr.Dataset) -> xr.Dataset:
+    """The group, thinned as the posterior was if it has all the sampler's draws."""
+    if (group.sizes.get("chain"), group.sizes.get("draw")) != (sampling.chains, sampling.draws):
+        return group
+    kept = posterior["draw"].to_numpy()
+    return group.isel(draw=kept).assign_coords(draw=kept)
+
+
+def _unverified(truth: TrueClasses) -> TrueClasses:
+    data = truth.data
+    rows = replace(data.rows, verified=np.full_like(data.rows.verified, UNVERIFIED))
+    sampling = Sampling(prior_draws_for(data), 1, truth.sampling.seed)
+    return truth.given(replace(data, rows=rows, marks={}), sampling)
 
 
 def finished(

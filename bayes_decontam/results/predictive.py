@@ -7,7 +7,7 @@ from scipy.special import gammaln, xlogy
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam.data import Data
 from bayes_decontam.sampling.draws import Diagonals, Draws
-from bayes_decontam.sampling.quantities import DRAW_DIMS
+from bayes_decontam.sampling.quantities import by_chain
 
 _MOST_REPLICATED_COUNTS = 2_500_000
 _LEAST_REPLICATES = 50
@@ -65,18 +65,12 @@ def predictive_groups(
         coords["entry_agrees"] = ("entry", 1 - given)
         log_likelihood = _cell_log_likelihood(counts, draws)
     replicated = rng.multinomial(counts.sum(axis=-1), probability).astype(np.int32)
+    replicates = {"labels": (("entry",), replicated.reshape(len(replicated), -1))}
     return {
         "observed_data": xr.Dataset({"labels": ("entry", counts.ravel())}, coords),
-        "posterior_predictive": _by_chain(replicated, draws.chains, "entry").assign_coords(coords),
-        "log_likelihood": _by_chain(log_likelihood, draws.chains, "batch"),
+        "posterior_predictive": by_chain(replicates, draws.chains).assign_coords(coords),
+        "log_likelihood": by_chain({"labels": (("batch",), log_likelihood)}, draws.chains),
     }
-
-
-def _by_chain(values: FloatArray | IntArray, chains: int, dim: str) -> xr.Dataset:
-    shaped = values.reshape(chains, len(values) // chains, -1)
-    dims = (*DRAW_DIMS, dim)
-    coords = {name: np.arange(size) for name, size in zip(dims, shaped.shape, strict=True)}
-    return xr.Dataset({"labels": (dims, shaped)}, coords)
 
 
 def _cell_log_likelihood(counts: IntArray, draws: Diagonals) -> FloatArray:
