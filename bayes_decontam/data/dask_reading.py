@@ -24,7 +24,7 @@ from bayes_decontam.data.records import Rows
 from bayes_decontam.inputs.containers import as_column
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.scores import read_scores
-from bayes_decontam.inputs.votes import Votes, as_classes, long_columns, read_votes
+from bayes_decontam.inputs.votes import Lines, Votes, as_classes, long_columns, read_votes
 
 BY, VOTES = "values of by", "votes"
 
@@ -187,11 +187,8 @@ class Reading:
         return rows, counts
 
     def _votes(self, partition: Partition) -> Votes:
-        answers = []
-        for voter, column in enumerate(self.voters.values()):
-            values = as_column(column.of(partition), VOTES).reset_index(drop=True).dropna()
-            named = as_classes(values, self.classes)[0]
-            row = values.index.to_numpy()[named >= 0]
-            answers.append((row, np.full(len(row), voter), named[named >= 0]))
-        row, voters, named = map(np.concatenate, zip(*answers, strict=True))
-        return Votes.of(pd.Index(list(self.voters)), len(partition.given), row, voters, named)
+        columns = {name: as_column(at.of(partition), VOTES) for name, at in self.voters.items()}
+        table = pd.DataFrame({name: each.reset_index(drop=True) for name, each in columns.items()})
+        lines = Lines.read(table, None)
+        named, _ = as_classes(lines.answer, self.classes)
+        return lines.take(named >= 0).as_votes(named[named >= 0], partition.index.labelled_names)
