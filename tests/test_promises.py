@@ -234,8 +234,9 @@ def test_format_1_fit_of_counts_alone_opens_whole(tmp_path):
     scores = bd.simulate(rows_per_label=200, random_seed=0).scores
     shares = [each.quantify(scores=scores)["posterior"]["prevalence"] for each in (fit, with_rows)]
     np.testing.assert_allclose(*(each.mean(("chain", "draw")) for each in shares), atol=0.03)
-    for needs_rows in fit.label_issues, fit.corrected_labels, lambda: fit.plan_audit(10):
-        with pytest.raises(bd.InputError, match="Fit again"):
+    by_name = lambda: fit.plan_audit(1), lambda: fit.plan_audit(500), lambda: fit.update({0: 1})
+    for needs_rows in fit.label_issues, fit.corrected_labels, *by_name:
+        with pytest.raises(bd.InputError, match=r"saved only this fit's counts\. Fit again"):
             needs_rows()
 
 

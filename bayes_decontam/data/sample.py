@@ -46,7 +46,8 @@ class SampleIndex(RowIndex):
     coarseness : int
         0 for the finest strata.
     repeats : bool
-        Whether some name belongs to several rows of the collection.
+        Whether some name belongs to several rows of the collection. Without `by_label`, that
+        marks a file that held only counts, for each of which a line stands.
     """
 
     stratum: IntArray
@@ -55,7 +56,16 @@ class SampleIndex(RowIndex):
 
     attached: ClassVar[bool] = False
 
+    def require_rows(self) -> None:
+        """Refuse a task on rows, if the lines are only counts."""
+        if self.repeats and not self.by_label:
+            raise InputError(
+                "This needs single rows, and an earlier release saved only this fit's counts. "
+                "Fit again from the Dask collections."
+            )
+
     def locate(self, row_names: Any) -> IntArray:
+        self.require_rows()
         if self.repeats:
             raise InputError(REPEATED_NAMES)
         return super().locate(row_names)
@@ -88,7 +98,8 @@ def reaches_every_row(data: Data) -> bool:
 
 def require_collections(data: Data, task: str) -> None:
     """Refuse a task that a loaded fit from Dask collections cannot do."""
-    if not reaches_every_row(data):
+    if isinstance(index := data.rows.index, SampleIndex) and not index.attached:
+        index.require_rows()
         raise _detached(task)
 
 
@@ -105,8 +116,10 @@ def require_every_row(data: Data, task: str) -> Rows:
 
 def check_audit_size(rows: Rows, size: int) -> None:
     """Refuse an audit that would use up the lines that must go on standing for the rest."""
-    most = len(rows.given) // _LINES_PER_AUDITED
-    if isinstance(rows.index, SampleIndex) and rows.frequency is not None and size > most:
+    if not isinstance(rows.index, SampleIndex) or rows.frequency is None:
+        return
+    rows.index.require_rows()
+    if size > (most := len(rows.given) // _LINES_PER_AUDITED):
         raise InputError(
             f"This audit takes more than {most:,} rows, the most that a fit from Dask collections "
             "picks from its sample. Ask for fewer rows or a greater width. Any further rows that "
