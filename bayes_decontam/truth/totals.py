@@ -1,5 +1,7 @@
 """The totals that follow from the true classes: Π, and the shares and noise of each slice."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -86,6 +88,11 @@ def _with_rivals(found: Margins, rivals: IntArray, data: Data, chains: int) -> x
 def with_class_conditional_totals(posterior: xr.Dataset, truth: TrueClasses) -> xr.Dataset:
     """The class-conditional posterior, with the totals by slice and the mean grade."""
     data, rows = truth.data, truth.data.rows
+    if data.new_classes:
+        # That model has no class but the labels', so to it such rows are unverified.
+        verified = np.where(rows.verified < len(data.classes), rows.verified, UNVERIFIED)
+        data = replace(data, rows=replace(rows, verified=verified), new_classes=())
+        truth = truth.given(data, truth.sampling)
     if data.slices is not None:
         rng = np.random.default_rng([truth.sampling.seed, 3])
         n_strata = min(len(rows.given), data.n_slices * int(np.count_nonzero(data.counts)))

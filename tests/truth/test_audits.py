@@ -13,6 +13,7 @@ from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
 from bayes_decontam.data.additions import with_verified
 from bayes_decontam.simulation import plant_flips
 from bayes_decontam.truth.evaluation import compare
+from bayes_decontam.truth.totals import with_class_conditional_totals
 from bayes_decontam.truth.verified_check import class_conditional_verdict
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationWarning")
@@ -88,6 +89,17 @@ def test_a_true_class_that_no_row_was_given(human):
     chance = fit.label_probabilities()["none of these"]
     assert roc_auc_score(true[250:] == "none of these", chance[250:]) > 0.7
     assert "none of these: " in str(fit)
+
+
+def test_class_conditional_totals_by_slice_pass_over_a_new_class(sim, fit):
+    rows = replace(fit.data.rows, slice=np.arange(len(sim.labels)) % 2)
+    data = replace(fit.data, rows=rows, slices=pd.Index(["a", "b"]))
+    first = fit.posterior_under("class-conditional")
+    plain, with_new = (
+        with_class_conditional_totals(first, fit._truth.given(each, fit.sampling))
+        for each in (data, with_verified(data, dict.fromkeys(range(100), "none of these")))
+    )
+    assert with_new.equals(plain)
 
 
 def test_a_pure_label_is_never_wrong_and_never_audited(human):
