@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -10,13 +11,8 @@ from scipy.special import ndtr, ndtri
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.limits import MANY_CLASSES, MATRIX_CLASSES
 from bayes_decontam.cells.calibration import Calibration
-from bayes_decontam.cells.pair_flips import (
-    heavily_chained,
-    label_likelihood,
-    paired_ranking,
-    pairing_helps,
-)
-from bayes_decontam.cells.ranking import Ranking
+from bayes_decontam.cells.pair_flips import best_refit, heavily_chained
+from bayes_decontam.cells.ranking import Ranking, label_likelihood
 from bayes_decontam.cells.score_checks import handfuls
 
 _LOWEST_CUT = -2.25
@@ -84,6 +80,7 @@ class Cells:
         edges = rung_edges((n_rows or n_seen) / n_classes)
         calibrated = calibration(scores)
 
+        @cache
         def cut(ranking: Ranking) -> tuple["Cells", IntArray]:
             ladder, height = ranking(calibrated)
             cuts, rung = cut_ladders(ladder, height, n_classes, edges)
@@ -95,16 +92,11 @@ class Cells:
         # Two classes have only one ranking, and many have too many weights to learn.
         if n_classes == 2 or n_classes > MANY_CLASSES:
             return plain
-        refitted = Ranking.noise_corrected(calibrated[kept], given[kept], handful)
-        corrected, counts = cut(refitted)
-        if heavily_chained(plain_counts):
-            ranking = paired_ranking(counts, calibrated[kept], given[kept], handful)
-            paired, paired_counts = cut(ranking)
-            if pairing_helps(paired_counts, counts):
-                corrected, counts = paired, paired_counts
+        sample, chained = (calibrated[kept], given[kept]), heavily_chained(plain_counts)
+        refit, counts = best_refit(lambda each: cut(each)[1], *sample, handful, chained=chained)
         # The cells must tell the labels apart better by more than the free weights would by luck.
         gain = label_likelihood(counts) - label_likelihood(plain_counts)
-        return corrected if gain > n_classes**2 else plain
+        return cut(refit)[0] if gain > n_classes**2 else plain
 
     @classmethod
     def uncut(cls, label_share: FloatArray) -> "Cells":
@@ -126,10 +118,6 @@ class Cells:
     def fingerprint(self) -> str:
         """Equal for two fits only if they share their cells, as `az.compare` needs."""
         return hashlib.sha256(self.cuts.tobytes() + self.label_share.tobytes()).hexdigest()[:16]
-
-    def calibrate(self, scores: FloatArray) -> FloatArray:
-        """Raw scores as probabilities of the given label."""
-        return self.calibration(scores)
 
     def place(self, calibrated: FloatArray) -> tuple[IntArray, IntArray]:
         """Each row's ladder and rung. The last rung is the purest."""

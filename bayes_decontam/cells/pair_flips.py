@@ -4,10 +4,12 @@ Under flips of nearly half, each plain ladder lies midway between two classes. T
 the likelihood, and the classes lie where two labels score high.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, softmax
-from bayes_decontam.cells.ranking import Ranking
+from bayes_decontam.cells.ranking import Ranking, label_likelihood
 from bayes_decontam.cells.score_checks import FEWEST_ROWS
 
 # Two flips of 28% in a row. Lighter ones leave the plain ranking fit for the test.
@@ -25,7 +27,27 @@ def heavily_chained(counts: IntArray) -> bool:
     return bool((odds[:, :, None] * odds * others[:, None, :]).max() > _MIN_CHAINED_ODDS)
 
 
-def paired_ranking(
+def best_refit(
+    count: Callable[[Ranking], IntArray],
+    scores: FloatArray,
+    given: IntArray,
+    handful: BoolArray,
+    *,
+    chained: bool,
+) -> tuple[Ranking, IntArray]:
+    """The noise-corrected ranking and its `count`, refitted from pairs if that helps a chain."""
+    ranking = Ranking.noise_corrected(scores, given, handful)
+    counts = count(ranking)
+    if chained:
+        paired = _paired_ranking(counts, scores, given, handful)
+        paired_counts = count(paired)
+        # Better than the pairs and weights would be by luck.
+        if label_likelihood(paired_counts) > label_likelihood(counts) + 2 * len(counts) ** 2:
+            return paired, paired_counts
+    return ranking, counts
+
+
+def _paired_ranking(
     counts: IntArray, scores: FloatArray, given: IntArray, handful: BoolArray
 ) -> Ranking:
     """Refit from each label's log score plus that of the label most mixed with it."""
@@ -39,14 +61,3 @@ def paired_ranking(
     mixed = np.maximum(softmax(np.log(scores) @ start.T), 1e-30).astype(scores.dtype)
     ranking = Ranking.noise_corrected(mixed, given, handful)
     return Ranking(ranking.weights @ start, ranking.offset)
-
-
-def pairing_helps(paired: IntArray, unpaired: IntArray) -> bool:
-    """Whether its cells tell the labels apart better than the pairs and weights would by luck."""
-    return label_likelihood(paired) > label_likelihood(unpaired) + 2 * len(paired) ** 2
-
-
-def label_likelihood(counts: IntArray) -> float:
-    """The log likelihood of the labels, under each cell's own shares of them."""
-    shares = counts.clip(min=1) / counts.sum(axis=2, keepdims=True).clip(min=1)
-    return float(np.sum(counts * np.log(shares)))

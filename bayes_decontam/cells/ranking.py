@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import xlogy
 
-from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, softmax
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, normalise, softmax
 from bayes_decontam._base.blas import one_blas_thread
 
 _ROUNDS = 3
@@ -14,6 +15,12 @@ _STEPS_PER_ROUND = 10
 _WEIGHT_SPREAD = 0.5
 # An offset that no scores make up for.
 _NEVER = -1e6
+
+
+def label_likelihood(counts: IntArray | FloatArray) -> float:
+    """The log likelihood of the labels, on the last axis, under each cell's own shares of them."""
+    shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-300)
+    return float(xlogy(counts, shares).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +96,7 @@ class Ranking:
             for _ in range(_ROUNDS):
                 for _ in range(2):
                     loss(flat)
-                    theta = (joint + 0.5 * shares) / (joint + 0.5 * shares).sum(
-                        axis=1, keepdims=True
-                    )
+                    theta = normalise(joint + 0.5 * shares)
                 flat = minimize(
                     loss, flat, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS_PER_ROUND}
                 ).x
@@ -116,10 +121,9 @@ class Ranking:
         evidence += self.offset[:, None].astype(np.float32)
         top = evidence.max(axis=0)
         # argmax over a short first axis is several times slower.
-        from_last = np.arange(len(evidence), 0, -1, dtype=np.min_scalar_type(len(evidence)))[
-            :, None
-        ]
-        top_class = len(evidence) - ((evidence == top) * from_last).max(axis=0).astype(np.intp)
+        n_classes = len(evidence)
+        from_last = np.arange(n_classes, 0, -1, dtype=np.min_scalar_type(n_classes))[:, None]
+        top_class = n_classes - ((evidence == top) * from_last).max(axis=0).astype(np.intp)
         evidence.ravel()[top_class * len(top) + np.arange(len(top))] = -np.inf
         second = evidence.max(axis=0)
         evidence -= second

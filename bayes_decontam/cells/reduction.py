@@ -71,7 +71,7 @@ def calibrate_and_count(
     ladder, rung = np.empty(len(given), np.int16), np.empty(len(given), np.int8)
     counts = cells.count(ladder[:0], rung[:0], given[:0])
     for rows in row_chunks(*scores.shape):
-        scores[rows] = calibrated = cells.calibrate(scores[rows])
+        scores[rows] = calibrated = cells.calibration(scores[rows])
         ladder[rows], rung[rows] = cells.place(calibrated)
         counts += cells.count(ladder[rows], rung[rows], given[rows])
     return ladder, rung, counts

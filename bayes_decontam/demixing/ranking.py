@@ -6,11 +6,11 @@ ladder levels off while it is still mixed. On such a sheet the log scores are wh
 """
 
 import numpy as np
-from scipy.special import xlogy
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
 from bayes_decontam._base.blas import one_blas_thread
 from bayes_decontam._base.grouping import cross_table, summing
+from bayes_decontam.cells.ranking import label_likelihood
 from bayes_decontam.cells.weak import SCORE_FLOOR
 from bayes_decontam.demixing import simplex
 
@@ -40,8 +40,7 @@ def place_rows(
     def cut(coordinates: FloatArray) -> tuple[IntArray, FloatArray, float]:
         cell = simplex.place(coordinates, edges, worth)
         counts = cross_table(cell, sample, (shape[0] * shape[1], shape[2]), worth)
-        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
-        return cell, counts.reshape(shape), float(xlogy(counts, shares).sum())
+        return cell, counts.reshape(shape), label_likelihood(counts)
 
     corners = simplex.class_coordinates(simplex.as_points(scores, worth), n_classes, rng, worth)
     plain = cut(corners)

@@ -1,5 +1,6 @@
 """The point estimate of Π alone, straight from scores."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from bayes_decontam._base.limits import MANY_CLASSES, check_matrix
 from bayes_decontam._base.verdicts import Verdict, warn_of_failures
 from bayes_decontam.cells.calibration import Calibration
 from bayes_decontam.cells.ladders import count_cells, cut_ladders, rung_edges, rung_scores
-from bayes_decontam.cells.pair_flips import heavily_chained, paired_ranking, pairing_helps
+from bayes_decontam.cells.pair_flips import best_refit, heavily_chained
 from bayes_decontam.cells.ranking import Ranking
 from bayes_decontam.cells.reduction import weighted_counts, weighting_effect
 from bayes_decontam.cells.score_checks import (
@@ -83,7 +84,8 @@ def estimate_pi(
     sizes = np.bincount(given[kept], minlength=len(names))
     handful = handfuls(sizes)
     plain = Ranking.plain((sizes + 0.5) / (sizes + 0.5).sum(), handful)
-    counts = _counts(scores, given, calibration, plain, weights)
+    count = partial(_counts, scores, given, calibration, weights)
+    counts = count(plain)
     signal, order, out_of_sample = score_verdicts(
         *sample, names, calibration, 1.0, cross_fitted=False
     )
@@ -93,13 +95,7 @@ def estimate_pi(
     chained = testable and heavily_chained(counts)
     if rejected or chained:
         # Under pair flips a label's score peaks between two classes.
-        calibrated = calibration(sample[0])
-        ranking = Ranking.noise_corrected(calibrated, sample[1], handful)
-        refitted = _counts(scores, given, calibration, ranking, weights)
-        if chained:
-            ranking = paired_ranking(refitted, calibrated, sample[1], handful)
-            paired = _counts(scores, given, calibration, ranking, weights)
-            refitted = paired if pairing_helps(paired, refitted) else refitted
+        _, refitted = best_refit(count, calibration(sample[0]), sample[1], handful, chained=chained)
         rejected = rejected or rejects_recoverability(refitted)
     verdicts = [
         signal,
@@ -125,8 +121,8 @@ def _counts(
     scores: FloatArray,
     given: IntArray,
     calibration: Calibration,
-    ranking: Ranking,
     weights: Weights | None,
+    ranking: Ranking,
 ) -> IntArray:
     """Count independent rows by cell, with a `ranking` of the calibrated scores."""
     n_classes = scores.shape[1]

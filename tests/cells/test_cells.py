@@ -15,7 +15,7 @@ PAIR_FLIPS = 0.62 * np.eye(3) + 0.38 * np.roll(np.eye(3), 1, axis=1)
 
 def place(scores, labels):
     cells = Cells.fit(scores, labels)
-    return cells.place(cells.calibrate(scores))
+    return cells.place(cells.calibration(scores))
 
 
 @pytest.mark.parametrize(

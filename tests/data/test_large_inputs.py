@@ -67,7 +67,7 @@ def assert_same(data, expected):
 
 def test_chunks_add_up_to_placing_all_rows_at_once(table, expected):
     cells, scores = expected.cells, table.dropna()[NAMES].to_numpy()
-    ladder, rung = cells.place(cells.calibrate(scores))
+    ladder, rung = cells.place(cells.calibration(scores))
     assert np.abs(cells.count(ladder, rung, expected.rows.given) - expected.counts).sum() <= 4
     assert expected.design_effect == pytest.approx(2, rel=0.02)
 
