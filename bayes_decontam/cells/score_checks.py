@@ -121,26 +121,17 @@ def _best_columns(logs: FloatArray, given: IntArray, design_effect: float) -> In
         return columns
 
     from scipy.optimize import linear_sum_assignment
+    from scipy.sparse.csgraph import connected_components
 
     _, best = linear_sum_assignment(means, maximize=True)
-    for cycle in _cycles(best):
+    _, cycle_of = connected_components(np.eye(len(best))[best])
+    for number in np.flatnonzero(np.bincount(cycle_of) > 1):
+        cycle = np.flatnonzero(cycle_of == number)
         gains = [by_label[at][:, best[at]] - by_label[at][:, at] for at in cycle]
         variance = design_effect * sum(gain.var() / len(gain) for gain in gains)
         if sum(gain.mean() for gain in gains) > _CLEAR_Z * np.sqrt(variance) + 1e-6:
             columns[judged[cycle]] = judged[best[cycle]]
     return columns
-
-
-def _cycles(permutation: IntArray) -> list[list[int]]:
-    cycles = []
-    moved = set(np.flatnonzero(permutation != np.arange(len(permutation))).tolist())
-    while moved:
-        cycle = [moved.pop()]
-        while (following := int(permutation[cycle[-1]])) in moved:
-            moved.remove(following)
-            cycle.append(following)
-        cycles.append(cycle)
-    return cycles
 
 
 def _order_verdict(columns: IntArray, classes: pd.Index) -> Verdict:

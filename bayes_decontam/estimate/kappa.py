@@ -17,7 +17,7 @@ from bayes_decontam.algebra import pi_from_nu
 LARGEST_KAPPA = 0.99
 
 
-def point_estimate(counts: IntArray, classes: pd.Index, *, confidence: float = 0.95) -> xr.Dataset:
+def point_estimate(counts: IntArray, classes: pd.Index) -> xr.Dataset:
     """Estimate Π from counts by cell, presuming that it is recoverable.
 
     Parameters
@@ -25,19 +25,17 @@ def point_estimate(counts: IntArray, classes: pd.Index, *, confidence: float = 0
     counts : array of shape (ladder, rung, given)
         Rung 0 holds the lowest scores of a ladder, and the last rung the purest rows.
     classes : pandas.Index
-    confidence : float
-        The level of each label's bound.
 
     Returns
     -------
     xarray.Dataset
-        ``pi[given, true]``, ``kappa[given]``, ``nu[given, other]`` and the upper confidence
+        ``pi[given, true]``, ``kappa[given]``, ``nu[given, other]`` and the upper 95% confidence
         bound ``kappa_upper[given]``. Whatever the counts, `pi` is recoverable and
         ``kappa <= kappa_upper <= 1``. Classes that overlap bias `kappa` upwards; the bound
         holds regardless.
     """
     check_matrix(len(classes), "The point estimate", "Use the posterior of decontaminate.")
-    kappa, nu, upper = decompose(counts, confidence=confidence, largest=LARGEST_KAPPA)
+    kappa, nu, upper = decompose(counts, confidence=0.95, largest=LARGEST_KAPPA)
     names = pd.Index(classes).to_numpy()
     return xr.Dataset(
         {

@@ -193,6 +193,5 @@ def _intervals(
 
 def _crosses(ax: Axes, naive: ArrayLike, label: str) -> Artist:
     """Mark each line's naive value."""
-    return ax.plot(naive, range(np.size(naive)), "x", color=style.INK, clip_on=False, label=label)[
-        0
-    ]
+    lines = range(np.size(naive))
+    return ax.plot(naive, lines, "x", color=style.INK, clip_on=False, label=label)[0]

@@ -11,8 +11,11 @@ from bayes_decontam import load, plots
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.candidates import read_candidates
-from bayes_decontam.problems.partial import PartialFit, decontaminate_partial
-from bayes_decontam.problems.partial.fit import _identification_verdict
+from bayes_decontam.problems.partial import (
+    PartialFit,
+    _identification_verdict,
+    decontaminate_partial,
+)
 from bayes_decontam.simulation import plant_flips, simulate
 
 NAMES = np.array(["ant", "bee", "cat"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -24,14 +24,6 @@ if TYPE_CHECKING:
 MAX_STORED_VALUES = 100_000_000
 
 
-class Sampled(NamedTuple):
-    """The first stage's groups, the checks of it, and the rows with its probabilities."""
-
-    idata: xr.DataTree
-    verdicts: tuple[Verdict, ...]
-    data: Data
-
-
 def sample_first_stage[L: WeakLabels](
     labels: L,
     build: Callable[[L, Scoring], pm.Model],
@@ -45,11 +37,12 @@ def sample_first_stage[L: WeakLabels](
     random_seed: Seed,
     progressbar: bool,
     **scoring_options: Any,
-) -> Sampled:
+) -> tuple[xr.DataTree, tuple[Verdict, ...], Data]:
     """Score the rows, sample the model that `build` gives, and find each row's class.
 
     `complete` adds what the model leaves out to the sampled groups, and checks them. `weigh` gives
-    P(class | scores, labels) by row, as a mean over some draws.
+    P(class | scores, labels) by row, as a mean over some draws. Return the groups, the
+    verdicts, and the rows with those probabilities.
     """
     rng = own_rng(random_seed)
     scoring = score_rows(
@@ -66,7 +59,7 @@ def sample_first_stage[L: WeakLabels](
     probabilities = weigh(thin(idata["posterior"].to_dataset()), labels, scoring)
     data = as_data(labels, probabilities, scoring.scores, groups)
     data = replace(data, design_effect=scoring.design_effect)
-    return Sampled(idata, verdicts, data if verified is None else with_verified(data, verified))
+    return idata, verdicts, data if verified is None else with_verified(data, verified)
 
 
 def check_storage(values_per_draw: int, draws: int, chains: int, what: str, remedy: str) -> None:
