@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
 from bayes_decontam.blocks.class_conditional import Tensor
-from bayes_decontam.model.coefficients import Math, long_tailed, switch
+from bayes_decontam.model.coefficients import Math, long_tailed
 
 
 def _fold(step: Callable[..., Tensor], items: Tensor, start: Tensor, fixed: list[Tensor]) -> Tensor:
@@ -23,7 +23,13 @@ def _fold(step: Callable[..., Tensor], items: Tensor, start: Tensor, fixed: list
     return values[-1]
 
 
-PYTENSOR = Math(pt.exp, pt.log, pt.sinh, pt.sigmoid, pt.clip, disconnected_grad, _fold)
+def _ndtr(normal: Tensor) -> Tensor:
+    return pt.erfc(-normal / 2**0.5) / 2
+
+
+PYTENSOR = Math(
+    pt.exp, pt.log, pt.sinh, _ndtr, pt.special.log_softmax, pt.clip, disconnected_grad, _fold
+)
 
 
 def pooled_effects(name: str, family: Tensor, log_scale: Tensor, n_effects: int) -> Tensor:
@@ -50,8 +56,7 @@ def departure(name: str, threshold: Tensor) -> Tensor:
     It is under a half with the probability that a standard normal is under `threshold`. Unlike a
     mixture of two models, this is continuous, so one run of NUTS weighs both.
     """
-    normal = pm.Normal(f"{name}_normal")
-    return pm.Deterministic(name, switch(normal, threshold, PYTENSOR))
+    return pm.Deterministic(name, pt.sigmoid(4 * (pm.Normal(f"{name}_normal") - threshold)))
 
 
 def add_effects(

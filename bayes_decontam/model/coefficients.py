@@ -9,13 +9,16 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import log_softmax, ndtr
 
-STEEPNESS = 4.0
 TAIL = 0.7
 RULED_OUT = -60.0
+GENERAL, CLASS_CONDITIONAL = 0, 1
+"""The first scenarios. In each further one, a classifier knows the truth."""
+KNOWING_EFFECT = 10.0
+"""In log odds: enough for a classifier that knows the truth to outweigh all other evidence."""
 NORMALS = {
-    "scenario_normal": "scenario",
+    "scenario_normal": "choice",
     "weight_normal": "term",
     "first_stage_normal": "direction",
     "scale_normal": "family",
@@ -23,10 +26,6 @@ NORMALS = {
 }
 """The standard normals, each with its dimension."""
 
-# In log odds: enough for a classifier that knows the truth to outweigh all other evidence.
-_KNOWING_EFFECT = 10.0
-# A logistic curve is within 0.01 of a normal one that is this much wider.
-_LOGIT_PER_PROBIT = 1.702
 # Newton's steps are held in, ever more tightly, as the curve can have flat stretches.
 _STEP_LIMITS = 8 * 0.7 ** np.arange(10)
 
@@ -41,7 +40,8 @@ class Math(NamedTuple):
     exp: Callable[..., Any]
     log: Callable[..., Any]
     sinh: Callable[..., Any]
-    sigmoid: Callable[..., Any]
+    ndtr: Callable[..., Any]
+    log_softmax: Callable[..., Any]
     clip: Callable[..., Any]
     constant: Callable[..., Any]
     fold: Callable[..., Any]
@@ -53,7 +53,7 @@ def _fold(step: Callable[..., Any], items: Any, value: Any, fixed: list[Any]) ->
     return value
 
 
-NUMPY = Math(np.exp, np.log, np.sinh, expit, np.clip, lambda value: value, _fold)
+NUMPY = Math(np.exp, np.log, np.sinh, ndtr, log_softmax, np.clip, lambda value: value, _fold)
 
 
 class Shape(NamedTuple):
@@ -62,7 +62,6 @@ class Shape(NamedTuple):
     weights: Any
     effects: Any
     by_label: Any
-    departure: Any
     effect_scale: Any
 
 
@@ -71,22 +70,27 @@ def long_tailed(normal: Any, math: Math) -> Any:
     return math.sinh(TAIL * normal) / TAIL
 
 
-def switch(normal: Any, threshold: Any, math: Math) -> Any:
-    """Mostly near 0 or near 1. Unlike a choice between two models, NUTS can sample it."""
-    return math.sigmoid(STEEPNESS * (normal - threshold))
+def scenario_log_chances(rate: Any, prior: Mapping[str, Any], math: Math) -> Any:
+    """A scenario is likeliest at the noise rates that it would explain."""
+    rate, odds = math.clip(rate[0], 1e-12, 1 - 1e-12), prior["scenario_log_odds"][..., None]
+    log_odds = odds[0] + odds[1] * math.log(rate) + odds[2] * math.log(1 - rate)
+    # The odds of a knowing classifier are against the first two scenarios together.
+    log_odds = log_odds - prior["knows"][:, None] * math.log_softmax(log_odds[:2], axis=0)[GENERAL]
+    return math.log_softmax(log_odds, axis=0)
 
 
-def shape_of_errors(free: Mapping[str, Any], prior: Mapping[str, Any], math: Math) -> Shape:
+def chosen_scenario(log_chances: Any, normal: Any, math: Math) -> Any:
+    """One scenario for each draw. The normal does the choosing, so NUTS needs no discrete step."""
+    return (math.exp(log_chances).cumsum(axis=0)[:-1] < math.ndtr(normal)).sum(axis=0)
+
+
+def shape_of_errors(
+    free: Mapping[str, Any], departure: Any, prior: Mapping[str, Any], math: Math
+) -> Shape:
     """From the free variables, and the arrays of `truth.prior.Prior`.
 
-    A scenario is likeliest at the noise rates that it would explain. In the first, the noise is
-    class-conditional. In each of the others, one classifier knows the truth.
+    `departure` is 0 where the noise is class-conditional, and 1 in the other scenarios.
     """
-    rate, odds = math.clip(free["rate"][0], 1e-12, 1 - 1e-12), prior["scenario_log_odds"][..., None]
-    log_odds = odds[0] + odds[1] * math.log(rate) + odds[2] * math.log(1 - rate)
-    off = switch(free["scenario_normal"], log_odds / _LOGIT_PER_PROBIT, math)
-    departure = off[0]
-
     # What the class-conditional posterior leaves open about each label, and lastly the sharpness.
     unsure = prior["first_stage_root"] @ free["first_stage_normal"]
     general = prior["weight_mean"][:, None] + prior["weight_root"] @ free["weight_normal"]
@@ -95,10 +99,8 @@ def shape_of_errors(free: Mapping[str, Any], prior: Mapping[str, Any], math: Mat
 
     log_scale = prior["log_scale"][..., None]
     scale = math.exp(log_scale[0] + log_scale[1] * free["scale_normal"])
-    effects = (departure * scale)[prior["family"]] * long_tailed(free["effect_normal"], math)
-    knowing = _KNOWING_EFFECT * (prior["scenario"] > 0)[:, None]
-    effects = effects + knowing * (1 - off)[prior["scenario"]]
-    return Shape(weights, effects, (1 - departure) * unsure[:-1], departure, scale)
+    effects = scale[prior["family"]] * long_tailed(free["effect_normal"], math) * departure
+    return Shape(weights, effects, (1 - departure) * unsure[:-1], scale)
 
 
 def label_weights(

@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 from bayes_decontam import blocks
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.blocks.truth import PYTENSOR
-from bayes_decontam.model.coefficients import NORMALS, Shape, label_weights, shape_of_errors
+from bayes_decontam.model.coefficients import (
+    CLASS_CONDITIONAL,
+    GENERAL,
+    KNOWING_EFFECT,
+    NORMALS,
+    Shape,
+    chosen_scenario,
+    label_weights,
+    scenario_log_chances,
+    shape_of_errors,
+)
 
 type Coords = Mapping[str, Sequence[Any]]
 
@@ -27,8 +37,10 @@ def truth_model(
     The items are the reference items, then the verified rows, and then any that stand for the
     unverified rows. With `effects`, the coordinates of each family in order, the model also names
     its coefficients and totals, which sampling does not need.
+
+    The likelihood sums over the scenarios, which lie on the last axis, so it has no steep steps.
     """
-    first, last = np.cumsum([len(values["reference_group"]), len(values["true"])]).tolist()
+    first, last = np.cumsum([len(values["reference_group"]), len(values["answers"])]).tolist()
     with pm.Model(coords=coords) as model:
         inputs = {
             # Known shapes make a smaller graph, which compiles sooner.
@@ -40,33 +52,58 @@ def truth_model(
         free |= {name: pm.Normal(name, dims=dim) for name, dim in NORMALS.items()}
         sizes = {name: len(coords[model.named_vars_to_dims[name][0]]) for name in free}
         free = {name: pt.specify_shape(each, sizes[name])[:, None] for name, each in free.items()}
-        shape = shape_of_errors(free, inputs, PYTENSOR)
+        shape = shape_of_errors(free, np.array([1.0, 0.0]), inputs, PYTENSOR)
+        chances = pt.special.softmax(_logits(shape, free["rate"], inputs, first), axis=1)
 
-        is_label, given = inputs["is_label"], inputs["given"]
-        logits = inputs["offset"] + pt.tensordot(shape.weights[:, 0], inputs["main"], axes=1)
-        entries = {name: inputs[name] for name in ("entry", "term", "value")}
-        logits = blocks.add_effects(logits, shape.effects[:, 0], **entries)
-        logits += is_label * shape.by_label[given]
-        on_label = label_weights(
-            logits[:first, :, None], is_label[:first], free["rate"], inputs, PYTENSOR
-        )
-        logits += is_label * on_label[inputs["label_group"][given]]
-        if last > first:
-            blocks.observe_true_classes(logits[first:last], inputs["true"], dims="verified_row")
+        before = scenario_log_chances(free["rate"], inputs, PYTENSOR)[:, 0]
+        by_row = pt.log((chances[first:last] * inputs["answers"][..., None]).sum(axis=1) + 1e-300)
+        after = before + by_row.sum(axis=0)
         if "picked_counts" in values:
             # A row that was picked by its true class k is as likely as P(k | row) / P(k).
-            shares = inputs["row_shares"] @ pm.math.softmax(logits[:first], axis=1)
-            log_shares = pt.log(shares + inputs["pure_shares"] + 1e-12)
-            pm.Potential("picking_likelihood", -inputs["picked_counts"] @ log_shares)
+            shares = pt.tensordot(inputs["row_shares"], chances[:first], axes=1)
+            after -= inputs["picked_counts"] @ pt.log(shares + inputs["pure_shares"][:, None])
+        if last > first and (effects is None or "picked_counts" in values):
+            pm.Potential("verified", pt.logsumexp(after))
+        elif last > first:
+            # The same sum by the chain rule, so that each row is observed.
+            so_far = pt.special.softmax(before + by_row.cumsum(axis=0) - by_row, axis=1)
+            logits = pt.log((chances[first:last] * so_far[:, None]).sum(axis=2) + 1e-300)
+            blocks.observe_true_classes(logits, values["answers"].argmax(axis=1), "verified_row")
+        after = pt.special.log_softmax(after, axis=0)
+        scenario = chosen_scenario(after, free["scenario_normal"][0, 0], PYTENSOR)
+        pm.Deterministic("scenario", scenario)
         if effects is not None:
-            _name_coefficients(model, shape, effects)
-            _add_totals(pm.math.softmax(logits[last:], axis=1), is_label[last:], inputs, rate_name)
+            _name_coefficients(model, shape, scenario, effects)
+            _add_totals(chances[last:, :, scenario], inputs["is_label"][last:], inputs, rate_name)
     return model
 
 
-def _name_coefficients(model: pm.Model, shape: Shape, effects: Mapping[str, Coords]) -> None:
-    pm.Deterministic("weights", shape.weights[:, 0], dims="term")
-    pm.Deterministic("departure", shape.departure[0])
+def _logits(
+    shape: Shape, rate: blocks.Tensor, inputs: Mapping[str, Any], n_reference: int
+) -> blocks.Tensor:
+    """With shape (items, classes, scenarios), from the `shape` in the first two scenarios."""
+    is_label, given, knowing = inputs["is_label"], inputs["given"], inputs["knowing"]
+    general, class_conditional = (
+        inputs["offset"] + (inputs["main"] * shape.weights[:, each, None, None]).sum(axis=0)
+        for each in (GENERAL, CLASS_CONDITIONAL)
+    )
+    entries = {name: inputs[name] for name in ("entry", "term", "value")}
+    general = blocks.add_effects(general, shape.effects[:, GENERAL], **entries)
+    class_conditional += is_label * shape.by_label[given, CLASS_CONDITIONAL][:, None]
+    departs = np.arange(knowing.type.shape[2]) != CLASS_CONDITIONAL
+    logits = pt.where(departs, general[..., None], class_conditional[..., None])
+    logits += KNOWING_EFFECT * knowing
+    rate = rate * np.ones(len(departs))
+    on_label = label_weights(logits[:n_reference], is_label[:n_reference], rate, inputs, PYTENSOR)
+    return logits + is_label[..., None] * on_label[inputs["label_group"][given], None]
+
+
+def _name_coefficients(
+    model: pm.Model, shape: Shape, scenario: blocks.Tensor, effects: Mapping[str, Coords]
+) -> None:
+    column = pt.eq(scenario, CLASS_CONDITIONAL).astype(int)
+    pm.Deterministic("weights", shape.weights[:, column], dims="term")
+    pm.Deterministic("departure", 1.0 - column)
     pm.Deterministic("effect_scale", shape.effect_scale[:, 0], dims="family")
     start = 0
     for name, coords in effects.items():
@@ -76,7 +113,7 @@ def _name_coefficients(model: pm.Model, shape: Shape, effects: Mapping[str, Coor
             elif list(model.coords[dim]) != list(labels):
                 raise InputError(f"The model's {dim!r} has other labels than {name}'s. Rename it.")
         sizes = tuple(len(each) for each in coords.values())
-        own = shape.effects[start : (start := start + int(np.prod(sizes))), 0]
+        own = shape.effects[start : (start := start + int(np.prod(sizes))), column]
         pm.Deterministic(f"{name}_effect", own.reshape(sizes), dims=tuple(coords))
 
 

@@ -12,8 +12,8 @@ from bayes_decontam.truth.evidence import Evidence, chance_wrong
 _MOST_DIRECTIONS = 16
 # Three answers a row, the label included, say who errs if the errors are independent.
 _IDENTIFYING_VOTES = 2
-# In log odds. No real noise is class-conditional to a finer degree, and NUTS could not find it.
-_LEAST_HALF_WIDTH = 0.1
+# In log odds. No real noise is class-conditional to a finer degree.
+_LEAST_HALF_WIDTH = 0.3
 # The shares of other classes in a top rung at which `irreducibility` is a note, and fails.
 _TOP_IMPURITY = 0.02, 0.08
 

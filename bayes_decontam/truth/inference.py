@@ -1,7 +1,5 @@
 """The truth model's inputs for PyMC, and NUTS on them."""
 
-from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +7,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from bayes_decontam._base.arrays import IntArray
-from bayes_decontam.model.coefficients import NORMALS, RULED_OUT
+from bayes_decontam.model.coefficients import CLASS_CONDITIONAL, NORMALS, RULED_OUT
 from bayes_decontam.sampling.built_in import sample_by_shape
 from bayes_decontam.sampling.diagnostics import GOOD_ESS, LEAST_ESS, MOST_RHAT, ess_and_rhat
 from bayes_decontam.sampling.inference import Sampling
@@ -23,21 +21,22 @@ if TYPE_CHECKING:
 
 type Inputs = dict[str, NDArray[Any]]
 
-_SETTINGS = Settings(windows=(10, 10, 20, 40, 60, 30), target_accept=0.9, max_depth=7)
-# Where the verified rows leave two scenarios open, the switch between them takes shorter steps.
-_CAREFUL_ACCEPT, _MOST_DIVERGING = 0.98, 0.004
+# The posterior is near to its prior, a standard normal, so short trajectories cross it.
+_SETTINGS = Settings(windows=(10, 10, 20, 40, 40, 20), target_accept=0.8, max_depth=4)
 # Inputs are padded to at least these sizes, so that most audits share a compiled model.
-_LEAST = {"rows": 256, "entries": 8192, "effect": 64, "term": 8, "family": 16, "scenario": 4}
+_LEAST = {"rows": 256, "entries": 4096, "effect": 64, "term": 8, "family": 16, "scenario": 2}
 # The axes of each input that have those sizes.
 _AXES = {
     "main": ("term", "items"),
     "weight_root": ("term", "term"),
     "log_scale": (None, "family"),
     "scenario_log_odds": (None, "scenario"),
-    "true": ("rows",),
+    "knowing": ("items", None, "scenario"),
+    "knows": ("scenario",),
+    "answers": ("rows",),
+    "family": ("effect",),
     **dict.fromkeys(("offset", "is_label", "given"), ("items",)),
     **dict.fromkeys(("entry", "term", "value"), ("entries",)),
-    **dict.fromkeys(("family", "scenario"), ("effect",)),
     **dict.fromkeys(("weight_mean", "class_conditional", "sharpness"), ("term",)),
 }
 
@@ -46,7 +45,8 @@ def model_inputs(prior: Prior, reading: Reading, further: IntArray) -> Inputs:
     """The inputs of `truth_model` for the verified items so read, and for `further` ones."""
     items, checked = prior.evidence, reading.counted
     design = prior.terms.design(items.take(np.concatenate([prior.reference[0], checked, further])))
-    entries = design.effects.tocoo()
+    entries, (n_items, width) = design.effects.tocoo(), design.offset.shape
+    knowing = design.effects[:, prior.knowing_effects].toarray().reshape(n_items, width, -1)
     return (
         prior.arrays
         | _picking(prior, reading)
@@ -55,7 +55,8 @@ def model_inputs(prior: Prior, reading: Reading, further: IntArray) -> Inputs:
             "offset": design.offset,
             "is_label": 1.0 * design.is_label,
             "given": design.given,
-            "true": items.column(items.verified[checked], checked),
+            "knowing": np.pad(knowing, [(0, 0), (0, 0), (CLASS_CONDITIONAL + 1, 0)]),
+            "answers": np.eye(width)[items.column(items.verified[checked], checked)],
             "entry": entries.row,
             "term": entries.col,
             "value": entries.data,
@@ -75,7 +76,7 @@ def _picking(prior: Prior, reading: Reading) -> Inputs:
     return {
         "picked_counts": 1.0 * np.bincount(items.verified[reading.by_true_class], minlength=n_true),
         "row_shares": shares * labels[given] / held[given],
-        "pure_shares": labels * (held == 0),
+        "pure_shares": labels * (held == 0) + 1e-12,
     }
 
 
@@ -94,41 +95,39 @@ def sample_posterior(
     inputs = model_inputs(prior, reading, reading.counted[:0])
     # An effect that none of these items has keeps its prior, and is left out of NUTS.
     seen, inputs["term"] = np.unique(inputs["term"], return_inverse=True)
-    inputs |= {name: inputs[name][seen] for name in ("family", "scenario")}
+    inputs["family"] = inputs["family"][seen]
     inputs = as_data(_padded(inputs))
-    sizes = sizes_of(inputs) | {"verified_row": len(inputs["true"])}
+    sizes = sizes_of(inputs)
 
     def build() -> "pm.Model":
         from bayes_decontam.model.truth import truth_model
 
         return truth_model(inputs, {dim: range(size) for dim, size in sizes.items()})
 
-    sample = partial(
-        sample_by_shape,
+    groups = sample_by_shape(
         "truth",
         build,
         {f"input_{name}": value for name, value in inputs.items()},
         starts={},
         coords={},
-        var_names=["rate", *NORMALS],
+        var_names=["rate", "scenario", *NORMALS],
         draws=sampling.draws,
         chains=sampling.chains,
         rng=rng,
         progressbar=progressbar,
         too_slow=_mixed_slowly,
+        settings=_SETTINGS,
     )
-    groups = sample(settings=_SETTINGS)
-    if groups["sample_stats"]["diverging"].mean() > _MOST_DIVERGING:
-        groups = sample(settings=replace(_SETTINGS, target_accept=_CAREFUL_ACCEPT))
     free = prior.draw(sampling.draws * sampling.chains, rng)
     for name, drawn in free.items():
         at = seen if name == "effect_normal" else np.arange(len(drawn))
-        drawn[at] = flat(groups["posterior"][name]).T[: len(at)]
+        drawn[at] = np.atleast_2d(flat(groups["posterior"][name]).T)[: len(at)]
     return free, groups["sample_stats"]
 
 
 def _padded(inputs: Inputs) -> Inputs:
-    sizes = sizes_of(inputs) | {"rows": len(inputs["true"]), "entries": len(inputs["entry"])}
+    lengths = {"rows": "answers", "entries": "entry", "scenario": "knows"}
+    sizes = sizes_of(inputs) | {dim: len(inputs[name]) for dim, name in lengths.items()}
     extra: dict[str | None, int] = {
         dim: max(least, 1 << (sizes[dim] - 1).bit_length()) - sizes[dim]
         for dim, least in _LEAST.items()
@@ -138,8 +137,8 @@ def _padded(inputs: Inputs) -> Inputs:
     for name, dims in _AXES.items():
         widths = [(0, extra[dim]) for dim in dims] + [(0, 0)] * (inputs[name].ndim - len(dims))
         padded[name] = np.pad(inputs[name], widths)
-    # A padded row can only be of class 0, so its likelihood is 1.
-    padded["offset"][len(inputs["offset"]) :, 1:] = RULED_OUT
+    padded["answers"][sizes["rows"] :] = 1
+    padded["scenario_log_odds"][0, sizes["scenario"] :] = RULED_OUT
     return padded
 
 
@@ -147,5 +146,5 @@ def _mixed_slowly(posterior: xr.Dataset) -> bool:
     # Whoever asks for so few draws wants a quick answer.
     if posterior.sizes["chain"] * posterior.sizes["draw"] < GOOD_ESS:
         return False
-    watched = (ess_and_rhat(posterior[name]) for name in ("rate", "scenario_normal"))
+    watched = (ess_and_rhat(1.0 * posterior[name]) for name in ("rate", "scenario"))
     return any((ess < LEAST_ESS).any() or (rhat > MOST_RHAT).any() for ess, rhat in watched)

@@ -13,6 +13,7 @@ from bayes_decontam._base.grouping import summing
 from bayes_decontam._base.verdicts import InputError, Verdict
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.model.assumptions import Assumptions
+from bayes_decontam.model.coefficients import CLASS_CONDITIONAL
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.draws import FirstStage, thinning
 from bayes_decontam.sampling.inference import Sampling
@@ -84,7 +85,7 @@ class TruthModel:
         coefficients, shape = self.prior.coefficients(free)
         parameters = {
             "weights": (("term",), shape.weights.T),
-            "departure": ((), shape.departure),
+            "departure": ((), 1.0 * (free["scenario"][0] != CLASS_CONDITIONAL)),
             "effect_scale": (("family",), shape.effect_scale.T),
         }
         log_prior = {name: ((), each) for name, each in self.prior.log_density(free).items()}

@@ -13,7 +13,17 @@ from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 from bayes_decontam.data import Data
 from bayes_decontam.model import truth_prior
 from bayes_decontam.model.assumptions import Assumptions
-from bayes_decontam.model.coefficients import NORMALS, NUMPY, Shape, label_weights, shape_of_errors
+from bayes_decontam.model.coefficients import (
+    CLASS_CONDITIONAL,
+    KNOWING_EFFECT,
+    NORMALS,
+    NUMPY,
+    Shape,
+    chosen_scenario,
+    label_weights,
+    scenario_log_chances,
+    shape_of_errors,
+)
 from bayes_decontam.sampling.draws import FirstStage
 from bayes_decontam.truth import first_stage, logit
 from bayes_decontam.truth.design import Coefficients, Terms
@@ -23,7 +33,7 @@ type Free = dict[str, FloatArray]
 """Draws of the free variables, each with shape (size, draws)."""
 
 _TAIL = 0.05
-_REFERENCE_ITEMS, _LEAST_IN_GROUP = 256, 32
+_REFERENCE_ITEMS, _LEAST_IN_GROUP = 128, 32
 # The chance that some classifier knows the truth, if the noise rate is what that would make it;
 # and the deviation, in log odds, of the rates that count as that.
 _KNOWING_CHANCE, _KNOWING_SPREAD = 0.9, 0.2
@@ -101,16 +111,13 @@ class Prior:
         stated = np.diagonal(self.assumptions.beliefs).T[self.label_group > 0]
         betas = np.array([[narrow, wide], *([beta_with(each)] * 2 for each in stated)])
         log_odds = special.logit(chance) + special.betaln(*wide) - special.betaln(*narrow)
-        scenario = np.zeros(len(terms.family), dtype=np.intp)
-        if self.evidence.classifiers:
-            own = terms.family == [each.name for each in terms.effects].index("classifier")
-            scenario[own] = 1 + np.arange(own.sum())
+        scenarios = np.column_stack([np.zeros(3), [log_odds, *(narrow - wide)], *self._knowing()])
         shares = self.reference[1]
         return {
             "rate_chances": np.tile([chance, 1 - chance], (len(betas), 1)),
             "rate_beta": betas.transpose(2, 0, 1),
-            "scenario_log_odds": np.column_stack([[log_odds, *(narrow - wide)], *self._knowing()]),
-            "scenario": scenario,
+            "scenario_log_odds": scenarios,
+            "knows": 1.0 * (np.arange(scenarios.shape[1]) > CLASS_CONDITIONAL),
             "weight_mean": mean,
             "weight_root": root,
             "class_conditional": 1.0 * (names == "class_conditional"),
@@ -149,6 +156,12 @@ class Prior:
         powers = 1 / (np.array([1 - rate, rate]) * _KNOWING_SPREAD**2)
         return np.column_stack([peak - (powers * np.log([rate, 1 - rate])).sum(axis=0), *powers])
 
+    @cached_property
+    def knowing_effects(self) -> IntArray:
+        """For each classifier, the effect on the class that it predicts."""
+        own = [each.name == "classifier" for each in self.terms.effects]
+        return np.flatnonzero(np.take(own, self.terms.family))
+
     @property
     def sizes(self) -> dict[str, int]:
         """The size of each free variable's dimension."""
@@ -170,6 +183,8 @@ class Prior:
         # A stream for each, so that models with further terms share the draws of the others.
         for (name, dim), own in zip(NORMALS.items(), rng.spawn(len(NORMALS)), strict=True):
             free[name] = own.standard_normal((self.sizes[dim], n_draws), dtype=np.float32)
+        log_chances = scenario_log_chances(free["rate"], self.arrays, NUMPY)
+        free["scenario"] = chosen_scenario(log_chances, free["scenario_normal"], NUMPY)[None]
         return free
 
     def centre(self, rates: FloatArray) -> Coefficients:
@@ -179,16 +194,15 @@ class Prior:
         learnt of each pair of classes.
         """
         free = {name: np.zeros((self.sizes[dim], 1)) for name, dim in NORMALS.items()}
-        odds = np.zeros_like(self.arrays["scenario_log_odds"])
-        odds[0, int(self.first is not None or self._of_a_crowd) :] = special.logit(_NEVER)
-        arrays = self.arrays | {"scenario_log_odds": odds}
-        return self._with_label_weights(
-            shape_of_errors(free | {"rate": rates}, arrays, NUMPY), rates
-        )
+        departure = 0.5 if self.first is not None or self._of_a_crowd else 1.0
+        return self._with_label_weights(shape_of_errors(free, departure, self.arrays, NUMPY), rates)
 
     def coefficients(self, free: Free) -> tuple[Coefficients, Shape]:
         """What these draws of the free variables amount to."""
-        shape = shape_of_errors(free, self.arrays, NUMPY)
+        (scenario,), knowing = free["scenario"], self.knowing_effects
+        shape = shape_of_errors(free, scenario != CLASS_CONDITIONAL, self.arrays, NUMPY)
+        own = CLASS_CONDITIONAL + 1 + np.arange(len(knowing))
+        shape.effects[knowing] += KNOWING_EFFECT * (own[:, None] == scenario)
         return self._with_label_weights(shape, free["rate"]), shape
 
     def _with_label_weights(self, shape: Shape, rates: FloatArray) -> Coefficients:
@@ -217,7 +231,7 @@ def sizes_of(arrays: Mapping[str, NDArray[Any]]) -> dict[str, int]:
     """The size of each free variable's dimension, from the arrays of a `Prior`."""
     return {
         "label_group": len(arrays["rate_chances"]),
-        "scenario": arrays["scenario_log_odds"].shape[1],
+        "choice": 1,
         "term": len(arrays["weight_mean"]),
         "direction": arrays["first_stage_root"].shape[1],
         "family": arrays["log_scale"].shape[1],
