@@ -38,9 +38,9 @@ def truth_model(
     unverified rows. With `effects`, the coordinates of each family in order, the model also names
     its coefficients and totals, which sampling does not need.
 
-    The likelihood sums over the scenarios, which lie on the last axis, so it has no steep steps.
+    The likelihood sums over the scenarios, which lie on the first axis, so it has no steep steps.
     """
-    first, last = np.cumsum([len(values["reference_group"]), len(values["answers"])]).tolist()
+    first, last = np.cumsum([len(values["reference_group"]), values["answers"].shape[1]]).tolist()
     with pm.Model(coords=coords) as model:
         inputs = {
             # Known shapes make a smaller graph, which compiles sooner.
@@ -55,47 +55,52 @@ def truth_model(
         shape = shape_of_errors(free, np.array([1.0, 0.0]), inputs, PYTENSOR)
         chances = pt.special.softmax(_logits(shape, free["rate"], inputs, first), axis=1)
 
-        before = scenario_log_chances(free["rate"], inputs, PYTENSOR)[:, 0]
-        by_row = pt.log((chances[first:last] * inputs["answers"][..., None]).sum(axis=1) + 1e-300)
-        after = before + by_row.sum(axis=0)
+        checked = chances[..., first:last]
+        before = scenario_log_chances(free["rate"], inputs, PYTENSOR)
+        by_row = pt.log((checked * inputs["answers"]).sum(axis=1) + 1e-300)
+        after = before[:, 0] + by_row.sum(axis=1)
         if "picked_counts" in values:
             # A row that was picked by its true class k is as likely as P(k | row) / P(k).
-            shares = pt.tensordot(inputs["row_shares"], chances[:first], axes=1)
-            after -= inputs["picked_counts"] @ pt.log(shares + inputs["pure_shares"][:, None])
+            shares = (chances[..., :first] * inputs["row_shares"]).sum(axis=2)
+            after -= pt.log(shares + inputs["pure_shares"]) @ inputs["picked_counts"]
         if last > first and (effects is None or "picked_counts" in values):
             pm.Potential("verified", pt.logsumexp(after))
         elif last > first:
             # The same sum by the chain rule, so that each row is observed.
-            so_far = pt.special.softmax(before + by_row.cumsum(axis=0) - by_row, axis=1)
-            logits = pt.log((chances[first:last] * so_far[:, None]).sum(axis=2) + 1e-300)
-            blocks.observe_true_classes(logits, values["answers"].argmax(axis=1), "verified_row")
+            so_far = pt.special.softmax(before + by_row.cumsum(axis=1) - by_row, axis=0)
+            logits = pt.log((checked * so_far[:, None]).sum(axis=0) + 1e-300)
+            blocks.observe_true_classes(logits.T, values["answers"].argmax(axis=0), "verified_row")
         after = pt.special.log_softmax(after, axis=0)
         scenario = chosen_scenario(after, free["scenario_normal"][0, 0], PYTENSOR)
         pm.Deterministic("scenario", scenario)
         if effects is not None:
             _name_coefficients(model, shape, scenario, effects)
-            _add_totals(chances[last:, :, scenario], inputs["is_label"][last:], inputs, rate_name)
+            wrong = (chances[scenario] * (1 - inputs["is_label"])).sum(axis=0)
+            _add_totals(wrong[last:], inputs, rate_name)
     return model
 
 
 def _logits(
     shape: Shape, rate: blocks.Tensor, inputs: Mapping[str, Any], n_reference: int
 ) -> blocks.Tensor:
-    """With shape (items, classes, scenarios), from the `shape` in the first two scenarios."""
+    """With shape (scenarios, classes, items), from the `shape` in the first two scenarios."""
     is_label, given, knowing = inputs["is_label"], inputs["given"], inputs["knowing"]
     general, class_conditional = (
-        inputs["offset"] + (inputs["main"] * shape.weights[:, each, None, None]).sum(axis=0)
+        inputs["offset"] + (inputs["main"] @ shape.weights[:, each]).reshape(is_label.shape)
         for each in (GENERAL, CLASS_CONDITIONAL)
     )
-    entries = {name: inputs[name] for name in ("entry", "term", "value")}
-    general = blocks.add_effects(general, shape.effects[:, GENERAL], **entries)
-    class_conditional += is_label * shape.by_label[given, CLASS_CONDITIONAL][:, None]
-    departs = np.arange(knowing.type.shape[2]) != CLASS_CONDITIONAL
-    logits = pt.where(departs, general[..., None], class_conditional[..., None])
-    logits += KNOWING_EFFECT * knowing
-    rate = rate * np.ones(len(departs))
-    on_label = label_weights(logits[:n_reference], is_label[:n_reference], rate, inputs, PYTENSOR)
-    return logits + is_label[..., None] * on_label[inputs["label_group"][given], None]
+    effects = shape.effects[:, GENERAL]
+    if "effects" in inputs:
+        general += (inputs["effects"] @ effects).reshape(general.shape)
+    else:
+        entries = {name: inputs[name] for name in ("entry", "term", "value")}
+        general = blocks.add_effects(general, effects, **entries)
+    class_conditional += is_label * shape.by_label[given, CLASS_CONDITIONAL]
+    departs = np.arange(knowing.type.shape[0]) != CLASS_CONDITIONAL
+    logits = pt.where(departs[:, None, None], general, class_conditional) + KNOWING_EFFECT * knowing
+    reference = logits[..., :n_reference].T, is_label[:, :n_reference].T
+    on_label = label_weights(*reference, rate * np.ones(len(departs)), inputs, PYTENSOR)
+    return logits + is_label * on_label.T[:, None, inputs["label_group"][given]]
 
 
 def _name_coefficients(
@@ -117,11 +122,8 @@ def _name_coefficients(
         pm.Deterministic(f"{name}_effect", own.reshape(sizes), dims=tuple(coords))
 
 
-def _add_totals(
-    probabilities: blocks.Tensor, is_label: blocks.Tensor, inputs: Mapping[str, Any], rate_name: str
-) -> None:
+def _add_totals(wrong: blocks.Tensor, inputs: Mapping[str, Any], rate_name: str) -> None:
     """The wrong labels among these rows, with the chance in how the unverified ones fall."""
-    wrong = (probabilities * (1 - is_label)).sum(axis=1)
     unverified, rows = inputs["unverified"], inputs["label_rows"]
     variance = inputs["design_effect"] * unverified @ (wrong * pt.maximum(1 - wrong, 0))
     chance = pt.sqrt(variance) * pm.Normal("chance_normal", dims="given")

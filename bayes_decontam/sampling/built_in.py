@@ -56,14 +56,13 @@ def sample_by_shape(
         ``sample_stats.attrs["inference_library"]`` names the sampler that ran.
     """
     run = Run(**options)
-    max_depth = settings.max_depth if settings else None
 
     def compile_model() -> Program:
         from bayes_decontam.sampling.host import tidy_pytensor
         from bayes_decontam.sampling.translate import translate
 
         with tidy_pytensor(**_PRECISION):
-            return translate(build(), run.starts, run.var_names, max_depth)
+            return translate(build(), run.starts, run.var_names, settings)
 
     def built() -> pm.Model:
         from bayes_decontam.sampling.host import tidy_pytensor
@@ -76,7 +75,7 @@ def sample_by_shape(
         from bayes_decontam.sampling.program import describe
 
         kept = None if run.var_names is None else sorted(run.var_names)
-        key = repr([name, describe(inputs), describe(run.starts), kept, max_depth])
+        key = repr([name, describe(inputs), describe(run.starts), kept, settings])
         return Sampler(cached(_source() + key, compile_model), inputs, run.starts, settings)
 
     return run.on(compiled, built)

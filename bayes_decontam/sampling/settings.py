@@ -35,6 +35,8 @@ class Settings:
         How often chains that mix slowly may double their length.
     emphasis : float
         How much faster than the rest the coupled parameters move.
+    costly_draws : bool
+        Whether the variables that are kept take as long to compute as the density.
     """
 
     windows: tuple[int, ...]
@@ -43,6 +45,7 @@ class Settings:
     stride: int = 1
     extensions: int = 2
     emphasis: float = 1.0
+    costly_draws: bool = False
 
     def for_prior(self) -> Self:
         """A shorter warm-up, as a prior is near to a standard normal already."""

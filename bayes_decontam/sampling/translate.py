@@ -21,7 +21,7 @@ from bayes_decontam.model.assumptions import RECORD
 from bayes_decontam.sampling.cache import cached
 from bayes_decontam.sampling.host import jax_backend
 from bayes_decontam.sampling.program import BATCH, Arrays, Executable, Program, processor
-from bayes_decontam.sampling.settings import MOST_COUPLED, nuts_settings
+from bayes_decontam.sampling.settings import MOST_COUPLED, Settings, nuts_settings
 from bayes_decontam.sampling.terms import dims_of, likelihood_terms, log_prior_of
 from bayes_decontam.sampling.to_jax import COMPILER_OPTIONS, as_one_kernel, to_jax
 from bayes_decontam.sampling.transitions import block_of_draws
@@ -39,7 +39,7 @@ def translate(
     model: pm.Model,
     starts: Arrays,
     var_names: Collection[str] | None = None,
-    max_depth: int | None = None,
+    settings: Settings | None = None,
 ) -> Program:
     """Compile the model for data of the present shape, and starting values like `starts`."""
     if model.discrete_value_vars:
@@ -118,7 +118,9 @@ def translate(
         number, count = np.float64(1), np.int64(1)
         whitening = np.eye(n_coupled), default_start[n_coupled:]
         options = (position, number, position), whitening, number, count, count
-        advance = block_of_draws(density, max_depth or nuts_settings(default_start.size).max_depth)
+        settings = settings or nuts_settings(default_start.size)
+        advance = block_of_draws(density, settings.max_depth)
+        hot = {"advance", "expand"} if settings.costly_draws else {"advance"}
         # The slowest goes first, and compiles while the others are traced.
         functions: dict[str, tuple[Any, ...]] = {
             "advance": (advance, *options, number, constants),
@@ -128,7 +130,7 @@ def translate(
         }
         with ThreadPoolExecutor(2) as pool:
             compiling = {
-                name: pool.submit(_compiled, _lowered(function, examples), hot=name == "advance")
+                name: pool.submit(_compiled, _lowered(function, examples), hot=name in hot)
                 for name, (function, *examples) in functions.items()
             }
     program = Program(

@@ -7,6 +7,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from bayes_decontam._base.arrays import IntArray
+from bayes_decontam._base.grouping import cross_table
 from bayes_decontam.model.coefficients import CLASS_CONDITIONAL, NORMALS, RULED_OUT
 from bayes_decontam.sampling.built_in import sample_by_shape
 from bayes_decontam.sampling.diagnostics import GOOD_ESS, LEAST_ESS, MOST_RHAT, ess_and_rhat
@@ -22,27 +23,31 @@ if TYPE_CHECKING:
 type Inputs = dict[str, NDArray[Any]]
 
 # The posterior is near to its prior, a standard normal, so short trajectories cross it.
-_SETTINGS = Settings(windows=(10, 10, 20, 40, 40, 20), target_accept=0.8, max_depth=4)
+_SETTINGS = Settings(
+    windows=(10, 10, 20, 40, 40, 20), target_accept=0.8, max_depth=4, costly_draws=True
+)
 # Inputs are padded to at least these sizes, so that most audits share a compiled model.
-_LEAST = {"rows": 256, "entries": 4096, "effect": 64, "term": 8, "family": 16, "scenario": 2}
-# The axes of each input that have those sizes.
+_LEAST_ROWS, _LEAST_ENTRIES = 256, 8192
+_LEAST = {"effect": 64, "term": 8, "family": 16, "scenario": 2}
+# The first axes of each input that have those sizes.
 _AXES = {
-    "main": ("term", "items"),
     "weight_root": ("term", "term"),
+    "main": (None, "term"),
     "log_scale": (None, "family"),
     "scenario_log_odds": (None, "scenario"),
-    "knowing": ("items", None, "scenario"),
-    "knows": ("scenario",),
-    "answers": ("rows",),
-    "family": ("effect",),
-    **dict.fromkeys(("offset", "is_label", "given"), ("items",)),
-    **dict.fromkeys(("entry", "term", "value"), ("entries",)),
+    **dict.fromkeys(("knowing", "knows"), ("scenario",)),
     **dict.fromkeys(("weight_mean", "class_conditional", "sharpness"), ("term",)),
+    "family": ("effect",),
 }
+# One entry of a sparse product takes as long as this many of a dense one.
+_SPARSE_COST = 40
 
 
 def model_inputs(prior: Prior, reading: Reading, further: IntArray) -> Inputs:
-    """The inputs of `truth_model` for the verified items so read, and for `further` ones."""
+    """The inputs of `truth_model` for the verified items so read, and for `further` ones.
+
+    Their last axes are the classes and then the items, which makes the quickest kernel.
+    """
     items, checked = prior.evidence, reading.counted
     design = prior.terms.design(items.take(np.concatenate([prior.reference[0], checked, further])))
     entries, (n_items, width) = design.effects.tocoo(), design.offset.shape
@@ -51,13 +56,13 @@ def model_inputs(prior: Prior, reading: Reading, further: IntArray) -> Inputs:
         prior.arrays
         | _picking(prior, reading)
         | {
-            "main": np.moveaxis(design.main, 2, 0),
-            "offset": design.offset,
-            "is_label": 1.0 * design.is_label,
+            "main": design.main.swapaxes(0, 1).reshape(n_items * width, -1),
+            "offset": design.offset.T,
+            "is_label": 1.0 * design.is_label.T,
             "given": design.given,
-            "knowing": np.pad(knowing, [(0, 0), (0, 0), (CLASS_CONDITIONAL + 1, 0)]),
-            "answers": np.eye(width)[items.column(items.verified[checked], checked)],
-            "entry": entries.row,
+            "knowing": np.pad(knowing.T, [(CLASS_CONDITIONAL + 1, 0), (0, 0), (0, 0)]),
+            "answers": np.eye(width)[:, items.column(items.verified[checked], checked)],
+            "entry": entries.row % width * n_items + entries.row // width,
             "term": entries.col,
             "value": entries.data,
         }
@@ -92,7 +97,13 @@ def sample_posterior(
     prior: Prior, reading: Reading, sampling: Sampling, rng: np.random.Generator, progressbar: bool
 ) -> tuple[Free, xr.Dataset]:
     """Draws of the free variables given the verified items, and the sampler's statistics."""
-    inputs = model_inputs(prior, reading, reading.counted[:0])
+    n_rows = len(reading.counted)
+    filled = np.resize(reading.counted, _rounded_up(n_rows, _LEAST_ROWS))
+    inputs = model_inputs(prior, reading._replace(counted=filled), filled[:0])
+    # Any class would explain the rows that fill up, so their likelihood is 1.
+    inputs["answers"][:, n_rows:] = 1
+    real = inputs["entry"] % len(inputs["given"]) < len(prior.reference[0]) + n_rows
+    inputs |= {name: inputs[name][real] for name in ("entry", "term", "value")}
     # An effect that none of these items has keeps its prior, and is left out of NUTS.
     seen, inputs["term"] = np.unique(inputs["term"], return_inverse=True)
     inputs["family"] = inputs["family"][seen]
@@ -125,21 +136,27 @@ def sample_posterior(
     return free, groups["sample_stats"]
 
 
+def _rounded_up(size: int, least: int) -> int:
+    return max(least, 1 << (size - 1).bit_length())
+
+
 def _padded(inputs: Inputs) -> Inputs:
-    lengths = {"rows": "answers", "entries": "entry", "scenario": "knows"}
-    sizes = sizes_of(inputs) | {dim: len(inputs[name]) for dim, name in lengths.items()}
-    extra: dict[str | None, int] = {
-        dim: max(least, 1 << (sizes[dim] - 1).bit_length()) - sizes[dim]
-        for dim, least in _LEAST.items()
-    }
-    extra |= {"items": extra["rows"], None: 0}
+    sizes = sizes_of(inputs) | {"scenario": len(inputs["knows"])}
+    extra: dict[str | None, int] = {None: 0}
+    extra |= {dim: _rounded_up(sizes[dim], least) - sizes[dim] for dim, least in _LEAST.items()}
     padded = dict(inputs)
     for name, dims in _AXES.items():
         widths = [(0, extra[dim]) for dim in dims] + [(0, 0)] * (inputs[name].ndim - len(dims))
         padded[name] = np.pad(inputs[name], widths)
-    padded["answers"][sizes["rows"] :] = 1
     padded["scenario_log_odds"][0, sizes["scenario"] :] = RULED_OUT
-    return padded
+    entry, term, value = (padded.pop(name) for name in ("entry", "term", "value"))
+    shape = inputs["offset"].size, len(padded["family"])
+    n_entries = _rounded_up(len(entry), _LEAST_ENTRIES)
+    if np.prod(shape) <= _SPARSE_COST * n_entries:
+        return padded | {"effects": cross_table(entry, term, shape, value)}
+    # Entries that all met in one place would have to wait for each other.
+    spread = {"entry": np.resize(entry, n_entries), "term": np.resize(term, n_entries)}
+    return padded | spread | {"value": np.pad(value, (0, n_entries - len(value)))}
 
 
 def _mixed_slowly(posterior: xr.Dataset) -> bool:
