@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.verdicts import InputError, listing
-from bayes_decontam.data.additions import with_verified
 from bayes_decontam.data.dask_pairs import LABELS, has_index
 from bayes_decontam.data.dask_reading import Reading, as_inputs, find_classifiers
 from bayes_decontam.data.dask_source import Partition, Source, Survey
@@ -23,6 +22,7 @@ from bayes_decontam.data.sample import (
     strata_of,
     thinned,
 )
+from bayes_decontam.data.verified import with_verified
 
 _EVALUATED = "predictions to evaluate"
 
@@ -133,7 +133,9 @@ def redrawn(
     own = index.reading.classifiers
     new = {f"{max(own, key=len, default='')}:{each.name}": each for each in found}
     reading = replace(index.reading, true_classes=data.true_classes, classifiers={**own, **new})
-    fresh = with_verified(replace(data, rows=draw(source, reading)[0]), verified_classes(data))
+    fresh = with_verified(
+        replace(data, rows=draw(source, reading)[0], checks=None), verified_classes(data)
+    )
     rows = fresh.rows
     predicted, soft = dict(rows.predictions), dict(rows.probabilities)
     by_name = {each.name: (predicted.pop(key), soft.pop(key, None)) for key, each in new.items()}

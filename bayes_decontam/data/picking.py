@@ -48,9 +48,9 @@ def with_picking(data: Data, picked: Picked, earlier: Data | None = None) -> Dat
     """
     check_picked(picked)
     rows = data.rows
-    new = rows.verified != UNVERIFIED
+    new = data.verified != UNVERIFIED
     if earlier is not None:
-        before = earlier.rows.index.labelled_names[earlier.rows.verified != UNVERIFIED]
+        before = earlier.rows.index.labelled_names[earlier.verified != UNVERIFIED]
         new &= ~rows.index.labelled_names.isin(before)
     if picked == "true-class":
         check_matrix(len(data.classes), 'picked="true-class"', "Verify rows from plan_audit.")
@@ -58,10 +58,10 @@ def with_picking(data: Data, picked: Picked, earlier: Data | None = None) -> Dat
     if picked != "auto" or new.sum() < _FEWEST_ROWS:
         return data
     names = rows.index.labelled_names[new]
-    agrees = rows.given[new] == rows.verified[new]
+    agrees = rows.given[new] == data.verified[new]
     if earlier is None and agrees.all():
         return with_finding(data.marking("maybe mended", names), _MAYBE_MENDED)
-    balanced = np.ptp(np.bincount(rows.verified[new], minlength=len(data.classes))) <= 1
+    balanced = np.ptp(np.bincount(data.verified[new], minlength=len(data.classes))) <= 1
     if (earlier is None or balanced) and not data.shortlisted and _unlike_random(data, new):
         return with_finding(data.marking("maybe by true class", names), _MAYBE_BY_TRUE_CLASS)
     return data

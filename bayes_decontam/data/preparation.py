@@ -17,11 +17,11 @@ from bayes_decontam.data.additions import (
     with_context,
     with_finding,
     with_order,
-    with_verified,
 )
 from bayes_decontam.data.counting import counted
 from bayes_decontam.data.predictions import by_classifier, predictions_verdict, read_predictions
 from bayes_decontam.data.records import Data
+from bayes_decontam.data.verified import with_verified
 from bayes_decontam.inputs.columns import columns_verdict, read_features
 from bayes_decontam.inputs.containers import as_frame, library_of
 from bayes_decontam.inputs.duplicates import group_numbers

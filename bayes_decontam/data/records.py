@@ -15,18 +15,19 @@ from bayes_decontam._base.limits import MATRIX_CLASSES, MOST_COUNTED
 from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.estimate.kappa import point_estimate
 from bayes_decontam.estimate.reversals import without_reversals
+from bayes_decontam.inputs.votes import Votes
 
 if TYPE_CHECKING:
     import xarray as xr
 
     from bayes_decontam.cells.ladders import Cells
     from bayes_decontam.inputs.index import RowIndex
-    from bayes_decontam.inputs.votes import Votes
     from bayes_decontam.scorer import Scorer
 
-UNVERIFIED = -1
+UNVERIFIED, UNDECIDED = -1, -2
+UNNAMED = "(unnamed)"
 
-type Mark = Literal["undecided", "maybe mended", "by true class", "maybe by true class"]
+type Mark = Literal["maybe mended", "by true class", "maybe by true class"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,7 +46,7 @@ class Rows:
     ladder, rung : arrays of shape (rows,)
         The row's cell.
     verified : array of shape (rows,)
-        The position in `Data.true_classes`, or -1 where nobody has checked.
+        The position in `Data.true_classes`, or -1 where that is not certain.
     predictions : mapping of name to array of shape (rows,)
         What each of the user's classifiers predicts.
     probabilities : mapping of name to array of shape (rows, classes)
@@ -126,7 +127,10 @@ class Data:
     context : DataFrame or None
         By labelled row, the start of its text or of chosen columns, for lists of rows to check.
     marks : mapping of Mark to pandas.Index
-        The names of the rows whose check was no plain one.
+        The names of the rows that may not have been picked as an audit picks them.
+    checks : DataFrame or None
+        Rows by checkers: the position of the class, `UNVERIFIED`, or `UNDECIDED` for "can't tell".
+        Once a row has two answers, none is certain, and `rows.verified` is empty.
     """
 
     classes: pd.Index
@@ -141,6 +145,7 @@ class Data:
     scale: tuple[Any, ...] | None = None
     context: pd.DataFrame | None = None
     marks: Mapping[str, pd.Index] = field(default_factory=dict)
+    checks: pd.DataFrame | None = None
 
     @cached_property
     def true_classes(self) -> pd.Index:
@@ -203,9 +208,40 @@ class Data:
         return 1 if self.slices is None else len(self.slices)
 
     @property
+    def answers(self) -> pd.DataFrame:
+        """`checks`, or else the rows that are certain, as the answers of one checker."""
+        if self.checks is not None:
+            return self.checks
+        at = np.flatnonzero(self.rows.verified != UNVERIFIED)
+        return pd.DataFrame(
+            {UNNAMED: self.rows.verified[at]} if len(at) else {}, self.rows.index.labelled_names[at]
+        )
+
+    @cached_property
+    def checkers(self) -> Votes | None:
+        """The checkers' answers, if some row has several, which show how often they err."""
+        if self.checks is None or (self.checks >= 0).sum(axis=1).max() < 2:
+            return None
+        codes = self.checks.to_numpy()
+        line, checker = np.nonzero(codes >= 0)
+        row = self.rows.index.locate(self.checks.index)[line]
+        return Votes.of(self.checks.columns, len(self.rows.given), row, checker, codes[codes >= 0])
+
+    @cached_property
+    def verified(self) -> IntArray:
+        """By row: the class that most of its checkers named, or `UNVERIFIED`."""
+        return self.rows.verified if self.checkers is None else self.checkers.leading(1)[:, 0]
+
+    @property
     def n_verified(self) -> int:
-        """The number of rows whose true class is known."""
-        return int(np.sum(self.rows.verified != UNVERIFIED))
+        """The number of rows for which a checker has named a class."""
+        return int(np.sum(self.verified != UNVERIFIED))
+
+    def seen_by(self, checker: str | None = None) -> BoolArray:
+        """Which rows this checker, or else any, has answered, if only with "can't tell"."""
+        seen = self.answers != UNVERIFIED
+        seen = seen if checker is None else seen.filter([checker])
+        return np.asarray(self.rows.index.labelled_names.isin(seen.index[seen.any(axis=1)]))
 
     @property
     def informative(self) -> bool:

@@ -154,6 +154,11 @@ class Assumptions:
                 "noise='class-conditional' takes verified rows to be picked by what the fit saw, "
                 "and not by their true class. Leave noise out."
             )
+        if data.checkers is not None and self.noise_for(data) == "class-conditional":
+            raise InputError(
+                "noise='class-conditional' takes verified rows to be right, and some have several "
+                "checkers' answers. Leave noise out, or settle on one answer for each row."
+            )
         if data.new_classes and self.noise_for(data) == "class-conditional":
             raise InputError(
                 f"The verified rows hold {listing(data.new_classes)}, which no row was given as "

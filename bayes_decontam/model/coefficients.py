@@ -23,6 +23,7 @@ NORMALS = {
     "first_stage_normal": "direction",
     "scale_normal": "family",
     "effect_normal": "effect",
+    "checker_normal": "checker_direction",
 }
 """The standard normals, each with its dimension."""
 
@@ -65,9 +66,9 @@ class Shape(NamedTuple):
     effect_scale: Any
 
 
-def long_tailed(normal: Any, math: Math) -> Any:
+def long_tailed(normal: Any, math: Math, tail: Any = TAIL) -> Any:
     """A standard normal, with tails long enough for one effect to stand out from its family."""
-    return math.sinh(TAIL * normal) / TAIL
+    return math.sinh(tail * normal) / tail
 
 
 def scenario_log_chances(rate: Any, prior: Mapping[str, Any], math: Math) -> Any:
@@ -99,7 +100,8 @@ def shape_of_errors(
 
     log_scale = prior["log_scale"][..., None]
     scale = math.exp(log_scale[0] + log_scale[1] * free["scale_normal"])
-    effects = scale[prior["family"]] * long_tailed(free["effect_normal"], math) * departure
+    own = long_tailed(free["effect_normal"], math, prior["tail"][:, None] + 1e-6)
+    effects = scale[prior["family"]] * own * departure
     return Shape(weights, effects, (1 - departure) * unsure[:-1], scale)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bayes_decontam import blocks
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.blocks.truth import PYTENSOR
+from bayes_decontam.model.checkers import answer_likelihood, errors_of
 from bayes_decontam.model.coefficients import (
     CLASS_CONDITIONAL,
     GENERAL,
@@ -40,7 +41,8 @@ def truth_model(
 
     The likelihood sums over the scenarios, which lie on the first axis, so it has no steep steps.
     """
-    first, last = np.cumsum([len(values["reference_group"]), values["answers"].shape[1]]).tolist()
+    first = len(values["reference_group"])
+    last = first + (len(values["said"]) if "said" in values else values["true"].shape[1])
     with pm.Model(coords=coords) as model:
         inputs = {
             # Known shapes make a smaller graph, which compiles sooner.
@@ -49,7 +51,7 @@ def truth_model(
         }
         beta = pm.Beta.dist(inputs["rate_beta"][0], inputs["rate_beta"][1])
         free = {"rate": pm.Mixture("rate", inputs["rate_chances"], beta, dims="label_group")}
-        free |= {name: pm.Normal(name, dims=dim) for name, dim in NORMALS.items()}
+        free |= {name: pm.Normal(name, dims=dim) for name, dim in NORMALS.items() if dim in coords}
         sizes = {name: len(coords[model.named_vars_to_dims[name][0]]) for name in free}
         free = {name: pt.specify_shape(each, sizes[name])[:, None] for name, each in free.items()}
         shape = shape_of_errors(free, np.array([1.0, 0.0]), inputs, PYTENSOR)
@@ -57,19 +59,25 @@ def truth_model(
 
         checked = chances[..., first:last]
         before = scenario_log_chances(free["rate"], inputs, PYTENSOR)
-        by_row = pt.log((checked * inputs["answers"]).sum(axis=1) + 1e-300)
+        if "said" in values:
+            errors = errors_of(free["checker_normal"], PYTENSOR)
+            is_label = inputs["is_label"][:, first:last].T
+            answers = answer_likelihood(errors, inputs["said"], is_label, PYTENSOR)[..., 0].T
+        else:
+            answers = inputs["true"]
+        by_row = pt.log((checked * answers).sum(axis=1) + 1e-300)
         after = before[:, 0] + by_row.sum(axis=1)
         if "picked_counts" in values:
             # A row that was picked by its true class k is as likely as P(k | row) / P(k).
             shares = (chances[..., :first] * inputs["row_shares"]).sum(axis=2)
             after -= pt.log(shares + inputs["pure_shares"]) @ inputs["picked_counts"]
-        if last > first and (effects is None or "picked_counts" in values):
+        if last > first and (effects is None or values.keys() & {"picked_counts", "said"}):
             pm.Potential("verified", pt.logsumexp(after))
         elif last > first:
             # The same sum by the chain rule, so that each row is observed.
             so_far = pt.special.softmax(before + by_row.cumsum(axis=1) - by_row, axis=0)
             logits = pt.log((checked * so_far[:, None]).sum(axis=0) + 1e-300)
-            blocks.observe_true_classes(logits.T, values["answers"].argmax(axis=0), "verified_row")
+            blocks.observe_true_classes(logits.T, values["true"].argmax(axis=0), "verified_row")
         after = pt.special.log_softmax(after, axis=0)
         scenario = chosen_scenario(after, free["scenario_normal"][0, 0], PYTENSOR)
         pm.Deterministic("scenario", scenario)

@@ -91,9 +91,11 @@ def decontaminate(
         "auto" is "hard-cases": the truth model, which rests on Blanchard and Scott's but allows
         for both. "class-conditional" makes theirs the whole answer, which is much sharper, and
         holds only if the errors ignore the features, as those of an impure source do.
-    verified : mapping or Series of row to true class, optional
+    verified : mapping or Series of row to true class, or DataFrame, optional
         A row is an index label for pandas input, and a position otherwise. A class that no
-        row was given becomes a true class.
+        row was given becomes a true class. A DataFrame has a column for each checker, or the
+        columns ``row``, ``true`` and perhaps ``checker``. Once a row has two answers, the model
+        allows for the checkers' errors.
     picked : {"auto", "random", "evidence", "true-class"}, default "auto"
         How the verified rows were chosen: at random; by labels, scores or all else that the fit
         sees, as an audit plan does; or so many of each true class. With "auto", the interval spans

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, own_rng
-from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.data import Data
 from bayes_decontam.data.sample import is_sample, taken
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.truth.label_issues import issue_table
@@ -27,7 +27,7 @@ def likeliest_wrong(fit: AboutRows, most: int, context: pd.DataFrame | None) -> 
     whole = rows.crowd is not None or fit.data.shortlisted
     n_blocks = 1 if whole else -(-rows.scores.size // SCORES_PER_BLOCK)
     block_of = own_rng(0).integers(max(n_blocks, 1), size=len(rows.given), dtype=np.int16)
-    verified, counted = rows.verified != UNVERIFIED, rows.sizes > 0
+    verified, counted = fit.data.seen_by(), rows.sizes > 0
     tops: list[pd.DataFrame] = []
     for block in range(max(n_blocks, 1)):
         # Every block learns from all the verified rows, and lists only its own.

@@ -14,6 +14,7 @@ import xarray as xr
 from bayes_decontam._base.arrays import Seed
 from bayes_decontam._base.verdicts import InputError, Verdict, require_one_of, warn_of_failures
 from bayes_decontam.data import Data
+from bayes_decontam.data.picking import Picked
 from bayes_decontam.data.sample import is_sample, require_collections
 from bayes_decontam.inputs.pairing import pairing_verdicts
 from bayes_decontam.model.assumptions import ASSUMPTIONS, NoiseModel
@@ -26,6 +27,7 @@ from bayes_decontam.truth import label_issues as by_row
 from bayes_decontam.truth.audit import AuditPlan
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.design import Effect, Term, Weight
+from bayes_decontam.truth.forecast import Target
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -52,7 +54,14 @@ class AboutRows(Result):
         """Built anew for a loaded result, which samples it again from the same seed."""
 
     @abstractmethod
-    def update(self, verified: Any, *, random_seed: Seed = None, progressbar: bool = True) -> Self:
+    def update(
+        self,
+        verified: Any,
+        *,
+        picked: Picked = "auto",
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> Self:
         """Return a new result, with these verified rows added to any before."""
 
     @property
@@ -160,6 +169,12 @@ class AboutRows(Result):
         """By row: ``p_wrong``, the probability that its label is wrong, and its likeliest class."""
         return self._by_row(by_row.issue_table)
 
+    def conflicts(self) -> pd.DataFrame:
+        """The verified rows on which checkers disagree, with each checker's answer."""
+        codes = self.data.answers
+        differ = codes[codes.where(codes >= 0).nunique(axis=1) > 1]
+        return differ.map(lambda code: self.true_classes[code] if code >= 0 else None)
+
     def label_probabilities(self) -> pd.DataFrame:
         """By row: the probability of each true class, given all that is known of the row."""
         return self._by_row(by_row.probability_table)
@@ -187,7 +202,9 @@ class AboutRows(Result):
         n: int | None = None,
         *,
         width: float | None = None,
-        target: Literal["noise_rate", "compare", "slices"] = "noise_rate",
+        target: Target = "noise_rate",
+        true_class: Any = None,
+        checker: str | None = None,
         random_seed: Seed = None,
         progressbar: bool = True,
     ) -> AuditPlan:
@@ -199,9 +216,15 @@ class AboutRows(Result):
             How many rows to verify. Those that are verified already are not picked again.
         width : float, optional
             In place of `n`, the width that the 90% interval should have.
-        target : {"noise_rate", "compare", "slices"}, default "noise_rate"
-            What to narrow: the noise rate, the differences between the fit's `predictions`, or
-            the class shares in each slice.
+        target : str, default "noise_rate"
+            What to narrow: the "noise_rate"; with "compare", the differences between the fit's
+            `predictions`; the class shares in the "slices"; or the "prevalence" of `true_class`,
+            or the "precision" or "recall" of the labels for it. "second-look" picks the verified
+            rows that are most worth another checker's time.
+        true_class : class, optional
+        checker : str, optional
+            Who will check the rows. It then gets none that it has seen, and may get those that
+            others could not tell.
         random_seed, progressbar
             As for `decontaminate`.
 
@@ -216,7 +239,14 @@ class AboutRows(Result):
         if rate is not None and truth.assumptions.noise != "class-conditional":
             known = float(np.ptp(interval(rate)))
         return audit.plan_audit(
-            truth, n, width=width, target=target, rate_width=known, random_seed=seed
+            truth,
+            n,
+            width=width,
+            target=target,
+            true_class=true_class,
+            checker=checker,
+            rate_width=known,
+            random_seed=seed,
         )
 
     @cached_property

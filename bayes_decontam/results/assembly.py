@@ -148,6 +148,7 @@ def with_truth_model(
     drawn = model.drawn
     posterior = totals.assign_coords(draw=thinning(sampling.draws, 1, totals.sizes["draw"]))
     at_its_draws = partial(_at_draws_of, posterior, sampling)
+    posterior = posterior.assign(at_its_draws(model.checker_accuracy()))
     log_prior = drawn.log_prior.rename({name: f"truth_{name}" for name in drawn.log_prior})
     own = {"posterior": posterior, "truth": drawn.parameters, "log_prior": at_its_draws(log_prior)}
     if drawn.sample_stats is None:
@@ -200,7 +201,7 @@ def _unverified(truth: TrueClasses) -> TrueClasses:
     data = truth.data
     rows = replace(data.rows, verified=np.full_like(data.rows.verified, UNVERIFIED))
     sampling = Sampling(prior_draws_for(data), 1, truth.sampling.seed)
-    return truth.given(replace(data, rows=rows, marks={}), sampling)
+    return truth.given(replace(data, rows=rows, marks={}, checks=None), sampling)
 
 
 def finished(
@@ -215,7 +216,7 @@ def finished(
         groups, own = with_truth_model(groups, truth, totals_of)
         # Without scores, the truth model's are the only chains.
         found += [v if first else replace(v, name=v.name.removeprefix("truth_")) for v in own]
-    groups["posterior"] = with_remaining(groups["posterior"], data)
+    groups["posterior"] = with_remaining(groups["posterior"], truth)
     verdicts = {verdict.name: verdict for verdict in [*found, _on_verified_rows(truth)]}
     verdicts.pop("earlier_prior", None)
     if not data.scored:

@@ -71,6 +71,7 @@ class CrowdFit(WeakFit):
         if self.noise == "hard-cases":
             majority = posterior["majority_noise_rate"]
             lines.append(f"Rows whose majority is wrong: {wording.percent_range(majority)}.")
+            lines += wording.on_verified_rows(self)
             lines += wording.next_step(self, majority)
         if self.noise == "hard-cases" and not self.data.n_verified:
             narrow = wording.percent_range(self._first_stage["posterior"]["noise_rate"])

@@ -20,8 +20,8 @@ from bayes_decontam._base.verdicts import (
     warn_of_failures,
 )
 from bayes_decontam.data import Data
-from bayes_decontam.data.additions import with_verified
 from bayes_decontam.data.picking import Picked, with_picking
+from bayes_decontam.data.verified import with_verified
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Assumptions, NoiseModel
 from bayes_decontam.results import assembly, breakdown, wording
 from bayes_decontam.results.about_rows import AboutRows
@@ -53,7 +53,8 @@ class Fit(AboutRows):
         For ArviZ. Its posterior holds ``pi`` (P(true | given)), ``contamination``, ``theta``
         (P(given | true)), ``prevalence``, ``noise_rate``, and ``remaining_noise_rate``, which
         is left once the verified rows are fixed. Slices add ``prevalence_by`` and
-        ``noise_rate_by``, and grades ``mean_grade`` and ``mean_grade_by``. Blanchard and Scott's
+        ``noise_rate_by``, grades ``mean_grade`` and ``mean_grade_by``, and several checkers
+        ``checker_accuracy``. Blanchard and Scott's
         posterior, with ``kappa`` and ``nu`` where Π is recoverable, is the group
         ``class_conditional``, unless ``noise="class-conditional"`` makes it the posterior.
         Beyond 200 classes, ``pi_rival`` holds Π for each label's three chief rivals, in place of
@@ -306,7 +307,13 @@ class Fit(AboutRows):
         few = len(self.classes) <= _MOST_CLASSES_WITH_PI_IN_SUMMARY
         names = ["noise_rate", "contamination", "prevalence"] + ["pi"] * few
         extras = ["remaining_noise_rate"] * bool(self.data.n_verified)
-        extras += ["mean_grade", "noise_rate_by", "prevalence_by", "mean_grade_by"]
+        extras += [
+            "mean_grade",
+            "noise_rate_by",
+            "prevalence_by",
+            "mean_grade_by",
+            "checker_accuracy",
+        ]
         return names + [name for name in extras if name in self._posterior]
 
     def _describe(self) -> list[str]:

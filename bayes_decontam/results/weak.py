@@ -12,7 +12,8 @@ import xarray as xr
 from bayes_decontam._base.arrays import Seed
 from bayes_decontam._base.verdicts import Verdict, require_one_of, warn_of_failures
 from bayes_decontam.data import Data
-from bayes_decontam.data.additions import with_verified
+from bayes_decontam.data.picking import Picked, with_picking
+from bayes_decontam.data.verified import with_verified
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Assumptions, Noise, NoiseModel
 from bayes_decontam.results import wording
 from bayes_decontam.results.about_rows import AboutRows
@@ -21,6 +22,9 @@ from bayes_decontam.results.result import probability_table
 from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.truth import label_issues as by_row
 from bayes_decontam.truth.classes import TrueClasses
+from bayes_decontam.truth.totals import with_remaining
+
+_ON_VERIFIED_ROWS = ("new_classes", "picked", "undecided", "verified_cells")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,7 +69,9 @@ class WeakFit(AboutRows):
         groups, own = first, list[Verdict]()
         if noise == "hard-cases" or data.n_verified:
             groups, own = with_truth_model(first, truth, lambda each: cls._totals(each, first))
-        own += [verdict for verdict in data.findings if verdict.name == "new_classes"]
+            if cls._rate_name in groups["posterior"]:
+                groups["posterior"] = with_remaining(groups["posterior"], truth, cls._rate_name)
+        own += [verdict for verdict in data.findings if verdict.name in _ON_VERIFIED_ROWS]
         found = {each.name: each for each in [*earlier, cls._on_verified_rows(data), *own]}
         found.pop("earlier_prior", None)
         if noise == "hard-cases":
@@ -96,9 +102,17 @@ class WeakFit(AboutRows):
     def _truth(self) -> TrueClasses:
         return _truth_of(self.data, self.sampling, self.noise)
 
-    def update(self, verified: Any, *, random_seed: Seed = None, progressbar: bool = True) -> Self:
+    def update(
+        self,
+        verified: Any,
+        *,
+        picked: Picked = "auto",
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> Self:
         """Return a new result, with these verified rows added to any before."""
-        data, sampling = with_verified(self.data, verified), self.sampling.reseeded(random_seed)
+        data = with_picking(with_verified(self.data, verified), picked, self.data)
+        sampling = self.sampling.reseeded(random_seed)
         truth = self._truth.given(data, sampling, progressbar)
         return self._finished(truth, self._first_stage, self.verdicts, self.idata.attrs)
 

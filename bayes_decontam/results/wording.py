@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from bayes_decontam.results.about_rows import AboutRows
     from bayes_decontam.results.fit import Fit
 
+_CHECKERS = 5
 _UNSETTLED = "The computation has not settled, so another run may give other figures."
 _MISFIT = "The labels do not behave as class-conditional noise would, so doubt the figures for it."
 TECHNICAL = {
@@ -67,12 +68,13 @@ def answer(fit: Fit) -> list[str]:
     found = f"{percent_range(rate)} of the labels are wrong: {lower:,} to {upper:,} of {n_rows:,}."
     guess, assumed = f"The best guess is {float(rate.median()):.1%}.", ASSUMPTIONS[fit.noise]
     if fit.noise == "class-conditional":
-        return [f"{found} {guess} This 90% interval assumes, as you stated, that {assumed}."]
+        return [
+            f"{found} {guess} This 90% interval assumes, as you stated, that {assumed}.",
+            *on_verified_rows(fit),
+        ]
     if n_verified:
         sure = f"{guess} This 90% interval rests on {n_verified:,} verified rows, and allows that"
-        doubts = [v for v in fit.verdicts if v.name in ("mended", "picked")]
-        lines = [f"{found} {sure} {assumed}.", *(f"{v.message} {v.remedy}" for v in doubts)]
-        return [*lines, *_remaining(fit), *next_step(fit, rate)]
+        return [f"{found} {sure} {assumed}.", *on_verified_rows(fit), *next_step(fit, rate)]
     sure = "No row is verified, so this 90% interval leans on what other data sets were like."
     lines = [f"{found} {sure} It allows that {assumed}.", *next_step(fit, rate)]
     if fit.data.informative:
@@ -84,14 +86,28 @@ def answer(fit: Fit) -> list[str]:
     return lines
 
 
-def _remaining(fit: Fit) -> list[str]:
-    posterior, n_rows = fit.idata["posterior"].to_dataset(), fit.data.counts.sum()
-    if "remaining_noise_rate" not in posterior:  # Files of formats 1 and 2 lack it.
+def on_verified_rows(fit: AboutRows) -> list[str]:
+    """How they were read, how good the checkers are, and the wrong labels that remain."""
+    if not fit.data.n_verified:
         return []
-    lower, upper = (
-        round(float(end) * n_rows) for end in interval(posterior["remaining_noise_rate"])
-    )
-    return [f"Once the verified rows are fixed, {lower:,} to {upper:,} wrong labels remain."]
+    posterior, n_rows = fit.idata["posterior"].to_dataset(), fit.data.counts.sum()
+    lines = [f"{v.message} {v.remedy}" for v in fit.verdicts if v.name in ("mended", "picked")]
+    checkers = "Each verified row has one checker, who is taken to be right."
+    if (accuracy := posterior.get("checker_accuracy")) is not None:
+        worst = accuracy.sortby(accuracy.mean(("chain", "draw"))).isel(checker=slice(_CHECKERS))
+        each = (
+            f"{own['checker'].item()} {percent_range(own)}"
+            for own in worst.transpose("checker", ...)
+        )
+        checkers = (
+            f"The checkers disagree on {len(fit.conflicts()):,} rows, and the interval allows for "
+            f"their errors, shared ones too. Their accuracy, lowest first: {'; '.join(each)}."
+        )
+    if "remaining_noise_rate" not in posterior:  # Files of formats 1 and 2 lack it.
+        return [*lines, checkers]
+    lower, upper = (round(float(e) * n_rows) for e in interval(posterior["remaining_noise_rate"]))
+    remain = f"Once the verified rows are fixed, {lower:,} to {upper:,} wrong labels remain."
+    return [*lines, f"{checkers} {remain}"]
 
 
 def next_step(fit: AboutRows, rate: xr.DataArray) -> list[str]:

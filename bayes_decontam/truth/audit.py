@@ -2,18 +2,27 @@
 
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
-from bayes_decontam._base.verdicts import InputError, Verdict, require_one_of, warn_of_failures
+from bayes_decontam._base.verdicts import (
+    InputError,
+    Verdict,
+    listing,
+    require_one_of,
+    warn_of_failures,
+)
 from bayes_decontam.data import Data
-from bayes_decontam.data.additions import refuse_several_rows
 from bayes_decontam.data.sample import check_audit_size
+from bayes_decontam.data.verified import refuse_several_rows
+from bayes_decontam.inputs.labels import match_classes
+from bayes_decontam.model.checkers import SHARED_NORMALS, answer_likelihood, errors_of
+from bayes_decontam.model.coefficients import NUMPY
 from bayes_decontam.truth.classes import TrueClasses
-from bayes_decontam.truth.forecast import Planner, Target
+from bayes_decontam.truth.forecast import OF_A_CLASS, Planner, Target
 
 type Status = Literal["planned", "met", "out-of-reach"]
 
@@ -21,6 +30,10 @@ SUBJECTS = {
     "noise_rate": "the noise rate",
     "compare": "the least certain difference in accuracy",
     "slices": "the least certain share of a class in a slice",
+    "prevalence": "the class's true share",
+    "precision": "the label's precision",
+    "recall": "the label's recall",
+    "second-look": "the noise rate",
 }
 FORECAST_SIZES = 20
 USUAL_SIZE = 200
@@ -38,7 +51,7 @@ class AuditPlan:
         The rows, named as `verified` takes them, in random order.
     given : pandas.Index
         Their given labels.
-    target : {"noise_rate", "compare", "slices"}
+    target : str
     status : {"planned", "met", "out-of-reach"}
         A target that is met has no rows. One out of reach has all the rows that bear on it.
     current_width, expected_width : float
@@ -59,9 +72,13 @@ class AuditPlan:
     forecast: pd.DataFrame
     message: str
 
-    def sheet(self) -> pd.DataFrame:
-        """A table to fill in, with the columns ``row``, ``given`` and a blank ``true``."""
-        return pd.DataFrame({"row": self.rows.to_flat_index(), "given": self.given, "true": None})
+    def sheet(self, *, blind: bool = True) -> pd.DataFrame:
+        """A table to fill in and pass as `verified`, with the columns ``row`` and a blank ``true``.
+
+        A label that is shown sways the checker, so only ``blind=False`` adds it, as ``given``.
+        """
+        sheet = pd.DataFrame({"row": self.rows.to_flat_index(), "given": self.given, "true": None})
+        return sheet.drop(columns="given") if blind else sheet
 
     def __repr__(self) -> str:
         return self.message
@@ -80,6 +97,10 @@ def _check_request(data: Data, n: int | None, width: float | None, target: Targe
         )
     if width is not None and not (isinstance(width, Real) and width > 0):
         raise InputError(f"width must be a share above 0, such as 0.05, not {width!r}.")
+    if target == "second-look" and (n is None or not data.n_verified):
+        raise InputError(
+            'target="second-look" needs verified rows, and n: how many to check again.'
+        )
     if target == "slices" and data.slices is None:
         raise InputError('target="slices" needs slices. Fit with by=, one value for each row.')
     if target == "compare" and len(rows.predictions) < 2:
@@ -87,6 +108,43 @@ def _check_request(data: Data, n: int | None, width: float | None, target: Targe
             'target="compare" needs two or more classifiers in the fit, and it holds '
             f'{len(rows.predictions)}. Fit with predictions={{"a": a, "b": b}}.'
         )
+
+
+def _position_of(true_class: Any, data: Data, target: Target) -> int:
+    if (true_class is None) == (target in OF_A_CLASS):
+        raise InputError(f"true_class goes with the targets {listing(OF_A_CLASS)}, and only those.")
+    if true_class is None:
+        return 0
+    classes = data.true_classes if target == "prevalence" else data.classes
+    if (at := int(match_classes([true_class], classes)[0])) < 0:
+        raise InputError(f"true_class is {true_class!r}. Name one of {listing(classes, 20)}.")
+    return at
+
+
+def _second_looks(
+    truth: TrueClasses, n: int, checker: str | None, width: float, rng: np.random.Generator
+) -> AuditPlan:
+    """The verified rows whose class is most in doubt, once checkers are allowed to err."""
+    data, model = truth.data, truth.model()
+    at = model.checked if checker is None else model.checked[~data.seen_by(checker)[model.checked]]
+    items = model.evidence.take(at)
+    design = model.terms.design(items)
+    chances = design.probabilities(model.typical)
+    if items.checkers is None:
+        said = np.eye(chances.shape[1])[items.column(items.verified), :, None]
+        usual = errors_of(np.zeros((SHARED_NORMALS + 1, 1)), NUMPY)
+        chances = chances * answer_likelihood(usual, said, design.is_label, NUMPY)
+    doubt = 1 - (chances.max(axis=1) / chances.sum(axis=1))[:, 0]
+    top = np.lexsort([rng.random(len(at)), -doubt * items.sizes])[:n]
+    picked = rng.permutation(at[top])
+    message = (
+        f"These {len(top):,} verified rows are the most in doubt: about {doubt[top].sum():.0f} of "
+        f"them are expected to be wrong, and {doubt.sum():.0f} of all {len(at):,}."
+    )
+    forecast = pd.DataFrame({"n": [0], "expected_width": width, "lower": width, "upper": width})
+    names, given = data.rows.index.labelled_names[picked], data.classes[data.rows.given[picked]]
+    status: Status = "planned" if len(top) else "met"
+    return AuditPlan(names, given, "second-look", status, width, width, forecast, message)
 
 
 def _systematic_sample(
@@ -105,6 +163,8 @@ def plan_audit(
     *,
     width: float | None = None,
     target: Target = "noise_rate",
+    true_class: Any = None,
+    checker: str | None = None,
     rate_width: float | None = None,
     random_seed: Seed = None,
 ) -> AuditPlan:
@@ -112,8 +172,12 @@ def plan_audit(
     data, rng = truth.data, own_rng(random_seed)
     _check_request(data, n, width, target)
     rows = data.rows
-    model = truth.model()
-    planner = Planner(model, target, rng, rate_width if target == "noise_rate" else None)
+    model, position = truth.model(), _position_of(true_class, data, target)
+    if target == "second-look" and n is not None:
+        width = rate_width or Planner(model, "noise_rate", rng).current_width
+        return _second_looks(truth, n, checker, width, rng)
+    known = rate_width if target == "noise_rate" else None
+    planner = Planner(model, target, rng, known, position, checker)
     most, current = planner.n_candidates, planner.current_width
 
     sizes, widths = np.array([0]), np.full((3, 1), current)

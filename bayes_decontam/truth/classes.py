@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
@@ -75,7 +75,8 @@ class TrueClasses:
         )
         # A sample of a collection gains lines as its rows are verified.
         if data.rows.index is self.data.rows.index and data.new_classes == self.data.new_classes:
-            known = (replace(each.evidence, verified=data.rows.verified) for each in self._models)
+            checks: dict[str, Any] = {"verified": data.rows.verified, "checkers": data.checkers}
+            known = (replace(each.evidence, **checks) for each in self._models)
             other._models.extend(map(other._model, known))
         return other
 

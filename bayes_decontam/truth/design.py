@@ -13,7 +13,8 @@ from scipy import sparse
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, softmax
 from bayes_decontam._base.verdicts import InputError, listing
-from bayes_decontam.model.coefficients import RULED_OUT
+from bayes_decontam.model.checkers import answer_likelihood, errors_of
+from bayes_decontam.model.coefficients import NUMPY, RULED_OUT, TAIL
 from bayes_decontam.truth.evidence import Evidence
 
 
@@ -79,12 +80,16 @@ class Effect:
         labelled rows, ``items.given`` that of its label among the classes.
     scale : (median, deviation)
         Of the scale's log-normal prior, unless one was learnt under this name.
+    tail : float
+        A coefficient is ``scale * sinh(tail * z) / tail`` for a standard normal z. The larger it
+        is, the more readily verified rows set one level apart from the others.
     """
 
     name: str
     coords: Mapping[str, Sequence[Any]]
     values: Callable[[Evidence], Sequence[Entries]]
     scale: tuple[float, float] = (0.4, 0.5)
+    tail: float = TAIL
 
     @property
     def size(self) -> int:
@@ -102,17 +107,17 @@ class Coefficients:
     weights: FloatArray
     effects: FloatArray
     by_label: FloatArray
+    checker_normal: FloatArray
 
     def __len__(self) -> int:
         return int(self.weights.shape[1])
 
     def __getitem__(self, at: IntArray | slice) -> "Coefficients":
-        return Coefficients(self.weights[:, at], self.effects[:, at], self.by_label[:, at])
+        return Coefficients(*(part[:, at] for part in vars(self).values()))
 
     def mean(self) -> "Coefficients":
         """The mean, as one draw."""
-        parts = (self.weights, self.effects, self.by_label)
-        return Coefficients(*(part.mean(axis=1, keepdims=True) for part in parts))
+        return Coefficients(*(part.mean(axis=1, keepdims=True) for part in vars(self).values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +132,8 @@ class Design:
         the empty columns of a list.
     main : array of shape (items, columns, weights)
     effects : sparse array of shape (items * columns, effects)
+    answers : (items, `Evidence.said`), or None
+        Of checkers who may err.
     """
 
     given: IntArray
@@ -134,9 +141,10 @@ class Design:
     offset: FloatArray
     main: FloatArray
     effects: sparse.csr_array
+    answers: tuple[IntArray, FloatArray] | None
 
     def logits(self, drawn: Coefficients) -> FloatArray:
-        """With shape (items, columns, draws)."""
+        """Before any checker's answer, with shape (items, columns, draws)."""
         total = self.effects @ drawn.effects.astype(np.float32)
         total += self.main.reshape(len(total), -1) @ drawn.weights.astype(np.float32)
         total = total.reshape(*self.offset.shape, -1)
@@ -146,7 +154,11 @@ class Design:
 
     def probabilities(self, drawn: Coefficients) -> FloatArray:
         """P(true class | item), with shape (items, columns, draws)."""
-        return softmax(self.logits(drawn), axis=1)
+        logits = self.logits(drawn)
+        if self.answers is not None:
+            (at, said), errors = self.answers, errors_of(drawn.checker_normal, NUMPY)
+            logits[at] += np.log(answer_likelihood(errors, said, self.is_label[at], NUMPY) + 1e-300)
+        return softmax(logits, axis=1)
 
 
 class Terms:
@@ -190,4 +202,6 @@ class Terms:
         value, entry, term = map(np.concatenate, zip(*parts, strict=True))
         shape = is_label.size, len(self.family)
         effects = sparse.csr_array((value.astype(np.float32), (entry, term)), shape)
-        return Design(items.given, is_label, np.float32(RULED_OUT) * impossible, main, effects)
+        offset = np.float32(RULED_OUT) * impossible
+        answers = None if items.checkers is None else (items.checked, items.said())
+        return Design(items.given, is_label, offset, main, effects, answers)

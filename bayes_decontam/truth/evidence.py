@@ -48,6 +48,8 @@ class Evidence:
     scores, votes, slice, group, weight, candidates
         As in `Rows`, or None.
     classifiers : list of Classifier
+    checkers : Votes or None
+        As in `Data`. No term may read it, nor `verified`.
     by_cell : bool
         Whether the items are cells.
     row_models, consensus
@@ -71,6 +73,7 @@ class Evidence:
     classifiers: Sequence[Classifier] = ()
     weight: FloatArray | None = None
     candidates: BoolArray | None = None
+    checkers: Votes | None = None
     by_cell: bool = False
     row_models: Sequence[class_conditional.RowModel] = ()
     consensus: Consensus | None = None
@@ -103,6 +106,21 @@ class Evidence:
         assert self.votes is not None
         return self.votes.counts_in(self.shortlist)
 
+    @property
+    def checked(self) -> IntArray:
+        """The items for which a checker has named a class."""
+        if self.checkers is None:
+            return np.flatnonzero(self.verified != UNVERIFIED)
+        return np.flatnonzero(np.diff(self.checkers.table.indptr))
+
+    def said(self) -> FloatArray:
+        """1 for each answer of the `checkers`, with shape (checked items, columns, checkers)."""
+        assert self.checkers is not None
+        (row, checker, named), checked = self.checkers.answers, self.checked
+        said = np.zeros((len(checked), self.classes.shape[1], len(self.checkers.voters)))
+        said[np.searchsorted(checked, row), self.column(named, row), checker] = 1
+        return said
+
     def column(self, classes: IntArray, at: IntArray | None = None) -> IntArray:
         """The column of one class for each item, or for each of the items `at`."""
         return self.shortlist.column(classes, at)
@@ -114,6 +132,7 @@ class Evidence:
         return replace(
             self,
             votes=None if self.votes is None else self.votes.take(at),
+            checkers=None if self.checkers is None else self.checkers.take(at),
             shortlist=self.shortlist.take(at),
             classifiers=[classifier.take(at) for classifier in self.classifiers],
             **some,
@@ -186,6 +205,7 @@ def of_rows(
         classifiers=classifiers,
         weight=rows.weight,
         candidates=rows.candidates,
+        checkers=data.checkers,
         row_models=models,
         consensus=consensus,
     )
@@ -216,6 +236,7 @@ def of_shortlists(data: Data, flows: Flows | None, classifiers: Sequence[Classif
         group=rows.group,
         classifiers=classifiers,
         weight=rows.weight,
+        checkers=data.checkers,
     )
 
 

@@ -14,7 +14,11 @@ from bayes_decontam.data import UNVERIFIED
 from bayes_decontam.truth.margins import margins
 from bayes_decontam.truth.model import TruthModel
 
-type Target = Literal["noise_rate", "compare", "slices"]
+type Target = Literal[
+    "noise_rate", "compare", "slices", "prevalence", "precision", "recall", "second-look"
+]
+
+OF_A_CLASS = ("prevalence", "precision", "recall")
 
 # Draws are thinned to this many entries of Π, and the forecast takes every fourth.
 _BUDGET, _FEWEST_DRAWS, _DRAWS, _FORECAST_STEP = 400_000, 60, 400, 4
@@ -32,7 +36,8 @@ class Planner:
     """Neyman allocation over the strata, and forecasts from the variance of such a sample.
 
     Each quantity is the share of a part's rows whose true class is the first of a pair, less the
-    share for the second if there is one. The parts are the slices, or else there is one.
+    share for the second if there is one. The parts are the slices, or else there is one. A class's
+    precision and recall are such shares to first order, with a weight for each stratum.
 
     Attributes
     ----------
@@ -52,6 +57,8 @@ class Planner:
         target: Target,
         rng: np.random.Generator,
         width: float | None = None,
+        true_class: int = 0,
+        checker: str | None = None,
     ) -> None:
         n_draws = int(np.clip(_BUDGET // len(model.data.true_classes) ** 2, _FEWEST_DRAWS, _DRAWS))
         items, beliefs = model.evidence, model.beliefs([], n_draws)
@@ -61,7 +68,22 @@ class Planner:
         part: IntArray = np.zeros(len(strata.first), np.intp)
         self._pairs: list[tuple[IntArray, IntArray | None]]
         self.keys: list[IntArray] = []
-        if target == "slices" and items.slice is not None:
+        self._weight, total = np.ones(len(part)), strata.sizes.sum()
+        if target in OF_A_CLASS:
+            check_matrix(
+                len(model.data.true_classes), f'target="{target}"', "Plan for the noise rate."
+            )
+            named = (items.given == true_class).astype(np.intp)
+            missed, hits = beliefs.tabulate([named], 2, rng)[:, 0, :, true_class].T
+            named, true = named[strata.first], hits + missed + 1e-12
+            shares = {"prevalence": true / total, "recall": hits / true}
+            share = shares.get(target, hits / max(strata.sizes @ named, 1e-12))
+            if target == "precision":
+                self._weight = named * total / max(strata.sizes @ named, 1e-12)
+            if target == "recall":
+                self._weight = np.abs(named - np.median(share)) * total / np.median(true)
+            counts, self._pairs = total * share[None, None], [(part + true_class, None)]
+        elif target == "slices" and items.slice is not None:
             check_matrix(
                 len(model.data.true_classes), 'target="slices"', "Plan for the noise rate."
             )
@@ -83,9 +105,10 @@ class Planner:
                 counts = np.array([a - b for a, b in combinations(hits, 2)] or 0 * hits)
                 self._pairs = list(combinations(first, 2)) or [(first[0], first[0])]
         self._by_part = summing(part, int(part.max()) + 1)
-        self._part_sizes = np.bincount(part, strata.sizes) + 1e-12
+        part_sizes = np.bincount(part, strata.sizes) + 1e-12
+        self._weight /= part_sizes[part]
         # Of shape (pairs, parts, draws).
-        self._values = counts / self._part_sizes[:, None]
+        self._values = counts / part_sizes[:, None]
         self._widths = np.ptp(np.quantile(self._values, [0.05, 0.95], axis=2), axis=0)
         self.current_width = width or float(self._widths.max())
 
@@ -96,7 +119,7 @@ class Planner:
             # The prior never saw so many classes, so the evidence as it stands has half the say.
             right = items.informed[strata.first, 0]
             variance = (variance + right * (1 - right)) / 2
-        self._priority = np.sqrt(variance + _SURPRISE_VARIANCE) * bears / self._part_sizes[part]
+        self._priority = np.sqrt(variance + _SURPRISE_VARIANCE) * bears * self._weight
         if target == "compare":
             (own,) = self._variances([(self._pairs[0][0], None)])
             priority = np.sqrt(own.mean(axis=1) * (own.mean(axis=1) > 1e-20)) * ~bears
@@ -108,9 +131,11 @@ class Planner:
             by_label = np.bincount(given, mass)
             least = _EVEN_SHARE * mass.sum() / len(by_label)
             self._priority *= np.maximum(least / np.where(by_label > 0, by_label, np.inf), 1)[given]
-        self._open = items.sizes * (items.verified == UNVERIFIED)
+        self._open = items.sizes
         if not items.by_cell:
-            self._open *= ~model.data.marked("undecided")
+            is_open = (model.data.verified == UNVERIFIED) & ~model.data.seen_by(checker)
+            self._open = items.sizes * is_open
+            self._priority *= np.bincount(self.member, self._open) > 0
         candidates = self._open * (self._priority > 0)[self.member]
         self.n_candidates = int(np.count_nonzero(candidates))
         self.n_open_rows = round(float(candidates.sum()))
@@ -139,7 +164,7 @@ class Planner:
         least_certain = np.unravel_index(self._widths.argmax(), self._widths.shape)
         (variance,) = self._variances([self._pairs[least_certain[0]]])
         in_part = self._by_part[[least_certain[1]]].toarray().T
-        variance = variance * in_part / self._part_sizes[least_certain[1]] ** 2
+        variance = variance * in_part * self._weight[:, None] ** 2
         values = self._values[least_certain[0]]
         own = values[least_certain[1]]
         # What the slices have in common, the whole audit settles.

@@ -14,6 +14,7 @@ from bayes_decontam.sampling.diagnostics import GOOD_ESS, LEAST_ESS, MOST_RHAT, 
 from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.sampling.quantities import flat
 from bayes_decontam.sampling.settings import Settings
+from bayes_decontam.truth.evidence import Evidence
 from bayes_decontam.truth.prior import Free, Prior, sizes_of
 from bayes_decontam.truth.readings import Reading
 
@@ -28,7 +29,7 @@ _SETTINGS = Settings(
 )
 # Inputs are padded to at least these sizes, so that most audits share a compiled model.
 _LEAST_ROWS, _LEAST_ENTRIES = 256, 8192
-_LEAST = {"effect": 64, "term": 8, "family": 16, "scenario": 2}
+_LEAST = {"effect": 64, "term": 8, "family": 16, "scenario": 2, "checker": 4}
 # The first axes of each input that have those sizes.
 _AXES = {
     "weight_root": ("term", "term"),
@@ -37,7 +38,8 @@ _AXES = {
     "scenario_log_odds": (None, "scenario"),
     **dict.fromkeys(("knowing", "knows"), ("scenario",)),
     **dict.fromkeys(("weight_mean", "class_conditional", "sharpness"), ("term",)),
-    "family": ("effect",),
+    **dict.fromkeys(("family", "tail"), ("effect",)),
+    "said": (None, None, "checker"),
 }
 # One entry of a sparse product takes as long as this many of a dense one.
 _SPARSE_COST = 40
@@ -55,18 +57,24 @@ def model_inputs(prior: Prior, reading: Reading, further: IntArray) -> Inputs:
     return (
         prior.arrays
         | _picking(prior, reading)
+        | _answers(items.take(checked))
         | {
             "main": design.main.swapaxes(0, 1).reshape(n_items * width, -1),
             "offset": design.offset.T,
             "is_label": 1.0 * design.is_label.T,
             "given": design.given,
             "knowing": np.pad(knowing.T, [(CLASS_CONDITIONAL + 1, 0), (0, 0), (0, 0)]),
-            "answers": np.eye(width)[:, items.column(items.verified[checked], checked)],
             "entry": entries.row % width * n_items + entries.row // width,
             "term": entries.col,
             "value": entries.data,
         }
     )
+
+
+def _answers(checked: Evidence) -> Inputs:
+    if checked.checkers is not None:
+        return {"said": checked.said()}
+    return {"true": np.eye(checked.classes.shape[1])[:, checked.column(checked.verified)]}
 
 
 def _picking(prior: Prior, reading: Reading) -> Inputs:
@@ -76,10 +84,11 @@ def _picking(prior: Prior, reading: Reading) -> Inputs:
     items, (reference, shares) = prior.evidence, prior.reference
     n_true, given, shares = items.classes.shape[1], items.given[reference], shares.sum(axis=0)
     labels = np.bincount(items.given, items.sizes, n_true) / items.sizes.sum()
+    picked = prior.data.verified[reading.by_true_class]
     # The labels' shares are known exactly. One that is pure, or too rare to be met, is all right.
     held = np.bincount(given, shares, n_true)
     return {
-        "picked_counts": 1.0 * np.bincount(items.verified[reading.by_true_class], minlength=n_true),
+        "picked_counts": 1.0 * np.bincount(picked, minlength=n_true),
         "row_shares": shares * labels[given] / held[given],
         "pure_shares": labels * (held == 0) + 1e-12,
     }
@@ -101,19 +110,24 @@ def sample_posterior(
     filled = np.resize(reading.counted, _rounded_up(n_rows, _LEAST_ROWS))
     inputs = model_inputs(prior, reading._replace(counted=filled), filled[:0])
     # Any class would explain the rows that fill up, so their likelihood is 1.
-    inputs["answers"][:, n_rows:] = 1
+    if "said" in inputs:
+        inputs["said"][n_rows:] = 0
+    else:
+        inputs["true"][:, n_rows:] = 1
     real = inputs["entry"] % len(inputs["given"]) < len(prior.reference[0]) + n_rows
     inputs |= {name: inputs[name][real] for name in ("entry", "term", "value")}
     # An effect that none of these items has keeps its prior, and is left out of NUTS.
     seen, inputs["term"] = np.unique(inputs["term"], return_inverse=True)
-    inputs["family"] = inputs["family"][seen]
+    inputs |= {name: inputs[name][seen] for name in ("family", "tail")}
     inputs = as_data(_padded(inputs))
-    sizes = sizes_of(inputs)
+    sizes = _sizes(inputs)
+    dims = {dim: size for dim, size in sizes.items() if size and dim != "scenario"}
+    normals = [name for name, dim in NORMALS.items() if sizes[dim]]
 
     def build() -> "pm.Model":
         from bayes_decontam.model.truth import truth_model
 
-        return truth_model(inputs, {dim: range(size) for dim, size in sizes.items()})
+        return truth_model(inputs, {dim: range(size) for dim, size in dims.items()})
 
     groups = sample_by_shape(
         "truth",
@@ -121,7 +135,7 @@ def sample_posterior(
         {f"input_{name}": value for name, value in inputs.items()},
         starts={},
         coords={},
-        var_names=["rate", "scenario", *NORMALS],
+        var_names=["rate", "scenario", *normals],
         draws=sampling.draws,
         chains=sampling.chains,
         rng=rng,
@@ -130,9 +144,9 @@ def sample_posterior(
         settings=_SETTINGS,
     )
     free = prior.draw(sampling.draws * sampling.chains, rng)
-    for name, drawn in free.items():
-        at = seen if name == "effect_normal" else np.arange(len(drawn))
-        drawn[at] = np.atleast_2d(flat(groups["posterior"][name]).T)[: len(at)]
+    for name in ("rate", "scenario", *normals):
+        at = seen if name == "effect_normal" else np.arange(len(free[name]))
+        free[name][at] = np.atleast_2d(flat(groups["posterior"][name]).T)[: len(at)]
     return free, groups["sample_stats"]
 
 
@@ -140,12 +154,18 @@ def _rounded_up(size: int, least: int) -> int:
     return max(least, 1 << (size - 1).bit_length())
 
 
+def _sizes(inputs: Inputs) -> dict[str, int]:
+    checkers = inputs["said"].shape[2] if "said" in inputs else 0
+    return sizes_of(inputs, checkers) | {"scenario": len(inputs["knows"]), "checker": checkers}
+
+
 def _padded(inputs: Inputs) -> Inputs:
-    sizes = sizes_of(inputs) | {"scenario": len(inputs["knows"])}
+    sizes = _sizes(inputs)
     extra: dict[str | None, int] = {None: 0}
     extra |= {dim: _rounded_up(sizes[dim], least) - sizes[dim] for dim, least in _LEAST.items()}
     padded = dict(inputs)
-    for name, dims in _AXES.items():
+    for name in _AXES.keys() & inputs:
+        dims = _AXES[name]
         widths = [(0, extra[dim]) for dim in dims] + [(0, 0)] * (inputs[name].ndim - len(dims))
         padded[name] = np.pad(inputs[name], widths)
     padded["scenario_log_odds"][0, sizes["scenario"] :] = RULED_OUT

@@ -31,7 +31,7 @@ def issue_table(data: Data, probabilities: FloatArray) -> pd.DataFrame:
         "given": data.classes[rows.given],
         "p_wrong": chance_wrong(probabilities, rows.given),
         "likeliest": data.true_classes[probabilities.argmax(axis=1)],
-        "verified": rows.verified != UNVERIFIED,
+        "verified": data.verified != UNVERIFIED,
     }
     return pd.DataFrame(columns, rows.index.labelled_names)
 

@@ -13,7 +13,8 @@ from bayes_decontam._base.grouping import summing
 from bayes_decontam._base.verdicts import InputError, Verdict
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.model.assumptions import Assumptions
-from bayes_decontam.model.coefficients import CLASS_CONDITIONAL
+from bayes_decontam.model.checkers import errors_of
+from bayes_decontam.model.coefficients import CLASS_CONDITIONAL, NUMPY
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.draws import FirstStage, thinning
 from bayes_decontam.sampling.inference import Sampling
@@ -62,7 +63,7 @@ class TruthModel:
         self.data, self.evidence = data, evidence
         self.terms = Terms(terms_for(data, evidence), assumptions.pure)
         self.prior = Prior(data, evidence, self.terms, first, assumptions)
-        self.checked = np.flatnonzero(evidence.verified != UNVERIFIED)
+        self.checked = evidence.checked
         self.readings = readings_of(data)
         self._sampling, self._progressbar = sampling, progressbar
 
@@ -100,7 +101,9 @@ class TruthModel:
 
     @property
     def at_face_value(self) -> bool:
-        """Whether every verified row is evidence, and was picked only by what the fit saw."""
+        """Whether every verified row is certain and counts, and was picked by what the fit saw."""
+        if self.evidence.checkers is not None:
+            return False
         (counted, by_true_class), *others = self.readings
         return not (others or len(by_true_class)) and len(counted) == len(self.checked)
 
@@ -130,6 +133,15 @@ class TruthModel:
         if len(self.checked):
             return self.drawn.coefficients.mean()
         return self.prior.centre(np.median(self.drawn.rates, axis=1, keepdims=True))
+
+    def checker_accuracy(self) -> xr.Dataset:
+        """By draw and checker, if there are several."""
+        if (checkers := self.evidence.checkers) is None:
+            return xr.Dataset()
+        errors = errors_of(self.drawn.coefficients.checker_normal, NUMPY)
+        accuracy = errors.accuracy(self.drawn.rates[0], len(self.data.true_classes))
+        variables = {"checker_accuracy": (("checker",), accuracy.T)}
+        return by_chain(variables, self._sampling.chains, {"checker": list(checkers.voters)})
 
     def typical_rows(self) -> FloatArray:
         """P(true class | item) at central coefficients, with shape (items, columns)."""
@@ -188,6 +200,8 @@ class TruthModel:
             wanted = max(wanted, _LISTED_ITEMS)
         if items.candidates is not None:
             keys += list(np.packbits(items.candidates, axis=1).T)
+        if items.checkers is not None:
+            keys.append(np.where(np.isin(items.row, self.checked), items.row + 1, 0))
         along = items.rank
         if items.weight is not None:
             keys.append(np.searchsorted((0.5, 1, 2, 4), items.weight))
@@ -226,7 +240,7 @@ class TruthModel:
             "design_effect": np.array([float(self.data.design_effect)]),
         }
         groups = ["other labels", *map(str, classes[prior.label_group > 0])]
-        coords: dict[str, Sequence[Any]] = {dim: range(n) for dim, n in prior.sizes.items()}
+        coords: dict[str, Sequence[Any]] = {dim: range(n) for dim, n in prior.sizes.items() if n}
         coords |= self._coords(prior.terms)
         coords |= {"given": list(classes), "label_group": groups}
         coords |= {"verified_row": reading.counted.tolist()} if len(reading.counted) else {}

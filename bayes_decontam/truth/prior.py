@@ -13,6 +13,7 @@ from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 from bayes_decontam.data import Data
 from bayes_decontam.model import truth_prior
 from bayes_decontam.model.assumptions import Assumptions
+from bayes_decontam.model.checkers import SHARED_NORMALS
 from bayes_decontam.model.coefficients import (
     CLASS_CONDITIONAL,
     KNOWING_EFFECT,
@@ -125,6 +126,7 @@ class Prior:
             "first_stage_root": first_stage.uncertainty(self.data, self.evidence, self.first),
             "log_scale": learnt.log_scale(kinds, {each.name: each.scale for each in terms.effects}),
             "family": terms.family,
+            "tail": np.take([each.tail for each in terms.effects], terms.family),
             "label_group": self.label_group,
             "reference_shares": shares,
             "reference_group": shares.argmax(axis=0),
@@ -165,7 +167,8 @@ class Prior:
     @property
     def sizes(self) -> dict[str, int]:
         """The size of each free variable's dimension."""
-        return sizes_of(self.arrays)
+        checkers = self.evidence.checkers
+        return sizes_of(self.arrays, 0 if checkers is None else len(checkers.voters))
 
     def draw(self, n_draws: int, rng: np.random.Generator) -> Free:
         """Independent draws, but for the rates, which are spread so that any thinning is even."""
@@ -195,7 +198,8 @@ class Prior:
         """
         free = {name: np.zeros((self.sizes[dim], 1)) for name, dim in NORMALS.items()}
         departure = 0.5 if self.first is not None or self._of_a_crowd else 1.0
-        return self._with_label_weights(shape_of_errors(free, departure, self.arrays, NUMPY), rates)
+        shape = shape_of_errors(free, departure, self.arrays, NUMPY)
+        return self._with_label_weights(shape, free | {"rate": rates})
 
     def coefficients(self, free: Free) -> tuple[Coefficients, Shape]:
         """What these draws of the free variables amount to."""
@@ -203,10 +207,11 @@ class Prior:
         shape = shape_of_errors(free, scenario != CLASS_CONDITIONAL, self.arrays, NUMPY)
         own = CLASS_CONDITIONAL + 1 + np.arange(len(knowing))
         shape.effects[knowing] += KNOWING_EFFECT * (own[:, None] == scenario)
-        return self._with_label_weights(shape, free["rate"]), shape
+        return self._with_label_weights(shape, free), shape
 
-    def _with_label_weights(self, shape: Shape, rates: FloatArray) -> Coefficients:
-        drawn = Coefficients(shape.weights, shape.effects.astype(np.float32), shape.by_label)
+    def _with_label_weights(self, shape: Shape, free: Free) -> Coefficients:
+        effects, rates = shape.effects.astype(np.float32), free["rate"]
+        drawn = Coefficients(shape.weights, effects, shape.by_label, free["checker_normal"])
         design = self.terms.design(self.evidence.take(self.reference[0]))
         for at in logit.batches(len(drawn), design.offset.size):
             logits, rate = design.logits(drawn[at]), rates[:, at]
@@ -227,7 +232,7 @@ class Prior:
         }
 
 
-def sizes_of(arrays: Mapping[str, NDArray[Any]]) -> dict[str, int]:
+def sizes_of(arrays: Mapping[str, NDArray[Any]], n_checkers: int) -> dict[str, int]:
     """The size of each free variable's dimension, from the arrays of a `Prior`."""
     return {
         "label_group": len(arrays["rate_chances"]),
@@ -236,6 +241,7 @@ def sizes_of(arrays: Mapping[str, NDArray[Any]]) -> dict[str, int]:
         "direction": arrays["first_stage_root"].shape[1],
         "family": arrays["log_scale"].shape[1],
         "effect": len(arrays["family"]),
+        "checker_direction": n_checkers and SHARED_NORMALS + n_checkers,
     }
 
 

@@ -22,10 +22,10 @@ class Reading(NamedTuple):
 def readings_of(data: Data) -> list[Reading]:
     """Those that fit what was stated and found."""
     rows = data.rows
-    verified, mended = rows.verified != UNVERIFIED, data.marked("maybe mended")
+    verified, mended = data.verified != UNVERIFIED, data.marked("maybe mended")
     stated, suspected = data.marked("by true class"), data.marked("maybe by true class")
     others = verified & ~mended
-    right = np.mean((rows.verified == rows.given)[others]) if others.any() else 1.0
+    right = np.mean((data.verified == rows.given)[others]) if others.any() else 1.0
     counted = [verified] * bool(right ** mended.sum() > _REFUTED) + [others] * bool(mended.any())
     by_class = [stated] + [stated | suspected] * bool(suspected.any())
     return [Reading(*map(np.flatnonzero, each)) for each in product(counted, by_class)]

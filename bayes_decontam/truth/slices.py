@@ -53,7 +53,7 @@ def compare_slices(
         counts = rng.gamma(counts / data.design_effect + 1 / counts.shape[-1])
     names, drawn = data.slices.rename("slice"), measure(counts)
     table = ranked(drawn, measure(labels), names, noise=truth.noise, sign=1, ci_prob=ci_prob)
-    verified = np.bincount(rows.slice, rows.verified >= 0, len(names))
+    verified = np.bincount(rows.slice, truth.data.verified >= 0, len(names))
     table["rows"] = pd.Series(sizes.round().astype(int), names)
     table["verified"] = pd.Series(verified.astype(int), names)
     metric = "mean grade" if true_class is None else f"share of {true_class}"

@@ -127,12 +127,17 @@ def _with_grades(posterior: xr.Dataset, data: Data) -> xr.Dataset:
     )
 
 
-def with_remaining(posterior: xr.Dataset, data: Data) -> xr.Dataset:
+def with_remaining(posterior: xr.Dataset, truth: TrueClasses, of: str = "noise_rate") -> xr.Dataset:
     """Add the share of all labels that will still be wrong once the verified ones are fixed."""
-    rows = data.rows
-    found = rows.sizes @ ((rows.verified != UNVERIFIED) & (rows.verified != rows.given))
-    remaining = (posterior["noise_rate"] - float(found / rows.sizes.sum())).clip(min=0)
-    return posterior.assign(remaining_noise_rate=remaining)
+    rows = truth.data.rows
+    at = np.flatnonzero(truth.data.verified != UNVERIFIED)
+    gain = 1.0 * (rows.verified[at] != rows.given[at])
+    if truth.data.checkers is not None:
+        # Each gets its likeliest class, which may be wrong too.
+        chances = truth.probabilities()[at]
+        gain = chances.max(axis=1) - chances[np.arange(len(at)), rows.given[at]]
+    remaining = posterior[of] - float(rows.sizes[at] @ gain / rows.sizes.sum())
+    return posterior.assign(remaining_noise_rate=remaining.clip(min=0))
 
 
 def mean_grade(shares: xr.DataArray, grades: FloatArray) -> xr.DataArray:

@@ -10,7 +10,7 @@ from truths import QUICK, assert_covered, ends, holds, known, truth_of
 
 import bayes_decontam as bd
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
-from bayes_decontam.data.additions import with_verified
+from bayes_decontam.data.verified import with_verified
 from bayes_decontam.simulation import plant_flips
 from bayes_decontam.truth.evaluation import compare
 from bayes_decontam.truth.totals import with_class_conditional_totals

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 from truths import truth_of
 
 import bayes_decontam as bd
-from bayes_decontam.data.additions import with_verified
+from bayes_decontam.data.verified import with_verified
 from bayes_decontam.truth.clean import clean_distribution, clean_weights
 from bayes_decontam.truth.quantification import quantify
 

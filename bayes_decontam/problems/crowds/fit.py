@@ -10,6 +10,7 @@ from scipy import sparse
 from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, normalise, softmax
 from bayes_decontam._base.verdicts import Verdict, require_one_of
 from bayes_decontam.data.additions import pairing_findings
+from bayes_decontam.data.picking import Picked
 from bayes_decontam.inputs.answers import Crowd, read_answers
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Noise
 from bayes_decontam.problems.crowds.checks import (
@@ -42,6 +43,7 @@ def decontaminate_crowd(
     frequencies: Any = None,
     classes: Any = None,
     verified: Any = None,
+    picked: Picked = "auto",
     noise: Noise = "auto",
     draws: int = 500,
     chains: int = 2,
@@ -85,6 +87,8 @@ def decontaminate_crowd(
         The class names, in the order of the columns of array scores. Sorted by default.
     verified : mapping or Series of row to true class, optional
         Gold questions, or the rows of an audit.
+    picked : {"auto", "random", "evidence", "true-class"}, default "auto"
+        How they were chosen, as for `Fit.update`.
     noise : {"auto", "class-conditional", "hard-cases"}, default "auto"
         "class-conditional" makes the crowd model the whole answer, which is
         sharp, and holds only if its assumptions do. The others give the truth model's.
@@ -132,6 +136,7 @@ def decontaminate_crowd(
         groups=groups,
         classes=classes,
         verified=verified,
+        picked=picked,
         rounds=_ROUNDS,
         draws=draws,
         chains=chains,

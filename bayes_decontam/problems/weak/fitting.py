@@ -12,7 +12,8 @@ import xarray as xr
 from bayes_decontam._base.arrays import FloatArray, Seed, own_rng
 from bayes_decontam._base.verdicts import InputError, Verdict
 from bayes_decontam.data import Data
-from bayes_decontam.data.additions import with_verified
+from bayes_decontam.data.picking import Picked, check_picked, with_picking
+from bayes_decontam.data.verified import with_verified
 from bayes_decontam.problems.weak.labels import WeakLabels, as_data
 from bayes_decontam.problems.weak.posterior import thin
 from bayes_decontam.problems.weak.scoring import Scoring, score_rows
@@ -32,6 +33,7 @@ def sample_first_stage[L: WeakLabels](
     *,
     groups: Any,
     verified: Any,
+    picked: Picked = "auto",
     draws: int,
     chains: int,
     random_seed: Seed,
@@ -44,6 +46,7 @@ def sample_first_stage[L: WeakLabels](
     P(class | scores, labels) by row, as a mean over some draws. Return the groups, the
     verdicts, and the rows with those probabilities.
     """
+    check_picked(picked)
     rng = own_rng(random_seed)
     scoring = score_rows(
         labels, groups=groups, random_seed=rng, progressbar=progressbar, **scoring_options
@@ -59,7 +62,10 @@ def sample_first_stage[L: WeakLabels](
     probabilities = weigh(thin(idata["posterior"].to_dataset()), labels, scoring)
     data = as_data(labels, probabilities, scoring.scores, groups)
     data = replace(data, design_effect=scoring.design_effect)
-    return idata, verdicts, data if verified is None else with_verified(data, verified)
+    if verified is not None:
+        # These labels are the fit's own, so nobody can have mended them.
+        data = with_picking(with_verified(data, verified), picked, data)
+    return idata, verdicts, data
 
 
 def check_storage(values_per_draw: int, draws: int, chains: int, what: str, remedy: str) -> None:

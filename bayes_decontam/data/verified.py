@@ -1,0 +1,201 @@
+"""Verified rows: the answers of one checker, which are taken as true, or of several."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from bayes_decontam._base.arrays import IntArray
+from bayes_decontam._base.limits import check_classes
+from bayes_decontam._base.verdicts import InputError, Verdict, listing
+from bayes_decontam.data.additions import with_finding
+from bayes_decontam.data.records import UNDECIDED, UNNAMED, UNVERIFIED, Data
+from bayes_decontam.data.sample import is_sample, singled_out
+from bayes_decontam.inputs.containers import library_of
+from bayes_decontam.inputs.labels import (
+    BLANK,
+    UNKNOWN,
+    class_positions,
+    find_classes,
+    match_classes,
+    tally_labels,
+)
+from bayes_decontam.inputs.spelling import (
+    grade,
+    is_error,
+    is_undecided,
+    name_key,
+    only_choice,
+    whole_number,
+)
+from bayes_decontam.inputs.votes import LONG_COLUMNS
+
+MOST_CHECKERS = 256
+# The names that a long table may have for the row, the checker and the answer.
+_LONG = [
+    {own, *others} for own, *others in zip(("row", "checker", "true"), *LONG_COLUMNS, strict=True)
+]
+
+
+def with_verified(data: Data, verified: Any) -> Data:
+    """Add verified rows to those that `data` has. A blank class means that nobody has checked."""
+    data, lines = _coded(data, answer_lines(verified))
+    if lines.empty:
+        return data
+    rows, names = data.rows, lines.index[lines["true"] >= 0].unique()
+    if is_sample(data):
+        rows = singled_out(rows, names)
+    else:
+        lines.index = rows.index.labelled_names[rows.index.locate(lines.index)]
+    refuse_several_rows(data, rows.index.locate(names))
+    checks = _merged(data.answers, lines)
+    n_answers = (checks >= 0).sum(axis=1)
+    certain = np.full(len(rows.given), UNVERIFIED, rows.verified.dtype)
+    if n_answers.max() < 2:
+        true = checks[n_answers > 0].max(axis=1)
+        certain[rows.index.locate(true.index)] = true
+    elif is_sample(data):
+        raise InputError("A fit from Dask takes one answer a row. Settle on one for each.")
+    return replace(data, rows=replace(rows, verified=certain), checks=checks)
+
+
+def answer_lines(verified: Any) -> pd.DataFrame:
+    """A line for each answer, indexed by its row, with the columns ``checker`` and ``true``."""
+    table = _as_table(verified)
+    row, checker, true = (
+        next((name for name in table if name_key(str(name)) in names), None) for names in _LONG
+    )
+    if row is not None:
+        table = table.drop(columns=row).set_axis(pd.Index(table[row].tolist()))
+    if true is not None and (checker is not None or name_key(str(true)) == "true"):
+        who = UNNAMED if checker is None else table[checker].astype("str").fillna(UNNAMED)
+        return table[[true]].set_axis(["true"], axis=1).assign(checker=who)
+    if table.columns.empty or not table.columns.map(str).is_unique:
+        raise InputError("verified needs a column for each checker, each with a name of its own.")
+    columns = (own.astype(object).to_frame("true") for _, own in table.items())
+    return pd.concat(
+        own.assign(checker=str(name)) for name, own in zip(table, columns, strict=True)
+    )
+
+
+def _as_table(verified: Any) -> pd.DataFrame:
+    if library_of(verified) == "dask" and hasattr(verified, "dropna"):
+        verified = (
+            verified.dropna(how="all") if verified.ndim == 2 else verified.dropna()
+        ).compute()
+    if isinstance(verified, Mapping):
+        verified = pd.Series(list(verified.values()), index=pd.Index(list(verified)))
+    if isinstance(verified, pd.Series):
+        verified = verified.to_frame("true")
+    if not isinstance(verified, pd.DataFrame):
+        raise InputError(
+            "verified must be a mapping or a pandas Series from row to true class, such as "
+            "dict(zip(rows, classes)), or a DataFrame with a column for each checker, not "
+            f"{type(verified).__name__}."
+        )
+    return verified
+
+
+def _coded(data: Data, lines: pd.DataFrame) -> tuple[Data, pd.DataFrame]:
+    """The lines that are not blank, with each class as its position or as `UNDECIDED`."""
+    words = [value for value in tally_labels(lines["true"]) if is_undecided(value)]
+    position = match_classes(words, data.true_classes)
+    words = [word for word, at in zip(words, position, strict=True) if at == UNKNOWN]
+    decided = ~lines["true"].isin(words).to_numpy()
+    tally = tally_labels(lines["true"][decided])
+    data = _with_new_classes(data, tally)
+    if errors := [value for value in tally if is_error(value) and value not in data.true_classes]:
+        n_rows = sum(tally[value] for value in errors)
+        message = f"{listing(errors)} in verified was read as not checked ({n_rows:,} in all)."
+        data = with_finding(data, Verdict("verified_cells", "note", message))
+    if words:
+        count = np.sum(~decided) + np.sum(data.answers.to_numpy() == UNDECIDED)
+        message = (
+            f"{listing(words)} is no class ({count:,} in all). Such an answer verifies nothing, "
+            "and no audit plan gives the row to that checker again."
+        )
+        remedy = "If such rows are a class of their own, give it another name, such as 'ambiguous'."
+        data = with_finding(data, Verdict("undecided", "note", message, remedy))
+    true = np.full(len(lines), UNDECIDED)
+    true[decided] = class_positions(lines["true"][decided], data.true_classes, "verified rows")
+    return data, lines.assign(true=true)[(true != BLANK) | ~decided]
+
+
+def _merged(earlier: pd.DataFrame, lines: pd.DataFrame) -> pd.DataFrame:
+    """Rows by checkers. Whoever could not tell may still give an answer later."""
+    checkers = earlier.columns.append(pd.Index(lines["checker"])).unique()
+    if len(checkers) > MOST_CHECKERS:
+        raise InputError(
+            f"verified has {len(checkers):,} checkers, and the limit is {MOST_CHECKERS}. Pass so "
+            "many people's answers as votes, or to decontaminate_crowd."
+        )
+    names = earlier.index.append(lines.index).unique() if len(earlier) else lines.index.unique()
+    codes = np.full((len(names), len(checkers)), UNVERIFIED, np.int16)
+    codes[: len(earlier), : earlier.shape[1]] = earlier
+    at = names.get_indexer(lines.index), checkers.get_indexer(pd.Index(lines["checker"]))
+    true = lines["true"].to_numpy()
+    if (twice := pd.Index(at[0] * len(checkers) + at[1]).duplicated()).any():
+        raise InputError(
+            f"The index of verified holds duplicates ({listing(lines.index[twice])}). Name each "
+            "row once for each checker, and give each checker a column."
+        )
+    if (changed := (codes[at] >= 0) & (true >= 0) & (codes[at] != true)).any():
+        raise InputError(
+            f"Rows {listing(lines.index[changed])} were already verified as another class. To "
+            "correct them, fit again with the corrected set of verified rows. If these are "
+            "another checker's answers, pass them as a DataFrame with that name as its column."
+        )
+    codes[at] = np.where(codes[at] >= 0, codes[at], true)
+    return pd.DataFrame(codes, names, checkers)
+
+
+def refuse_several_rows(data: Data, positions: IntArray | slice) -> None:
+    """Refuse to verify lines that stand for several rows, which need not share a true class."""
+    rows = data.rows
+    if rows.frequency is None or is_sample(data):
+        return
+    if len(several := rows.index.labelled_names[positions][rows.frequency[positions] > 1]):
+        raise InputError(
+            f"Only single rows can be verified, and the lines {listing(several)} stand for "
+            "several. Give each row that you check a line of its own, with a frequency of 1."
+        )
+
+
+def _with_new_classes(data: Data, tally: dict[Any, int]) -> Data:
+    """Make a true class of each one that verified rows name and no row was given."""
+    position = match_classes(list(tally), data.true_classes)
+    unknown = {
+        value: n for (value, n), at in zip(tally.items(), position, strict=True) if at == UNKNOWN
+    }
+    if not unknown:
+        return data
+    unused = [name_key(str(name)) for at, name in enumerate(data.classes) if at not in position]
+    respelt = any(get_close_matches(name_key(str(name)), unused, cutoff=0.75) for name in unknown)
+    if respelt or (len(unknown) > 1 and not (position >= 0).any()):
+        raise InputError(
+            f"The verified rows hold {listing(unknown)}, in place of some classes. Use the names "
+            f"of the classes: {listing(data.classes, 20)}."
+        )
+    new = (*data.new_classes, *_class_names(unknown, data))
+    check_classes(len(data.classes) + len(new))
+    message = f"No row was given {listing(new)}, which verified rows name: each is a true class."
+    verdict = Verdict("new_classes", "note", message, "If one is a slip, correct it and fit again.")
+    return with_finding(replace(data, new_classes=new), verdict)
+
+
+def _class_names(tally: dict[Any, int], data: Data) -> list[Any]:
+    """Names for new classes, read as labels are: one spelling each, and no joined labels."""
+    numbered = is_numeric_dtype(data.classes)
+    names = [grade(value) or whole_number(value) if numbered else None for value in tally]
+    texts = {
+        str(only_choice(value)): n
+        for (value, n), number in zip(tally.items(), names, strict=True)
+        if number is None
+    }
+    known = dict.fromkeys(map(str, data.true_classes), 1)
+    spelled = [name for name in find_classes(known | texts)[0] if name not in known]
+    return [*sorted({number for number in names if number is not None}), *spelled]

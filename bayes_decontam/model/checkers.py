@@ -1,0 +1,70 @@
+"""How several checkers err, written once for NumPy and for PyMC.
+
+A row may mislead all the checkers alike, and each may then slip on its own. Slips show as
+disagreement. Shared errors cannot show, so their prior follows the slips: a task on which people
+often disagree also fools them together more often, mostly as it fooled the labeller.
+"""
+
+from typing import Any, NamedTuple
+
+from bayes_decontam.model.coefficients import Math
+
+SHARED_NORMALS = 3
+"""The standard normals before each checker's own."""
+
+# In log odds: a typical checker slips on 6% of rows, and on 1.4% to 22% nine times in ten.
+_TYPICAL, _BETWEEN_TASKS, _BETWEEN_CHECKERS = -2.75, 0.9, 0.5
+# The mean and deviation of the shared errors' log odds, counted from the slips'.
+_MISSED, _IMAGINED = (1.4, 1.3), (-2.5, 0.9)
+
+
+class Errors(NamedTuple):
+    """Chances, with the draws on the last axis.
+
+    Attributes
+    ----------
+    slip : array of shape (checkers, draws)
+    missed, imagined : arrays of shape (draws,)
+        That all take a wrong label to be right, which is under a half, and a right one to be wrong.
+    """
+
+    slip: Any
+    missed: Any
+    imagined: Any
+
+    def accuracy(self, noise_rate: Any, n_classes: int) -> Any:
+        """The share of all rows on which each checker would name the true class."""
+        misled = noise_rate * self.missed + (1 - noise_rate) * self.imagined
+        return (1 - misled) * (1 - self.slip) + misled * self.slip / (n_classes - 1)
+
+
+def errors_of(normal: Any, math: Math) -> Errors:
+    """From standard normals of shape (`SHARED_NORMALS` + checkers, draws)."""
+
+    def chance(log_odds: Any) -> Any:
+        return 1 / (1 + math.exp(-log_odds))
+
+    typical = _TYPICAL + _BETWEEN_TASKS * normal[0]
+    return Errors(
+        # Under a half, or checkers who always agree could as well be always wrong.
+        chance(typical + math.log(2.0) + _BETWEEN_CHECKERS * normal[SHARED_NORMALS:]) / 2,
+        chance(typical + _MISSED[0] + _MISSED[1] * normal[1]) / 2,
+        chance(typical + _IMAGINED[0] + _IMAGINED[1] * normal[2]),
+    )
+
+
+def answer_likelihood(errors: Errors, said: Any, is_label: Any, math: Math) -> Any:
+    """P(a row's answers | its true class), with shape (rows, classes, draws).
+
+    `said`, of shape (rows, classes, checkers), is 1 for each answer.
+    """
+    is_label = is_label[..., None]
+    is_other = 1 - is_label
+    n_others = is_other.sum(axis=1, keepdims=True)
+    n_misses = said.sum(axis=1, keepdims=True) - said
+    logs = said @ math.log(1 - errors.slip) + n_misses @ math.log(errors.slip)
+    if_seen = math.exp(logs - n_misses.sum(axis=2, keepdims=True) * math.log(n_others))
+    as_label = (if_seen * is_label).sum(axis=1, keepdims=True)
+    as_other = (if_seen * is_other).sum(axis=1, keepdims=True) / n_others
+    misled = is_label * errors.imagined + is_other * errors.missed
+    return (1 - misled) * if_seen + misled * (is_label * as_other + is_other * as_label)
