@@ -19,6 +19,7 @@ from bayes_decontam.data.additions import (
     with_order,
 )
 from bayes_decontam.data.counting import counted
+from bayes_decontam.data.mending import as_checked, refuse_mended
 from bayes_decontam.data.predictions import by_classifier, predictions_verdict, read_predictions
 from bayes_decontam.data.records import Data
 from bayes_decontam.data.verified import with_verified
@@ -81,8 +82,9 @@ def prepare(
     predictions : array of shape (rows,), or mapping or frame of such arrays, optional
         The classes or probabilities that classifiers predict, without having seen these
         rows' labels.
-    verified : mapping or Series, optional
-        The true class by row: an index label for pandas input, and a position otherwise.
+    verified : mapping, Series or DataFrame, optional
+        As for `decontaminate`. Labels that were mended since their check are put back, if a long
+        table has them under ``given``.
     random_seed : int or Generator, optional
         Fixes the folds and the scorer. Nothing is random when `scores` are given.
     progressbar : bool
@@ -115,17 +117,23 @@ def prepare(
         _refuse("Dask collections", **unused)
         data = count_with_dask(labels, scores, classes, votes=votes, by=by, predictions=predictions)
         data = with_order(data, labels, ordered)
-        return data if verified is None else with_verified(data, verified)
+        if verified is not None:
+            data = with_verified(data, verified)
+            refuse_mended(data, verified, "With Dask collections, pass the earlier labels.")
+        return data
 
     if isinstance(votes, Mapping) and {type(each) for each in votes.values()} == {pd.Series}:
         votes = pd.concat(votes, axis=1, sort=False)
     encoded = encode_scored_labels(labels, scores, classes)
-    check_scores(len(encoded.given), len(encoded.classes))
-    if predictions is not None:
-        by_classifier(predictions, encoded.classes)  # Refuses before the scorer's work.
     index = RowIndex.of(
         (labels, features, scores, *_if_wide(votes), by), encoded.n_rows, encoded.labelled
     )
+    if (earlier := as_checked(labels, encoded, index, verified)) is not None:
+        encoded = encode_scored_labels(earlier[0], scores, classes)
+        encoded = replace(encoded, findings=(*encoded.findings, earlier[1]))
+    check_scores(len(encoded.given), len(encoded.classes))
+    if predictions is not None:
+        by_classifier(predictions, encoded.classes)  # Refuses before the scorer's work.
     paired = {"predictions": predictions, "votes": None if long_columns(votes) else votes, "by": by}
     paired |= {"groups": groups, "sample_weight": sample_weight, "frequencies": frequencies}
     if groups is not None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from bayes_decontam._base.arrays import Seed, integer_seed
 from bayes_decontam._base.limits import check_draws
+from bayes_decontam.data.mending import without_doubt_of_mending
 from bayes_decontam.data.picking import Picked, check_picked, with_picking
 from bayes_decontam.data.preparation import prepare
 from bayes_decontam.model.assumptions import Assumptions, Noise, Support, check_options
@@ -153,6 +154,7 @@ def decontaminate(
     data = with_picking(
         data, "evidence" if (noise, picked) == ("class-conditional", "auto") else picked
     )
+    data = without_doubt_of_mending(data, verified)
     check_draws(draws * chains, len(data.classes))
     check_size(data)
     assumptions = Assumptions.resolve(data, support=support, noise=noise, pure=pure, prior=prior)
