@@ -35,7 +35,9 @@ WITHDRAWN = (
 # It guarded against data without rows, of which there are none now.
 WITHDRAWN_MEMBERS = {"require_rows"}
 
-# The one deliberate break. A result has one answer, so these entries of a layout are gone,
+# The deliberate breaks. A sheet is blind by default, so it lacks this column.
+NOT_ON_SHEETS = "given"
+# A result has one answer, so these entries of a layout are gone,
 SECOND_ANSWER = re.compile(
     r"/hard_cases .*|hard_cases_\w+|class_conditional_\w+|p_wrong_hard_cases|attrs leading_noise"
 )
@@ -122,7 +124,7 @@ def test_flags_are_kept(released):
 
 
 def upgraded(layouts, kind, fresh=False):
-    """What a release recorded of this kind of result, but for the deliberate break."""
+    """What a release recorded of this kind of result, but for the deliberate breaks."""
     # A saved result of partial labels had no other answer, so only a new one's groups have moved.
     groups = SWAPPED if kind == "partial" else MOVED.get(kind, {})
     if fresh and groups is SWAPPED:
@@ -135,6 +137,8 @@ def upgraded(layouts, kind, fresh=False):
         # The second answer was the truth model's.
         idata = [entry for entry in idata if not entry.startswith("/truth")]
         layouts = {k: [e for e in v if e != "truth_convergence"] for k, v in layouts.items()}
+    if "sheet" in layouts:
+        layouts = layouts | {"sheet": [name for name in layouts["sheet"] if name != NOT_ON_SHEETS]}
     return {
         name: [entry for entry in entries if not SECOND_ANSWER.fullmatch(entry)]
         for name, entries in (layouts | {"idata": idata}).items()

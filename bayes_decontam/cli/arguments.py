@@ -12,6 +12,7 @@ _EXIT_CODES = (
     "Exit codes: 0 success, 2 bad input or a file that cannot be read or written, 3 a failed "
     "check under --strict, 130 interrupted."
 )
+OF_ONE_CLASS = ("prevalence", "precision", "recall")
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 _COLUMNS: dict[str, Any] = _SEVERAL | {"metavar": "COLUMN"}
 
@@ -262,7 +263,7 @@ def _add_verified(add: Callable[..., Any], *, required: bool) -> None:
         type=Path,
         required=required,
         metavar="SHEET",
-        help="filled-in audit sheets, as CSV or .xlsx",
+        help="filled-in audit sheets, of one checker or several, as CSV or .xlsx",
         **_SEVERAL,
     )
     add(
@@ -289,9 +290,25 @@ def _add_audit(parser: Any, rows_flag: str, prefix: str, *, required: bool) -> N
     parser.add_argument(
         f"{prefix}target",
         dest="audit_target",
-        choices=("noise_rate", "compare", "slices"),
-        help="narrow the noise rate (the default), the differences between the predictions, or "
-        "the class shares in each slice",
+        choices=("noise_rate", "compare", "slices", *OF_ONE_CLASS, "second-look"),
+        help="narrow the noise rate (the default), the differences between the predictions, the "
+        "class shares in each slice, or one class's share, precision or recall; or pick verified "
+        "rows for a second checker",
+    )
+    parser.add_argument(
+        f"{prefix}class",
+        dest="audit_class",
+        metavar="CLASS",
+        help="the class whose prevalence, precision or recall to narrow",
+    )
+    parser.add_argument(
+        f"{prefix}checker", dest="audit_checker", metavar="NAME", help="who will fill in the sheet"
+    )
+    parser.add_argument(
+        f"{prefix}show-label",
+        dest="audit_show_label",
+        action="store_true",
+        help="put each row's label on the sheet, though it may sway the checker",
     )
 
 

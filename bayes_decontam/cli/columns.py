@@ -13,10 +13,12 @@ import pandas as pd
 
 from bayes_decontam._base.limits import MAX_LABEL_LENGTH
 from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.cli.corrected_file import VERIFIED_BY, added_columns, with_fitted_labels
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.tables import Layout, Table, read_table
 from bayes_decontam.tables.values import as_classes, as_feature, as_text
 
+ADDED_ROLE = "left out as added by correct"
 _MOST_PRINTED_NAMES = 60
 
 
@@ -31,6 +33,8 @@ class Columns:
         The flag that named each column.
     roles : dict of list
         The columns' names, by what they are read as.
+    added : dict
+        The columns that ``correct`` added, by their plain names. No flag can claim them.
     notes : list of str
     """
 
@@ -39,7 +43,10 @@ class Columns:
         self.table: Table = read_table(options.file, layout, expected=expected)
         self.roles: dict[str, list[str]] = defaultdict(list)
         self.notes = list(self.table.notes)
-        self.claimed: dict[str, str] = {}
+        self.added = added_columns(self.table)
+        self.claimed: dict[str, str] = dict.fromkeys(self.added.values(), "the command correct")
+        if self.added:
+            self.roles[ADDED_ROLE] = list(self.added.values())
         self.index: pd.Index = pd.RangeIndex(self.table.n_rows)
 
     def name_rows(self, column: str | None) -> None:
@@ -74,6 +81,12 @@ class Columns:
     def claim(self, wanted: str, flag: str, role: str) -> str:
         """Find a column, and record its use."""
         name = self.table.find(wanted, flag)
+        if name in self.added.values():
+            raise InputError(
+                f"The column {name!r} was added by the command correct, and an earlier fit's "
+                f"guesses are no evidence. For {flag}, name a column that the file had before. "
+                "Its verified rows are read without any flag."
+            )
         if name in self.claimed:
             raise InputError(
                 f"The column {name!r} is named by both {self.claimed[name]} and {flag}. Give it "
@@ -140,6 +153,25 @@ class Columns:
         if name is None:
             return None
         return self.read_classes(self.claim(name, "--verified-column", "verified")).dropna()
+
+    def put_back_labels(self, name: str) -> None:
+        """Undo what was copied over the labels from the columns that ``correct`` added."""
+        self.table, n_rows = with_fitted_labels(self.table, name, self.added)
+        if n_rows:
+            self.notes.append(
+                f"{n_rows:,} of the labels had given way to an earlier fit's guess or a checker's "
+                "answer, and were put back. The answer describes the labels as they were."
+            )
+
+    def earlier_answers(self) -> pd.DataFrame:
+        """The checkers' answers that ``correct`` wrote, under ``row``, ``checker`` and ``true``."""
+        answers = [
+            (row, plain.removeprefix(VERIFIED_BY), true)
+            for plain, name in self.added.items()
+            if plain.startswith(VERIFIED_BY)
+            for row, true in self.read_classes(name).dropna().items()
+        ]
+        return pd.DataFrame(answers, columns=["row", "checker", "true"], dtype=object)
 
     def _take_stored_index(self, index: pd.Index) -> None:
         # As text, other names come back from an audit sheet as they went.

@@ -14,12 +14,15 @@ import pandas as pd
 from bayes_decontam._base.atomic import atomic_files, refuse_overwrite
 from bayes_decontam._base.verdicts import Checks, InputError, listing
 from bayes_decontam.cli import demo, takeaways
-from bayes_decontam.cli.columns import Columns
+from bayes_decontam.cli.arguments import OF_ONE_CLASS
+from bayes_decontam.cli.checkers import OWNERS, Checkers
+from bayes_decontam.cli.columns import ADDED_ROLE, Columns
 from bayes_decontam.cli.crowd_table import CrowdTable
 from bayes_decontam.cli.selection import Selection
+from bayes_decontam.cli.verified_rows import Verified, in_file, with_sheets
 from bayes_decontam.data.additions import with_context
-from bayes_decontam.inputs.labels import BLANK, UNKNOWN, class_position, match_classes
-from bayes_decontam.inputs.spelling import bare
+from bayes_decontam.data.mending import refuse_mended
+from bayes_decontam.inputs.labels import class_position
 from bayes_decontam.problems.crowds import decontaminate_crowd
 from bayes_decontam.problems.label_noise import decontaminate
 from bayes_decontam.report import files
@@ -29,10 +32,9 @@ from bayes_decontam.results import wording
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit, load
 from bayes_decontam.results.result import Result, require_kind
-from bayes_decontam.tables.audit_sheet import read_sheets, write_sheet
+from bayes_decontam.tables.audit_sheet import row_key, write_sheet
 from bayes_decontam.tables.writing import write_csv
 from bayes_decontam.truth.audit import AuditPlan
-from bayes_decontam.truth.forecast import Target
 
 _SAVED = "fit.nc"
 # The uses of a column that put its cells, or the distinct ones, into a saved fit or its report.
@@ -40,6 +42,7 @@ _HELD_ROLES = (
     *("label", "answer", "annotators", "verified", "row id", "row", "annotator", "slices"),
     *("text features", "categorical features"),
 )
+_TELLING_ROLES = ("label", "predictions", "votes", "verified", ADDED_ROLE)
 
 
 def _fit(options: Namespace) -> Checks:
@@ -47,13 +50,15 @@ def _fit(options: Namespace) -> Checks:
     selection = Selection(options)
     print(selection.describe())
     _check_before_scoring(options, selection)
-    verified = _verified(options, selection.labels, selection.classes, selection)
+    verified = in_file(options, selection)
+    if options.verified:
+        verified = with_sheets(options, selection.labels, Checkers(selection.classes), selection)
     with _results(options) as staging:
         fit = decontaminate(
             selection.labels,
             **selection.arguments,
-            verified=verified,
-            picked=_picked(options, verified),
+            verified=verified.lines,
+            picked=verified.picked,
             support=options.support,
             noise=options.noise,
             pure=options.pure,
@@ -65,46 +70,51 @@ def _fit(options: Namespace) -> Checks:
             fit = replace(
                 fit, data=with_context(fit.data, selection.cells(selection.shown_columns))
             )
-        plan = _write_new(fit, selection, staging, options)
-    return _conclude(fit, plan, options.out, selection.cells(selection.sheet_columns))
+        plan = _write_new(fit, selection, verified, staging, options)
+    return _conclude(fit, plan, options, selection.cells(selection.sheet_columns))
 
 
 def _crowd(options: Namespace) -> Checks:
     _check_request(options)
     table = CrowdTable(options)
     print(table.describe())
+    verified = in_file(options, table)
     with _results(options) as staging:
         fit = decontaminate_crowd(
             table.answers,
             classes=options.classes or None,
             # Sheets are checked against the majority, and then joined with the column.
-            verified=None if options.verified else table.verified,
+            verified=None if options.verified else verified.lines,
+            picked=options.picked,
             noise=options.noise,
             draws=options.draws,
             chains=options.chains,
             random_seed=options.seed,
         )
         if options.verified:
-            fit = fit.update(_verified(options, _labels(fit), fit.classes, table))
-        plan = _write_new(fit, table, staging, options)
-    return _conclude(fit, plan, options.out, pd.DataFrame())
+            verified = with_sheets(options, _labels(fit), Checkers(fit.classes), table)
+            fit = fit.update(verified.lines, picked=verified.picked)
+        plan = _write_new(fit, table, verified, staging, options)
+    return _conclude(fit, plan, options, pd.DataFrame())
 
 
 def _audit(options: Namespace) -> Checks:
-    path = _saved(options.fit)
+    _check_target(options)
     fit: AboutRows = _load(options, AboutRows)
-    _hand_out(fit, _plan(fit, options), options.out or path.parent, path, pd.DataFrame())
+    _hand_out(fit, _plan(fit, options), options, _saved(options.fit), pd.DataFrame())
     return fit.check()
 
 
 def _update(options: Namespace) -> Checks:
     _refuse_overwrite(options)
     earlier: AboutRows = _load(options, AboutRows)
-    verified = _verified(options, _labels(earlier), earlier.classes)
+    verified = with_sheets(options, _labels(earlier), Checkers(earlier.classes, earlier), None)
+    remedy = "This fit was made from the mended labels. Run fit again, with all the sheets."
+    refuse_mended(earlier.data, verified.lines, remedy)
     with _results(options) as staging:
-        picked = {"picked": _picked(options, verified)} if isinstance(earlier, Fit) else {}
-        fit = earlier.update(verified, **picked)
+        fit = earlier.update(verified.lines, picked=verified.picked)
         fit.idata.attrs[SOURCE] = earlier.idata.attrs.get(SOURCE, "null")
+        fit.idata.attrs[OWNERS] = json.dumps(verified.owners)
         _write(fit, staging, options)
     _announce(fit, options.out)
     return fit.check()
@@ -157,9 +167,23 @@ COMMANDS: dict[str, Callable[[Namespace], Checks]] = {
 
 def _check_request(options: Namespace) -> None:
     wants_audit = options.audit or options.audit_width
-    if (options.audit_target or getattr(options, "audit_columns", None)) and not wants_audit:
+    details = ("target", "class", "checker", "show_label", "columns")
+    if any(getattr(options, f"audit_{name}", None) for name in details) and not wants_audit:
         raise InputError("Say how large an audit to plan, with --audit or --audit-width.")
+    _check_target(options)
     _refuse_overwrite(options)
+
+
+def _check_target(options: Namespace) -> None:
+    flag = "--" if options.command == "audit" else "--audit-"
+    if (options.audit_target in OF_ONE_CLASS) != (options.audit_class is not None):
+        raise InputError(
+            f"{flag}class and {flag}target {', '.join(OF_ONE_CLASS[:-1])} or {OF_ONE_CLASS[-1]} "
+            "go together. Pass both, or neither."
+        )
+    if options.audit_target == "second-look" and options.audit is None:
+        size = "--rows" if options.command == "audit" else "--audit"
+        raise InputError(f"A second look aims at no width. Say how many rows, with {size}.")
 
 
 def _check_before_scoring(options: Namespace, selection: Selection) -> None:
@@ -168,6 +192,8 @@ def _check_before_scoring(options: Namespace, selection: Selection) -> None:
         raise InputError("--audit-target compare needs two or more columns in --predictions.")
     if options.audit_target == "slices" and options.by is None:
         raise InputError("--audit-target slices needs a column in --by.")
+    if options.audit_target in ("precision", "recall"):
+        class_position(options.audit_class, selection.classes, "--audit-class")
     for label in options.pure:
         class_position(label, selection.classes, "--pure")
 
@@ -218,7 +244,9 @@ def _results(options: Namespace) -> AbstractContextManager[Path]:
     return files.replacing(options.out, (_SAVED, *files.FILES), _remedy(options))
 
 
-def _write_new(fit: AboutRows, file: Columns, folder: Path, options: Namespace) -> AuditPlan | None:
+def _write_new(
+    fit: AboutRows, file: Columns, verified: Verified, folder: Path, options: Namespace
+) -> AuditPlan | None:
     source = file.source()
     shown = () if fit.data.context is None else fit.data.context.columns
     ignored = file.matching(options.ignore, "--ignore")
@@ -226,15 +254,19 @@ def _write_new(fit: AboutRows, file: Columns, folder: Path, options: Namespace) 
     if file.table.index is not None and options.id is None:
         source["by_position"] = file.index.equals(pd.RangeIndex(file.table.n_rows))
     fit.idata.attrs[SOURCE] = json.dumps(source)
+    fit.idata.attrs[OWNERS] = json.dumps(verified.owners)
     plan = _plan(fit, options) if options.audit or options.audit_width else None
     _write(fit, folder, options, plan)
     return plan
 
 
-def _conclude(fit: AboutRows, plan: AuditPlan | None, folder: Path, cells: pd.DataFrame) -> Checks:
+def _conclude(
+    fit: AboutRows, plan: AuditPlan | None, options: Namespace, cells: pd.DataFrame
+) -> Checks:
+    folder = options.out
     _announce(fit, folder)
     if plan is not None:
-        _hand_out(fit, plan, folder, folder / _SAVED, cells)
+        _hand_out(fit, plan, options, folder / _SAVED, cells)
     elif not fit.data.n_verified:
         print(f"To narrow the interval: bayes-decontam audit {_quoted(folder)} --rows 200")
     return fit.check()
@@ -254,6 +286,8 @@ def _announce(fit: Result, folder: Path) -> None:
         print("\nTrue accuracy:", *lines, sep="\n")
     print(f"\nOpen {folder / files.PAGE}. Tables and JSON lie beside it.")
     if isinstance(fit, AboutRows):
+        if len(fit.conflicts()):
+            print(f"{folder / 'conflicts.csv'} lists the rows on which the checkers disagree.")
         roles = source_of(fit).get("columns", {})
         held = [name for role in _HELD_ROLES for name in roles.get(role, ())]
         shown = () if fit.data.context is None else fit.data.context.columns
@@ -265,60 +299,26 @@ def _say_what_is_held(subject: str, columns: Iterable[str]) -> None:
         print(f"{subject} text from the columns {listing(names, len(names))}.")
 
 
-def _picked(options: Namespace, verified: pd.Series | None) -> Any:
-    """An audit's own sheets show that the labels are those that were checked, and how."""
-    planned = verified is not None and verified.attrs.get("planned")
-    return "evidence" if planned and options.picked == "auto" else options.picked
-
-
-def _verified(
-    options: Namespace,
-    labels: pd.Series,
-    classes: pd.Index,
-    file: Selection | CrowdTable | None = None,
-) -> pd.Series | None:
-    """The rows of the audit sheets, with those that a column of the `file` verifies."""
-    known = None if file is None else file.verified
-    if not options.verified:
-        return known
-    verified, notes = read_sheets(
-        options.verified, labels, classes=classes, encoding=options.verified_encoding
-    )
-    print(*notes, sep="\n")
-    if file is None or known is None:
-        return verified
-    if overridden := _disagreements(verified, known, classes):
-        file.notes.append(
-            f"The sheets and --verified-column disagree on {len(overridden):,} of the rows "
-            f"({listing(overridden)}). The sheets' classes are used."
-        )
-        print(file.notes[-1])
-    # Rows that the column names twice stay so, to be refused.
-    others: pd.Series = known[~known.index.isin(verified.index)].astype(object)
-    return pd.Series(pd.concat([verified, others]))
-
-
-def _disagreements(sheets: pd.Series, column: pd.Series, classes: pd.Index) -> list[Any]:
-    """The rows to which the two give different classes, however each spells them."""
-    column = column[column.index.isin(sheets.index)]
-    ours, theirs = column.tolist(), sheets.loc[column.index].tolist()
-    positions = match_classes(ours, classes), match_classes(theirs, classes)
-    return [
-        row
-        for row, one, other, at, other_at in zip(
-            column.index, ours, theirs, *positions, strict=True
-        )
-        if at not in (BLANK, other_at) or (at == UNKNOWN and bare(one) != bare(other))
-    ]
+def _checker(options: Namespace) -> str | None:
+    """A second look needs a name, or its answers could pass for a copy of the first."""
+    return options.audit_checker or ("second" if options.audit_target == "second-look" else None)
 
 
 def _plan(fit: AboutRows, options: Namespace) -> AuditPlan:
-    target: Target = options.audit_target or "noise_rate"
-    return fit.plan_audit(options.audit, width=options.audit_width, target=target)
+    if options.audit_class is not None:
+        class_position(options.audit_class, fit.true_classes, "the audit's class")
+    checker = _checker(options)
+    return fit.plan_audit(
+        options.audit,
+        width=options.audit_width,
+        target=options.audit_target or "noise_rate",
+        true_class=options.audit_class,
+        checker=checker and Checkers(fit.classes, fit).spelling(checker),
+    )
 
 
 def _hand_out(
-    fit: AboutRows, plan: AuditPlan, folder: Path, saved: Path, cells: pd.DataFrame
+    fit: AboutRows, plan: AuditPlan, options: Namespace, saved: Path, cells: pd.DataFrame
 ) -> None:
     """Write the sheet, with the file's own `cells`, or else the text that the fit kept."""
     print(f"\n{plan.message}")
@@ -328,12 +328,35 @@ def _hand_out(
     context = cells.loc[plan.rows] if cells.shape[1] else fit.data.context
     if context is not None and not cells.shape[1]:
         context = context.iloc[fit.data.rows.index.locate(plan.rows)]
-    path = write_sheet(beside(plan.sheet(), context), folder)
+        if not options.audit_show_label:
+            context = context.drop(columns=_telling_columns(fit), errors="ignore")
+    sheet = plan.sheet(blind=False).assign(checker=_checker(options))
+    sheet["key"] = list(map(row_key, sheet["row"], sheet["given"]))
+    unused = ["key" if options.audit_show_label else "given"]
+    unused += ["checker"] * (not _checker(options))
+    # Dropped last, so that no column of the user's keeps a name that a sheet is read by.
+    path = write_sheet(beside(sheet, context).drop(columns=unused), options.out or saved.parent)
     _say_what_is_held("The sheet holds", () if context is None else context.columns)
     print(
-        f"Fill in the column 'true' of {path}, for right labels as well as wrong ones. Then run:\n"
+        f"Fill in the column 'true' of {path} for each row, or write \"can't tell\". Then run:\n"
         f"  bayes-decontam update {_quoted(saved)} --verified {_quoted(path)} --out DIR"
     )
+    if plan.target != "second-look":
+        aim = f" --target {plan.target}" * (plan.target != "noise_rate")
+        aim += f" --class {shlex.quote(options.audit_class)}" if options.audit_class else ""
+        print(
+            "You may stop after any line, as they are in random order. Update, plan again, and end "
+            "once\nthe width is met:\n"
+            f"  bayes-decontam audit DIR --width {options.audit_width or 'WIDTH'}{aim}"
+        )
+
+
+def _telling_columns(fit: AboutRows) -> list[str]:
+    """Those that would tell a checker what others took a row for."""
+    source = source_of(fit)
+    roles = source.get("columns", {})
+    named = [name for role in _TELLING_ROLES for name in roles.get(role, ())]
+    return [*named, *source.get("score_columns", ())]
 
 
 def _quoted(path: Path) -> str:

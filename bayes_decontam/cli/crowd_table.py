@@ -32,6 +32,13 @@ class CrowdTable(Columns):
         if long:
             self._check_flags_of_long(options)
 
+    def earlier_answers(self) -> pd.DataFrame:
+        answers = super().earlier_answers()
+        if "row" not in self.roles:
+            return answers
+        names = self.read_names(self.roles["row"][0])
+        return answers.assign(row=names[answers["row"].tolist()].to_numpy()).drop_duplicates()
+
     def _long_columns(self, label: str | None) -> list[str] | None:
         task, annotator = self.table.task, self.table.annotator
         if task is not None and annotator is not None:

@@ -39,6 +39,7 @@ class Selection(Columns):
         self.arguments: dict[str, Any] = {"classes": options.classes or None}
         self._score_columns: list[str] = []
         label = self.claim(options.label, "--label", "label")
+        self.put_back_labels(label)
         # A stored index is a column too, and the rows' names are in most outputs.
         if options.id is not None or not self._named(options.ignore) & set(self.table.row_names):
             self.name_rows(options.id)

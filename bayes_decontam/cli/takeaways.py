@@ -2,20 +2,29 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
+from bayes_decontam.cli.checkers import answers_by_checker
 from bayes_decontam.cli.columns import Columns
+from bayes_decontam.cli.corrected_file import (
+    FITTED_LABEL,
+    OURS,
+    PROBABILITY,
+    VERIFIED_BY,
+    with_fitted_labels,
+)
 from bayes_decontam.cli.score_columns import probabilities
 from bayes_decontam.inputs.labels import match_classes
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.report.contents import source_of
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit
-from bayes_decontam.tables.values import as_feature, as_text
+from bayes_decontam.tables.values import as_classes, as_feature, as_text
 
 
 def corrected(fit: AboutRows, options: Namespace) -> pd.DataFrame:
@@ -34,9 +43,7 @@ def corrected(fit: AboutRows, options: Namespace) -> pd.DataFrame:
             file.name_rows(id_column)
         same = len(file.index) == len(names) and bool(file.index.isin(names).all())
     if same and label is not None:
-        written = file.read_classes(file.table.find(label, "the labels"))[issues.index]
-        given = fit.classes.get_indexer(pd.Index(issues["given"]))
-        same = bool((match_classes(written.tolist(), fit.classes) == given).all())
+        same = _has_labels(file, file.table.find(label, "the labels"), fit)
     if same and "annotators" in roles and rows.votes is not None:
         for at, name in enumerate(rows.votes.voters):
             written = file.read_classes(file.table.find(name, "the annotators"))[names]
@@ -49,7 +56,25 @@ def corrected(fit: AboutRows, options: Namespace) -> pd.DataFrame:
         )
     added = pd.concat([issues[["p_wrong"]], _columns(fit.label_probabilities())], axis=1)
     added = added.astype(object).reindex(file.index).infer_objects()
-    return _appended(file, added, source, options)
+    # With these two, a fit of the new file can undo what is copied over its labels.
+    kept = {FITTED_LABEL: issues["given"]} if isinstance(fit, Fit) else {}
+    for checker, answers in answers_by_checker(fit.data).items():
+        kept[VERIFIED_BY + checker] = pd.Series(answers, dtype=object)
+    for name, column in kept.items():
+        added[name] = column.astype(object).reindex(file.index).to_numpy()
+    return _appended(file, added, source, options, replaced=file.added.values())
+
+
+def _has_labels(file: Columns, label: str, fit: AboutRows) -> bool:
+    """Whether each label is the fit's, or was mended to a checker's answer."""
+    table, _ = with_fitted_labels(file.table, label, file.added)
+    rows, answers = fit.data.rows, fit.data.answers
+    names = rows.index.labelled_names
+    written = as_classes(table.load(label), table.layout).set_axis(file.index)[names]
+    now = pd.Series(match_classes(written.tolist(), fit.true_classes), names)
+    changed = now[now != rows.given]
+    mended = answers.where(answers >= 0).reindex(changed.index).eq(changed, axis=0)
+    return bool(mended.any(axis=1).all())
 
 
 def scored(fit: Fit, options: Namespace) -> tuple[pd.DataFrame, list[Verdict]]:
@@ -80,13 +105,17 @@ def _feature(file: Columns, name: str, role: str) -> pd.Series | None:
 
 
 def _columns(found: pd.DataFrame) -> pd.DataFrame:
-    table = found.add_prefix("p_true_")
+    table = found.add_prefix(PROBABILITY)
     table.insert(0, "corrected", found.idxmax(axis=1))
     return table
 
 
 def _appended(
-    file: Columns, added: pd.DataFrame, source: dict[str, Any], options: Namespace
+    file: Columns,
+    added: pd.DataFrame,
+    source: dict[str, Any],
+    options: Namespace,
+    replaced: Collection[str] = (),
 ) -> pd.DataFrame:
     """The user's columns, but for those that the fit ignored, keep their names; ours give way."""
     ignored = set(map(name_key, source.get("ignored", ())))
@@ -94,8 +123,9 @@ def _appended(
     names = [name for name in file.table.names if name in shown or name_key(name) not in ignored]
     if left_out := [name for name in file.table.names if name not in names]:
         print(f"Left out, as the fit ignored them: {listing(left_out, 60)}. --show keeps them.")
+    names = [name for name in names if name not in replaced]
     own = file.cells(names).reset_index(drop=True)
-    ours = added.rename(columns={name: f"{name} (fit)" for name in own})
+    ours = added.rename(columns={name: name + OURS for name in names})
     table = pd.concat([own, ours.reset_index(drop=True)], axis=1)
     table.attrs["own_columns"] = names
     return table

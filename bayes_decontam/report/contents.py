@@ -12,19 +12,20 @@ import xarray as xr
 
 from bayes_decontam.data.sample import reaches_every_row
 from bayes_decontam.model.assumptions import ASSUMPTIONS
-from bayes_decontam.report.suspects import likeliest_wrong
+from bayes_decontam.report.suspects import beside, likeliest_wrong
 from bayes_decontam.results import wording
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.result import Result
-from bayes_decontam.results.summary import interval
+from bayes_decontam.results.summary import interval, summarise
 from bayes_decontam.sampling.quantities import DRAW_DIMS
 
 FORMAT_VERSION = 2
 # The command line keeps here, as JSON, which file and columns a fit was made from.
 SOURCE = "source"
-IN_JSON = ("summary", "pi", "checks", "risks", "comparison", "slices")
-_TOTALS = ("noise_rate", "contamination", "prevalence", "mean_grade", "remaining_noise_rate")
+IN_JSON = ("summary", "pi", "checks", "risks", "comparison", "slices", "checkers")
+_REMAINING = "remaining_noise_rate"
+_TOTALS = ("noise_rate", "contamination", "prevalence", "mean_grade", _REMAINING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,7 @@ class Contents:
             tables["comparison"] = comparison.reset_index()
         if reaches_every_row(fit.data) and not fit.data.prior_only:
             tables["label_issues"] = likeliest_wrong(fit, most_rows, context)
+        tables |= _on_checkers(fit, context)
         return cls(fit, tables, evaluation, comparison, 0 if context is None else context.shape[1])
 
     def to_json(self) -> str:
@@ -100,6 +102,10 @@ def tables_of(
     tables = {"summary": summary, "checks": _checks(result)}
     if isinstance(result, AboutRows):
         tables["label_issues"] = likeliest_wrong(result, most_rows, context)
+        tables |= _on_checkers(result, context)
+        if result.data.n_verified and _REMAINING in result._posterior:
+            remaining = summarise(result._posterior[[_REMAINING]]).reset_index(names="quantity")
+            tables["summary"] = pd.concat([summary, remaining], ignore_index=True)
     return tables | result._tables()
 
 
@@ -121,6 +127,20 @@ def as_json(result: Result, tables: dict[str, pd.DataFrame], **details: Any) -> 
         table = tables.get(name, pd.DataFrame()).replace([np.inf, -np.inf], np.nan).astype(object)
         document[name] = table.where(table.notna(), None).to_dict("records")
     return json.dumps(document, ensure_ascii=False, allow_nan=False, indent=1) + "\n"
+
+
+def _on_checkers(fit: AboutRows, context: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
+    """Each checker's accuracy and the rows on which they disagree, where there are any."""
+    tables = {}
+    if "checker_accuracy" in fit._posterior:
+        table = _intervals("checker_accuracy", fit._posterior)
+        table.insert(1, "answers", table["checker"].map((fit.data.answers >= 0).sum()))
+        tables["checkers"] = table
+    if len(conflicts := fit.conflicts()):
+        at = fit.data.rows.index.locate(conflicts.index)
+        table = beside(pd.DataFrame({"row": conflicts.index.to_flat_index()}), conflicts)
+        tables["conflicts"] = beside(table, None if context is None else context.iloc[at])
+    return tables
 
 
 def _checks(result: Result) -> pd.DataFrame:

@@ -28,6 +28,8 @@ FILES = (
     "comparison.csv",
     "label_issues.csv",
     "slices.csv",
+    "checkers.csv",
+    "conflicts.csv",
 )
 MOST_ROWS = 100_000
 

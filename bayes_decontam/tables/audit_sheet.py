@@ -1,9 +1,11 @@
 """The sheet of an audit: written to be filled in, and read back after a spreadsheet saved it."""
 
+import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,9 @@ _REMARK = re.compile(
     r"(?i)\W*(ok(ay)?|(in)?correct|right|wrong|yes|no|true|false|same|good|fine|(dis)?agreed?"
     r"|unsure|not sure|unclear|skip(ped)?|todo|n/?a)\W*"
 )
+# A column of the user's own may be named "key" too.
+_KEY = re.compile(r"k[0-9a-f]{8}")
+_ONE_CHECKERS = re.compile(r"(?i)true[ _](.+)")
 
 
 def write_sheet(sheet: pd.DataFrame, folder: Path) -> Path:
@@ -31,8 +36,13 @@ def write_sheet(sheet: pd.DataFrame, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     paths = (folder / f"audit-{number}.csv" for number in count(1))
     path = next(path for path in paths if not path.exists())
-    write_csv(sheet, path, read_back=("row", "given"))
+    write_csv(sheet, path, read_back=("row", "given", "checker"))
     return path
+
+
+def row_key(row: Any, label: Any) -> str:
+    """Stands for a row's label on a blind sheet. The letter keeps it text in a spreadsheet."""
+    return "k" + hashlib.sha256(f"{_key(row)}\n{_key(bare(label))}".encode()).hexdigest()[:8]
 
 
 def read_sheets(
@@ -41,54 +51,81 @@ def read_sheets(
     *,
     classes: pd.Index | None = None,
     encoding: str = "utf-8",
-) -> tuple[pd.Series, list[str]]:
-    """Return the true class by row, and a line about each sheet.
+) -> tuple[list[pd.DataFrame], list[str]]:
+    """Return each sheet's answers, and a line about it. `labels` are today's, by row name.
 
-    `labels` holds the given label by row name. Lines with no answer under ``true`` are not yet
-    checked. ``attrs["planned"]`` says whether every sheet has an audit's column of labels.
+    An answer has a ``row``, ``true``, ``path`` and ``line``. Its ``checker``, and the label that
+    was ``given`` when the sheet was planned, are missing where the sheet does not tell.
     """
     known = find_classes(tally_labels(labels))[0] if classes is None else classes
     names = _Names(known)
-    found: dict[Any, Any] = {}
-    notes, planned = [], True
-    for path in paths:
-        cells = _cells(path, encoding)
-        answers, planned = cells["true"].dropna(), planned and "given" in cells
-        check_label_lengths(answers, f"the column 'true' of {path}")
-        filled = cells.loc[answers.index].fillna("")
-        filled = filled[match_classes(list(map(_unguarded, answers)), known) != BLANK]
-        if filled.empty:
-            raise InputError(f"The column 'true' of {path} is empty. Fill in the true classes.")
-        rows = _row_names(filled["row"], labels.index)
-        for line, cell in filled.to_dict("index").items():
-            where, row = f"Line {line} of {path}", rows.match(cell["row"])
-            true = _class(cell["true"], names, known)
-            if row is None:
-                raise InputError(
-                    f"{where} names the row {cell['row']!r}, which the data do not have. Use the "
-                    "file and the --id that the sheet was made from."
-                )
-            if true is None:
-                true = _new_class(_unguarded(cell["true"]), names, where)
-            if cell.get("given") and not _is_label(cell["given"], labels.at[row], names, known):
-                raise InputError(
-                    f"{where} says that row {cell['row']} has the label {cell['given']!r}, but "
-                    f"the data say {listing([labels.at[row]])}. Use the file that the sheet was "
-                    "made from, with its rows in the same order, and write only under 'true'."
-                )
-            if _key(bare(found.setdefault(row, true))) != _key(bare(true)):
-                raise InputError(
-                    f"{where} gives {cell['true']!r} for row {cell['row']}, which an earlier "
-                    f"line or sheet gives as {listing([found[row]])}. Settle on one."
-                )
-        notes.append(f"{path}: {len(filled):,} of {len(cells):,} rows are verified.")
-        if errors := [cell for cell in answers.drop(filled.index) if is_error(cell)]:
-            notes[-1] += (
-                f" {listing(set(errors))} was read as not checked ({len(errors):,} in all)."
+    read = [_answers(path, labels.index, names, known, encoding) for path in paths]
+    said: dict[Any, list[Any]] = defaultdict(list)
+    for line in chain.from_iterable(lines for lines, _ in read):
+        said[line["row"]].append(line["true"])
+    for line in chain.from_iterable(lines for lines, _ in read):
+        row = line["row"]
+        line["given"] = _label_then(line, labels.at[row], said[row], names, known)
+    columns = ["row", "checker", "true", "given", "path", "line"]
+    sheets = [pd.DataFrame(lines, columns=columns, dtype=object) for lines, _ in read]
+    return sheets, [note for _, note in read]
+
+
+def _answers(
+    path: Path, index: pd.Index, names: "_Names", classes: pd.Index, encoding: str
+) -> tuple[list[dict[Any, Any]], str]:
+    cells = _cells(path, encoding)
+    answers = cells.dropna(subset="true")
+    check_label_lengths(answers["true"], f"the column 'true' of {path}")
+    blank = match_classes(list(map(_unguarded, answers["true"])), classes) == BLANK
+    filled = answers[~blank].fillna("")
+    if filled.empty:
+        raise InputError(f"The column 'true' of {path} is empty. Fill in the true classes.")
+    rows, lines = _row_names(filled["row"], index), []
+    for line, cell in zip(filled.index, filled.to_dict("records"), strict=True):
+        where, row = f"Line {line} of {path}", rows.match(cell["row"])
+        if row is None:
+            raise InputError(
+                f"{where} names the row {cell['row']!r}, which the data do not have. Use the "
+                "file and the --id that the sheet was made from."
             )
-    verified = pd.Series(list(found.values()), pd.Index(list(found)), dtype=object)
-    verified.attrs["planned"] = planned
-    return verified, notes
+        if (true := _class(cell["true"], names, classes)) is None:
+            true = _new_class(_unguarded(cell["true"]), names, where)
+        checker = _unguarded(cell.get("checker", "")) or None
+        lines.append(
+            cell | {"row": row, "true": true, "checker": checker, "path": path, "line": line}
+        )
+    note = f"{path}: {filled.index.nunique():,} of {cells.index.nunique():,} rows are verified."
+    if errors := [cell for cell in answers["true"][blank] if is_error(cell)]:
+        note += f" {listing(set(errors))} was read as not checked ({len(errors):,} in all)."
+    return lines, note
+
+
+def _label_then(
+    line: dict[str, Any], label: Any, answers: list[Any], names: "_Names", classes: pd.Index
+) -> Any:
+    """The label that a line shows or its key stands for, if today's is that or an answer."""
+    row, shown, key = line["row"], line.get("given"), line.get("key", "").lower()
+    (now,) = match_classes([label], classes)
+    if shown:
+        if _is_label(shown, label, names, classes):
+            return label
+        then, claim = _class(shown, names, classes), f"has the label {shown!r}"
+        then = _unguarded(shown) if then is None else then
+    elif _KEY.fullmatch(key):
+        if now >= 0 and row_key(row, classes[now]) == key:
+            return label
+        then = next((name for name in classes if row_key(row, name) == key), None)
+        claim = "has another label, by its key"
+    else:
+        return None
+    if then is None or now < 0 or now not in match_classes(answers, classes):
+        raise InputError(
+            f"Line {line['line']} of {line['path']} says that row {row} {claim}, but the data say "
+            f"{listing([label])}. Use the file that the sheet was made from, with its rows in the "
+            "same order and no label changed but to a checker's answer. Write only under 'true'."
+        )
+    return then
 
 
 def _class(cell: str, names: "_Names", classes: pd.Index) -> Any:
@@ -121,14 +158,23 @@ def _new_class(text: str, names: "_Names", where: str) -> str:
 
 
 def _cells(path: Path, encoding: str) -> pd.DataFrame:
+    """The sheet by line. With a column for each checker, a line comes once for each."""
     try:
-        table = read_table(path, Layout(encoding=encoding), expected="true")
+        table = read_table(path, Layout(encoding=encoding), expected="row")
     except TitleError as title:
         # A sheet's columns are known, so instructions above them leave nothing in doubt.
         layout = Layout(encoding=encoding, header_row=title.header_row)
-        table = read_table(path, layout, expected="true")
-    wanted = ["row", "true", *(["given"] if "given" in map(name_key, table.names) else [])]
-    return pd.DataFrame({c: as_text(table.load(table.find(c, "--verified"))) for c in wanted})
+        table = read_table(path, layout, expected="row")
+
+    def column(name: str) -> pd.Series:
+        return as_text(table.load(table.find(name, "--verified")))
+
+    present = set(map(name_key, table.names))
+    cells = pd.DataFrame({c: column(c) for c in ("row", "given", "key", "checker") if c in present})
+    own = [match for name in table.names if (match := _ONE_CHECKERS.fullmatch(name))]
+    if "true" in present or not own:
+        return cells.assign(true=column("true"))
+    return pd.concat([cells.assign(true=column(match[0]), checker=match[1]) for match in own])
 
 
 class _Names:

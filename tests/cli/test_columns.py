@@ -5,10 +5,11 @@ import pytest
 from command_line import run
 
 import bayes_decontam as bd
-from bayes_decontam.cli import commands
 from bayes_decontam.cli.arguments import build_parser
+from bayes_decontam.cli.checkers import Checkers
 from bayes_decontam.cli.crowd_table import CrowdTable
 from bayes_decontam.cli.selection import Selection
+from bayes_decontam.cli.verified_rows import with_sheets
 from bayes_decontam.data import preparation
 from bayes_decontam.inputs.answers import read_answers
 
@@ -59,7 +60,8 @@ def test_a_sheet_that_overrides_the_verified_column_says_where(tmp_path, capsys)
     flags = ["--label", "y", "--verified-column", "gold", "--verified", str(sheet), "--out", "out"]
     options = build_parser().parse_args(["fit", str(path), *flags])
     file = Selection(options)
-    verified = commands._verified(options, file.labels, file.classes, file)
+    lines = with_sheets(options, file.labels, Checkers(file.classes), file).lines
+    verified = lines.set_index("row")["true"]
     assert verified.to_dict() == {0: "b", 1: "b", 2: "b", 3: "Other", 4: "a", 5: "a"}
     assert "disagree on 1 of the rows (0)" in file.source()["notes"][-1]
     assert file.notes[-1] in capsys.readouterr().out

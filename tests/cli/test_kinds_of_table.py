@@ -99,6 +99,9 @@ def test_a_crowd_is_fitted_alike_from_a_wide_and_a_long_file(table, sim, tmp_pat
     assert run("correct", tmp_path / "after", *flags) == 0
     corrected = pd.read_csv(tmp_path / "corrected.csv", keep_default_na=False)["corrected"]
     assert np.mean(corrected == np.tile(NAMES[sim.true], 3)) > 0.88
+    more = ["--long", "key", "worker", "said", "--draws", 200, "--out", tmp_path / "again"]
+    assert run_without_pictures("crowd", tmp_path / "corrected.csv", *more) == 0
+    assert results(tmp_path / "again")["verified_rows"] == 100
 
 
 def test_a_table_of_counts_is_fitted_as_its_rows(tmp_path, capsys):

@@ -4,19 +4,23 @@ import pandas as pd
 import pytest
 
 from bayes_decontam import InputError
-from bayes_decontam.tables.audit_sheet import read_sheets, write_sheet
+from bayes_decontam.tables.audit_sheet import read_sheets, row_key, write_sheet
 
 LABELS = pd.Series(["cat", "café"] * 1000)
 SHEET = "row,given,true\n1200,cat,café\n3,café,café\n8,cat,\n"
 
 
+def answers(sheets, column="true"):
+    return pd.concat(sheets).set_index("row")[column].to_dict()
+
+
 @pytest.fixture
 def read(tmp_path):
-    def read(*contents, labels=LABELS, encoding="utf-8"):
+    def read(*contents, labels=LABELS, encoding="utf-8", column="true"):
         paths = [tmp_path / f"{number}.csv" for number in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content.encode(encoding))
-        return read_sheets(paths, labels, encoding=encoding)[0].to_dict()
+        return answers(read_sheets(paths, labels, encoding=encoding)[0], column)
 
     return read
 
@@ -52,7 +56,7 @@ def test_other_encodings_and_workbooks(read, tmp_path):
     assert read(SHEET, encoding="cp1252") == {1200: "café", 3: "café"}
     pd.DataFrame({"row": [2, 4], "true": [1.0, None]}).to_excel(tmp_path / "a.xlsx", index=False)
     verified, (note,) = read_sheets([tmp_path / "a.xlsx"], pd.Series([0, 1, 0, 1, 1]))
-    assert verified.to_dict() == {2: 1}
+    assert answers(verified) == {2: 1}
     assert "1 of 2 rows" in note
 
 
@@ -67,7 +71,7 @@ def test_names_that_a_spreadsheet_would_rewrite_are_guarded_and_come_back(tmp_pa
     # Typed as 01, a class is saved as 1.
     written.assign(true=["1", "'=1+1", "@home"] + [None] * 3 + ["01"]).to_csv(path, index=False)
     verified, _ = read_sheets([path], labels)
-    assert verified.to_dict() == {"007": "01", "7": "=1+1", "1-2": "@home", "-x": "01"}
+    assert answers(verified) == {"007": "01", "7": "=1+1", "1-2": "@home", "-x": "01"}
 
 
 def test_a_new_sheet_never_replaces_an_earlier_one(tmp_path):
@@ -77,17 +81,32 @@ def test_a_new_sheet_never_replaces_an_earlier_one(tmp_path):
     assert (tmp_path / "audit-1.csv").read_text(encoding="utf-8") == SHEET
 
 
-def test_sheets_add_up_unless_they_disagree(read):
-    assert read(SHEET, "row,true\n3,café\n8,cat\n") == {1200: "café", 3: "café", 8: "cat"}
-    with pytest.raises(InputError, match=r"Line 2 .* 'cat' for row 3.*'café'"):
-        read(SHEET, "row,true\n3,cat\n")
+def test_a_sheet_may_have_a_column_for_each_checker(read):
+    sheet = "row,true_Ann,True Bob\n0,cat,\n1,,cat\n"
+    assert read(sheet, column="checker") == {0: "Ann", 1: "Bob"}
+
+
+@pytest.mark.parametrize("column", ["given", "key"])
+def test_a_sheet_tells_the_label_from_before_it_was_mended(read, column):
+    def sheet(true, label="café"):
+        return f"row,true,{column}\n0,{true},{label if column == 'given' else row_key(0, label)}\n"
+
+    assert read(sheet("café", "cat"), column="given") == {0: "cat"}
+    assert read(sheet("cat"), column="given") == {0: "café"}
+    assert read(sheet("cat"), sheet("café"), column="given") == {0: "café"}
+    with pytest.raises(InputError, match=r"Line 2 .* row 0 .* the data say 'cat'"):
+        read(sheet("café"))
+
+
+def test_a_users_own_key_tells_nothing(read):
+    assert read("row,true,key\n0,cat,A-17\n", column="given") == {0: None}
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (SHEET.replace("1200", "2000"), "Line 2 .* the row '2000'"),
-        (SHEET.replace("1200", "1201"), "row 1201 has the label 'cat', but the data say 'café'"),
+        (SHEET.replace("3,", "4,"), "row 4 has the label 'café', but the data say 'cat'"),
         (SHEET.replace("8,cat,", "8,cat,ok"), "Line 4 .* 'ok' as the true class"),
         (SHEET.replace("8,cat,", "8,cat,cta"), "Line 4 .* 'cta' as the true class"),
         ("row,given,true\n8,cat,\n", "'true' .* is empty"),

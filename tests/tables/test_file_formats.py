@@ -331,8 +331,8 @@ def test_parquet_rows_keep_their_stored_index_through_an_audit(read, tmp_path, i
     if index.dtype.kind == "i" or index.name:
         assert list(names) == list(index)
     sheet = pd.DataFrame({"row": names[[1]], "given": "oak", "true": "elm"})
-    verified, _ = read_sheets([write_sheet(sheet, tmp_path)], selection.labels)
-    assert names.get_indexer(verified.index).tolist() == [1]
+    (verified,), _ = read_sheets([write_sheet(sheet, tmp_path)], selection.labels)
+    assert names.get_indexer(verified["row"].tolist()).tolist() == [1]
     assert_clean(selection, FRAME.set_axis(names))
 
 
