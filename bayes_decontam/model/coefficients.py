@@ -95,8 +95,8 @@ def shape_of_errors(
     # What the class-conditional posterior leaves open about each label, and lastly the sharpness.
     unsure = prior["first_stage_root"] @ free["first_stage_normal"]
     general = prior["weight_mean"][:, None] + prior["weight_root"] @ free["weight_normal"]
-    weights = departure * general + (1 - departure) * prior["class_conditional"][:, None]
-    weights = weights + unsure[-1] * prior["sharpness"][:, None]
+    weights = prior["class_conditional"][:, None] + unsure[-1] * prior["sharpness"][:, None]
+    weights = departure * general + (1 - departure) * weights
 
     log_scale = prior["log_scale"][..., None]
     scale = math.exp(log_scale[0] + log_scale[1] * free["scale_normal"])

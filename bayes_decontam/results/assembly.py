@@ -56,6 +56,7 @@ _OF_CLASS_CONDITIONAL_NOISE = (
     *("verified_rows", "predictive_fit", "ladder_order"),
     *("irreducibility", "prior_sensitivity", "flows"),
 )
+_OF_ONE_RUN = ("earlier_prior", "only_suspects", "verified_fit")
 _PRIOR_ONLY = Verdict(
     "signal",
     "fail",
@@ -204,11 +205,16 @@ def _unverified(truth: TrueClasses) -> TrueClasses:
     return truth.given(replace(data, rows=rows, marks={}, checks=None), sampling)
 
 
+def still_true(earlier: Iterable[Verdict]) -> list[Verdict]:
+    """Without the verdicts on an earlier run of the truth model."""
+    return [verdict for verdict in earlier if verdict.name not in _OF_ONE_RUN]
+
+
 def finished(
     truth: TrueClasses, first: Groups, earlier: Iterable[Verdict]
 ) -> tuple[Groups, tuple[Verdict, ...]]:
     """The groups and verdicts of a `Fit`, from those of its first stage."""
-    data, groups, found = truth.data, dict(first), [*earlier, *truth.data.findings]
+    data, groups, found = truth.data, dict(first), [*still_true(earlier), *truth.data.findings]
     if first:
         groups["posterior"] = with_class_conditional_totals(first["posterior"], truth)
     if truth.noise == "hard-cases":
@@ -218,7 +224,6 @@ def finished(
         found += [v if first else replace(v, name=v.name.removeprefix("truth_")) for v in own]
     groups["posterior"] = with_remaining(groups["posterior"], truth)
     verdicts = {verdict.name: verdict for verdict in [*found, _on_verified_rows(truth)]}
-    verdicts.pop("earlier_prior", None)
     if not data.scored:
         verdicts.pop("signal", None)
         verdicts |= {"signal": _PRIOR_ONLY} if data.prior_only else {}

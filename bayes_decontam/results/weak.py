@@ -17,7 +17,7 @@ from bayes_decontam.data.verified import with_verified
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Assumptions, Noise, NoiseModel
 from bayes_decontam.results import wording
 from bayes_decontam.results.about_rows import AboutRows
-from bayes_decontam.results.assembly import Groups, with_truth_model
+from bayes_decontam.results.assembly import Groups, still_true, with_truth_model
 from bayes_decontam.results.result import probability_table
 from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.truth import label_issues as by_row
@@ -72,8 +72,9 @@ class WeakFit(AboutRows):
             if cls._rate_name in groups["posterior"]:
                 groups["posterior"] = with_remaining(groups["posterior"], truth, cls._rate_name)
         own += [verdict for verdict in data.findings if verdict.name in _ON_VERIFIED_ROWS]
-        found = {each.name: each for each in [*earlier, cls._on_verified_rows(data), *own]}
-        found.pop("earlier_prior", None)
+        found = {
+            each.name: each for each in [*still_true(earlier), cls._on_verified_rows(data), *own]
+        }
         if noise == "hard-cases":
             allowed = ["independence"] + ["identification"] * bool(data.n_verified)
             found = wording.allowed_for(found, allowed)

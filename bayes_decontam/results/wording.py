@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from bayes_decontam.results.fit import Fit
 
 _CHECKERS = 5
+_READINGS = ("mended", "picked", "only_suspects")
 _UNSETTLED = "The computation has not settled, so another run may give other figures."
 _MISFIT = "The labels do not behave as class-conditional noise would, so doubt the figures for it."
 TECHNICAL = {
@@ -91,7 +92,7 @@ def on_verified_rows(fit: AboutRows) -> list[str]:
     if not fit.data.n_verified:
         return []
     posterior, n_rows = fit.idata["posterior"].to_dataset(), fit.data.counts.sum()
-    lines = [f"{v.message} {v.remedy}" for v in fit.verdicts if v.name in ("mended", "picked")]
+    lines = [f"{v.message} {v.remedy}" for v in fit.verdicts if v.name in _READINGS]
     checkers = "Each verified row has one checker, who is taken to be right."
     if (accuracy := posterior.get("checker_accuracy")) is not None:
         worst = accuracy.sortby(accuracy.mean(("chain", "draw"))).isel(checker=slice(_CHECKERS))

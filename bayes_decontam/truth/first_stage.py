@@ -14,6 +14,8 @@ _MOST_DIRECTIONS = 16
 _IDENTIFYING_VOTES = 2
 # In log odds. No real noise is class-conditional to a finer degree.
 _LEAST_HALF_WIDTH = 0.3
+# The first stage sees only cells, so it may be too sure of single rows, or not sure enough.
+_SHARPNESS_DEVIATION = 0.6
 # The shares of other classes in a top rung at which `irreducibility` is a note, and fails.
 _TOP_IMPURITY = 0.02, 0.08
 
@@ -56,13 +58,11 @@ def uncertainty(data: Data, items: Evidence, first: FirstStage | None) -> FloatA
     n_classes = len(data.classes)
     if data.shortlisted:
         # So many labels' own errors cancel, and what they share is in the rate.
-        return np.zeros((n_classes + 1, 1))
-    n_directions = min(n_classes + 1, _MOST_DIRECTIONS)
+        return np.append(np.zeros(n_classes), _SHARPNESS_DEVIATION)[:, None]
     rows = np.bincount(items.given, items.sizes, n_classes)
     variance = np.bincount(items.given, items.sizes * _spread(_wrong(items)), n_classes) + 0.25
     if not isinstance(first, Draws):
-        deviation = np.sqrt(_variance_from_votes(variance))[:, None]
-        return np.pad(np.eye(n_classes, n_directions) * deviation, ((0, 1), (0, 0)))
+        return _root(np.diag(np.append(_variance_from_votes(variance), 0)))
     right = 1 - first.contamination
     response = np.maximum(variance / (rows + 1), right.std(axis=0) / 2)
     # More noise goes with sharper classes, which take a part of the shift in the rate.
@@ -72,8 +72,13 @@ def uncertainty(data: Data, items: Evidence, first: FirstStage | None) -> FloatA
     gain = items.sizes * items.after[own] * (logs[own] - (items.after * logs).sum(axis=1))
     gain = np.bincount(items.given, gain, n_classes) / (rows + 1)
     shift = np.hstack([(right - right.mean(axis=0) - sharpness * gain) / response, sharpness])
-    values, vectors = np.linalg.eigh(shift.T @ shift / len(shift))
-    return np.asarray((vectors * np.sqrt(np.maximum(values, 0)))[:, -n_directions:])
+    return _root(shift.T @ shift / len(shift))
+
+
+def _root(covariance: FloatArray) -> FloatArray:
+    covariance[-1, -1] += _SHARPNESS_DEVIATION**2
+    values, vectors = np.linalg.eigh(covariance)
+    return np.asarray((vectors * np.sqrt(np.maximum(values, 0)))[:, -_MOST_DIRECTIONS:])
 
 
 def signals(

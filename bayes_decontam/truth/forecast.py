@@ -126,7 +126,7 @@ class Planner:
             wanted = strata.unverified @ self._priority * _UNANIMOUS_SHARE / (1 - _UNANIMOUS_SHARE)
             self._priority += priority * wanted / max(strata.unverified @ priority, 1e-12)
         self._priority *= strata.unverified > 0
-        if target == "noise_rate":
+        if target in ("noise_rate", "prevalence", "recall"):
             given, mass = items.given[strata.first], self._priority * strata.unverified
             by_label = np.bincount(given, mass)
             least = _EVEN_SHARE * mass.sum() / len(by_label)

@@ -23,7 +23,7 @@ from bayes_decontam.truth import inference, logit
 from bayes_decontam.truth.design import Coefficients, Term, Terms
 from bayes_decontam.truth.evidence import Evidence, chance_wrong
 from bayes_decontam.truth.prior import Free, Prior
-from bayes_decontam.truth.readings import Reading, readings_of
+from bayes_decontam.truth.readings import ONLY_SUSPECTS, Reading, only_suspects, readings_of
 from bayes_decontam.truth.strata import Beliefs, Strata
 from bayes_decontam.truth.terms import terms_for
 
@@ -64,7 +64,7 @@ class TruthModel:
         self.terms = Terms(terms_for(data, evidence), assumptions.pure)
         self.prior = Prior(data, evidence, self.terms, first, assumptions)
         self.checked = evidence.checked
-        self.readings = readings_of(data)
+        self.readings = readings_of(data, evidence)
         self._sampling, self._progressbar = sampling, progressbar
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -125,7 +125,8 @@ class TruthModel:
             {"posterior": watched, "sample_stats": self.drawn.sample_stats}
         )
         verdict = convergence_verdict(tree, map(str, watched.data_vars))
-        return [replace(verdict, name="truth_convergence")]
+        suspects = [ONLY_SUSPECTS] * only_suspects(self.evidence)
+        return [replace(verdict, name="truth_convergence"), *suspects]
 
     @cached_property
     def typical(self) -> Coefficients:
@@ -226,7 +227,7 @@ class TruthModel:
         if others:
             raise InputError(
                 "This posterior spans several readings of the verified rows, each with a model of "
-                "its own. Fit again with picked= to say which is right."
+                "its own. The printout says what settles it, such as picked=."
             )
         own = [*self.terms.weights, *self.terms.effects, *further]
         prior = replace(self.prior, terms=Terms(own, self.prior.assumptions.pure))

@@ -25,6 +25,9 @@ _MOST_CROSSED_LEVELS = 5000
 _RECURRING = 3
 # The scales of effects that the public sets say nothing about.
 _NEW_CLASS, _GROUP, _CLASSIFIER, _CLASSIFIER_CASE = (2.5, 0.3), (0.7, 0.8), (1.5, 0.3), (0.8, 0.3)
+_RARITY = 2.0, 0.3
+# With tails so long that verified rows can set one slice apart from all the others.
+_SURPRISE = (0.25, 0.4), 1.4
 
 
 def terms_for(data: Data, evidence: Evidence) -> list[Term]:
@@ -35,11 +38,10 @@ def terms_for(data: Data, evidence: Evidence) -> list[Term]:
 
 def _labels(data: Data, evidence: Evidence) -> Iterator[Term]:
     given, new = list(data.classes), list(data.new_classes)
-    n_given, pairs = len(given), _pairs(evidence)
+    n_given, pairs, shares = len(given), _pairs(evidence), _label_shares(data)
     yield Weight("class_conditional", lambda items: np.log(items.informed + 1e-7), (0, 0))
     if evidence.labels_alone:
-        shares = _label_shares(data)[None]
-        yield Weight("share", lambda items: _log_by_column(items, shares))
+        yield Weight("share", lambda items: _log_by_column(items, shares[None]))
     yield Effect("label", {"given": given}, lambda items: _on_label(items, items.given))
 
     def by_class(items: Evidence) -> list[Entries]:
@@ -51,7 +53,12 @@ def _labels(data: Data, evidence: Evidence) -> Iterator[Term]:
     def by_pair(items: Evidence) -> list[Entries]:
         return [Entries.on_every_class(items, pairs[items.given[:, None], items.classes])]
 
+    def by_rarity(items: Evidence) -> list[Entries]:
+        return _on_label(items, 0, np.minimum(np.log(n_given * shares) + 1, 0)[items.given])
+
     yield Effect("class", {"class": given}, by_class)
+    # A few slips on a common class swamp a rare label, and leave the common one nearly clean.
+    yield Effect("rarity", {}, by_rarity, _RARITY)
     if new:
         yield Effect("new_class", {"new_class": new}, by_new_class, _NEW_CLASS)
     in_order = np.argwhere(pairs >= 0)[np.argsort(pairs[pairs >= 0])]
@@ -149,10 +156,15 @@ def _slices(data: Data, evidence: Evidence) -> Iterator[Term]:
     def by_class(items: Evidence) -> list[Entries]:
         return [Entries.on_every_class(items, _slice(items)[:, None] * n_true + items.classes)]
 
+    def by_label(items: Evidence) -> list[Entries]:
+        return _on_label(items, _slice(items) * len(shares) + items.given)
+
     yield Weight("slice_share", lift)
     yield Effect("slice", {"slice": slices}, lambda items: _on_label(items, _slice(items)))
     if len(slices) * n_true <= _MOST_CROSSED_LEVELS:
         yield Effect("slice_class", {"slice": slices, "true": list(data.true_classes)}, by_class)
+        coords = {"slice": slices, "given": list(data.classes)}
+        yield Effect("slice_label", coords, by_label, *_SURPRISE)
 
 
 def _groups(data: Data, evidence: Evidence) -> Iterator[Term]:

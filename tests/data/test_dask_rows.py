@@ -12,9 +12,9 @@ import bayes_decontam as bd
 from bayes_decontam._base.grouping import group
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.data import sample
-from bayes_decontam.data.verified import with_verified
 from bayes_decontam.data.dask_rows import redrawn
 from bayes_decontam.data.preparation import prepare
+from bayes_decontam.data.verified import with_verified
 from bayes_decontam.report.suspects import likeliest_wrong
 from bayes_decontam.truth import by_partition, sampling_error
 from bayes_decontam.truth.classes import TrueClasses

@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from bayes_decontam._base.verdicts import Checks, InputError
-from bayes_decontam.data.verified import with_verified
 from bayes_decontam.data.predictions import read_predictions
 from bayes_decontam.data.preparation import prepare
+from bayes_decontam.data.verified import with_verified
 from bayes_decontam.inputs.labels import class_position, encode_labels
 from bayes_decontam.inputs.scores import read_scores
 from bayes_decontam.simulation import simulate

@@ -11,8 +11,8 @@ from truths import truth_of
 
 import bayes_decontam as bd
 from bayes_decontam._base.verdicts import DecontaminationWarning, InputError
-from bayes_decontam.data.verified import with_verified
 from bayes_decontam.data.sample import taken
+from bayes_decontam.data.verified import with_verified
 from bayes_decontam.simulation import plant_flips
 from bayes_decontam.truth.evaluation import compare, evaluate
 
