@@ -13,7 +13,7 @@ from benchmarks.common import Options
 
 HERE = Path(__file__).parent
 PAGES = HERE.parent / "docs" / "benchmarks"
-_SHARED = {"__main__", "common", "peers", "planted_sets", "real_sets"}
+_SHARED = {"__main__", "common", "peers", "planted_sets", "real_sets", "verified_cases"}
 TOPICS = sorted(
     module.name
     for module in pkgutil.iter_modules([str(HERE)])

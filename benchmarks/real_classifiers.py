@@ -12,14 +12,11 @@ or text. Every classifier is out of fold.
 - **Paired differences** are among the scorer, the neighbours and naive Bayes, after 200 rows from
   `plan_audit(target="compare")`. PPI++ is GLIDE's, on 200 random rows among those where the three
   disagree.
-- **ROC AUC** is the scorer's, averaged over the classes, after 200 rows from `plan_audit`. "Alone"
-  is the width of the central 90% of its values on 200 random rows.
 """
 
 from itertools import combinations
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -65,11 +62,6 @@ def accuracies(fit, case, predictions):
     }
 
 
-def random_rows(case, count):
-    rng = np.random.default_rng(0)
-    return [rng.permutation(len(case.true)) < 200 for _ in range(count)]
-
-
 def differences(fit, case, predictions, seeds):
     right = np.array([each == case.true for each in predictions.values()], dtype=float)
     agrees = np.array([each == case.given for each in predictions.values()], dtype=float)
@@ -92,27 +84,6 @@ def differences(fit, case, predictions, seeds):
     return {"audits": str(len(seeds)), "covered": covered, "width": width, "ratio": width / rival}
 
 
-def roc_auc(fit, case, seeds):
-    def measured(rows):
-        judged = [c for c in range(case.n_classes) if 0 < np.mean(case.true[rows] == c) < 1]
-        return np.mean([roc_auc_score(case.true[rows] == c, case.scores[rows, c]) for c in judged])
-
-    ends = []
-    for seed in seeds:
-        drawn = flat_draws(audited(fit, case, 200, seed)[0].evaluate(case.scores), "roc_auc")
-        ends.append(interval(drawn.reshape(len(drawn), -1).mean(axis=1)))
-    truth, width = measured(slice(None)), np.ptp(ends, axis=1).mean()
-    alone = np.ptp(interval([measured(rows) for rows in random_rows(case, 100)]))
-    covered = holds(np.transpose(ends), truth).mean()
-    return {
-        "audits": str(len(seeds)),
-        "true": truth,
-        "covered": covered,
-        "width": width,
-        "ratio to alone": width / alone,
-    }
-
-
 def measured(options, name):
     case, seeds = with_scores(options, unaided(options, name)), options.replicates(10)
     predictions = classifiers(options, case)
@@ -127,7 +98,6 @@ def measured(options, name):
         "An imitator of the labeller, with nothing verified": imitation(fit, case, rival),
         **unverified,
         "Paired differences in accuracy": differences(informed, case, predictions, seeds),
-        "ROC AUC": roc_auc(fit, case, seeds),
     }
 
 

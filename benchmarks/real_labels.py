@@ -4,8 +4,9 @@ Twenty-eight public sets whose labels come from people, judges or rules, and who
 known. True classes reach a fit only as the verified rows of an audit. The model's terms and the
 form of its [prior](truth_prior.md) were chosen with 21 of them in view, and each of those is fitted
 with a prior learnt without it and its relatives. The 7 *later sets* are fitted with a prior learnt
-without any of them. They had no say in the model, but that `drug_labels`, whose scorer is very
-weak, led to believing only the lower end of κ̂.
+without any of them. Their only say in the model is that `drug_labels`, whose scorer is very weak,
+led to believing only the lower end of κ̂, and that `wmt_ted` and `pico_tokens` were among eight sets
+on which the sampler and the least width of the first stage's rate were tried.
 
 - **Evidence.** At most 6,000 rows. Eight sets have scores: the published ones for `cifar10h`, and
   otherwise five-fold logistic regressions on the given labels, over features or TF-IDF. The rest
@@ -21,8 +22,6 @@ weak, led to believing only the lower end of κ̂.
 - **Planted flips** are random, and there the class-conditional model is right. Their seeds are not
   those that the prior learnt from. "Corrected" is the share of `corrected_labels()` that is wrong.
 """
-
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -43,8 +42,7 @@ from benchmarks.common import (
 from benchmarks.real_sets import LATER, QUICK, REAL, audited, real_case
 from benchmarks.truth_prior import held_out
 
-# Audits a set, by their size.
-AUDITS = {200: 10, 50: 3}
+AUDITS = 10
 
 
 def unverified(fit, case):
@@ -131,22 +129,21 @@ def planted(options):
     return pd.DataFrame([{"replicates": str(len(found)), **found.mean()}])
 
 
-def measured(options, name, sizes=AUDITS):
+def measured(options, name):
     case = real_case(options, name)
     fit = bd.decontaminate(case.given, **case.arguments, **QUICK)
-    lines, updated = {"The noise rate with nothing verified": unverified(fit, case)}, {}
-    for n, full in sizes.items():
-        line, updated[n] = audits(fit, case, n, options.replicates(full))
-        lines[f"The noise rate after {n:,} rows"] = line
-    return lines | {
-        "Π after 200 rows": pi_errors(updated[200], case),
-        "Wrong labels by row": rankings(fit, updated[200][0], case),
+    line, updated = audits(fit, case, 200, options.replicates(AUDITS))
+    return {
+        "The noise rate with nothing verified": unverified(fit, case),
+        "The noise rate after 200 rows": line,
+        "Π after 200 rows": pi_errors(updated, case),
+        "Wrong labels by row": rankings(fit, updated[0], case),
     }
 
 
 def run(options):
     tables = tables_by_set(held_out(options, REAL, measured))
-    later = held_out(options, LATER, partial(measured, sizes={200: AUDITS[200]}), together=True)
+    later = held_out(options, LATER, measured, together=True)
     later = {
         f"Later sets: {k[0].lower()}{k[1:]}": v
         for k, v in tables_by_set(later).items()

@@ -15,7 +15,7 @@ SHARED_NORMALS = 3
 # In log odds: a typical checker slips on 6% of rows, and on 1.4% to 22% nine times in ten.
 _TYPICAL, _BETWEEN_TASKS, _BETWEEN_CHECKERS = -2.75, 0.9, 0.5
 # The mean and deviation of the shared errors' log odds, counted from the slips'.
-_MISSED, _IMAGINED = (1.4, 1.3), (-2.5, 0.9)
+_MISSED, _IMAGINED = (0.2, 1.3), (-2.0, 0.9)
 
 
 class Errors(NamedTuple):
@@ -32,9 +32,13 @@ class Errors(NamedTuple):
     missed: Any
     imagined: Any
 
+    def misled(self, noise_rate: Any) -> Any:
+        """The share of rows that mislead all the checkers."""
+        return noise_rate * self.missed + (1 - noise_rate) * self.imagined
+
     def accuracy(self, noise_rate: Any, n_classes: int) -> Any:
         """The share of all rows on which each checker would name the true class."""
-        misled = noise_rate * self.missed + (1 - noise_rate) * self.imagined
+        misled = self.misled(noise_rate)
         return (1 - misled) * (1 - self.slip) + misled * self.slip / (n_classes - 1)
 
 

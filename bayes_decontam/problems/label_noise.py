@@ -96,7 +96,8 @@ def decontaminate(
         A row is an index label for pandas input, and a position otherwise. A class that no
         row was given becomes a true class. A DataFrame has a column for each checker, or the
         columns ``row``, ``true`` and perhaps ``checker``. Once a row has two answers, the model
-        allows for the checkers' errors.
+        allows for the checkers' errors. A column ``given`` has the labels as they were when
+        checked, and these take the place of any that were mended since.
     picked : {"auto", "random", "evidence", "true-class"}, default "auto"
         How the verified rows were chosen: at random; by labels, scores or all else that the fit
         sees, as an audit plan does; or so many of each true class. With "auto", the interval spans

@@ -173,7 +173,8 @@ class AboutRows(Result):
         """The verified rows on which checkers disagree, with each checker's answer."""
         codes = self.data.answers
         differ = codes[codes.where(codes >= 0).nunique(axis=1) > 1]
-        return differ.map(lambda code: self.true_classes[code] if code >= 0 else None)
+        names = np.array([*self.true_classes, None, None], dtype=object)
+        return pd.DataFrame(names[differ.to_numpy(int)], differ.index, differ.columns, dtype=object)
 
     def label_probabilities(self) -> pd.DataFrame:
         """By row: the probability of each true class, given all that is known of the row."""

@@ -20,6 +20,7 @@ from bayes_decontam._base.verdicts import (
     warn_of_failures,
 )
 from bayes_decontam.data import Data
+from bayes_decontam.data.mending import refuse_mended
 from bayes_decontam.data.picking import Picked, with_picking
 from bayes_decontam.data.verified import with_verified
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Assumptions, NoiseModel
@@ -214,6 +215,7 @@ class Fit(AboutRows):
         doubts only those whose true classes are exactly balanced.
         """
         data, assumptions = with_verified(self.data, verified), self.assumptions
+        refuse_mended(data, verified, "Pass today's labels and these rows to decontaminate.")
         if picked != "auto" or assumptions.noise != "class-conditional":
             data = with_picking(data, picked, self.data)
         assumptions.check_verified(data)

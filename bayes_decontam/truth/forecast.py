@@ -11,6 +11,8 @@ from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.grouping import summing
 from bayes_decontam._base.limits import check_matrix
 from bayes_decontam.data import UNVERIFIED
+from bayes_decontam.model.checkers import errors_of
+from bayes_decontam.model.coefficients import NUMPY
 from bayes_decontam.truth.margins import margins
 from bayes_decontam.truth.model import TruthModel
 
@@ -28,7 +30,7 @@ _SURPRISE_VARIANCE = 0.005
 # each one's own accuracy would rest on the prior.
 _UNANIMOUS_SHARE = 0.15
 # Every label gets at least this part of an even share of the rows, or a rare one is never seen.
-_EVEN_SHARE = 0.25
+_EVEN_SHARE = 1 / 3
 _WIDTH_IN_DEVIATIONS = 2 * ndtri(0.95)
 
 
@@ -112,6 +114,12 @@ class Planner:
         self._widths = np.ptp(np.quantile(self._values, [0.05, 0.95], axis=2), axis=0)
         self.current_width = width or float(self._widths.max())
 
+        # No number of further rows would show the errors that checkers share.
+        self._shared = 0.0
+        if items.checkers is not None:
+            errors = errors_of(model.drawn.coefficients.checker_normal, NUMPY)
+            self._shared = float(errors.misled(np.median(model.drawn.rates[0])).var())
+
         self._probabilities = beliefs.draw(slice(None, None, _FORECAST_STEP))
         variance = sum(np.median(each, axis=1) for each in self._variances())
         bears = (variance > 1e-20) & (strata.unverified > 0)
@@ -175,7 +183,9 @@ class Planner:
         )
         sampled = spread.T @ variance
         of_rates = sampled * of_rates / np.maximum(sampled + of_rates, 1e-300)
-        widths = _WIDTH_IN_DEVIATIONS * np.sqrt(of_rates + self._design_effect * left.T @ variance)
+        widths = _WIDTH_IN_DEVIATIONS * np.sqrt(
+            self._shared + of_rates + self._design_effect * left.T @ variance
+        )
         summary = np.quantile(widths, [0.5, 0.1, 0.9], axis=1)
         return np.minimum.accumulate(np.minimum(summary, self.current_width), axis=1)
 
