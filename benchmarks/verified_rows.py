@@ -23,7 +23,6 @@ audits of 200 rows against GLIDE, and each is fitted with a prior learnt without
 """
 
 from functools import partial
-from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -102,7 +101,8 @@ def rounds(options, name):
     def rival_width(n):
         return np.mean([np.ptp(peers.stratified(wrong, case.doubt, n, seed)) for seed in range(20)])
 
-    rival = next(n for n in count(ROUND, ROUND) if rival_width(n) <= GOAL)
+    sizes = range(ROUND, len(wrong), ROUND)
+    rival = next((n for n in sizes if rival_width(n) <= GOAL), len(wrong))
     for seed in options.replicates(2):
         fit = first
         while np.ptp(cases.ends(fit)) > GOAL:
