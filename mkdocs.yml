@@ -58,6 +58,7 @@ nav:
       - benchmarks/index.md
       - benchmarks/example.md
       - benchmarks/real_labels.md
+      - benchmarks/verified_rows.md
       - benchmarks/real_classifiers.md
       - benchmarks/real_training.md
       - benchmarks/judges.md

@@ -222,7 +222,7 @@ def test_older_format_1_fit_opens_whole(tmp_path):
 
 def test_format_3_fit_opens_whole(tmp_path):
     fit = opened_whole(RELEASES[0].with_name("labels-format-3.nc"), "unmoved", tmp_path)
-    assert (fit.data.n_verified, list(fit.data.marks["undecided"])) == (40, [40])
+    assert (fit.data.n_verified, list(fit.conflicts().index)) == (40, [0])
 
 
 def test_format_1_fit_of_counts_alone_opens_whole(tmp_path):

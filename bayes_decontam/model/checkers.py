@@ -12,8 +12,8 @@ from bayes_decontam.model.coefficients import Math
 SHARED_NORMALS = 3
 """The standard normals before each checker's own."""
 
-# In log odds: a typical checker slips on 6% of rows, and on 1.4% to 22% nine times in ten.
-_TYPICAL, _BETWEEN_TASKS, _BETWEEN_CHECKERS = -2.75, 0.9, 0.5
+# In log odds: a typical checker slips on 6% of rows, and on 1.7% to 19% nine times in ten.
+_TYPICAL, _BETWEEN_TASKS, _BETWEEN_CHECKERS = -2.75, 0.8, 0.7
 # The mean and deviation of the shared errors' log odds, counted from the slips'.
 _MISSED, _IMAGINED = (0.2, 1.3), (-2.0, 0.9)
 

@@ -146,8 +146,8 @@ class Design:
     def logits(self, drawn: Coefficients) -> FloatArray:
         """Before any checker's answer, with shape (items, columns, draws)."""
         total = self.effects @ drawn.effects.astype(np.float32)
-        total += self.main.reshape(len(total), -1) @ drawn.weights.astype(np.float32)
-        total = total.reshape(*self.offset.shape, -1)
+        total += self.main.reshape(-1, len(drawn.weights)) @ drawn.weights.astype(np.float32)
+        total = total.reshape(*self.offset.shape, len(drawn))
         total += self.offset[..., None]
         total[self.is_label] += drawn.by_label[self.given]
         return np.asarray(total)

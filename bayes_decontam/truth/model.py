@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import FloatArray, IntArray, normalise
 from bayes_decontam._base.grouping import summing
 from bayes_decontam._base.verdicts import InputError, Verdict
 from bayes_decontam.data import UNVERIFIED, Data
@@ -78,7 +78,8 @@ class TruthModel:
         sampling, rng = self._sampling, np.random.default_rng([self._sampling.seed, 1])
         (free, stats), *others = (self._given(each, rng) for each in self.readings)
         # Each draw is from one of the readings, so that the interval spans them all.
-        reading = rng.integers(len(self.readings), size=sampling.draws * sampling.chains)
+        chances = normalise(np.array([each.weight for each in self.readings]))
+        reading = rng.choice(len(chances), sampling.draws * sampling.chains, p=chances)
         for number, (own, own_stats) in enumerate(others, 1):
             free = {name: np.where(reading == number, own[name], free[name]) for name in free}
             if stats is not None and own_stats is not None:
@@ -104,7 +105,7 @@ class TruthModel:
         """Whether every verified row is certain and counts, and was picked by what the fit saw."""
         if self.evidence.checkers is not None:
             return False
-        (counted, by_true_class), *others = self.readings
+        (counted, by_true_class, _), *others = self.readings
         return not (others or len(by_true_class)) and len(counted) == len(self.checked)
 
     def _coords(self, terms: Terms) -> dict[str, Sequence[str]]:

@@ -13,6 +13,8 @@ from bayes_decontam.truth.evidence import Evidence
 
 # Labels that are perfect on some rows are given up once other rows make that so unlikely.
 _REFUTED = 0.01
+# Rows that were picked by their labels seldom come out with just as many of each true class.
+_EVEN_ODDS = 9.0
 # An audit plan of this many rows all but surely has a safe-looking one.
 _FEWEST_SUSPECTS = 30
 # Beyond any normal score, so that every contested row counts as more doubtful than the others.
@@ -32,6 +34,7 @@ class Reading(NamedTuple):
 
     counted: IntArray
     by_true_class: IntArray
+    weight: float = 1.0
 
 
 def only_suspects(items: Evidence) -> bool:
@@ -52,5 +55,11 @@ def readings_of(data: Data, items: Evidence) -> list[Reading]:
     right = np.mean((data.verified == rows.given)[others]) if others.any() else 1.0
     counted = [verified] * bool(right ** mended.sum() > _REFUTED) + [others] * bool(mended.any())
     counted += [np.zeros_like(verified)] * (only_suspects(items) and not mended.all(where=verified))
-    by_class = [stated] + [stated | suspected] * bool(suspected.any())
-    return [Reading(*map(np.flatnonzero, (a, a & b))) for a, b in product(counted, by_class)]
+    by_class = [(stated, 1.0)]
+    if suspected.any():
+        even = np.ptp(np.bincount(data.verified[suspected], minlength=len(data.classes))) <= 1
+        by_class.append((stated | suspected, _EVEN_ODDS if even else 1.0))
+    return [
+        Reading(np.flatnonzero(rows), np.flatnonzero(rows & picked), weight)
+        for rows, (picked, weight) in product(counted, by_class)
+    ]

@@ -25,7 +25,7 @@ _MOST_CROSSED_LEVELS = 5000
 _RECURRING = 3
 # The scales of effects that the public sets say nothing about.
 _NEW_CLASS, _GROUP, _CLASSIFIER, _CLASSIFIER_CASE = (2.5, 0.3), (0.7, 0.8), (1.5, 0.3), (0.8, 0.3)
-_RARITY = 2.0, 0.3
+_RARITY = 1.7, 0.3
 # With tails so long that verified rows can set one slice apart from all the others.
 _SURPRISE = (0.25, 0.4), 1.4
 
@@ -54,7 +54,7 @@ def _labels(data: Data, evidence: Evidence) -> Iterator[Term]:
         return [Entries.on_every_class(items, pairs[items.given[:, None], items.classes])]
 
     def by_rarity(items: Evidence) -> list[Entries]:
-        return _on_label(items, 0, np.minimum(np.log(n_given * shares) + 1, 0)[items.given])
+        return _on_label(items, 0, np.minimum(np.log(n_given * shares), 0)[items.given])
 
     yield Effect("class", {"class": given}, by_class)
     # A few slips on a common class swamp a rare label, and leave the common one nearly clean.

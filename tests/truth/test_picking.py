@@ -101,3 +101,38 @@ def test_bad_requests_are_refused(sim):
     stated = {"verified": {0: 0}, "picked": "true-class", "noise": "class-conditional"}
     with pytest.raises(bd.InputError, match="Leave noise out"):
         bd.decontaminate(sim.labels, scores=sim.scores, **stated)
+
+
+def test_an_audit_can_aim_at_a_class():
+    given, true = judged(0, 10_000, 0.005, (0.02, 0.8))
+    fit = bd.decontaminate(given, **QUICK)
+    plan = fit.plan_audit(100, target="precision", true_class=1)
+    assert set(plan.given) == {1}
+    precision = ends(fit.update(true[plan.rows]), "pi", 0.99)[:, 1, 1]
+    assert holds(precision, true[given == 1].mean())
+    assert np.ptp(precision) < 0.2
+    for target in ("prevalence", "recall"):
+        plan = fit.plan_audit(200, target=target, true_class=1)
+        assert 20 <= np.sum(plan.given == 1) <= 180
+        assert plan.expected_width < plan.current_width
+    with pytest.raises(bd.InputError, match="true_class goes with"):
+        fit.plan_audit(10, target="recall")
+    with pytest.raises(bd.InputError, match="Name one of"):
+        fit.plan_audit(10, target="recall", true_class="cat")
+
+
+def test_the_top_suspects_are_not_carried_over_to_the_other_rows(sim, fit):
+    rows = fit.label_issues().nlargest(100, "p_wrong").index
+    suspects = fit.update(pd.Series(sim.true[rows], rows))
+    assert holds(ends(suspects), np.mean(sim.labels != sim.true))
+    assert "only_suspects" in suspects.check()
+    rows = suspects.plan_audit(100).rows
+    assert "only_suspects" not in suspects.update(pd.Series(sim.true[rows], rows)).check()
+
+
+def test_a_blind_sheet_is_filled_in_and_passed_back():
+    given, true = judged(0, 300)
+    fit = bd.decontaminate(given, **QUICK)
+    sheet = fit.plan_audit(20).sheet()
+    assert list(sheet) == ["row", "true"]
+    assert fit.update(sheet.assign(true=true[sheet["row"]].to_numpy())).data.n_verified == 20

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pymc as pm
 import pytest
-from scipy.special import logit
+from scipy.special import logit, logsumexp
 from truths import QUICK, ends, known, truth_of_data
 
 import bayes_decontam as bd
-from bayes_decontam.model.coefficients import NORMALS
+from bayes_decontam.model.coefficients import NORMALS, NUMPY, scenario_log_chances
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationWarning")
 PLAIN = {"mode": "FAST_COMPILE"}
@@ -29,14 +29,17 @@ def test_pymc_and_numpy_give_a_row_the_same_probabilities():
     model = truth_of_data(data, bd.Prior(contamination={1: (0.1, 0.3)})).model()
     free = model.prior.draw(3, rng)
     design = model.terms.design(model.evidence.take(np.arange(40)))
-    in_numpy = np.log(design.probabilities(model.prior.coefficients(free)[0])[range(40), true[:40]])
+    by_scenario = scenario_log_chances(free["rate"], model.prior.arrays, NUMPY)
+    for scenario, own in enumerate(by_scenario):
+        drawn, _ = model.prior.coefficients(free | {"scenario": np.full((1, 3), scenario)})
+        own += np.log(design.probabilities(drawn)[range(40), true[:40]]).sum(axis=0)
 
     built = model.as_pymc([])
     likelihood = built.compile_logp(built.observed_RVs, **PLAIN)
     for draw in range(3):
-        point = {name: free[name][:, draw].astype(float) for name in NORMALS}
+        point = {name: free[name][:, draw].astype(float) for name in NORMALS if len(free[name])}
         point |= {"rate_logodds__": logit(free["rate"][:, draw]), "chance_normal": np.zeros(3)}
-        assert likelihood(point) == pytest.approx(in_numpy[:, draw].sum(), rel=1e-4)
+        assert likelihood(point) == pytest.approx(logsumexp(by_scenario[:, draw]), rel=1e-4)
 
 
 def test_its_prior_is_the_answer_with_nothing_verified(human):

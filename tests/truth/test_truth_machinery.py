@@ -25,8 +25,8 @@ def test_every_draw_has_the_noise_rate_that_was_drawn_for_it():
     free = truth.totals.prior.draw(1000, np.random.default_rng([0, 1]))
     rates = truth_model_totals(truth)["noise_rate"].to_numpy().ravel()
     assert np.ptp(free["rate"]) > 0.3
-    # The chance in 6,000 rows gives about 0.004, and a reference of 256 as much again.
-    assert np.sqrt(np.mean((rates - free["rate"][0]) ** 2)) < 0.012
+    # The chance in 6,000 rows gives about 0.004, and a reference of 128 about 0.012.
+    assert np.sqrt(np.mean((rates - free["rate"][0]) ** 2)) < 0.017
 
 
 def test_grouping_survives_keys_whose_combinations_overflow():
