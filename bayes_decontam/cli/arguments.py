@@ -263,7 +263,8 @@ def _add_verified(add: Callable[..., Any], *, required: bool) -> None:
         type=Path,
         required=required,
         metavar="SHEET",
-        help="filled-in audit sheets, of one checker or several, as CSV or .xlsx",
+        help="filled-in audit sheets, of one checker or several, as CSV or .xlsx, or Label "
+        "Studio's exports of an audit's tasks",
         **_SEVERAL,
     )
     add(
@@ -309,6 +310,12 @@ def _add_audit(parser: Any, rows_flag: str, prefix: str, *, required: bool) -> N
         dest="audit_show_label",
         action="store_true",
         help="put each row's label on the sheet, though it may sway the checker",
+    )
+    parser.add_argument(
+        f"{prefix}label-studio",
+        dest="audit_label_studio",
+        action="store_true",
+        help="write tasks and a labelling configuration for Label Studio, in place of a sheet",
     )
 
 

@@ -32,7 +32,8 @@ from bayes_decontam.results import wording
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit, load
 from bayes_decontam.results.result import Result, require_kind
-from bayes_decontam.tables.audit_sheet import row_key, write_sheet
+from bayes_decontam.tables.audit_sheet import free_path, row_key, write_sheet
+from bayes_decontam.tables.audit_tasks import write_tasks
 from bayes_decontam.tables.writing import write_csv
 from bayes_decontam.truth.audit import AuditPlan
 
@@ -167,7 +168,7 @@ COMMANDS: dict[str, Callable[[Namespace], Checks]] = {
 
 def _check_request(options: Namespace) -> None:
     wants_audit = options.audit or options.audit_width
-    details = ("target", "class", "checker", "show_label", "columns")
+    details = ("target", "class", "checker", "show_label", "columns", "label_studio")
     if any(getattr(options, f"audit_{name}", None) for name in details) and not wants_audit:
         raise InputError("Say how large an audit to plan, with --audit or --audit-width.")
     _check_target(options)
@@ -334,13 +335,22 @@ def _hand_out(
     sheet["key"] = list(map(row_key, sheet["row"], sheet["given"]))
     unused = ["key" if options.audit_show_label else "given"]
     unused += ["checker"] * (not _checker(options))
-    # Dropped last, so that no column of the user's keeps a name that a sheet is read by.
-    path = write_sheet(beside(sheet, context).drop(columns=unused), options.out or saved.parent)
+    folder = options.out or saved.parent
+    if options.audit_label_studio:
+        path, filled = free_path(folder, ".json"), "EXPORT"
+        write_tasks(sheet.drop(columns=unused), context, fit.true_classes, path)
+        task = (
+            f"In Label Studio, paste {path.with_suffix('.xml')} as a project's labelling "
+            f"configuration,\nimport {path}, and export the answers as JSON or CSV."
+        )
+    else:
+        # Dropped last, so that no column of the user's keeps a name that a sheet is read by.
+        path = write_sheet(beside(sheet, context).drop(columns=unused), folder)
+        task = f"Fill in the column 'true' of {path} for each row, or write \"can't tell\"."
+        filled = _quoted(path)
     _say_what_is_held("The sheet holds", () if context is None else context.columns)
-    print(
-        f"Fill in the column 'true' of {path} for each row, or write \"can't tell\". Then run:\n"
-        f"  bayes-decontam update {_quoted(saved)} --verified {_quoted(path)} --out DIR"
-    )
+    print(f"{task} Then run:")
+    print(f"  bayes-decontam update {_quoted(saved)} --verified {filled} --out DIR")
     if plan.target != "second-look":
         aim = f" --target {plan.target}" * (plan.target != "noise_rate")
         aim += f" --class {shlex.quote(options.audit_class)}" if options.audit_class else ""

@@ -15,6 +15,7 @@ from bayes_decontam._base.limits import check_label_lengths
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.labels import BLANK, find_classes, match_classes, tally_labels
 from bayes_decontam.inputs.spelling import bare, is_error, is_undecided, name_key
+from bayes_decontam.tables.audit_tasks import with_answers
 from bayes_decontam.tables.files import read_table
 from bayes_decontam.tables.rows import TitleError
 from bayes_decontam.tables.table import Layout
@@ -31,11 +32,16 @@ _KEY = re.compile(r"k[0-9a-f]{8}")
 _ONE_CHECKERS = re.compile(r"(?i)true[ _](.+)")
 
 
-def write_sheet(sheet: pd.DataFrame, folder: Path) -> Path:
-    """Write a sheet under the next free number: an earlier one may hold somebody's work."""
+def free_path(folder: Path, suffix: str) -> Path:
+    """The next free number for an audit: an earlier one may hold somebody's work."""
     folder.mkdir(parents=True, exist_ok=True)
-    paths = (folder / f"audit-{number}.csv" for number in count(1))
-    path = next(path for path in paths if not path.exists())
+    stems = (f"audit-{number}" for number in count(1))
+    return next(folder / (stem + suffix) for stem in stems if not any(folder.glob(f"{stem}.*")))
+
+
+def write_sheet(sheet: pd.DataFrame, folder: Path) -> Path:
+    """Write a sheet under the next free number."""
+    path = free_path(folder, ".csv")
     write_csv(sheet, path, read_back=("row", "given", "checker"))
     return path
 
@@ -171,6 +177,8 @@ def _cells(path: Path, encoding: str) -> pd.DataFrame:
 
     present = set(map(name_key, table.names))
     cells = pd.DataFrame({c: column(c) for c in ("row", "given", "key", "checker") if c in present})
+    if "true" not in present and {"annotator", "annotation_id"} <= set(table.names):
+        return with_answers(cells, table)
     own = [match for name in table.names if (match := _ONE_CHECKERS.fullmatch(name))]
     if "true" in present or not own:
         return cells.assign(true=column("true"))
