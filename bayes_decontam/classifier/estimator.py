@@ -186,7 +186,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         verified : array-like of shape (rows,), mapping or Series, optional
             The true classes of the rows that were checked: an entry for each row, blank for the
             others, or a mapping from the row's index label, or else its position. A mapping by
-            position does not survive cross-validation.
+            position does not survive cross-validation. One checker's sheet serves as a mapping.
         """
         # Several steps would repeat a warning, and a cached one would give none.
         with without_warnings():

@@ -8,8 +8,10 @@ import pandas as pd
 
 from bayes_decontam._base.arrays import IntArray
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
+from bayes_decontam.data.verified import answer_lines
 from bayes_decontam.inputs.containers import as_column
-from bayes_decontam.inputs.labels import BLANK, class_positions
+from bayes_decontam.inputs.labels import BLANK, class_positions, match_classes, tally_labels
+from bayes_decontam.inputs.spelling import is_undecided
 
 _ALIGNED = (
     "Pass verified as one entry for each row, blank where unchecked: cross-validation slices that "
@@ -33,16 +35,18 @@ def read_verified(
     true = np.full(len(given), BLANK)
     if verified is None:
         return true, []
+    if isinstance(verified, pd.DataFrame) and verified.shape[1] > 1:
+        verified = _one_answer_a_row(verified)
     if not _is_by_name(verified, names, len(given)):
         column = as_column(verified, "verified classes")
         if len(column) != len(given):
             raise InputError(
                 f"verified has {len(column):,} entries for {len(given):,} rows. {_ALIGNED}"
             )
-        return class_positions(column, classes, "verified rows"), []
+        return _positions(column, classes), []
 
     by_name = pd.Series(dict(verified)) if isinstance(verified, Mapping) else verified
-    found = class_positions(by_name, classes, "verified rows")
+    found = _positions(by_name, classes)
     keys, found = by_name.index[found != BLANK], found[found != BLANK]
     rows = pd.RangeIndex(len(given)) if names is None else names
     if not (rows.is_unique and keys.is_unique):
@@ -62,6 +66,23 @@ def read_verified(
         f"happens in cross-validation, and were left out: {listing(keys[absent])}."
     )
     return true, [Verdict("verified_rows", "note", message)] if absent.any() else []
+
+
+def _one_answer_a_row(table: pd.DataFrame) -> pd.Series:
+    lines = answer_lines(table)
+    if lines["checker"].nunique() > 1:
+        raise InputError(
+            "The classifier takes one checker's answers, and verified holds several. Settle on one "
+            "for each row, or pass them to decontaminate and train on its corrected_labels."
+        )
+    return lines["true"]
+
+
+def _positions(answers: pd.Series, classes: pd.Index) -> IntArray:
+    """A checker's "can't tell" verifies nothing, unless a class has that name."""
+    words = [value for value in tally_labels(answers) if is_undecided(value)]
+    words = [w for w, at in zip(words, match_classes(words, classes), strict=True) if at < 0]
+    return class_positions(answers.mask(answers.isin(words)), classes, "verified rows")
 
 
 def _is_by_name(verified: Any, names: pd.Index | None, n_rows: int) -> bool:

@@ -13,7 +13,6 @@ from bayes_decontam.data.verified import answer_lines
 from bayes_decontam.inputs.containers import as_column
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import BLANK, UNKNOWN, Labels, match_classes
-from bayes_decontam.inputs.spelling import name_key
 
 
 def as_checked(
@@ -76,13 +75,12 @@ def without_doubt_of_mending(data: Data, verified: Any) -> Data:
 
 
 def _answered(verified: Any, classes: pd.Index) -> pd.DataFrame | None:
-    """The lines with an answer, of a long table that states the labels."""
+    """The lines with an answer, of a table that states the labels."""
     if not isinstance(verified, pd.DataFrame) or verified.shape[1] < 2:
         return None
-    given = next((own for name, own in verified.items() if name_key(str(name)) == "given"), None)
-    if given is None or len(lines := answer_lines(verified)) != len(given):
+    if "given" not in (lines := answer_lines(verified)):
         return None
-    lines = lines.assign(row=lines.index.to_flat_index(), given=given.to_numpy(object))
+    lines = lines.assign(row=lines.index.to_flat_index())
     lines = lines[match_classes(lines["true"].tolist(), classes) != BLANK]
     return None if lines.empty else lines
 

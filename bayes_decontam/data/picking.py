@@ -25,6 +25,20 @@ _MAYBE_MENDED = Verdict(
     'If the labels are as they were before the check, pass picked="random" or "evidence". If not, '
     "fit the earlier labels, and read remaining_noise_rate.",
 )
+_ALL_AGREE = Verdict(
+    "all_agree",
+    "note",
+    "Every row of an update agrees with its label. The interval takes them to have been checked "
+    "after this fit was made, and is far too low if their labels had been mended.",
+    "If they were, fit the earlier labels, and read remaining_noise_rate.",
+)
+_NONE_AGREE = Verdict(
+    "none_agree",
+    "note",
+    "No row of a set of verified ones agrees with its label. The interval is far too high if "
+    "only the wrong labels were written down.",
+    "Pass the checked rows that proved right too.",
+)
 _MAYBE_BY_TRUE_CLASS = Verdict(
     "picked",
     "note",
@@ -59,8 +73,15 @@ def with_picking(data: Data, picked: Picked, earlier: Data | None = None) -> Dat
         return data
     names = rows.index.labelled_names[new]
     agrees = rows.given[new] == data.verified[new]
+    if data.checkers is not None:
+        # A label may have been mended to the answer of any of them.
+        agrees = (data.answers.reindex(names).to_numpy() == rows.given[new, None]).any(axis=1)
     if earlier is None and agrees.all():
         return with_finding(data.marking("maybe mended", names), _MAYBE_MENDED)
+    if not agrees.any():
+        data = with_finding(data, _NONE_AGREE)
+    elif agrees.all() and rows.crowd is None and rows.candidates is None:
+        data = with_finding(data, _ALL_AGREE)
     balanced = np.ptp(np.bincount(data.verified[new], minlength=len(data.classes))) <= 1
     if (earlier is None or balanced) and not data.shortlisted and _unlike_random(data, new):
         return with_finding(data.marking("maybe by true class", names), _MAYBE_BY_TRUE_CLASS)

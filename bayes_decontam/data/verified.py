@@ -36,9 +36,8 @@ from bayes_decontam.inputs.votes import LONG_COLUMNS
 
 MOST_CHECKERS = 256
 # The names that a long table may have for the row, the checker and the answer.
-_LONG = [
-    {own, *others} for own, *others in zip(("row", "checker", "true"), *LONG_COLUMNS, strict=True)
-]
+_LONG = list(zip(("row", "checker", "true"), *LONG_COLUMNS, strict=True))
+_ROW_NAMES = ("id", "index", "row_id", "idx")
 
 
 def with_verified(data: Data, verified: Any) -> Data:
@@ -64,22 +63,40 @@ def with_verified(data: Data, verified: Any) -> Data:
 
 
 def answer_lines(verified: Any) -> pd.DataFrame:
-    """A line for each answer, indexed by its row, with the columns ``checker`` and ``true``."""
+    """A line for each answer, indexed by its row: ``checker``, ``true`` and any ``given``."""
     table = _as_table(verified)
-    row, checker, true = (
-        next((name for name in table if name_key(str(name)) in names), None) for names in _LONG
-    )
-    if row is not None:
-        table = table.drop(columns=row).set_axis(pd.Index(table[row].tolist()))
-    if true is not None and (checker is not None or name_key(str(true)) == "true"):
-        who = UNNAMED if checker is None else table[checker].astype("str").fillna(UNNAMED)
-        return table[[true]].set_axis(["true"], axis=1).assign(checker=who)
     if table.columns.empty or not table.columns.map(str).is_unique:
         raise InputError("verified needs a column for each checker, each with a name of its own.")
-    columns = (own.astype(object).to_frame("true") for _, own in table.items())
+    named = {name_key(str(name)): name for name in table}
+    row, checker, true = (next((named[n] for n in names if n in named), None) for names in _LONG)
+    if row is not None:
+        table = table.drop(columns=row).set_axis(pd.Index(table[row].tolist()))
+    elif (ids := [named[n] for n in _ROW_NAMES if n in named]) and _is_unnamed(table, ids[0]):
+        raise InputError(
+            f"verified has a column {ids[0]!r}, and its index only counts its lines. If that "
+            "column names the rows, rename it to 'row'. If the index does, drop the column."
+        )
+    given = {}
+    if "given" in named:
+        given = {"given": table[named["given"]].to_numpy(object)}
+        table = table.drop(columns=named["given"])
+    if true is not None and (checker is not None or "true" in named):
+        who = UNNAMED if checker is None else table[checker].astype("str").fillna(UNNAMED)
+        return table[[true]].set_axis(["true"], axis=1).assign(checker=who, **given)
+    if table.columns.empty or ("label" in named and table.shape[1] > 1):
+        raise InputError(
+            f"verified has the columns {listing(named.values())}, and labels are no checker's "
+            "answers. Name the labels 'given', and the answers 'true' or after their checkers."
+        )
     return pd.concat(
-        own.assign(checker=str(name)) for name, own in zip(table, columns, strict=True)
+        own.astype(object).to_frame("true").assign(checker=str(name), **given)
+        for name, own in table.items()
     )
+
+
+def _is_unnamed(table: pd.DataFrame, ids: Any) -> bool:
+    counting = pd.RangeIndex(len(table))
+    return table.index.equals(counting) and not pd.Index(table[ids]).equals(counting)
 
 
 def _as_table(verified: Any) -> pd.DataFrame:
@@ -94,7 +111,7 @@ def _as_table(verified: Any) -> pd.DataFrame:
     if not isinstance(verified, pd.DataFrame):
         raise InputError(
             "verified must be a mapping or a pandas Series from row to true class, such as "
-            "dict(zip(rows, classes)), or a DataFrame with a column for each checker, not "
+            "dict(zip(rows, classes)), or a pandas DataFrame with a column for each checker, not "
             f"{type(verified).__name__}."
         )
     return verified
@@ -107,6 +124,7 @@ def _coded(data: Data, lines: pd.DataFrame) -> tuple[Data, pd.DataFrame]:
     words = [word for word, at in zip(words, position, strict=True) if at == UNKNOWN]
     decided = ~lines["true"].isin(words).to_numpy()
     tally = tally_labels(lines["true"][decided])
+    _refuse_remarks(data, lines[decided])
     data = _with_new_classes(data, tally)
     if errors := [value for value in tally if is_error(value) and value not in data.true_classes]:
         n_rows = sum(tally[value] for value in errors)
@@ -123,6 +141,20 @@ def _coded(data: Data, lines: pd.DataFrame) -> tuple[Data, pd.DataFrame]:
     true = np.full(len(lines), UNDECIDED)
     true[decided] = class_positions(lines["true"][decided], data.true_classes, "verified rows")
     return data, lines.assign(true=true)[(true != BLANK) | ~decided]
+
+
+def _refuse_remarks(data: Data, lines: pd.DataFrame) -> None:
+    """Beside the checkers' columns, one of remarks or texts would make a class of each cell."""
+    if lines["checker"].nunique() < 2:
+        return
+    for checker, answers in lines.groupby("checker", sort=False)["true"]:
+        said = list(tally_labels(answers))
+        position = match_classes(said, data.true_classes)
+        if np.sum(position == UNKNOWN) > 1 and not (position >= 0).any():
+            raise InputError(
+                f"The checker {checker!r} in verified names none of the classes, but "
+                f"{listing(said, 3)}. Drop the columns that hold no checker's answers."
+            )
 
 
 def _merged(earlier: pd.DataFrame, lines: pd.DataFrame) -> pd.DataFrame:

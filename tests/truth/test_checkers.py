@@ -49,8 +49,10 @@ def test_the_slips_of_checkers_are_not_charged_to_the_labels():
 
 
 def test_each_checker_has_an_accuracy_and_conflicts_are_listed(three):
-    fit, _, checks = three
-    assert holds(ends(fit, "checker_accuracy", 0.99), np.array([0.95, 0.9, 0.75])).all()
+    fit, true, checks = three
+    # The model allows for shared errors, which these checkers lack, so it is held to the rows seen.
+    seen = checks.eq(true[:250], axis=0).mean().to_numpy()
+    assert holds(ends(fit, "checker_accuracy", 0.99), seen).all()
     assert "lowest first: c2" in " ".join(str(fit).split())
     differ = checks.nunique(axis=1) > 1
     assert fit.conflicts().to_dict() == checks[differ].to_dict()
@@ -97,3 +99,35 @@ def test_the_class_conditional_model_refuses_checkers_who_may_err(sim):
     checks = pd.DataFrame({"a": sim.true[:20], "b": sim.true[:20]})
     with pytest.raises(bd.InputError, match="Leave noise out"):
         bd.decontaminate(sim.labels, scores=sim.scores, verified=checks, noise="class-conditional")
+
+
+def test_labels_that_were_mended_to_one_checkers_answers_are_no_evidence():
+    given, true, checks = checked(3, wrong=0.2)
+    mended = given.copy()
+    mended[:250] = checks["c0"]
+    fit = bd.decontaminate(mended, verified=checks, **QUICK)
+    assert "mended" in fit.check()
+    assert holds(ends(fit), np.mean(mended != true))
+    stated = bd.prepare(mended, verified=checks.assign(given=given[:250]))
+    assert list(stated.answers) == ["c0", "c1"]
+    np.testing.assert_array_equal(stated.rows.given, given)
+
+
+@pytest.mark.parametrize("more", [{}, {"checker": "ann"}])
+def test_a_column_of_labels_beside_the_answers_is_no_answer(more):
+    sheet = pd.DataFrame({"row": [0, 1], "label": ["a", "b"], "true": ["b", "b"]} | more)
+    data = bd.prepare(["a", "b"] * 9, verified=sheet)
+    assert data.answers.to_numpy().tolist() == [[1], [1]]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"label": ["a", "b"], "gold": ["b", "b"]}, "Name the labels 'given'"),
+        ({"id": [7, 4], "true": ["b", "b"]}, "rename it to 'row'"),
+        ({"ann": ["b", "b"], "note": ["blurred", "too dark"]}, "'note' in verified names none"),
+    ],
+)
+def test_a_table_that_would_be_misread_is_refused(columns, message):
+    with pytest.raises(bd.InputError, match=message):
+        bd.prepare(["a", "b"] * 9, verified=pd.DataFrame(columns))

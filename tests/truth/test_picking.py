@@ -136,3 +136,10 @@ def test_a_blind_sheet_is_filled_in_and_passed_back():
     sheet = fit.plan_audit(20).sheet()
     assert list(sheet) == ["row", "true"]
     assert fit.update(sheet.assign(true=true[sheet["row"]].to_numpy())).data.n_verified == 20
+
+
+def test_rows_that_all_agree_or_all_differ_are_noted():
+    given, true = judged(0)
+    fit = bd.decontaminate(given, **QUICK)
+    assert "mended" in fit.update(given[:100]).check()["all_agree"].message
+    assert "none_agree" in fit.update(true[true != given][:20]).check()
