@@ -21,11 +21,12 @@ lowest: $(READY)
 faults: $(READY)
 	BAYES_DECONTAM_CACHE=$(CURDIR)/.model_cache $(BIN)/python scripts/faults
 
-lint: $(READY)
+lint: $(READY) node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 docs: $(READY)
 	$(BIN)/mkdocs build --strict
@@ -42,3 +43,6 @@ benchmarks:
 $(READY): pyproject.toml uv.lock
 	scripts/install
 	touch $@
+
+node_modules/.package-lock.json: package.json package-lock.json
+	npm ci --no-audit --no-fund

@@ -13,6 +13,7 @@ _EXIT_CODES = (
     "check under --strict, 130 interrupted."
 )
 OF_ONE_CLASS = ("prevalence", "precision", "recall")
+_TARGETS = ("noise_rate", "compare", "slices", *OF_ONE_CLASS, "second-look")
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 _COLUMNS: dict[str, Any] = _SEVERAL | {"metavar": "COLUMN"}
 
@@ -34,6 +35,7 @@ def build_parser() -> ArgumentParser:
         ("fit", "fit the labels in a file, and write a report", _fit),
         ("crowd", "fit several annotators' answers, and write a report", _crowd),
         ("audit", "write a sheet of the rows most worth verifying", _audit),
+        ("review", "check rows in the browser, and watch the answer narrow", _review),
         ("update", "add verified rows to a saved fit, without scoring again", _update),
         ("correct", "write the fitted table again, with corrected labels added", _correct),
         ("score", "add class probabilities to a table of new rows", _score),
@@ -124,6 +126,34 @@ def _audit(parser: ArgumentParser) -> None:
     )
 
 
+def _review(parser: ArgumentParser) -> None:
+    _add_saved_fit(parser)
+    _add_file(parser)
+    add = parser.add_argument
+    add(
+        "--answers",
+        type=Path,
+        metavar="CSV",
+        help="the sheet to save to, and go on from (default: review.csv, beside the fit)",
+    )
+    add("--show", help="the columns to judge by (default: all but labels and scores)", **_COLUMNS)
+    add("--media", type=Path, metavar="DIR", help="the folder of images or audio (default: FILE's)")
+    add("--mend", action="store_true", help="show the likeliest errors first")
+    _add_serving(add)
+    add = parser.add_argument_group("goal").add_argument
+    add("--rows", type=_at_least(1), metavar="N", help="so many answers")
+    add("--width", type=_share, help="a 90%% interval of this width (default: 0.05)")
+    add("--target", choices=_TARGETS, default="noise_rate", help="what to narrow, as for audit")
+    add("--class", dest="true_class", metavar="CLASS", help="the class that the target is about")
+    add("--checker", metavar="NAME", help="who answers (default: your login name)")
+    _add_layout(parser.add_argument_group("file layout").add_argument)
+
+
+def _add_serving(add: Callable[..., Any]) -> None:
+    add("--no-browser", action="store_true", help="print the address, and open nothing")
+    add("--port", type=_at_least(0), default=0, metavar="N", help="the port (default: a free one)")
+
+
 def _update(parser: ArgumentParser) -> None:
     _add_saved_fit(parser)
     _add_verified(parser.add_argument, required=True)
@@ -137,6 +167,8 @@ def _report(parser: ArgumentParser) -> None:
 
 def _demo(parser: ArgumentParser) -> None:
     _add_seed(parser.add_argument)
+    parser.add_argument("--review", action="store_true", help="then check the digits by eye")
+    _add_serving(parser.add_argument)
     _add_output(parser, required=False, default=" (default: write nothing)")
 
 
@@ -291,7 +323,7 @@ def _add_audit(parser: Any, rows_flag: str, prefix: str, *, required: bool) -> N
     parser.add_argument(
         f"{prefix}target",
         dest="audit_target",
-        choices=("noise_rate", "compare", "slices", *OF_ONE_CLASS, "second-look"),
+        choices=_TARGETS,
         help="narrow the noise rate (the default), the differences between the predictions, the "
         "class shares in each slice, or one class's share, precision or recall; or pick verified "
         "rows for a second checker",

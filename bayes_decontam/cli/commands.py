@@ -13,7 +13,7 @@ import pandas as pd
 
 from bayes_decontam._base.atomic import atomic_files, refuse_overwrite
 from bayes_decontam._base.verdicts import Checks, InputError, listing
-from bayes_decontam.cli import demo, takeaways
+from bayes_decontam.cli import demo, review, takeaways
 from bayes_decontam.cli.arguments import OF_ONE_CLASS
 from bayes_decontam.cli.checkers import OWNERS, Checkers
 from bayes_decontam.cli.columns import ADDED_ROLE, Columns
@@ -106,6 +106,11 @@ def _audit(options: Namespace) -> Checks:
     return fit.check()
 
 
+def _review(options: Namespace) -> Checks:
+    fit: AboutRows = _load(options, AboutRows)
+    return review.run(fit, _saved(options.fit).parent, _telling_columns(fit), options)
+
+
 def _update(options: Namespace) -> Checks:
     _refuse_overwrite(options)
     earlier: AboutRows = _load(options, AboutRows)
@@ -151,6 +156,8 @@ def _demo(options: Namespace) -> Checks:
         with _results(options) as staging:
             _write(fit, staging, options)
         print(f"\nOpen {options.out / files.PAGE}.")
+    if options.review:
+        demo.review(fit, options)
     return fit.check()
 
 
@@ -160,6 +167,7 @@ COMMANDS: dict[str, Callable[[Namespace], Checks]] = {
     "correct": _correct,
     "score": _score,
     "audit": _audit,
+    "review": _review,
     "update": _update,
     "report": _report,
     "demo": _demo,

@@ -1,11 +1,18 @@
 """Wrong labels planted in real data, and found again."""
 
+from argparse import Namespace
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
 import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.arrays import BoolArray, IntArray
+from bayes_decontam.cli.review import host
 from bayes_decontam.problems.label_noise import decontaminate
 from bayes_decontam.results.fit import Fit
+from bayes_decontam.review.cards import Cards
+from bayes_decontam.review.session import Session
 from bayes_decontam.simulation import plant_flips
 
 _DIGITS = np.array([1, 3, 7, 8, 9])
@@ -34,6 +41,22 @@ def run(seed: int) -> Fit:
     fit = decontaminate(_DIGITS[given], features=pixels[kept], random_seed=seed)
     print(f"{fit}\n\n{_beside_the_truth(fit, given, given != true)}")
     return fit
+
+
+def review(fit: Fit, options: Namespace) -> None:
+    """Serve the digits as pictures, to be checked by eye."""
+    from PIL import Image
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    images = digits.images[np.isin(digits.target, _DIGITS)]
+    table = pd.DataFrame({"digit": [f"{number}.png" for number in range(len(images))]})
+    sheet = (options.out or Path(mkdtemp(prefix="digits-"))) / "review.csv"
+    with TemporaryDirectory() as media:
+        for name, ink in zip(table["digit"], images, strict=True):
+            picture = Image.fromarray(np.uint8(255 - ink * 255 / 16))
+            picture.resize((240, 240), Image.Resampling.BICUBIC).save(Path(media, name))
+        host(Session(fit, Cards(fit.data, table, Path(media)), sheet, width=0.08), options)
 
 
 def _beside_the_truth(fit: Fit, given: IntArray, wrong: BoolArray) -> str:

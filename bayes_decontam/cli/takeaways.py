@@ -27,13 +27,12 @@ from bayes_decontam.results.fit import Fit
 from bayes_decontam.tables.values import as_classes, as_feature, as_text
 
 
-def corrected(fit: AboutRows, options: Namespace) -> pd.DataFrame:
-    """The fitted file, with each row's likeliest class and its probabilities."""
+def fitted_file(fit: AboutRows, options: Namespace) -> Columns:
+    """The file, with its rows named as the fit names them. Any but the fitted one is refused."""
     source = source_of(fit)
     roles = source.get("columns", {})
     (label,), (id_column,) = roles.get("label", [None]), roles.get("row id", [None])
-    file, issues = Columns(options, label), fit.label_issues()
-    rows = fit.data.rows
+    file, rows = Columns(options, label), fit.data.rows
     names = rows.index.names
     if "row" in roles:
         file.index = pd.Index(file.read_names(file.table.find(roles["row"][0], "the rows")))
@@ -54,6 +53,12 @@ def corrected(fit: AboutRows, options: Namespace) -> pd.DataFrame:
             f"{options.file} does not have the rows and labels of this fit. Pass the file that was "
             "fitted, with the same layout flags. For new rows, use: bayes-decontam score"
         )
+    return file
+
+
+def corrected(fit: AboutRows, options: Namespace) -> pd.DataFrame:
+    """The fitted file, with each row's likeliest class and its probabilities."""
+    source, file, issues = source_of(fit), fitted_file(fit, options), fit.label_issues()
     added = pd.concat([issues[["p_wrong"]], _columns(fit.label_probabilities())], axis=1)
     added = added.astype(object).reindex(file.index).infer_objects()
     # With these two, a fit of the new file can undo what is copied over its labels.

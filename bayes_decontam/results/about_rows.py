@@ -1,6 +1,7 @@
 """What a result can say of single rows, if it holds a truth model."""
 
 import json
+import os
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -31,6 +32,8 @@ from bayes_decontam.truth.forecast import Target
 
 if TYPE_CHECKING:
     import pymc as pm
+
+    from bayes_decontam.review.widget import Review
 
 
 class AboutRows(Result):
@@ -249,6 +252,45 @@ class AboutRows(Result):
             rate_width=known,
             random_seed=seed,
         )
+
+    def review(
+        self,
+        table: Any,
+        sheet: str | os.PathLike[str] = "checks.csv",
+        *,
+        columns: Sequence[Any] | None = None,
+        media: str | os.PathLike[str] = ".",
+        job: Literal["measure", "mend"] = "measure",
+        checker: str | None = None,
+        **plan: Any,
+    ) -> "Review":
+        """Check rows in a notebook, one key a row, and watch the interval narrow.
+
+        Parameters
+        ----------
+        table : DataFrame, Series or array with an entry for each row
+            What the rows are judged by: text, numbers, and paths of images or audio.
+        sheet : str or path-like, default "checks.csv"
+            Each answer is saved here. A review goes on from the answers that it holds.
+        columns : sequence, optional
+            The columns to show. By default all that do not look like labels, scores or votes.
+        media : str or path-like, default "."
+            The folder from which the paths start. No file outside it is read.
+        job : {"measure", "mend"}, default "measure"
+            Whether to pick the rows that narrow the answer, or the likeliest errors.
+        checker : str, optional
+            Who answers; by default your login name.
+        **plan
+            The goal, as for `plan_audit`: ``n`` or ``width`` (by default 0.05), and any ``target``.
+
+        Returns
+        -------
+        Review
+            A widget. Its ``fit`` is this one, updated with all the answers.
+        """
+        from bayes_decontam.review.widget import Review
+
+        return Review.of(self, table, sheet, columns, media, job=job, checker=checker, **plan)
 
     @cached_property
     def _usual_audit(self) -> tuple[int, float]:

@@ -110,7 +110,7 @@ def _check_request(data: Data, n: int | None, width: float | None, target: Targe
         )
 
 
-def _position_of(true_class: Any, data: Data, target: Target) -> int:
+def position_of(true_class: Any, data: Data, target: Target) -> int:
     if (true_class is None) == (target in OF_A_CLASS):
         raise InputError(f"true_class goes with the targets {listing(OF_A_CLASS)}, and only those.")
     if true_class is None:
@@ -172,7 +172,7 @@ def plan_audit(
     data, rng = truth.data, own_rng(random_seed)
     _check_request(data, n, width, target)
     rows = data.rows
-    model, position = truth.model(), _position_of(true_class, data, target)
+    model, position = truth.model(), position_of(true_class, data, target)
     if target == "second-look" and n is not None:
         width = rate_width or Planner(model, "noise_rate", rng).current_width
         return _second_looks(truth, n, checker, width, rng)

@@ -51,6 +51,8 @@ class Planner:
         Each item's stratum.
     keys : list of arrays of shape (items,)
         What an audit should be spread over, besides the labels.
+    values : array of shape (pairs, parts, draws)
+        The quantities, in evenly thinned draws.
     """
 
     def __init__(
@@ -71,6 +73,7 @@ class Planner:
         self._pairs: list[tuple[IntArray, IntArray | None]]
         self.keys: list[IntArray] = []
         self._weight, total = np.ones(len(part)), strata.sizes.sum()
+        self._sign = np.ones(len(part))
         if target in OF_A_CLASS:
             check_matrix(
                 len(model.data.true_classes), f'target="{target}"', "Plan for the noise rate."
@@ -84,6 +87,7 @@ class Planner:
                 self._weight = named * total / max(strata.sizes @ named, 1e-12)
             if target == "recall":
                 self._weight = np.abs(named - np.median(share)) * total / np.median(true)
+                self._sign = 2.0 * named - 1
             counts, self._pairs = total * share[None, None], [(part + true_class, None)]
         elif target == "slices" and items.slice is not None:
             check_matrix(
@@ -106,12 +110,11 @@ class Planner:
             if target == "compare":
                 counts = np.array([a - b for a, b in combinations(hits, 2)] or 0 * hits)
                 self._pairs = list(combinations(first, 2)) or [(first[0], first[0])]
-        self._by_part = summing(part, int(part.max()) + 1)
+        self._part, self._by_part = part, summing(part, int(part.max()) + 1)
         part_sizes = np.bincount(part, strata.sizes) + 1e-12
         self._weight /= part_sizes[part]
-        # Of shape (pairs, parts, draws).
-        self._values = counts / part_sizes[:, None]
-        self._widths = np.ptp(np.quantile(self._values, [0.05, 0.95], axis=2), axis=0)
+        self.values = counts / part_sizes[:, None]
+        self._widths = np.ptp(np.quantile(self.values, [0.05, 0.95], axis=2), axis=0)
         self.current_width = width or float(self._widths.max())
 
         # No number of further rows would show the errors that checkers share.
@@ -160,6 +163,12 @@ class Planner:
                 gain, loss = gain * differ, self._probabilities[each, second] * differ
             yield np.maximum(gain + loss - (gain - loss) ** 2, 0)
 
+    def influence(self, item: int) -> tuple[int, FloatArray]:
+        """An item's part, and what a row of it adds to each quantity, by (pairs, columns)."""
+        at, columns = self.member[item], np.eye(self._probabilities.shape[1])
+        gains = [columns[a[at]] - (0 if b is None else columns[b[at]]) for a, b in self._pairs]
+        return int(self._part[at]), np.array(gains) * self._sign[at] * self._weight[at]
+
     def inclusion(self, n: int) -> FloatArray:
         """Each row's chance of being picked, which follows its weight too."""
         return _capped(self._priority[self.member] * self._open, np.ones(len(self._open)), n)
@@ -173,7 +182,7 @@ class Planner:
         (variance,) = self._variances([self._pairs[least_certain[0]]])
         in_part = self._by_part[[least_certain[1]]].toarray().T
         variance = variance * in_part * self._weight[:, None] ** 2
-        values = self._values[least_certain[0]]
+        values = self.values[least_certain[0]]
         own = values[least_certain[1]]
         # What the slices have in common, the whole audit settles.
         known = (own - values.mean(axis=0) * (len(values) > 1)).var()

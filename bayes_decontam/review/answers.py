@@ -1,0 +1,80 @@
+"""A sheet's lines as evidence: which of them are new to a fit, and the fit that includes them."""
+
+import pandas as pd
+
+from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.data.records import UNDECIDED, UNNAMED, UNVERIFIED
+from bayes_decontam.inputs.labels import match_classes
+from bayes_decontam.inputs.spelling import is_undecided, name_key
+from bayes_decontam.results.about_rows import AboutRows
+from bayes_decontam.review.sheet import Lines
+
+type Said = dict[tuple[int, str], str]
+"""The class that a checker named, by the row's position and the checker."""
+
+
+class Base:
+    """The fit that a review starts from. It may hold some of the sheet already."""
+
+    def __init__(self, fit: AboutRows, lines: Lines, second_look: bool) -> None:
+        self.fit, answers = fit, fit.data.answers
+        self._codes = {str(name): at for at, name in enumerate(fit.true_classes)}
+        rows = fit.data.rows.index.locate(answers.index).tolist()
+        self._held = {
+            (row, name_key(str(checker))): code
+            for checker, codes in answers.items()
+            for row, code in zip(rows, codes.tolist(), strict=True)
+            if code != UNVERIFIED
+        }
+        # Answers that were passed without their names would agree with the sheet on every row.
+        nameless = name_key(UNNAMED)
+        for checker in set() if second_look else {who for _, who in lines}:
+            copies = {
+                (row, name_key(who)): self.code(line.true)
+                for (row, who), line in lines.items()
+                if who == checker and (row, nameless) in self._held
+            }
+            if all(self._held[row, nameless] == code for (row, _), code in copies.items()):
+                self._held = copies | self._held
+
+    def code(self, true: str) -> int:
+        """A class's position, `UNDECIDED`, or a position past the fit's classes."""
+        if true not in self._codes:
+            at = int(match_classes([true], self.fit.true_classes)[0])
+            unknown = UNDECIDED if is_undecided(true) else len(self.fit.true_classes)
+            self._codes[true] = at if at >= 0 else unknown
+        return self._codes[true]
+
+    def holds(self, row: int, checker: str) -> bool:
+        """Whether the fit has this checker's answer, which then cannot change."""
+        return bool(self._held) and (row, name_key(checker)) in self._held
+
+    def new(self, lines: Lines) -> Said:
+        """The answers that the fit lacks."""
+        said = {}
+        for (row, checker), line in lines.items():
+            held = self._held.get((row, name_key(checker))) if self._held else None
+            if held is None or held == UNDECIDED != self.code(line.true):
+                said[row, checker] = line.true
+            elif held != self.code(line.true):
+                raise InputError(
+                    f"The fit holds another answer of {checker} for the row "
+                    f"{self.fit.data.rows.index.labelled_names[row]} than the sheet does. Review "
+                    "the fit from before that answer was added."
+                )
+        return said
+
+    def updated(self, said: Said) -> AboutRows:
+        """The fit with these answers too."""
+        if not said:
+            return self.fit
+        names = self.fit.data.rows.index.labelled_names[[row for row, _ in said]]
+        classes = dict(enumerate(self.fit.true_classes))
+        true = [classes.get(self.code(text), text) for text in said.values()]
+        lines = pd.DataFrame(
+            {"checker": [who for _, who in said], "true": true}, names, dtype=object
+        )
+        fit = self.fit.update(lines, picked="evidence", progressbar=False)
+        # The command line's record of the file and its columns.
+        fit.idata.attrs = self.fit.idata.attrs | fit.idata.attrs
+        return fit

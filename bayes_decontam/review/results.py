@@ -1,0 +1,29 @@
+"""What a finished review leaves: the fit, its report and the corrected table."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from bayes_decontam.report import files
+from bayes_decontam.results.about_rows import AboutRows
+from bayes_decontam.tables.writing import write_csv
+
+_SAVED, _CORRECTED = "fit.nc", "corrected.csv"
+
+
+def with_corrections(table: pd.DataFrame, fit: AboutRows) -> pd.DataFrame:
+    """The labelled rows, by name, with each one's likeliest class."""
+    issues = fit.label_issues().rename(columns={"likeliest": "corrected"})
+    added = issues[["p_wrong", "corrected", "verified"]]
+    joined = table.set_axis(issues.index).join(added, rsuffix=" (fit)")
+    return joined.reset_index(allow_duplicates=True)
+
+
+def write_results(fit: AboutRows, corrected: pd.DataFrame, sheet: Path) -> str:
+    """Write them to a folder named after the sheet, from which they can always be made again."""
+    folder = sheet.with_name(f"{sheet.stem}-results")
+    with files.replacing(folder, (_SAVED, _CORRECTED, *files.FILES), None) as staging:
+        fit.save(staging / _SAVED)
+        files.write_report(fit, staging)
+        write_csv(corrected, staging / _CORRECTED)
+    return f"Wrote {files.PAGE}, {_CORRECTED} and {_SAVED} to {folder}."

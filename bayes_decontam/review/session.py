@@ -1,0 +1,281 @@
+"""A review without its display: messages come in, and the state to show goes out."""
+
+import getpass
+import threading
+from collections.abc import Callable, Mapping
+from functools import partial
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayes_decontam._base.verdicts import InputError, require_one_of, without_warnings
+from bayes_decontam.data.records import UNDECIDED
+from bayes_decontam.inputs.spelling import name_key
+from bayes_decontam.results.about_rows import AboutRows
+from bayes_decontam.review import progress
+from bayes_decontam.review.answers import Base, Said
+from bayes_decontam.review.cards import Cards
+from bayes_decontam.review.results import with_corrections, write_results
+from bayes_decontam.review.sheet import CANT_TELL, NONE_OF_THESE, Line, Sheet
+from bayes_decontam.review.stage import Job, stage_of
+from bayes_decontam.truth.live import Check, Estimate
+
+type State = dict[str, Any]
+
+_WIDTH = 0.05
+# A full fit starts after so many answers, or once less than this share of the draws counts.
+_ROUND, _EFFECTIVE = 25, 0.5
+_MOST_FOLLOWED, _HISTORY, _TRACE, _LONGEST_REMARK = 100, 50, 200, 10_000
+
+
+class Session:
+    """The options are those of `Fit.review`. `corrected` makes the table that a review ends in.
+
+    A message has a ``type``: "state", "answer" (with ``row``, ``choice``, ``remark`` and whether it
+    is a ``change``), "undo", "job" or "finish". It may name an answered row to ``open``, and the
+    row that it is ``showing``, whose cells are then not sent again. ``static/review.js`` has the
+    type of the state.
+    """
+
+    def __init__(
+        self,
+        fit: AboutRows,
+        cards: Cards,
+        sheet: Path,
+        *,
+        job: Job = "measure",
+        checker: str | None = None,
+        n: int | None = None,
+        width: float | None = None,
+        corrected: Callable[[AboutRows], pd.DataFrame] | None = None,
+        **aim: Any,
+    ) -> None:
+        if aim.get("target") == "second-look":
+            job, aim = "second-look", {}
+        _check_request(fit, job, n, width)
+        self.sheet, self._cards = Sheet(sheet, fit.data), cards
+        self._base = Base(fit, self.sheet.lines, job == "second-look")
+        self._n, self._width, self._aim = n, None if n else width or _WIDTH, aim
+        self._corrected = corrected or partial(with_corrections, cards.table)
+        name = (checker or "").strip() or getpass.getuser()
+        known = [*map(str, fit.data.answers), *(who for _, who in self.sheet.lines)]
+        self._checker = next((each for each in known if name_key(each) == name_key(name)), name)
+        self._classes = [str(each) for each in fit.true_classes if each != NONE_OF_THESE]
+
+        self._lock, self._fitting = threading.RLock(), threading.Lock()
+        self._worker: threading.Thread | None = None
+        self._job, self._stage = job, stage_of(fit, job, self._checker, self._width, aim)
+        self._fitted: Said = {}
+        self._queue = self._stage.queue
+        self._trace: dict[int, Estimate] = {}
+        self._failure: tuple[Said, str] | None = None
+        self._finishing, self._written = False, ""
+        self._trace[0] = self._stage.live.given([])
+        self._base.new(self.sheet.lines)
+
+    @property
+    def fit(self) -> AboutRows:
+        """The fit with every answer on the sheet. This waits for sampling."""
+        with self._lock:
+            self.sheet.refresh()
+        return self._refit()
+
+    def wait(self) -> None:
+        """Return once nothing is running in the background."""
+        while (worker := self._worker) is not None:
+            worker.join()
+
+    def handle(self, message: Mapping[str, Any]) -> State:
+        """Act on a message. An answer is on the disk before this returns, or else an ``error``."""
+        with self._lock:
+            try:
+                self.sheet.refresh()
+                self._act(message)
+                return self._state(message)
+            except InputError as error:
+                return {"error": str(error)}
+            except OSError as error:
+                return {"error": f"Nothing was saved: {error}. Mend that, and answer again."}
+
+    def _act(self, message: Mapping[str, Any]) -> None:
+        kind = message.get("type")
+        require_one_of("type", str(kind), ("state", "answer", "undo", "job", "finish"))
+        if kind == "answer":
+            self._answer(message)
+        elif kind == "undo" and self._own():
+            with self.sheet.editing() as lines:
+                rows = self._own()[-1:]
+                for row in rows:
+                    del lines[row, self._checker]
+            self._queue = [*rows, *self._queue]
+        elif kind == "job":
+            require_one_of("job", str(message.get("job")), self._jobs())
+            self._job = message["job"]
+        elif kind == "finish":
+            self._finishing = True
+        if kind != "state":
+            self._written, self._failure = "", None
+
+    def _answer(self, message: Mapping[str, Any]) -> None:
+        row, choice = message.get("row"), message.get("choice")
+        choices = [*self._classes, CANT_TELL, NONE_OF_THESE]
+        is_row = isinstance(row, int) and 0 <= row < len(self._cards.table)
+        if (
+            row is None
+            or not is_row
+            or choice not in choices
+            or self._base.holds(row, self._checker)
+        ):
+            raise InputError("That is no answer to a row of this review. Reload the page.")
+        with self.sheet.editing() as lines:
+            earlier = lines.pop((row, self._checker), None)
+            if earlier and earlier.true != choice and not message.get("change"):
+                raise InputError(
+                    f"This row was answered as {earlier.true!r} in another window. That answer "
+                    "stands, and you can change it in the history."
+                )
+            remark = str(message.get("remark", ""))[:_LONGEST_REMARK]
+            if earlier and not message.get("change"):
+                remark = remark or earlier.remark
+            lines[row, self._checker] = Line(str(choice), remark)
+
+    def _own(self) -> list[int]:
+        """The rows whose answers this checker may change, oldest first."""
+        mine = (row for row, who in self.sheet.lines if who == self._checker)
+        return [row for row in mine if not self._base.holds(row, self._checker)]
+
+    def _jobs(self) -> list[str]:
+        data = self._stage.fit.data
+        others = (data.answers.drop(columns=self._checker, errors="ignore") >= 0).any(axis=None)
+        return ["measure", "mend"] + ["second-look"] * bool(others or self._job == "second-look")
+
+    def _open_rows(self) -> list[int]:
+        """Only a second look may take a row that another checker has answered meanwhile."""
+        taken = {
+            row
+            for (row, who), line in self.sheet.lines.items()
+            if who == self._checker or (self._job != "second-look" and line.true != CANT_TELL)
+        }
+        queue = self._queue if self._job == self._stage.job else []
+        return [row for row in dict.fromkeys(queue) if row not in taken]
+
+    def _state(self, message: Mapping[str, Any]) -> State:
+        own, queue, lines = self._own(), self._open_rows(), self.sheet.lines
+        standing = self._standing(queue)
+        row = message["open"] if message.get("open") in own else next(iter(queue), None)
+        names = self._base.fit.data.rows.index.labelled_names
+        card: State | None = None
+        if row is not None:
+            line = lines.get((row, self._checker))
+            card = {"row": row, "name": str(names[row]), "answer": line and line._asdict()}
+            card["cells"] = None if message.get("showing") == row else self._cards.front(row)
+        return standing | {
+            "card": card,
+            "classes": self._classes,
+            "checker": self._checker,
+            "sheet": self.sheet.path.name,
+            "job": self._job,
+            "jobs": self._jobs(),
+            "history": [self._entry(row) for row in reversed(own[-_HISTORY:])],
+            "revealed": self._cards.back(own[-1]) if own else [],
+            "working": self._worker is not None,
+            "finishing": self._finishing,
+            "written": self._written,
+        }
+
+    def _entry(self, row: int) -> State:
+        data, line = self._base.fit.data, self.sheet.lines[row, self._checker]
+        given, code = int(data.rows.given[row]), self._base.code(line.true)
+        name, label = data.rows.index.labelled_names[row], data.classes[given]
+        wrong = code not in (given, UNDECIDED)
+        return {"row": row, "name": str(name), "label": str(label), "wrong": wrong} | line._asdict()
+
+    def _standing(self, queue: list[int]) -> State:
+        """The interval and the goal. Starts a full fit if one is due."""
+        stage, said = self._stage, self._base.new(self.sheet.lines)
+        unfitted = {key: true for key, true in said.items() if key not in self._fitted}
+        new = [Check(row, self._base.code(true), who) for (row, who), true in unfitted.items()]
+        new = [check for check in new if check.true != UNDECIDED]
+        followed = [check for check in new[:_MOST_FOLLOWED] if stage.live.can_follow(check)]
+        estimate = stage.live.given(followed)
+        changed = not self._fitted.items() <= said.items() or self._job != stage.job
+        rough = changed or len(followed) < len(new) or estimate.effective < _EFFECTIVE
+        self._trace = {n: each for n, each in self._trace.items() if n < len(said)}
+        self._trace[len(said)] = estimate
+
+        answered = sum(who == self._checker for _, who in self.sheet.lines)
+        reached = met = False
+        if self._n:
+            met, goal = answered >= self._n, progress.towards_rows(answered, self._n)
+        elif self._width and stage.job == "measure":
+            reached = estimate.width <= self._width
+            met = reached and not rough and stage.live.given([]).width <= self._width
+            goal = progress.towards_width(stage, len(new), self._width, reached, met)
+        else:
+            goal = ""
+        due = rough or (reached and not met) or len(unfitted) >= min(_ROUND, max(len(queue), 1))
+        failure = self._failure[1] if self._failure and self._failure[0] == said else None
+        if (due or self._finishing) and not failure and self._worker is None:
+            self._worker = threading.Thread(target=self._work, args=(said,), name="review")
+            self._worker.start()
+        points = [[n, each.lower, each.upper] for n, each in self._trace.items()]
+        return {
+            "subject": stage.subject,
+            "estimate": estimate._asdict(),
+            "rough": rough,
+            "trace": points[: -1 : len(points) // _TRACE + 1] + points[-1:],
+            "answered": answered,
+            "goal": goal,
+            "met": met,
+            "found": progress.of_mending(stage, estimate, new, queue)
+            if stage.job == "mend"
+            else "",
+            "cautions": [failure] * bool(failure) + progress.cautions(stage),
+        }
+
+    def _refit(self) -> AboutRows:
+        with self._fitting:
+            with self._lock:
+                said, job, stage = self._base.new(self.sheet.lines), self._job, self._stage
+            if said == self._fitted and job == stage.job:
+                return stage.fit
+            fit = stage.fit if said == self._fitted else self._base.updated(said)
+            fresh = stage_of(fit, job, self._checker, self._width, self._aim)
+            with self._lock:
+                # The row on the screen stays there.
+                self._queue = self._open_rows()[:1] + fresh.queue
+                if fresh.subject != stage.subject:
+                    self._trace = {}
+                self._stage, self._fitted = fresh, said
+            return fit
+
+    def _work(self, said: Said) -> None:
+        finishing, written, failure = self._finishing, "", None
+        try:
+            with without_warnings():  # The page shows the failed checks.
+                fit = self._refit()
+                if finishing:
+                    written = write_results(fit, self._corrected(fit), self.sheet.path)
+        except Exception as error:  # Nobody else would see it.
+            what = "The results were not written" if finishing else "The full fit failed"
+            failure = said, f"{what}, but your answers are saved. {error}"
+        with self._lock:
+            self._finishing &= not (finishing or failure)
+            self._worker, self._failure, self._written = None, failure, written
+
+
+def _check_request(fit: AboutRows, job: Job, n: int | None, width: float | None) -> None:
+    require_one_of("job", job, ("measure", "mend", "second-look"))
+    if fit._truth.assumptions.noise == "class-conditional":
+        raise InputError(
+            "A review follows the truth model, which noise='class-conditional' turns off. Fit "
+            "again without it."
+        )
+    if n is not None and width is not None:
+        raise InputError("The goal is a number of rows or a width. Pass one of them.")
+    if n is not None and not (isinstance(n, Integral) and n > 0):
+        raise InputError(f"n must be a whole number of rows, at least 1, not {n!r}.")
+    if width is not None and not (isinstance(width, Real) and 0 < width < 1):
+        raise InputError(f"width must be a share between 0 and 1, such as 0.05, not {width!r}.")
