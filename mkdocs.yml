@@ -20,6 +20,7 @@ nav:
   - Guide:
       - index.md
       - audits.md
+      - review.md
       - risks.md
       - judges.md
       - crowds.md
@@ -80,6 +81,7 @@ nav:
       - benchmarks/weak_labels.md
       - benchmarks/speed.md
       - benchmarks/truth_speed.md
+      - benchmarks/review.md
       - benchmarks/cluster.md
       - benchmarks/many_classes.md
       - benchmarks/imagenet.md

@@ -55,8 +55,8 @@ def review(fit: Fit, options: Namespace) -> None:
     with TemporaryDirectory() as media:
         for name, ink in zip(table["digit"], images, strict=True):
             picture = Image.fromarray(np.uint8(255 - ink * 255 / 16))
-            picture.resize((240, 240), Image.Resampling.BICUBIC).save(Path(media, name))
-        host(Session(fit, Cards(fit.data, table, Path(media)), sheet, width=0.08), options)
+            picture.resize((176, 176), Image.Resampling.BICUBIC).save(Path(media, name))
+        host(Session(fit, Cards(fit.data, table, Path(media)), sheet, checker="you"), options)
 
 
 def _beside_the_truth(fit: Fit, given: IntArray, wrong: BoolArray) -> str:

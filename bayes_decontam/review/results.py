@@ -15,7 +15,8 @@ def with_corrections(table: pd.DataFrame, fit: AboutRows) -> pd.DataFrame:
     """The labelled rows, by name, with each one's likeliest class."""
     issues = fit.label_issues().rename(columns={"likeliest": "corrected"})
     added = issues[["p_wrong", "corrected", "verified"]]
-    joined = table.set_axis(issues.index).join(added, rsuffix=" (fit)")
+    added = added.rename(columns={name: f"{name} (fit)" for name in table})
+    joined = pd.concat([table.set_axis(issues.index), added], axis=1)
     return joined.reset_index(allow_duplicates=True)
 
 

@@ -6,7 +6,7 @@ import socket
 from typing import Any
 
 import flask
-import waitress
+from waitress.server import create_server
 
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.review.session import Session
@@ -63,5 +63,5 @@ def listen(session: Session, port: int) -> tuple[Any, str]:
     token = secrets.token_urlsafe(24)
     # It warns whenever a request waits for a thread.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    server = waitress.create_server(create_app(session, token), sockets=[listener])
+    server = create_server(create_app(session, token), sockets=[listener])
     return server, f"http://{_HOST}:{listener.getsockname()[1]}/?token={token}"

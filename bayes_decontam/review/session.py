@@ -201,7 +201,8 @@ class Session:
         followed = [check for check in new[:_MOST_FOLLOWED] if stage.live.can_follow(check)]
         estimate = stage.live.given(followed)
         changed = not self._fitted.items() <= said.items() or self._job != stage.job
-        rough = changed or len(followed) < len(new) or estimate.effective < _EFFECTIVE
+        complete = not changed and len(followed) == len(new)
+        rough = not complete or estimate.effective < _EFFECTIVE
         self._trace = {n: each for n, each in self._trace.items() if n < len(said)}
         self._trace[len(said)] = estimate
 
@@ -211,7 +212,8 @@ class Session:
             met, goal = answered >= self._n, progress.towards_rows(answered, self._n)
         elif self._width and stage.job == "measure":
             reached = estimate.width <= self._width
-            met = reached and not rough and stage.live.given([]).width <= self._width
+            # Reweighting alone never meets the goal: the last full fit must meet it too.
+            met = reached and complete and stage.live.given([]).width <= self._width
             goal = progress.towards_width(stage, len(new), self._width, reached, met)
         else:
             goal = ""

@@ -50,16 +50,16 @@ def stage_of(
     if job == "mend":
         p_wrong = fit.label_issues()["p_wrong"].to_numpy()
         order = np.argsort(-p_wrong, kind="stable")
-        queue = order[((data.verified < 0) & ~data.seen_by(checker))[order]][:_SUSPECTS]
+        queue = order[((data.verified < 0) & ~data.seen_by(checker))[order]][:_SUSPECTS].tolist()
     else:
         # With one seed for all rounds, each would sample the same places along the evidence.
-        aim = {"random_seed": fit.sampling.seed + len(data.answers)} | aim
-        plan = fit.plan_audit(_PLANNED_ROWS, checker=checker, **aim | {"progressbar": False})
-        queue, needed = data.rows.index.locate(plan.rows), _rows_needed(plan, width)
+        aim = {"random_seed": fit.sampling.seed + len(data.answers), "progressbar": False} | aim
+        plan = fit.plan_audit(_PLANNED_ROWS, checker=checker, **aim)
+        queue, needed = data.rows.index.locate(plan.rows).tolist(), _rows_needed(plan, width)
     rate = fit._posterior[fit._rate_name].to_numpy()
     quantity = quantity_of(truth, rate, target, position_of(true_class, data, target))
     subject = SUBJECTS[target] + ("" if true_class is None else f" ({true_class})")
-    return Stage(fit, job, subject, LiveInterval(truth, quantity), queue.tolist(), needed, p_wrong)
+    return Stage(fit, job, subject, LiveInterval(truth, quantity), queue, needed, p_wrong)
 
 
 def _rows_needed(plan: AuditPlan, width: float | None) -> int | None:

@@ -61,14 +61,21 @@ def quantity_of(truth: TrueClasses, rate: FloatArray, target: Target, true_class
     if target not in ("noise_rate", "second-look"):
         planner = Planner(model, target, rng, true_class=true_class)
         return Quantity(planner.values, planner.influence)
-    if truth.totals is not model:
-        # The rate was drawn by cell, so its values go to this model's draws by their order.
+    if truth.totals is not model or not _drawn_with(rate.ravel(), truth):
+        # The rate is of other draws, so its values go to this model's by their order.
         right = Planner(model, "noise_rate", rng).values[0, 0]
         rate = np.quantile(rate, (rankdata(-right) - 0.5) / len(right))
     items = model.evidence
     label, total = items.column(items.given), float(items.sizes.sum())
     columns = np.arange(items.classes.shape[1])[None]
     return Quantity(rate.reshape(1, 1, -1), lambda row: (0, (columns != label[row]) / total))
+
+
+def _drawn_with(rate: FloatArray, truth: TrueClasses) -> bool:
+    """False for a fit that an earlier release saved, whose draws are not made again."""
+    own = truth.model().drawn.rates[0]
+    own = own[thinning(len(own), truth.sampling.chains, len(rate))]
+    return len(own) == len(rate) and bool(np.cov(own, rate)[0, 1] > own.std() * rate.std() / 2)
 
 
 class LiveInterval:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import nbformat
 import numpy as np
@@ -22,7 +23,10 @@ import bayes_decontam as bd
 from bayes_decontam.review.server import create_app
 
 CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not CHROMIUM and "CI" not in os.environ, reason="needs Chromium")
+pytestmark = [
+    pytest.mark.skipif(not CHROMIUM and "CI" not in os.environ, reason="needs Chromium"),
+    pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationWarning"),
+]
 expect.set_options(timeout=120_000)
 
 
@@ -47,6 +51,11 @@ def serving(*arguments, **options):
             yield next(filter(None, found))[0]
         finally:
             process.terminate()
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def press(page, key, answered):
@@ -135,6 +144,11 @@ def test_widget_takes_keys_in_jupyterlab(page, base, tmp_path):
     (tmp_path / "lab.json").write_text(json.dumps({"LabApp": offline}))
     flags = "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--config=lab.json"
     with serving("jupyterlab", *flags, cwd=tmp_path, env=environment) as address:
+        # JupyterLab prints its address a moment before it listens.
+        for _ in range(600):
+            if listens(urlsplit(address).port):
+                break
+            page.wait_for_timeout(100)
         page.goto(address.replace("/lab?", "/lab/tree/review.ipynb?"))
         expect(page.get_by_text(re.compile(r"\| Idle"))).to_be_visible()
         page.locator(".jp-Cell .cm-content").first.click()

@@ -1,4 +1,5 @@
 import errno
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -39,12 +40,13 @@ def test_live_interval_moves_as_a_full_update_does(checked, aim):
 
 
 def test_few_effective_draws_neither_collapse_the_interval_nor_meet_a_goal(checked, sheet):
-    session = session_of(checked, sheet, width=0.14)
+    width = 0.95 * np.ptp(ends(checked))
+    session = session_of(checked, sheet, width=width)
     with mock.patch.object(session, "_refit", side_effect=RuntimeError("Out of memory.")):
         for row in np.flatnonzero(TRUE == LABELS)[-90:].tolist():
             session.handle({"type": "answer", "row": row, "choice": str(TRUE[row])})
         state = settled(session)
-    assert 0.02 < state["estimate"]["upper"] - state["estimate"]["lower"] < 0.14
+    assert 0.02 < state["estimate"]["upper"] - state["estimate"]["lower"] < width
     assert state["rough"]
     assert not state["met"]
     assert "your answers are saved. Out of memory." in state["cautions"][0]
@@ -123,7 +125,7 @@ def test_mending_shows_the_likeliest_errors_and_ends_in_files(checked, sheet):
     issues, state = checked.label_issues().query("not verified"), look(session)
     assert issues["p_wrong"][state["card"]["row"]] == issues["p_wrong"].max()
     assert f"{np.sum(TRUE[:60] != LABELS[:60])} found" in state["found"]
-    assert "leaves the interval wide" in state["cautions"][0]
+    assert "leaves a wide interval wide" in state["cautions"][0]
     row = state["card"]["row"]
     other = "cat" if LABELS[row] == "dog" else "dog"
     answer(session, other)
@@ -133,6 +135,18 @@ def test_mending_shows_the_likeliest_errors_and_ends_in_files(checked, sheet):
     folder = sheet.parent / "checks-results"
     assert pd.read_csv(folder / "corrected.csv")["corrected"][row] == other
     assert bd.load(folder / "fit.nc").data.n_verified == 61
+
+
+def test_a_crowd_is_reviewed_by_its_majority(sheet):
+    crowd = bd.load(Path(__file__).parents[1] / "released" / "0b58224" / "crowd.nc")
+    table = pd.DataFrame({"text": "An item"}, crowd.data.rows.index.names)
+    session = session_of(crowd, sheet, table)
+    before = look(session)
+    interval = [before["estimate"][end] for end in ("lower", "upper")]
+    assert interval == pytest.approx(ends(crowd, "majority_noise_rate"), abs=0.01)
+    other = crowd.classes[crowd.data.rows.given[before["card"]["row"]] - 1]
+    with mock.patch.object(session, "_work"):
+        assert answer(session, str(other))["estimate"]["median"] > before["estimate"]["median"]
 
 
 def test_labels_and_scores_wait_for_the_answer(base, sheet):

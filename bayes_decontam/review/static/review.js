@@ -196,7 +196,7 @@ function mount(host, send) {
   const cells = h("dl", { class: "bdr-cells", tabindex: 0, "aria-label": "The row" });
   const search = h("input", { type: "text", placeholder: "Type a class, then Enter", "aria-label": "Find a class" });
   const choices = h("div", { class: "bdr-choices", role: "group", "aria-label": "The true class" });
-  const remark = h("input", { type: "text", placeholder: "/  Remark, saved with the answer", "aria-label": "Remark" });
+  const remark = h("input", { type: "text", placeholder: "/  Remark", "aria-label": "Remark" });
   const undo = button("Undo", "u", () => request({ type: "undo" }));
   const unsure = button("Can't tell", "?", () => answer(CANT_TELL));
   const none = button("None of these", "-", () => answer(NONE));
