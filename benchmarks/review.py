@@ -14,6 +14,7 @@ import signal
 import subprocess
 import sys
 import time
+import traceback
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import Request, urlopen
@@ -79,16 +80,18 @@ def live_errors(fit, true, n_steps):
 
 def lost_to_kills(path, data, kills):
     """How many answers were reported as saved, and how many of those the sheet lacks."""
-    rng, sheet, taken = np.random.default_rng(0), Sheet(path, data), []
+    rng, taken = np.random.default_rng(0), []
     for _ in kills:
         reader, writer = os.pipe()
         if not (child := os.fork()):
             try:
+                sheet = Sheet(path, data)
                 for row in range(len(taken), len(data.verified)):
                     with sheet.editing() as lines:
                         lines[row, "ann"] = Line("0")
                     os.write(writer, b"%d\n" % row)
             finally:
+                traceback.print_exc()
                 os._exit(1)
         os.close(writer)
         with open(reader) as reports:

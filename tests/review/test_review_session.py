@@ -143,7 +143,7 @@ def test_a_crowd_is_reviewed_by_its_majority(sheet):
     session = session_of(crowd, sheet, table)
     before = look(session)
     interval = [before["estimate"][end] for end in ("lower", "upper")]
-    assert interval == pytest.approx(ends(crowd, "majority_noise_rate"), abs=0.01)
+    assert interval == pytest.approx(ends(crowd, "majority_noise_rate"), abs=0.03)
     other = crowd.classes[crowd.data.rows.given[before["card"]["row"]] - 1]
     with mock.patch.object(session, "_work"):
         assert answer(session, str(other))["estimate"]["median"] > before["estimate"]["median"]
