@@ -76,7 +76,7 @@ def with_picking(data: Data, picked: Picked, earlier: Data | None = None) -> Dat
     if data.checkers is not None:
         # A label may have been mended to the answer of any of them.
         agrees = (data.answers.reindex(names).to_numpy() == rows.given[new, None]).any(axis=1)
-    if earlier is None and agrees.all():
+    if earlier is None and agrees.all() and not data.stand_in:
         return with_finding(data.marking("maybe mended", names), _MAYBE_MENDED)
     if not agrees.any():
         data = with_finding(data, _NONE_AGREE)

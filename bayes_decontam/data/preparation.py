@@ -19,12 +19,13 @@ from bayes_decontam.data.additions import (
     with_order,
 )
 from bayes_decontam.data.counting import counted
+from bayes_decontam.data.judged import read_judged
 from bayes_decontam.data.mending import as_checked, refuse_mended
 from bayes_decontam.data.predictions import by_classifier, predictions_verdict, read_predictions
 from bayes_decontam.data.records import Data
 from bayes_decontam.data.verified import with_verified
 from bayes_decontam.inputs.columns import columns_verdict, read_features
-from bayes_decontam.inputs.containers import as_frame, library_of
+from bayes_decontam.inputs.containers import as_column, as_frame, library_of
 from bayes_decontam.inputs.duplicates import group_numbers
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import Labels
@@ -42,6 +43,8 @@ def prepare(
     features: Any = None,
     scores: Any = None,
     votes: Any = None,
+    ratings: Any = None,
+    pairs: Any = None,
     by: Any = None,
     ordered: Any = None,
     estimator: Any = None,
@@ -70,7 +73,7 @@ def prepare(
         Out-of-sample probabilities of the given label. Array columns are in sorted class order,
         or that of `classes`; frame columns match by name. One column is the probability of the
         second of two classes. Dask collections are read by partition, and never collected.
-    votes, by, ordered, sample_weight, frequencies
+    votes, ratings, pairs, by, ordered, sample_weight, frequencies
         As for `decontaminate`.
     estimator : scikit-learn classifier, optional
         Replaces the default scorer.
@@ -114,7 +117,7 @@ def prepare(
         from bayes_decontam.data.dask_counts import count_with_dask
 
         unused = {"groups": groups, "sample_weight": sample_weight, "frequencies": frequencies}
-        _refuse("Dask collections", **unused)
+        _refuse("Dask collections", ratings=ratings, pairs=pairs, **unused)
         data = count_with_dask(labels, scores, classes, votes=votes, by=by, predictions=predictions)
         data = with_order(data, labels, ordered)
         if verified is not None:
@@ -124,9 +127,23 @@ def prepare(
 
     if isinstance(votes, Mapping) and {type(each) for each in votes.values()} == {pd.Series}:
         votes = pd.concat(votes, axis=1, sort=False)
+    beside = {"ratings": ratings, "pairs": pairs, "by": by, "groups": groups, "votes": votes}
+    scored = features is not None or scores is not None
+    judged = read_judged(
+        labels, scored=scored, classes=classes, ordered=ordered, verified=verified, **beside
+    )
+    source = labels
+    if judged is not None:
+        labels, votes, classes, ordered = (
+            judged.labels,
+            judged.votes,
+            judged.classes,
+            judged.ordered,
+        )
+        source = labels if judged.index.by_label else None
     encoded = encode_scored_labels(labels, scores, classes)
     index = RowIndex.of(
-        (labels, features, scores, *_if_wide(votes), by), encoded.n_rows, encoded.labelled
+        (source, features, scores, *_if_wide(votes), by), encoded.n_rows, encoded.labelled
     )
     if (earlier := as_checked(labels, encoded, index, verified)) is not None:
         encoded = encode_scored_labels(earlier[0], scores, classes)
@@ -136,8 +153,10 @@ def prepare(
         by_classifier(predictions, encoded.classes)  # Refuses before the scorer's work.
     paired = {"predictions": predictions, "votes": None if long_columns(votes) else votes, "by": by}
     paired |= {"groups": groups, "sample_weight": sample_weight, "frequencies": frequencies}
+    group_names = None
     if groups is not None:
-        groups = group_numbers(index.select(groups, "groups"), len(encoded.given))
+        column = as_column(index.select(groups, "groups"), "groups")
+        groups, group_names = group_numbers(column, len(encoded.given)), pd.factorize(column)[1]
     weights = weights_of_labels(encoded, index, sample_weight, frequencies, apart=apart)
     slices = None if by is None else read_slices(by, index)
     copies = None
@@ -163,11 +182,14 @@ def prepare(
 
     data = count(weights) if slices is None else _counted_by_slice(count, weights, *slices)
     data = with_order(_with_votes(data, votes, groups), labels, ordered)
+    # Only a fit that can be extended needs the names, which may be private.
+    data = data if scored else replace(data, group_names=group_names)
+    data = data if judged is None else judged.added_to(data)
     if verified is not None:
         data = with_verified(data, verified)
     if predictions is not None:
         data = _with_predictions(data, predictions)
-    found = pairing_findings(data, labels, scores if features is None else features, paired)
+    found = pairing_findings(data, source, scores if features is None else features, paired)
     return replace(data, findings=(*data.findings, *found))
 
 

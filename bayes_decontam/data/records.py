@@ -15,6 +15,8 @@ from bayes_decontam._base.limits import MATRIX_CLASSES, MOST_COUNTED
 from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.estimate.kappa import point_estimate
 from bayes_decontam.estimate.reversals import without_reversals
+from bayes_decontam.inputs.pairs import wins_of
+from bayes_decontam.inputs.ratings import mean_score, normal_scores
 from bayes_decontam.inputs.votes import Votes
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 UNVERIFIED, UNDECIDED = -1, -2
 UNNAMED = "(unnamed)"
+OWN_SCORE = "(label)"
 
 type Mark = Literal["maybe mended", "by true class", "maybe by true class"]
 
@@ -63,6 +66,12 @@ class Rows:
         The event weight, whose mean is 1, and how many independent rows the entry stands for.
     balance : array of shape (rows,), or None
         A further weight in the counts, which gives every label the same mix of slices.
+    ratings : array of shape (rows, raters), or None
+        As they were given, with NaN for a gap.
+    pair : array of shape (rows, 2), or None
+        The positions in `Data.systems` of the first and the second.
+    failed : boolean array of shape (rows,), or None
+        Where the judge gave no verdict, and `given` only keeps the row's place.
     """
 
     index: RowIndex
@@ -81,6 +90,9 @@ class Rows:
     frequency: FloatArray | None = None
     balance: FloatArray | None = None
     candidates: BoolArray | None = None
+    ratings: FloatArray | None = None
+    pair: IntArray | None = None
+    failed: BoolArray | None = None
 
     @property
     def sizes(self) -> FloatArray:
@@ -131,6 +143,14 @@ class Data:
     checks : DataFrame or None
         Rows by checkers: the position of the class, `UNVERIFIED`, or `UNDECIDED` for "can't tell".
         Once a row has two answers, none is certain, and `rows.verified` is empty.
+    raters, systems, group_names : pandas.Index or None
+        The names of the ratings' columns, of the systems in pairs, and of the groups.
+    twins : Series or None
+        From the name of a row that repeats a pair in the other order, to that of the row it joined.
+    step : float or None
+        If the truth is a number, the distance between the classes that stand for it.
+    stand_in : bool
+        Whether the labels were made from scores or ratings.
     """
 
     classes: pd.Index
@@ -146,6 +166,12 @@ class Data:
     context: pd.DataFrame | None = None
     marks: Mapping[str, pd.Index] = field(default_factory=dict)
     checks: pd.DataFrame | None = None
+    raters: pd.Index | None = None
+    systems: pd.Index | None = None
+    group_names: pd.Index | None = None
+    twins: pd.Series | None = None
+    step: float | None = None
+    stand_in: bool = False
 
     @cached_property
     def true_classes(self) -> pd.Index:
@@ -164,6 +190,23 @@ class Data:
             return pd.to_numeric(self.true_classes.to_series(), errors="coerce").to_numpy(float)
         rank = pd.Index(self.scale).get_indexer(self.true_classes)
         return np.where(rank < 0, np.nan, rank + 1.0)
+
+    @cached_property
+    def steps(self) -> FloatArray:
+        """Each true class's place on a line, counted from the middle, on a scale of five at most.
+
+        Grades keep their order, and other classes lie as the ratings of their labels do.
+        """
+        rows, n_true = self.rows, len(self.true_classes)
+        if rows.pair is not None:
+            return np.asarray(2 * wins_of(self.true_classes) - 1)
+        places = self.grades
+        if places is None and rows.ratings is not None:
+            mean = mean_score(normal_scores(rows.ratings))
+            places = pd.Series(mean).groupby(rows.given).mean().reindex(range(n_true)).to_numpy()
+        places = np.arange(n_true, dtype=float) if places is None else places
+        rank, placed = np.argsort(np.argsort(places)), ~np.isnan(places)
+        return np.asarray((rank - rank[placed].mean()) * placed * min(1, 4 / (placed.sum() - 1)))
 
     @property
     def scored(self) -> bool:

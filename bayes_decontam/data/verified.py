@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from bayes_decontam._base.arrays import IntArray
+from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.limits import check_classes
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.data.additions import with_finding
@@ -24,6 +24,8 @@ from bayes_decontam.inputs.labels import (
     match_classes,
     tally_labels,
 )
+from bayes_decontam.inputs.pairs import swapped, wins_of
+from bayes_decontam.inputs.ratings import numbers, on_grid, rounded_fairly
 from bayes_decontam.inputs.spelling import (
     grade,
     is_error,
@@ -35,6 +37,7 @@ from bayes_decontam.inputs.spelling import (
 from bayes_decontam.inputs.votes import LONG_COLUMNS
 
 MOST_CHECKERS = 256
+_MOST_STEPS = 30
 # The names that a long table may have for the row, the checker and the answer.
 _LONG = list(zip(("row", "checker", "true"), *LONG_COLUMNS, strict=True))
 _ROW_NAMES = ("id", "index", "row_id", "idx")
@@ -42,7 +45,7 @@ _ROW_NAMES = ("id", "index", "row_id", "idx")
 
 def with_verified(data: Data, verified: Any) -> Data:
     """Add verified rows to those that `data` has. A blank class means that nobody has checked."""
-    data, lines = _coded(data, answer_lines(verified))
+    data, lines = _coded(*_rounded(data, _at_twins(data, answer_lines(verified))))
     if lines.empty:
         return data
     rows, names = data.rows, lines.index[lines["true"] >= 0].unique()
@@ -115,6 +118,42 @@ def _as_table(verified: Any) -> pd.DataFrame:
             f"{type(verified).__name__}."
         )
     return verified
+
+
+def _at_twins(data: Data, lines: pd.DataFrame) -> pd.DataFrame:
+    """An answer on a pair's other order goes to the row that stands for both."""
+    if data.twins is None:
+        return lines
+    twin = lines.index.isin(data.twins.index)
+    moved = lines[twin].assign(true=swapped(lines["true"][twin]))
+    both = pd.concat([lines[~twin], moved.set_axis(pd.Index(data.twins[moved.index].tolist()))])
+    return both[~both.astype(str).reset_index().duplicated().to_numpy()]
+
+
+def _rounded(data: Data, lines: pd.DataFrame) -> tuple[Data, pd.DataFrame]:
+    """Where the truth is a number, each answer goes to the grid."""
+    if data.step is None:
+        return data, lines
+    true = lines["true"].to_numpy(object, copy=True)
+    values = numbers(lines["true"].mask(lines["true"].map(is_undecided)), "verified rows")
+    known = ~np.isnan(values)
+    row = data.rows.index.locate(lines.index[known])
+    true[known] = grid = rounded_fairly(values[known], data.step, row)
+    return with_grid(data, grid), lines.assign(true=true)
+
+
+def with_grid(data: Data, values: FloatArray) -> Data:
+    """Make a true class of every step from the least of these and the classes to the greatest."""
+    assert data.step is not None
+    multiples = np.round(np.append(values, data.true_classes) / data.step)
+    if np.ptp(multiples) > _MOST_STEPS:
+        raise InputError(
+            f"The verified numbers run from {values.min():g} to {values.max():g}, and the fit's "
+            f"scale from {data.classes.min():g} to {data.classes.max():g}. Use one scale for all."
+        )
+    grid = on_grid(np.arange(multiples.min(), multiples.max() + 1), data.step).tolist()
+    new = [value for value in grid if value not in data.true_classes]
+    return replace(data, new_classes=(*data.new_classes, *new)) if new else data
 
 
 def _coded(data: Data, lines: pd.DataFrame) -> tuple[Data, pd.DataFrame]:
@@ -214,6 +253,8 @@ def _with_new_classes(data: Data, tally: dict[Any, int]) -> Data:
         )
     new = (*data.new_classes, *_class_names(unknown, data))
     check_classes(len(data.classes) + len(new))
+    if data.systems is not None:
+        wins_of(pd.Index(new))
     message = f"No row was given {listing(new)}, which verified rows name: each is a true class."
     verdict = Verdict("new_classes", "note", message, "If one is a slip, correct it and fit again.")
     return with_finding(replace(data, new_classes=new), verdict)

@@ -23,6 +23,13 @@ _UNDECIDED = re.compile(
     r"(i )?(can'?t|can ?not|couldn'?t)[ _-](tell|say|decide)|(i )?(don'?t|do not)[ _-]know|idk"
     r"|unsure|not[ _-]sure|unclear|uncertain|undecided|skip(ped)?|\?+"
 )
+_FAILURE = re.compile(
+    r"[\W_]*((api|judge|pars(e|ing)|format)[ _-]?(error|fail(ed|ure))|error|exception|time[ _-]?out"
+    r"|unpars(e?able|ed))[\W_]*"
+)
+_GOOD = re.compile("pass(ed)?|c(orrect)?|right|y(es)?|true|good|safe|success|win|accept(ed)?")
+_BAD = re.compile("fail(ed|ure)?|i(ncorrect)?|wrong|no?|false|bad|unsafe|loss|reject(ed)?|0")
+_OTHER_VERDICT = re.compile(r"first|second|tie|draw|(model_)?[ab12]|p(artial)?|-?\d+(\.\d*)?")
 _BOOLEANS = {"false": "0", "true": "1"}
 # Those of Excel, in its commonest languages, of Google Sheets and of LibreOffice.
 _SPREADSHEET_ERROR = re.compile(
@@ -57,6 +64,25 @@ def spelling_key(value: Any) -> str:
 def is_undecided(value: Any) -> bool:
     """Whether a checker wrote that the row's class cannot be told."""
     return isinstance(value, str) and bool(_UNDECIDED.fullmatch(bare(value).replace("’", "'")))
+
+
+def is_failure(value: Any) -> bool:
+    """Whether this is what a harness writes where a judge gave no verdict, such as $ERROR$."""
+    return isinstance(value, str) and bool(_FAILURE.fullmatch(name_key(value)))
+
+
+def is_verdict(value: Any) -> bool:
+    """Whether a judge might give this label: a word such as "pass", a winner or a number."""
+    return any(words.fullmatch(bare(value)) for words in (_GOOD, _BAD, _OTHER_VERDICT))
+
+
+def good_class(classes: Collection[Any]) -> int | None:
+    """The position of the class that a system should have, if the names say which that is."""
+    words = [bare(name) for name in classes]
+    good = [at for at, word in enumerate(words) if _GOOD.fullmatch(word)]
+    if not good and len(words) == 2:
+        good = [1 - at for at, word in enumerate(words) if _BAD.fullmatch(word)]
+    return good[0] if len(good) == 1 else None
 
 
 def bare(value: Any) -> str:

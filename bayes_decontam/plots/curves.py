@@ -12,7 +12,8 @@ from matplotlib.ticker import StrMethodFormatter
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.plots import style
 from bayes_decontam.sampling.quantities import flat
-from bayes_decontam.truth.audit import SUBJECTS, AuditPlan
+from bayes_decontam.truth.aims import SUBJECTS
+from bayes_decontam.truth.audit import AuditPlan
 
 _MOST_PANELS = 12
 

@@ -23,6 +23,8 @@ def decontaminate(
     features: Any = None,
     scores: Any = None,
     votes: Any = None,
+    ratings: Any = None,
+    pairs: Any = None,
     by: Any = None,
     ordered: Any = None,
     estimator: Any = None,
@@ -50,7 +52,8 @@ def decontaminate(
     ----------
     labels : array-like of shape (rows,), or mapping of label to features
         The given labels. Blank ones are left out. With a mapping, `by`, `sample_weight` and
-        `frequencies` may be mappings too.
+        `frequencies` may be mappings too. Without features or scores, they may be a judge's scores
+        such as 0 to 1, or None if there are `ratings`.
     features : array, sparse matrix or DataFrame of shape (rows, features), optional
         A scorer is cross-fitted on them.
     scores : array or DataFrame of shape (rows, classes), optional
@@ -64,6 +67,13 @@ def decontaminate(
         Other labellers' answers, in the labels' own names and missing where there is none: people,
         judges or rules. Or a long table with the columns ``row``, ``annotator`` and ``answer``.
         It does not repeat `labels`.
+    ratings : DataFrame or array of shape (rows, judges), optional
+        Numbers from judges or metrics, on any scale and with gaps. Without labels, the verified
+        rows say what is measured: a class, a grade, or a number, which gives ``mean_grade``.
+    pairs : DataFrame or array of shape (rows, 2), optional
+        The two systems of each verdict, which is "first", "second" or "tie". The posterior then
+        holds ``win_rate``, ``strength`` and ``first_place_bias``. With `groups` as the question,
+        both orders of a pair are one row.
     by : array-like of shape (rows,), optional
         Each row's slice, such as the system that was judged. The posterior then holds
         ``prevalence_by`` and ``noise_rate_by``, partly pooled. Where the labels were sampled
@@ -139,6 +149,8 @@ def decontaminate(
         features=features,
         scores=scores,
         votes=votes,
+        ratings=ratings,
+        pairs=pairs,
         by=by,
         ordered=ordered,
         estimator=estimator,

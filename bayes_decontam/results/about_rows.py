@@ -25,10 +25,10 @@ from bayes_decontam.results.summary import interval
 from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.truth import audit, evaluation
 from bayes_decontam.truth import label_issues as by_row
+from bayes_decontam.truth.aims import Aim, Target
 from bayes_decontam.truth.audit import AuditPlan
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.design import Effect, Term, Weight
-from bayes_decontam.truth.forecast import Target
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -208,6 +208,7 @@ class AboutRows(Result):
         width: float | None = None,
         target: Target = "noise_rate",
         true_class: Any = None,
+        require: str | Sequence[str] | None = None,
         checker: str | None = None,
         random_seed: Seed = None,
         progressbar: bool = True,
@@ -224,8 +225,11 @@ class AboutRows(Result):
             What to narrow: the "noise_rate"; with "compare", the differences between the fit's
             `predictions`; the class shares in the "slices"; or the "prevalence" of `true_class`,
             or the "precision" or "recall" of the labels for it. "second-look" picks the verified
-            rows that are most worth another checker's time.
+            rows that are most worth another checker's time. "best" aims at which system is best.
         true_class : class, optional
+        require : str or sequence of str, optional
+            Aim at settling this, as in `Fit.decide`. Here and for "best", `n` and `width` may both
+            be left out, for as many rows as that should take.
         checker : str, optional
             Who will check the rows. It then gets none that it has seen, and may get those that
             others could not tell.
@@ -246,8 +250,7 @@ class AboutRows(Result):
             truth,
             n,
             width=width,
-            target=target,
-            true_class=true_class,
+            aim=Aim(target, true_class, require),
             checker=checker,
             rate_width=known,
             random_seed=seed,

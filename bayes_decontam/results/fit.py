@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -20,8 +21,10 @@ from bayes_decontam._base.verdicts import (
     warn_of_failures,
 )
 from bayes_decontam.data import Data
+from bayes_decontam.data.extension import arguments_of, extended
 from bayes_decontam.data.mending import refuse_mended
 from bayes_decontam.data.picking import Picked, with_picking
+from bayes_decontam.data.preparation import prepare
 from bayes_decontam.data.verified import with_verified
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Assumptions, NoiseModel
 from bayes_decontam.results import assembly, breakdown, wording
@@ -31,11 +34,11 @@ from bayes_decontam.results.summary import select, summarise
 from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.sampling.inference import Sampling, sample_built_in
 from bayes_decontam.sampling.quantities import as_draws, by_agreement
-from bayes_decontam.truth import clean
+from bayes_decontam.truth import clean, leaderboard
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.design import Term
 from bayes_decontam.truth.quantification import quantify, score_batch
-from bayes_decontam.truth.slices import compare_slices
+from bayes_decontam.truth.requirements import Decision
 from bayes_decontam.truth.totals import truth_model_totals
 
 if TYPE_CHECKING:
@@ -55,7 +58,8 @@ class Fit(AboutRows):
         (P(given | true)), ``prevalence``, ``noise_rate``, and ``remaining_noise_rate``, which
         is left once the verified rows are fixed. Slices add ``prevalence_by`` and
         ``noise_rate_by``, grades ``mean_grade`` and ``mean_grade_by``, and several checkers
-        ``checker_accuracy``. Blanchard and Scott's
+        ``checker_accuracy``. Pairs add ``win_rate``, ``strength`` and ``first_place_bias``.
+        Blanchard and Scott's
         posterior, with ``kappa`` and ``nu`` where Π is recoverable, is the group
         ``class_conditional``, unless ``noise="class-conditional"`` makes it the posterior.
         Beyond 200 classes, ``pi_rival`` holds Π for each label's three chief rivals, in place of
@@ -191,15 +195,86 @@ class Fit(AboutRows):
         self,
         true_class: Any = None,
         *,
+        pairwise: bool = False,
         scope: Literal["rows", "population"] = "rows",
         ci_prob: float = 0.9,
     ) -> pd.DataFrame:
-        """Rank the slices by the true share of a class or, with none, by true mean grade.
+        """The leaderboard: the slices, or the systems of the pairs, best first.
 
-        The columns are those of `compare`, and each slice's ``rows`` and ``verified`` rows.
+        Parameters
+        ----------
+        true_class : class, optional
+            Its true share is the score. By default that is the win rate, the mean grade, or the
+            share of a class with a name such as "pass" or "correct".
+        pairwise : bool, default False
+            Whether to return instead the probability that each system beats each rival.
+        scope : {"rows", "population"}, default "rows"
+            With "population", the scores on new questions like these. If `groups` holds the
+            question, differences are paired, and its repeated runs count as one.
+        ci_prob : float, default 0.9
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of `compare`, the interval of ranks from ``rank_lower`` to ``rank_upper``,
+            and each one's ``rows`` and ``verified`` rows. Pairs add ``strength``.
         """
-        truth = self._asked()
-        return compare_slices(truth, self._posterior, true_class, scope=scope, ci_prob=ci_prob)
+        options: dict[str, Any] = {"pairwise": pairwise, "scope": scope, "ci_prob": ci_prob}
+        return leaderboard.compare_slices(self._asked(), self._posterior, true_class, **options)
+
+    def decide(
+        self,
+        require: str | Sequence[str],
+        true_class: Any = None,
+        *,
+        scope: Literal["rows", "population"] = "rows",
+    ) -> Decision:
+        """Say whether the true scores meet these requirements: yes, no, or cannot tell yet.
+
+        A requirement reads "new >= 0.8", "new >= old - 0.02", or ">= 0.8" for every system, or for
+        all the rows if there are no slices. The scores are those of `compare_slices`.
+        """
+        return leaderboard.decide(self._asked(), self._posterior, require, true_class, scope)
+
+    def extend(
+        self,
+        labels: Any = None,
+        *,
+        by: Any = None,
+        groups: Any = None,
+        votes: Any = None,
+        ratings: Any = None,
+        pairs: Any = None,
+        verified: Any = None,
+        picked: Picked = "auto",
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> Fit:
+        """Return a fit of these new rows and the old ones, whose verified rows tell of the judge.
+
+        The arguments are those of `decontaminate`, for the new rows alone. They keep their names,
+        unless old rows have them; then they are numbered on. This fit must have no features,
+        scores, predictions or weights.
+        """
+        new = {"by": by, "groups": groups, "votes": votes, "ratings": ratings, "pairs": pairs}
+        arguments = extended(self.data, verified, labels=labels, **new)
+        return self._prepared_again(arguments, picked, random_seed, progressbar)
+
+    def _prepared_again(
+        self, arguments: dict[str, Any], picked: Picked, random_seed: Seed, progressbar: bool
+    ) -> Fit:
+        if self.assumptions.pure.any() or not np.isnan(self.assumptions.beliefs).all():
+            raise InputError(
+                "This fit has pure labels or beliefs. Fit all the rows anew with them."
+            )
+        context, data = self.data.context, replace(prepare(**arguments), marks=self.data.marks)
+        if context is not None:
+            data = replace(data, context=context.reindex(range(len(data.rows.given))))
+        if self.data.twins is not None:
+            data = replace(data, twins=pd.concat([self.data.twins, data.twins]))
+        data = with_picking(data, picked, self.data)
+        assumptions, sampling = Assumptions.resolve(data), self.sampling.reseeded(random_seed)
+        return self.from_sampled(data, assumptions, sampling, {}, progressbar=progressbar)
 
     def update(
         self,
@@ -214,6 +289,10 @@ class Fit(AboutRows):
         `picked` is as for `decontaminate`. But the rows may be from this fit's plan, so "auto"
         doubts only those whose true classes are exactly balanced.
         """
+        if self.data.stand_in and not self.data.n_verified and not self.data.scored:
+            # The first answers show what is measured, and on which scale.
+            arguments = arguments_of(self.data) | {"verified": verified}
+            return self._prepared_again(arguments, picked, random_seed, progressbar)
         data, assumptions = with_verified(self.data, verified), self.assumptions
         refuse_mended(data, verified, "Pass today's labels and these rows to decontaminate.")
         if picked != "auto" or assumptions.noise != "class-conditional":
@@ -316,6 +395,7 @@ class Fit(AboutRows):
             "mean_grade_by",
             "checker_accuracy",
         ]
+        extras += ["win_rate", "strength", "first_place_bias"]
         return names + [name for name in extras if name in self._posterior]
 
     def _describe(self) -> list[str]:

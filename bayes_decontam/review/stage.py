@@ -7,7 +7,8 @@ import numpy as np
 
 from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam.results.about_rows import AboutRows
-from bayes_decontam.truth.audit import SUBJECTS, AuditPlan, position_of
+from bayes_decontam.truth.aims import SUBJECTS, Aim
+from bayes_decontam.truth.audit import AuditPlan
 from bayes_decontam.truth.live import LiveInterval, quantity_of
 
 type Job = Literal["measure", "mend", "second-look"]
@@ -45,7 +46,7 @@ def stage_of(
     data, truth = fit.data, fit._truth.showing_progress(False)
     if job != "measure":
         aim = {"target": "second-look" if job == "second-look" else "noise_rate"}
-    target, true_class = aim.get("target", "noise_rate"), aim.get("true_class")
+    asked = Aim(**{name: aim[name] for name in Aim._fields if name in aim}).checked(data)
     needed, p_wrong = None, np.zeros(0)
     if job == "mend":
         p_wrong = fit.label_issues()["p_wrong"].to_numpy()
@@ -57,8 +58,10 @@ def stage_of(
         plan = fit.plan_audit(_PLANNED_ROWS, checker=checker, **aim)
         queue, needed = data.rows.index.locate(plan.rows).tolist(), _rows_needed(plan, width)
     rate = fit._posterior[fit._rate_name].to_numpy()
-    quantity = quantity_of(truth, rate, target, position_of(true_class, data, target))
-    subject = SUBJECTS[target] + ("" if true_class is None else f" ({true_class})")
+    quantity = quantity_of(truth, rate, asked)
+    subject = SUBJECTS[asked.target] + (
+        "" if asked.true_class is None else f" ({asked.true_class})"
+    )
     return Stage(fit, job, subject, LiveInterval(truth, quantity), queue, needed, p_wrong)
 
 

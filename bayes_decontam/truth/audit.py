@@ -2,39 +2,30 @@
 
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, own_rng
 from bayes_decontam._base.verdicts import (
     InputError,
     Verdict,
-    listing,
-    require_one_of,
     warn_of_failures,
 )
 from bayes_decontam.data import Data
 from bayes_decontam.data.sample import check_audit_size
 from bayes_decontam.data.verified import refuse_several_rows
-from bayes_decontam.inputs.labels import match_classes
 from bayes_decontam.model.checkers import SHARED_NORMALS, answer_likelihood, errors_of
 from bayes_decontam.model.coefficients import NUMPY
+from bayes_decontam.truth.aims import SUBJECTS, Aim, Target
 from bayes_decontam.truth.classes import TrueClasses
-from bayes_decontam.truth.forecast import OF_A_CLASS, Planner, Target
+from bayes_decontam.truth.forecast import Planner
+from bayes_decontam.truth.requirements import SURE, answer_of
 
 type Status = Literal["planned", "met", "out-of-reach"]
 
-SUBJECTS = {
-    "noise_rate": "the noise rate",
-    "compare": "the least certain difference in accuracy",
-    "slices": "the least certain share of a class in a slice",
-    "prevalence": "the class's true share",
-    "precision": "the label's precision",
-    "recall": "the label's recall",
-    "second-look": "the noise rate",
-}
 FORECAST_SIZES = 20
 USUAL_SIZE = 200
 # Past this share of the rows that could be checked, an audit is a relabelling.
@@ -85,10 +76,9 @@ class AuditPlan:
 
 
 def _check_request(data: Data, n: int | None, width: float | None, target: Target) -> None:
-    rows = data.rows
-    require_one_of("target", target, SUBJECTS)
     refuse_several_rows(data, slice(None))
-    if (n is None) == (width is None):
+    to_settle = target in ("best", "decision") and n is None
+    if (n is None) == (width is None) and not to_settle:
         raise InputError("Pass either n, the number of rows to verify, or a target width.")
     if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or n < 1):
         raise InputError(
@@ -101,24 +91,6 @@ def _check_request(data: Data, n: int | None, width: float | None, target: Targe
         raise InputError(
             'target="second-look" needs verified rows, and n: how many to check again.'
         )
-    if target == "slices" and data.slices is None:
-        raise InputError('target="slices" needs slices. Fit with by=, one value for each row.')
-    if target == "compare" and len(rows.predictions) < 2:
-        raise InputError(
-            'target="compare" needs two or more classifiers in the fit, and it holds '
-            f'{len(rows.predictions)}. Fit with predictions={{"a": a, "b": b}}.'
-        )
-
-
-def position_of(true_class: Any, data: Data, target: Target) -> int:
-    if (true_class is None) == (target in OF_A_CLASS):
-        raise InputError(f"true_class goes with the targets {listing(OF_A_CLASS)}, and only those.")
-    if true_class is None:
-        return 0
-    classes = data.true_classes if target == "prevalence" else data.classes
-    if (at := int(match_classes([true_class], classes)[0])) < 0:
-        raise InputError(f"true_class is {true_class!r}. Name one of {listing(classes, 20)}.")
-    return at
 
 
 def _second_looks(
@@ -162,22 +134,21 @@ def plan_audit(
     n: int | None = None,
     *,
     width: float | None = None,
-    target: Target = "noise_rate",
-    true_class: Any = None,
+    aim: Aim,
     checker: str | None = None,
     rate_width: float | None = None,
     random_seed: Seed = None,
 ) -> AuditPlan:
     """See `Fit.plan_audit`. `rate_width` is that of the posterior's interval on the noise rate."""
     data, rng = truth.data, own_rng(random_seed)
-    _check_request(data, n, width, target)
-    rows = data.rows
-    model, position = truth.model(), position_of(true_class, data, target)
+    aim = aim.checked(data)
+    _check_request(data, n, width, target := aim.target)
+    rows, model = data.rows, truth.model()
     if target == "second-look" and n is not None:
-        width = rate_width or Planner(model, "noise_rate", rng).current_width
+        width = rate_width or Planner(model, Aim(), rng).current_width
         return _second_looks(truth, n, checker, width, rng)
     known = rate_width if target == "noise_rate" else None
-    planner = Planner(model, target, rng, known, position, checker)
+    planner = Planner(model, aim, rng, known, checker)
     most, current = planner.n_candidates, planner.current_width
 
     sizes, widths = np.array([0]), np.full((3, 1), current)
@@ -187,6 +158,8 @@ def plan_audit(
         sizes, widths = np.append(0, audit_sizes), np.hstack([widths, planner.widths(audit_sizes)])
     # Between the sizes of the grid, the square of the width is close to linear.
     curves = np.sqrt([np.interp(np.arange(most + 1), sizes, each**2) for each in widths])
+    if (sure := planner.quantities.sure) is not None and n is None and width is None:
+        width = _settling_width(planner.quantities.values.ravel(), sure, current)
     status, size, message = _decide(curves[0], n, width, SUBJECTS[target])
     check_audit_size(rows, size)
     if status == "planned" and curves[2, size] > 1.3 * curves[1, size]:
@@ -199,7 +172,7 @@ def plan_audit(
     if size:
         items = model.evidence
         chance = planner.inclusion(size)
-        keys = [rng.random(len(chance)), items.rank, rows.given, *planner.keys]
+        keys = [rng.random(len(chance)), items.rank, rows.given, *planner.quantities.keys]
         if target == "noise_rate" and items.slice is not None:
             keys.insert(1, items.slice)
         order = np.lexsort([*keys, rows.given != items.top])
@@ -214,9 +187,18 @@ def plan_audit(
     return AuditPlan(names, given, target, status, current, expected, forecast, message)
 
 
+def _settling_width(margin: FloatArray, sure: float, current: float) -> float:
+    """The width at which a margin of the likeliest size would be told from zero."""
+    if answer_of(float(np.mean(margin >= 0)), sure) != "cannot tell":
+        return current
+    # The margin will itself move, so one that is now near zero need not stay there.
+    size = np.median(np.abs(margin))
+    return float(f"{min(2 * size * ndtri(SURE) / ndtri(sure), 0.85 * current):.2g}")
+
+
 def usual_audit(truth: TrueClasses) -> tuple[int, float]:
     """A usual number of rows to verify next, and the width that the noise rate should then have."""
-    planner = Planner(truth.totals, "noise_rate", np.random.default_rng(0))
+    planner = Planner(truth.totals, Aim(), np.random.default_rng(0))
     size = min(USUAL_SIZE, planner.n_open_rows)
     return size, float(planner.widths(np.array([size]))[0, 0]) if size else planner.current_width
 

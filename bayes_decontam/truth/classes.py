@@ -135,7 +135,8 @@ class TrueClasses:
     def totals(self) -> TruthModel:
         """The truth model for totals, which the cells serve unless single rows tell more."""
         rows = self.data.rows
-        telling = any(each is not None for each in (rows.votes, rows.slice, rows.candidates))
+        beside = rows.votes, rows.slice, rows.candidates, rows.ratings, rows.pair, rows.failed
+        telling = any(each is not None for each in beside)
         if telling or rows.predictions or self.data.n_verified or self.data.shortlisted:
             return self.model()
         if not self._by_cell:

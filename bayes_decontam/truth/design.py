@@ -149,7 +149,7 @@ class Design:
         total += self.main.reshape(-1, len(drawn.weights)) @ drawn.weights.astype(np.float32)
         total = total.reshape(*self.offset.shape, len(drawn))
         total += self.offset[..., None]
-        total[self.is_label] += drawn.by_label[self.given]
+        total[self.is_label] += drawn.by_label[self.given[self.is_label.any(axis=1)]]
         return np.asarray(total)
 
     def probabilities(self, drawn: Coefficients) -> FloatArray:
@@ -179,6 +179,8 @@ class Terms:
         width = items.classes.shape[1]
         is_label = np.arange(width) == items.column(items.given)[:, None]
         impossible = (self._pure[items.given, None] & ~is_label) | (items.shortlist.sizes == 0)
+        if items.failed is not None:
+            is_label[items.failed] = impossible[items.failed] = False
         if items.candidates is not None:
             impossible |= ~items.candidates
         main = np.empty((*is_label.shape, len(self.weights)), dtype=np.float32)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, softmax
 from bayes_decontam._base.shortlists import AllClasses, Shortlist
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.estimate.flows import Flows
+from bayes_decontam.inputs.ratings import mean_score, normal_scores
 from bayes_decontam.inputs.votes import Votes
 from bayes_decontam.sampling.draws import Draws
 from bayes_decontam.truth import class_conditional
@@ -45,8 +46,10 @@ class Evidence:
     rank : array of shape (items,)
         The normal score of the doubt about the label, among the items on its side: those whose
         label is `top`, or the others.
-    scores, votes, slice, group, weight, candidates
+    scores, votes, slice, group, weight, candidates, pair, failed
         As in `Rows`, or None.
+    ratings, rating : arrays of shape (items, raters) and (items,), or None
+        The normal scores of the ratings, turned to rise with `Data.steps`, and their mean.
     classifiers : list of Classifier
     checkers : Votes or None
         As in `Data`. No term may read it, nor `verified`.
@@ -73,6 +76,10 @@ class Evidence:
     classifiers: Sequence[Classifier] = ()
     weight: FloatArray | None = None
     candidates: BoolArray | None = None
+    pair: IntArray | None = None
+    failed: BoolArray | None = None
+    ratings: FloatArray | None = None
+    rating: FloatArray | None = None
     checkers: Votes | None = None
     by_cell: bool = False
     row_models: Sequence[class_conditional.RowModel] = ()
@@ -80,8 +87,8 @@ class Evidence:
 
     @property
     def labels_alone(self) -> bool:
-        """Whether there are neither scores nor votes."""
-        return self.scores is None and self.votes is None
+        """Whether there are no scores, votes or ratings."""
+        return self.scores is None and self.votes is None and self.ratings is None
 
     @property
     def classes(self) -> IntArray:
@@ -95,7 +102,9 @@ class Evidence:
 
     @property
     def may_be_wrong(self) -> BoolArray:
-        """Whether another class than the label is possible."""
+        """Whether there is a label, and another class is possible."""
+        if self.failed is not None:
+            return ~self.failed
         if self.candidates is None:
             return np.ones(len(self.given), dtype=bool)
         return np.asarray(self.candidates.sum(axis=1) > 1)
@@ -180,14 +189,24 @@ def of_rows(
         # The first stage has weighed all there is, and the label is only its likeliest class.
         scores = rows.crowd.astype(np.float32)
         pair = scores, scores
+    ratings = rating = None
+    if rows.ratings is not None:
+        ratings = normal_scores(rows.ratings, data.steps[rows.given])
+        rating = mean_score(ratings)
+        if pair is None:
+            logits = np.log(data.label_counts + 0.5) + np.outer(rating, data.steps[:n_classes])
+            before = softmax(logits).astype(np.float32)
+            pair = before, _label_trusted(before, rows.given)
     top = rows.given if pair is None else pair[0].argmax(axis=1)
     if pair is None:
         shares = (data.label_counts / data.label_counts.sum()).astype(np.float32)
         before = np.broadcast_to(shares, (len(rows.given), n_classes))
         pair = before, _label_trusted(before, rows.given)
     before, after = pair
+    if rows.failed is not None:
+        after = np.where(rows.failed[:, None], before, after)
     sizes = rows.sizes
-    ranked = scores is not None or rows.votes is not None
+    ranked = any(each is not None for each in (scores, rows.votes, ratings))
     return Evidence(
         rows.given,
         rows.verified,
@@ -205,6 +224,10 @@ def of_rows(
         classifiers=classifiers,
         weight=rows.weight,
         candidates=rows.candidates,
+        pair=rows.pair,
+        failed=rows.failed,
+        ratings=ratings,
+        rating=rating,
         checkers=data.checkers,
         row_models=models,
         consensus=consensus,

@@ -33,7 +33,12 @@ def issue_table(data: Data, probabilities: FloatArray) -> pd.DataFrame:
         "likeliest": data.true_classes[probabilities.argmax(axis=1)],
         "verified": data.verified != UNVERIFIED,
     }
-    return pd.DataFrame(columns, rows.index.labelled_names)
+    table = pd.DataFrame(columns, rows.index.labelled_names)
+    if rows.failed is None:
+        return table
+    return table.assign(
+        given=table["given"].mask(rows.failed), p_wrong=table["p_wrong"].mask(rows.failed, 1.0)
+    )
 
 
 def sample_labels(truth: TrueClasses, n: int, seed: Seed) -> pd.DataFrame:

@@ -10,8 +10,9 @@ from bayes_decontam._base.arrays import FloatArray, softmax
 from bayes_decontam.model.checkers import SHARED_NORMALS, answer_likelihood, errors_of
 from bayes_decontam.model.coefficients import NUMPY
 from bayes_decontam.sampling.draws import thinning
+from bayes_decontam.truth.aims import Aim
 from bayes_decontam.truth.classes import TrueClasses
-from bayes_decontam.truth.forecast import Planner, Target
+from bayes_decontam.truth.forecast import Planner
 
 _ENDS = (0.05, 0.5, 0.95)
 # Fewer effective draws would give an interval that is narrow by accident.
@@ -23,7 +24,7 @@ class Quantity(NamedTuple):
 
     Attributes
     ----------
-    values : array of shape (pairs, parts, draws)
+    values : array of shape (kinds, parts, draws)
         As in `Planner`. The least certain of them is the one that counts.
     influence : callable
         As `Planner.influence`.
@@ -55,15 +56,15 @@ class Estimate(NamedTuple):
         return self.upper - self.lower
 
 
-def quantity_of(truth: TrueClasses, rate: FloatArray, target: Target, true_class: int) -> Quantity:
+def quantity_of(truth: TrueClasses, rate: FloatArray, aim: Aim) -> Quantity:
     """The target in the draws of ``truth.model()``. `rate` is the posterior's noise rate."""
     model, rng = truth.model(), np.random.default_rng([truth.sampling.seed, 4])
-    if target not in ("noise_rate", "second-look"):
-        planner = Planner(model, target, rng, true_class=true_class)
-        return Quantity(planner.values, planner.influence)
+    if aim.target not in ("noise_rate", "second-look"):
+        planner = Planner(model, aim, rng)
+        return Quantity(planner.quantities.values, planner.influence)
     if truth.totals is not model or not _drawn_with(rate.ravel(), truth):
         # The rate is of other draws, so its values go to this model's by their order.
-        right = Planner(model, "noise_rate", rng).values[0, 0]
+        right = Planner(model, Aim(), rng).quantities.values[0, 0]
         rate = np.quantile(rate, (rankdata(-right) - 0.5) / len(right))
     items = model.evidence
     label, total = items.column(items.given), float(items.sizes.sum())

@@ -202,12 +202,15 @@ class TruthModel:
             wanted = max(wanted, _LISTED_ITEMS)
         if items.candidates is not None:
             keys += list(np.packbits(items.candidates, axis=1).T)
+        keys += [] if items.failed is None else [items.failed.view(np.int8)]
+        keys += [] if items.pair is None else list(items.pair.T)
         if items.checkers is not None:
             keys.append(np.where(np.isin(items.row, self.checked), items.row + 1, 0))
         along = items.rank
         if items.weight is not None:
             keys.append(np.searchsorted((0.5, 1, 2, 4), items.weight))
-        if items.group is not None:
+        # Ratings tell more about a row than its group does.
+        if items.group is not None and items.ratings is None:
             along = np.round(along) + items.group / (items.group.max() + 1)
         alike = items.labels_alone and items.group is None and not items.classifiers
         return Strata.collect(
@@ -233,8 +236,10 @@ class TruthModel:
         own = [*self.terms.weights, *self.terms.effects, *further]
         prior = replace(self.prior, terms=Terms(own, self.prior.assumptions.pure))
         strata = self.strata([], merge_alike=False)
-        by_label, wrong = summing(items.given, len(classes)), items.verified != items.given
-        unverified = summing(items.given[strata.first], len(classes), strata.unverified)
+        judged = np.ones(len(items.given)) if items.failed is None else 1.0 * ~items.failed
+        by_label, wrong = summing(items.given, len(classes), judged), items.verified != items.given
+        left = strata.unverified * judged[strata.first]
+        unverified = summing(items.given[strata.first], len(classes), left)
         inputs = inference.model_inputs(prior, reading, strata.first) | {
             "unverified": unverified.toarray(),
             "label_rows": by_label @ items.sizes,

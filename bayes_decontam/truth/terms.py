@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
-from bayes_decontam._base.grouping import cross_table
+from bayes_decontam._base.grouping import cross_table, summing
 from bayes_decontam.data import Data
 from bayes_decontam.truth import logit
 from bayes_decontam.truth.design import Effect, Entries, Term, Weight
@@ -25,14 +25,27 @@ _MOST_CROSSED_LEVELS = 5000
 _RECURRING = 3
 # The scales of effects that the public sets say nothing about.
 _NEW_CLASS, _GROUP, _CLASSIFIER, _CLASSIFIER_CASE = (2.5, 0.3), (0.7, 0.8), (1.5, 0.3), (0.8, 0.3)
-_RARITY = 1.7, 0.3
+_RARITY, _FAILED = (1.7, 0.3), (1.5, 0.3)
+_RATER, _UNRATED, _SYSTEM = (0.4, 0.5), (1.0, 0.3), (0.1, 0.6)
+# The means and deviations of weights for ratings and pairs, in log odds for one step.
+_RATING, _OVERALL, _STRENGTH = (0.6, 0.6), (0.5, 0.7), (0.8, 0.6)
 # With tails so long that verified rows can set one slice apart from all the others.
 _SURPRISE = (0.25, 0.4), 1.4
 
 
 def terms_for(data: Data, evidence: Evidence) -> list[Term]:
     """The terms that these data have the evidence for."""
-    kinds = (_labels, _scores, _votes, _grades, _slices, _groups, _classifiers)
+    kinds = (
+        _labels,
+        _scores,
+        _votes,
+        _grades,
+        _ratings,
+        _slices,
+        _pairs_of_systems,
+        _groups,
+        _classifiers,
+    )
     return [term for kind in kinds for term in kind(data, evidence)]
 
 
@@ -40,7 +53,7 @@ def _labels(data: Data, evidence: Evidence) -> Iterator[Term]:
     given, new = list(data.classes), list(data.new_classes)
     n_given, pairs, shares = len(given), _pairs(evidence), _label_shares(data)
     yield Weight("class_conditional", lambda items: np.log(items.informed + 1e-7), (0, 0))
-    if evidence.labels_alone:
+    if evidence.scores is None and evidence.votes is None:
         yield Weight("share", lambda items: _log_by_column(items, shares[None]))
     yield Effect("label", {"given": given}, lambda items: _on_label(items, items.given))
 
@@ -53,12 +66,18 @@ def _labels(data: Data, evidence: Evidence) -> Iterator[Term]:
     def by_pair(items: Evidence) -> list[Entries]:
         return [Entries.on_every_class(items, pairs[items.given[:, None], items.classes])]
 
+    def by_failure(items: Evidence) -> list[Entries]:
+        failed = np.asarray(items.failed)[:, None]
+        return [Entries.on_every_class(items, np.where(failed, items.classes, -1))]
+
     def by_rarity(items: Evidence) -> list[Entries]:
         return _on_label(items, 0, np.minimum(np.log(n_given * shares), 0)[items.given])
 
     yield Effect("class", {"class": given}, by_class)
     # A few slips on a common class swamp a rare label, and leave the common one nearly clean.
     yield Effect("rarity", {}, by_rarity, _RARITY)
+    if evidence.failed is not None:
+        yield Effect("failed", {"true": list(data.true_classes)}, by_failure, _FAILED)
     if new:
         yield Effect("new_class", {"new_class": new}, by_new_class, _NEW_CLASS)
     in_order = np.argwhere(pairs >= 0)[np.argsort(pairs[pairs >= 0])]
@@ -121,9 +140,7 @@ def _votes(data: Data, evidence: Evidence) -> Iterator[Term]:
 def _grades(data: Data, evidence: Evidence) -> Iterator[Term]:
     if data.grades is None or len(data.classes) < 3 or data.shortlisted:
         return
-    # Each class's rank as a grade, counted from the middle, on a scale of five at most.
-    rank, graded = np.argsort(np.argsort(data.grades)), ~np.isnan(data.grades)
-    steps = (rank - rank[graded].mean()) * graded * min(1, 4 / (graded.sum() - 1))
+    steps = data.steps
 
     def from_the_votes(items: Evidence) -> FloatArray:
         votes = items.vote_counts
@@ -139,6 +156,59 @@ def _grades(data: Data, evidence: Evidence) -> Iterator[Term]:
     yield Effect("grade", {}, lambda items: [Entries.on_every_class(items, 0, steps)])
     if data.slices is not None and evidence.slice is not None:
         yield Effect("slice_grade", {"slice": list(data.slices)}, by_slice)
+
+
+def _ratings(data: Data, evidence: Evidence) -> Iterator[Term]:
+    if data.raters is None or evidence.rating is None:
+        return
+    steps, raters = data.steps, {"rater": list(data.raters)}
+
+    def by_rater(items: Evidence) -> list[Entries]:
+        # What is left of each rating beside the mean, so that many raters weigh as much as a few.
+        own = np.nan_to_num(np.asarray(items.ratings) - np.asarray(items.rating)[:, None])
+        own /= np.sqrt(own.shape[1])
+        return [Entries.on_every_class(items, n, np.outer(z, steps)) for n, z in enumerate(own.T)]
+
+    def unrated(items: Evidence) -> list[Entries]:
+        gaps = np.isnan(np.asarray(items.ratings)).mean(axis=1)
+        level = np.where(gaps > 0, 0 if items.slice is None else _slice(items), -1)
+        return [Entries.on_every_class(items, level[:, None], np.outer(gaps, steps))]
+
+    yield Weight("rating", lambda items: np.outer(np.asarray(items.rating), steps), _RATING)
+    if len(data.raters) > 1:
+        yield Effect("rater", raters, by_rater, _RATER)
+    if np.isnan(np.asarray(evidence.ratings)).any():
+        coords = {} if data.slices is None else {"slice": list(data.slices)}
+        yield Effect("unrated", coords, unrated, _UNRATED)
+    if evidence.slice is not None:
+        # A judge that tells single answers apart poorly may still tell systems apart well.
+        means = np.bincount(evidence.slice, evidence.rating) / (np.bincount(evidence.slice) + 5)
+        yield Weight("slice_rating", lambda items: np.outer(means[_slice(items)], steps), _OVERALL)
+
+
+def _pairs_of_systems(data: Data, evidence: Evidence) -> Iterator[Term]:
+    if data.systems is None or evidence.pair is None:
+        return
+    steps, n_systems = data.steps, len(data.systems)
+    # The judges' mean verdict, less their liking for a place, as a strength for each system.
+    said = steps[evidence.given] * evidence.may_be_wrong
+    if evidence.votes is not None:
+        counts = evidence.vote_counts
+        said = (said + counts @ steps) / (counts.sum(axis=1) + 1)
+    first, second = (summing(side, n_systems) for side in evidence.pair.T)
+    against = first - second
+    precision = (against @ against.T).toarray() + np.eye(n_systems)
+    judged = np.linalg.solve(precision, against @ (said - said.mean()))
+
+    def lead(items: Evidence) -> FloatArray:
+        return np.outer(judged[items.pair] @ [1, -1], steps)
+
+    def by_system(items: Evidence) -> list[Entries]:
+        sides = zip(np.asarray(items.pair, np.intp).T, (steps, -steps), strict=True)
+        return [Entries.on_every_class(items, side[:, None], own) for side, own in sides]
+
+    yield Weight("judged_strength", lead, _STRENGTH)
+    yield Effect("system", {"slice": list(data.systems)}, by_system, _SYSTEM)
 
 
 def _slices(data: Data, evidence: Evidence) -> Iterator[Term]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import FloatArray, IntArray, normalise
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.sampling.quantities import (
     DRAW_DIMS,
@@ -19,6 +19,7 @@ from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.margins import Margins, margins
 from bayes_decontam.truth.model import TruthModel
 from bayes_decontam.truth.sampling_error import sampled_beliefs, with_sampling_error
+from bayes_decontam.truth.standings import Standings
 
 # Draws are thinned to this many entries of Π in all, and to this many of Π by slice.
 _BUDGET, _SLICE_BUDGET, _FEWEST_DRAWS = 400_000, 3_000_000, 200
@@ -34,15 +35,23 @@ def truth_model_totals(truth: TrueClasses, first: xr.Dataset | None = None) -> x
     data, model = truth.data, truth.totals
     rng, n_given = np.random.default_rng([truth.sampling.seed, 2]), len(data.classes)
     most = max(min(_BUDGET, _SLICE_BUDGET // data.n_slices) // n_given**2, _FEWEST_DRAWS)
+    if data.systems is not None:
+        most = max(_SLICE_BUDGET // len(data.systems) ** 2, _FEWEST_DRAWS)
     beliefs = model.beliefs([], _LISTED_DRAWS if data.shortlisted else most)
     if not model.evidence.by_cell:
         beliefs = with_sampling_error(beliefs, data.rows, rng)
     rivals = _rivals(model, first) if data.shortlisted else None
-    found = margins(data, beliefs, [model.evidence.given], rng, rivals=rivals)
+    keys, rows = [model.evidence.given], data.rows
+    if rows.failed is not None:
+        # A second table counts these rows alone under the label that keeps their place.
+        keys.append(np.where(rows.failed, rows.given, 1 - np.sign(rows.given[rows.failed][0])))
+    found = margins(data, beliefs, keys, rng, rivals=rivals)
     if rivals is None:
         posterior = _with_all_of_pi(found, truth, beliefs.chains)
     else:
         posterior = _with_rivals(found, rivals, data, beliefs.chains)
+    if data.systems is not None:
+        posterior = posterior.assign(Standings.of(data).of_pairs(beliefs, rng))
     return _with_grades(_with_slices(posterior, data, found), data)
 
 
@@ -52,9 +61,16 @@ def _with_all_of_pi(found: Margins, truth: TrueClasses, chains: int) -> xr.Datas
     n_given, n_true = len(data.classes), len(data.true_classes)
     joint = found.table[:, 0, :n_given].reshape(chains, -1, n_given, n_true)
     joint = joint + _PSEUDO_ROWS * (np.eye(n_given, n_true) + ~pure[:, None] / n_true)
-    pi = joint / joint.sum(axis=-1, keepdims=True)
-    label_share = data.label_counts / data.label_counts.sum()
-    return quantities(pi, label_share, data.classes, data.true_classes)
+    rows, counts, true = data.rows, 1.0 * data.label_counts, joint.sum(axis=2)
+    if rows.failed is not None:
+        kept = rows.given[rows.failed][0]
+        joint[:, :, kept] -= found.table[:, 1, kept].reshape(chains, -1, n_true)
+        counts = np.bincount(rows.given, rows.sizes * ~rows.failed, n_given)
+    pi = normalise(np.maximum(joint, 0))
+    posterior = quantities(pi, counts / counts.sum(), data.classes, data.true_classes)
+    if rows.failed is None:
+        return posterior
+    return posterior.assign(prevalence=posterior["prevalence"].copy(data=normalise(true)))
 
 
 def _rivals(model: TruthModel, first: xr.Dataset | None) -> IntArray:
@@ -106,10 +122,14 @@ def _with_slices(posterior: xr.Dataset, data: Data, found: Margins) -> xr.Datase
     if data.slices is None:
         return posterior
     true, right = found.true[:, 0], found.hits[:, 0].sum(axis=-1)
-    sizes = true.sum(axis=-1) + 1e-300
+    sizes = judged = true.sum(axis=-1) + 1e-300
+    if (rows := data.rows).failed is not None:
+        kept = rows.given[rows.failed][0]
+        right = right - found.hits[:, 1, :, kept]
+        judged = np.maximum(sizes - found.named[:, 1, :, kept], 1e-9)
     variables = {
         "prevalence_by": (("slice", "true"), true / sizes[..., None]),
-        "noise_rate_by": (("slice",), np.maximum(1 - right / sizes, 0)),
+        "noise_rate_by": (("slice",), np.clip(1 - right / judged, 0, 1)),
     }
     totals = by_chain(variables, posterior.sizes["chain"], {"slice": np.array(list(data.slices))})
     # Where the draws were thinned, each stands for its neighbours too.
@@ -131,6 +151,7 @@ def with_remaining(posterior: xr.Dataset, truth: TrueClasses, of: str = "noise_r
     """Add the share of all labels that will still be wrong once the verified ones are fixed."""
     rows = truth.data.rows
     at = np.flatnonzero(truth.data.verified != UNVERIFIED)
+    at = at if rows.failed is None else at[~rows.failed[at]]
     gain = 1.0 * (rows.verified[at] != rows.given[at])
     if truth.data.checkers is not None:
         # Each gets its likeliest class, which may be wrong too.

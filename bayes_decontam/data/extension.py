@@ -1,0 +1,104 @@
+"""A fit's rows as arguments again, so that they can be prepared anew with further ones."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.data.records import OWN_SCORE, UNDECIDED, Data
+from bayes_decontam.data.sample import require_every_row
+from bayes_decontam.data.verified import answer_lines
+from bayes_decontam.inputs.containers import as_column
+from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.inputs.ratings import as_table
+from bayes_decontam.inputs.votes import long_columns
+
+type Arguments = dict[str, Any]
+
+_COLUMNS = ("labels", "by", "groups")
+
+
+def arguments_of(data: Data) -> Arguments:
+    """What `prepare` would make these data from, if they have no scores."""
+    rows, names = require_every_row(data, "Adding rows"), data.rows.index.labelled_names
+    if data.scored or rows.predictions or rows.weight is not None or rows.frequency is not None:
+        raise InputError(
+            "Rows can be added only to a fit of labels, votes and ratings. With features, scores, "
+            "predictions or weights, fit old and new rows together, and pass the same verified."
+        )
+    labels = pd.Series(data.classes[rows.given], names, dtype=object)
+    found: Arguments = {
+        "labels": labels if rows.failed is None else labels.mask(rows.failed, "error")
+    }
+    if rows.ratings is not None:
+        ratings = pd.DataFrame(rows.ratings, names, data.raters)
+        if data.stand_in:
+            found["labels"] = ratings.pop(OWN_SCORE) if OWN_SCORE in ratings else None
+        found |= {} if ratings.empty else {"ratings": ratings}
+    if rows.votes is not None:
+        codes = rows.votes.table.toarray()
+        votes = np.array([None, *data.classes], dtype=object)[codes]
+        found["votes"] = pd.DataFrame(votes, names, rows.votes.voters)
+    if data.slices is not None and rows.slice is not None:
+        found["by"] = pd.Series(data.slices[rows.slice], names)
+    if data.systems is not None and rows.pair is not None:
+        found["pairs"] = pd.DataFrame(data.systems.to_numpy()[rows.pair], names)
+    if rows.group is not None:
+        groups = rows.group if data.group_names is None else data.group_names[rows.group]
+        found["groups"] = pd.Series(groups, names)
+    if data.scale is not None and not data.stand_in:
+        found["ordered"] = list(data.scale)
+    return found
+
+
+def answers_of(data: Data) -> pd.DataFrame:
+    """The checkers' answers, as a long table for `verified`."""
+    codes = data.answers.to_numpy(int)
+    row, checker = np.nonzero((codes >= 0) | (codes == UNDECIDED))
+    true = np.array([*data.true_classes, "can't tell", None], dtype=object)[codes[row, checker]]
+    lines = {"checker": data.answers.columns[checker], "true": true}
+    return pd.DataFrame(lines, data.answers.index[row])
+
+
+def extended(data: Data, verified: Any, **new: Any) -> Arguments:
+    """The arguments for the old rows and then these new ones.
+
+    New rows keep their names, unless old rows have them. Then they are numbered on from the last.
+    """
+    old = arguments_of(data)
+    new = {name: as_table(own) for name, own in new.items() if own is not None}
+    needed = {name for name in ("labels", "by", "groups", "pairs") if old.get(name) is not None}
+    needed |= set() if "labels" in needed else {"ratings"}
+    if differing := needed ^ (new.keys() - ({"votes", "ratings"} - needed)):
+        raise InputError(f"Pass {listing(sorted(differing))} for old and new rows, or for neither.")
+    if long_columns(new.get("votes")):
+        raise InputError("Pass the new votes with a column for each judge.")
+    index = RowIndex.of(new.values(), len(new.get("labels", new.get("ratings", ()))))
+    names, taken = index.names, data.rows.index.names
+    if names.isin(taken).any() or not names.is_unique:
+        if taken.dtype.kind not in "iu":
+            raise InputError(
+                f"The fit has rows named {listing(names[names.isin(taken) | names.duplicated()])} "
+                "already. Give each new row a name of its own."
+            )
+        names = pd.RangeIndex(len(names)) + int(taken.max()) + 1
+    every = data.rows.index.labelled_names.append(names)
+    for name in new.keys() | (old.keys() & {"votes", "ratings"}):
+        parts = [old[name]] if name in old else []
+        if name in new:
+            own = index.select(new[name], name)
+            own = as_column(own, name) if name in _COLUMNS else pd.DataFrame(own)
+            if name not in _COLUMNS:
+                own = own.set_axis(
+                    range(own.shape[1]) if name == "pairs" else own.columns.map(str), axis=1
+                )
+            parts.append(own.set_axis(names))
+        old[name] = pd.concat(parts).reindex(every)
+    answers = answers_of(data)
+    if verified is not None:
+        lines = answer_lines(verified)
+        answers = pd.concat([answers, lines.set_axis(names[index.locate(lines.index)])])
+    # Rounded answers no longer show that they were numbers.
+    answers.attrs["step"] = data.step
+    return old | {"verified": answers}
