@@ -37,6 +37,7 @@ def build_parser() -> ArgumentParser:
         ("audit", "write a sheet of the rows most worth verifying", _audit),
         ("review", "check rows in the browser, and watch the answer narrow", _review),
         ("update", "add verified rows to a saved fit, without scoring again", _update),
+        ("add", "add a new system or run to a saved fit, with no new verified rows", _add),
         ("correct", "write the fitted table again, with corrected labels added", _correct),
         ("score", "add class probabilities to a table of new rows", _score),
         ("report", "rebuild the page, tables and JSON from a saved fit", _report),
@@ -52,8 +53,9 @@ def build_parser() -> ArgumentParser:
 
 
 def _fit(parser: ArgumentParser) -> None:
-    parser.usage = "%(prog)s FILE --label COLUMN --out DIR [options]"
+    parser.usage = "%(prog)s FILE... [--label COLUMN] --out DIR [options]"
     _add_file(parser)
+    _add_systems(parser)
     _add_columns(parser.add_argument_group("columns").add_argument)
     _add_output(parser, required=True)
     _add_layout(parser.add_argument_group("file layout").add_argument)
@@ -83,6 +85,14 @@ def _crowd(parser: ArgumentParser) -> None:
     _add_audits(parser)
 
 
+def _add(parser: ArgumentParser) -> None:
+    _add_saved_fit(parser)
+    _add_file(parser)
+    _add_systems(parser)
+    _add_output(parser, required=True)
+    _add_layout(parser.add_argument_group("file layout (default: as for the fit)").add_argument)
+
+
 def _correct(parser: ArgumentParser) -> None:
     _add_saved_fit(parser)
     _add_file(parser)
@@ -104,7 +114,16 @@ def _add_file(parser: ArgumentParser) -> None:
         "file",
         type=Path,
         metavar="FILE",
-        help="CSV, TSV, JSON, JSON Lines, Parquet, .xlsx, or an export of Label Studio or doccano",
+        help="CSV, TSV, JSON, JSON Lines, Parquet, .xlsx, a tool's export or a harness's log",
+    )
+    parser.add_argument(
+        "more_files", type=Path, nargs="*", default=[], metavar="FILE", help="more of the same kind"
+    )
+
+
+def _add_systems(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--systems", metavar="NAME", help="a name for each file's system", **_SEVERAL
     )
 
 
@@ -177,7 +196,7 @@ def _add_saved_fit(parser: ArgumentParser) -> None:
 
 
 def _add_columns(add: Callable[..., Any]) -> None:
-    add("--label", required=True, metavar="COLUMN", help="the given labels")
+    add("--label", metavar="COLUMN", help="the given labels or scores (default: a log's verdicts)")
     add(
         "--scores",
         action="store_true",
@@ -191,6 +210,8 @@ def _add_columns(add: Callable[..., Any]) -> None:
     add("--sample-weight", metavar="COLUMN", help="event weights, whose scale does not matter")
     add("--frequencies", metavar="COLUMN", help="how many rows each line stands for")
     add("--votes", help="other labellers' answers: people, judges or rules", **_COLUMNS)
+    add("--ratings", help="judges' or metrics' numbers, on any scale, with gaps", **_COLUMNS)
+    add("--pairs", nargs=2, metavar=("FIRST", "SECOND"), help="the two systems of each verdict")
     add("--by", metavar="COLUMN", help="each row's slice, such as the system that was judged")
     add(
         "--ordered",

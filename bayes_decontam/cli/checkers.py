@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from itertools import count
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +38,22 @@ class Checkers:
 
     Attributes
     ----------
+    classes : pandas.Index
+        Empty where the answers are free, as beside scores.
+    numbers : bool
+        Whether any number is an answer.
     owners : dict
         The checker of each sheet that named none, by a digest of its path.
     notes : list of str
     """
 
     def __init__(self, classes: pd.Index, earlier: AboutRows | None = None) -> None:
-        self.classes = classes
+        data = None if earlier is None else earlier.data
+        # Labels that were made from scores say nothing of what a checker may answer.
+        made = data is not None and data.stand_in and (data.step or not data.n_verified)
+        self.classes = pd.Index([]) if made else classes
+        self.numbers = self.classes.empty or (data is not None and data.scale is not None)
+        self._step = data and data.step
         attrs = {} if earlier is None else earlier.idata.attrs
         self.owners: dict[str, str] = json.loads(attrs.get(OWNERS, "{}"))
         self.notes: list[str] = []
@@ -120,6 +130,9 @@ class Checkers:
         return owner
 
     def _agree(self, one: Any, other: Any) -> bool:
+        if self._step and isinstance(one, Real) and isinstance(other, Real):
+            # The fit holds numbers rounded.
+            return abs(float(one) - float(other)) < self._step * 0.999
         return bare(one) == bare(other) or self._undecided(one) or self._undecided(other)
 
     def _undecided(self, answer: Any) -> bool:

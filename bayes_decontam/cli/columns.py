@@ -5,8 +5,7 @@ import shlex
 import textwrap
 from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import fields
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -14,8 +13,8 @@ import pandas as pd
 from bayes_decontam._base.limits import MAX_LABEL_LENGTH
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.cli.corrected_file import VERIFIED_BY, added_columns, with_fitted_labels
+from bayes_decontam.cli.input_files import read_files
 from bayes_decontam.inputs.spelling import name_key
-from bayes_decontam.tables import Layout, Table, read_table
 from bayes_decontam.tables.values import as_classes, as_feature, as_text
 
 ADDED_ROLE = "left out as added by correct"
@@ -23,7 +22,9 @@ _MOST_PRINTED_NAMES = 60
 
 
 class Columns:
-    """The file that the options name. `expected` is a column that it must have.
+    """The files that the options name. `expected` is a column that each must have.
+
+    `like` is the `source` of a fit that they belong to, and `taken` the names of its other rows.
 
     Attributes
     ----------
@@ -38,9 +39,16 @@ class Columns:
     notes : list of str
     """
 
-    def __init__(self, options: Namespace, expected: str | None) -> None:
-        layout = Layout(**{field.name: getattr(options, field.name) for field in fields(Layout)})
-        self.table: Table = read_table(options.file, layout, expected=expected)
+    def __init__(
+        self,
+        options: Namespace,
+        expected: str | None,
+        like: Mapping[str, Any] | None = None,
+        taken: Collection[str] = (),
+    ) -> None:
+        self.table, self.systems = read_files(
+            options, expected, (like or {}).get("files", {}), taken
+        )
         self.roles: dict[str, list[str]] = defaultdict(list)
         self.notes = list(self.table.notes)
         self.added = added_columns(self.table)

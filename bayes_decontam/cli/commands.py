@@ -14,10 +14,12 @@ import pandas as pd
 from bayes_decontam._base.atomic import atomic_files, refuse_overwrite
 from bayes_decontam._base.verdicts import Checks, InputError, listing
 from bayes_decontam.cli import demo, review, takeaways
+from bayes_decontam.cli.added_rows import with_added_rows
 from bayes_decontam.cli.arguments import OF_ONE_CLASS
 from bayes_decontam.cli.checkers import OWNERS, Checkers
 from bayes_decontam.cli.columns import ADDED_ROLE, Columns
 from bayes_decontam.cli.crowd_table import CrowdTable
+from bayes_decontam.cli.input_files import paths_of
 from bayes_decontam.cli.selection import Selection
 from bayes_decontam.cli.verified_rows import Verified, in_file, with_sheets
 from bayes_decontam.data.additions import with_context
@@ -40,10 +42,10 @@ from bayes_decontam.truth.audit import AuditPlan
 _SAVED = "fit.nc"
 # The uses of a column that put its cells, or the distinct ones, into a saved fit or its report.
 _HELD_ROLES = (
-    *("label", "answer", "annotators", "verified", "row id", "row", "annotator", "slices"),
+    *("label", "answer", "annotators", "verified", "row id", "row", "annotator", "slices", "pairs"),
     *("text features", "categorical features"),
 )
-_TELLING_ROLES = ("label", "predictions", "votes", "verified", ADDED_ROLE)
+_TELLING_ROLES = ("label", "predictions", "votes", "ratings", "verified", ADDED_ROLE)
 
 
 def _fit(options: Namespace) -> Checks:
@@ -56,7 +58,7 @@ def _fit(options: Namespace) -> Checks:
         verified = with_sheets(options, selection.labels, Checkers(selection.classes), selection)
     with _results(options) as staging:
         fit = decontaminate(
-            selection.labels,
+            selection.labels if selection.labelled else None,
             **selection.arguments,
             verified=verified.lines,
             picked=verified.picked,
@@ -126,6 +128,16 @@ def _update(options: Namespace) -> Checks:
     return fit.check()
 
 
+def _add(options: Namespace) -> Checks:
+    _refuse_overwrite(options)
+    earlier: Fit = _load(options, Fit)
+    with _results(options) as staging:
+        fit = with_added_rows(earlier, options)
+        _write(fit, staging, options)
+    _announce(fit, options.out)
+    return fit.check()
+
+
 def _correct(options: Namespace) -> Checks:
     _refuse_replacing(options)
     fit = _load(options, AboutRows)
@@ -169,6 +181,7 @@ COMMANDS: dict[str, Callable[[Namespace], Checks]] = {
     "audit": _audit,
     "review": _review,
     "update": _update,
+    "add": _add,
     "report": _report,
     "demo": _demo,
 }
@@ -199,7 +212,7 @@ def _check_before_scoring(options: Namespace, selection: Selection) -> None:
     """Refuse now what the library could refuse only after minutes of work."""
     if options.audit_target == "compare" and len(selection.arguments.get("predictions", ())) < 2:
         raise InputError("--audit-target compare needs two or more columns in --predictions.")
-    if options.audit_target == "slices" and options.by is None:
+    if options.audit_target == "slices" and not {"by", "pairs"} & selection.arguments.keys():
         raise InputError("--audit-target slices needs a column in --by.")
     if options.audit_target in ("precision", "recall"):
         class_position(options.audit_class, selection.classes, "--audit-class")
@@ -225,8 +238,8 @@ def _labels(fit: AboutRows) -> pd.Series:
 def _refuse_replacing(options: Namespace) -> None:
     if options.out.is_dir() or options.out.suffix.lower() != ".csv":
         raise InputError(f"--out must name a CSV file, such as rows.csv, not {options.out}.")
-    if options.out.exists() and options.out.samefile(options.file):
-        raise InputError(f"--out is the file that is read, {options.file}. Name another.")
+    if options.out.exists() and any(map(options.out.samefile, paths_of(options))):
+        raise InputError(f"--out is the file that is read, {options.out}. Name another.")
     if options.out.exists() and not options.overwrite:
         raise InputError(f"{options.out} exists. Name another file, or pass --overwrite.")
 

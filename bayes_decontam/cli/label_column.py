@@ -9,7 +9,7 @@ import pandas as pd
 from bayes_decontam._base.arrays import BoolArray, IntArray
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.labels import UNKNOWN, match_classes, tally_labels
-from bayes_decontam.inputs.spelling import joined_labels
+from bayes_decontam.inputs.spelling import is_failure, joined_labels
 from bayes_decontam.tables import Table
 from bayes_decontam.tables.values import as_classes
 
@@ -32,7 +32,7 @@ class LabelColumn:
         self._path = table.path
         self._leave_out_joined(listed)
         if listed:
-            written = list(tally_labels(self.cells))
+            written = [label for label in tally_labels(self.cells) if not is_failure(label)]
             positions = match_classes(written, pd.Index(listed))
             if unknown := [w for w, at in zip(written, positions, strict=True) if at == UNKNOWN]:
                 raise InputError(
@@ -40,7 +40,7 @@ class LabelColumn:
                     "mistyped, or list it."
                 )
         last = self.cells.iloc[-1]
-        if not table.streams and pd.notna(last) and (self.cells == last).sum() == 1:
+        if not (table.streams or table.log) and pd.notna(last) and (self.cells == last).sum() == 1:
             self.notes.append(
                 f"The class {listing([last])} has one row, the last. If that holds totals or a "
                 f"note, pass --skip-rows {self.cells.index[-1]}."

@@ -1,21 +1,31 @@
 """Which columns of a file are used, and as what."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayes_decontam._base.arrays import BoolArray
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.cli.columns import Columns
+from bayes_decontam.cli.judge_columns import (
+    are_scores,
+    read_rating,
+    read_scores,
+    with_implied_flags,
+)
 from bayes_decontam.cli.label_column import LabelColumn
 from bayes_decontam.cli.score_columns import probabilities, score_columns
 from bayes_decontam.inputs.columns import LEFT_OUT, column_roles
 from bayes_decontam.inputs.labels import find_classes, tally_labels
 from bayes_decontam.inputs.scores import ParquetScores, classes_with_minus_one
-from bayes_decontam.inputs.spelling import name_key
+from bayes_decontam.inputs.spelling import is_failure, is_verdict, name_key
+from bayes_decontam.tables import Layout
 from bayes_decontam.tables.values import as_feature, as_text
+from bayes_decontam.tables.winners import as_winners
 
 
 class Selection(Columns):
@@ -24,8 +34,9 @@ class Selection(Columns):
     Attributes
     ----------
     labels : pandas.Series
-        By row name, as are the other columns.
+        By row name, as are the other columns. All blank, unless `labelled`.
     classes : pandas.Index
+        Empty for scores, for ratings alone, and for rows that are added to a fit.
     arguments : dict
         The other data, as keywords of `decontaminate`.
     verified : pandas.Series or None
@@ -34,25 +45,34 @@ class Selection(Columns):
         For an audit sheet, and for the report's list of rows in place of the text features.
     """
 
-    def __init__(self, options: Namespace) -> None:
-        super().__init__(options, options.label)
+    def __init__(
+        self, options: Namespace, like: Mapping[str, Any] | None = None, taken: Collection[str] = ()
+    ) -> None:
+        super().__init__(options, options.label, like, taken)
+        options = with_implied_flags(options, self, self._named(options.ignore), like)
         self.arguments: dict[str, Any] = {"classes": options.classes or None}
         self._score_columns: list[str] = []
-        label = self.claim(options.label, "--label", "label")
-        self.put_back_labels(label)
+        self.labelled = options.label is not None
+        if self.labelled:
+            label = self.claim(options.label, "--label", "label")
+            self.put_back_labels(label)
         # A stored index is a column too, and the rows' names are in most outputs.
         if options.id is not None or not self._named(options.ignore) & set(self.table.row_names):
             self.name_rows(options.id)
-        self._label_column = LabelColumn(self.table, label, options.classes)
-        self.notes += self._label_column.notes
-        self.labels = self._label_column.cells.set_axis(self.index)
-        self.classes, _ = find_classes(tally_labels(self.labels), self.arguments["classes"])
+        if options.pairs:
+            self._read_pairs(options.pairs)
+        self.labels, self.classes = pd.Series(np.nan, self.index), pd.Index([])
+        if self.labelled:
+            self._read_labels(label, options, added=like is not None)
         if (groups := options.groups or self._repeated_tasks()) is not None:
             column = self.table.load(self.claim(groups, "--groups", "groups"))
             self.arguments["groups"] = as_text(column).set_axis(self.index)
-        for role, read in {"predictions": self.read_classes, "votes": self.read_votes}.items():
+        readers = {"predictions": self.read_classes, "votes": self.read_votes}
+        for role, read in (readers | {"ratings": self._read_rating}).items():
             if names := self.matching(getattr(options, role), f"--{role}"):
                 claimed = [self.claim(name, f"--{role}", role) for name in names]
+                if role != "ratings":
+                    self._as_winners(claimed)
                 self.arguments[role] = {name: read(name) for name in claimed}
         for role in "sample_weight", "frequencies":
             if (name := getattr(options, role)) is not None:
@@ -62,9 +82,11 @@ class Selection(Columns):
             self.arguments["by"] = self.read_classes(self.claim(options.by, "--by", "slices"))
         if options.ordered is not None:
             self.arguments["ordered"] = options.ordered or True
-        self.verified = self.read_verified(options.verified_column)
-        if self.verified is not None:
-            labelled = self._label_column.rows_of(self.classes)
+        self.verified = self._read_verified(options.verified_column)
+        if self.verified is not None and self.labelled:
+            labelled = self.labels.notna().to_numpy()
+            if len(self.classes):
+                labelled = self._label_column.rows_of(self.classes) | self._failed()
             kept = self.verified.index.isin(self.index[labelled])
             if not kept.all():
                 self.notes.append(f"{np.sum(~kept):,} verified rows with no label were left out.")
@@ -74,8 +96,17 @@ class Selection(Columns):
         self.shown_columns = self._to_show(options.show, "--show", options.ignore) or [
             name for name in self.sheet_columns if name not in ignored
         ]
+        judged = bool(self.table.log or options.ratings or options.pairs or self.classes.empty)
+        if self.table.log:
+            text = [name for name in self.table.log.text if name not in ignored]
+            self.sheet_columns = self.sheet_columns or self.shown_columns or text
+            self.shown_columns = self.shown_columns or text
+        if like is not None:
+            self.shown_columns = [n for n in like.get("shown", ()) if n in self.table.names]
 
-        others = self._others(options, ignored)
+        if judged and options.scores and self.classes.empty:
+            raise InputError("--scores needs a --label that holds classes. Pass --ratings instead.")
+        others = self._others(options, ignored, judged and not options.scores)
         if options.scores:
             self.arguments["scores"] = self._scores(others, options.classes)
         else:
@@ -84,7 +115,58 @@ class Selection(Columns):
 
     def source(self) -> dict[str, Any]:
         """What a report says about the input, and what it takes to read a new batch alike."""
-        return super().source() | {"score_columns": self._score_columns}
+        plain, log = asdict(Layout()), self.table.log
+        layout = {k: v for k, v in asdict(self.table.layout).items() if v and v != plain[k]}
+        return super().source() | {
+            "score_columns": self._score_columns,
+            "files": self.systems,
+            "layout": {k: v for k, v in layout.items() if k != "skip_rows"},
+            "shown": self.shown_columns,
+            "judge": log and log.judge,
+        }
+
+    def _read_pairs(self, names: Sequence[str]) -> None:
+        sides = [self.claim(name, "--pairs", "pairs") for name in names]
+        self.arguments["pairs"] = self.cells(sides).apply(as_text)
+        self._as_winners(self.roles.get("label", ()))
+
+    def _as_winners(self, names: Sequence[str]) -> None:
+        if (pairs := self.arguments.get("pairs")) is not None:
+            for name in names:
+                self.table = self.table.with_column(name, as_winners(self.table.load(name), pairs))
+
+    def _read_labels(self, name: str, options: Namespace, *, added: bool) -> None:
+        of_systems = bool(options.by or options.ratings)
+        numbers = None if options.classes or options.scores else read_scores(self.table, name)
+        if numbers is not None and (added or are_scores(numbers, of_systems, options.columns)):
+            self.labels = numbers.set_axis(self.index)
+            return
+        self._label_column = LabelColumn(self.table, name, options.classes)
+        self.notes += self._label_column.notes
+        self.labels = self._label_column.cells.set_axis(self.index)
+        if numbers is not None and numbers.dtype == object and self._failed().any():
+            # The word for a failure would make text of the grades beside it.
+            self.labels = numbers.set_axis(self.index)
+        if not added:
+            tally = tally_labels(self.labels)
+            verdicts = {label: n for label, n in tally.items() if not is_failure(label)}
+            judged = len(verdicts) > 1 and all(map(is_verdict, verdicts))
+            self.classes, _ = find_classes(verdicts if judged else tally, self.arguments["classes"])
+
+    def _failed(self) -> BoolArray:
+        return self.labels.isin(list(filter(is_failure, self.labels.unique()))).to_numpy()
+
+    def _read_rating(self, name: str) -> pd.Series:
+        return read_rating(self.table, name).set_axis(self.index)
+
+    def _read_verified(self, wanted: str | None) -> pd.Series | None:
+        if wanted is None:
+            return None
+        name = self.table.find(wanted, "--verified-column")
+        self._as_winners([name])
+        verified = self.read_verified(name)
+        numbers = read_scores(self.table, name) if self.classes.empty else None
+        return verified if numbers is None else numbers.set_axis(self.index).dropna()
 
     def _named(self, patterns: Sequence[str]) -> set[str]:
         """The columns that these name outright, with no wildcard."""
@@ -96,7 +178,7 @@ class Selection(Columns):
         private = self._named(ignore) - self._named(patterns)
         return [name for name in self.matching(patterns, flag) if name not in private]
 
-    def _others(self, options: Namespace, ignored: set[str]) -> list[str]:
+    def _others(self, options: Namespace, ignored: set[str], judged: bool) -> list[str]:
         """The columns that remain for features or scores."""
         chosen = self.matching(options.columns, "--columns")
         if used := [name for name in chosen if name in self.claimed]:
@@ -107,6 +189,9 @@ class Selection(Columns):
         free = self.free
         unasked = dict.fromkeys(self.table.row_names, "as an index")
         unasked |= dict.fromkeys(self.table.bookkeeping, "as the export's own")
+        if judged:
+            # What a judge read is no evidence beside its verdict, and would bar adding rows.
+            unasked = dict.fromkeys(free, "of the fit") | unasked
         names = chosen or [name for name in free if name not in unasked]
         kept = dict.fromkeys(name for name in names if name not in ignored)
         for name in free:

@@ -18,13 +18,16 @@ from bayes_decontam.cli.corrected_file import (
     VERIFIED_BY,
     with_fitted_labels,
 )
+from bayes_decontam.cli.judge_columns import read_rating
 from bayes_decontam.cli.score_columns import probabilities
+from bayes_decontam.data.records import OWN_SCORE
 from bayes_decontam.inputs.labels import match_classes
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.report.contents import source_of
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.tables.values import as_classes, as_feature, as_text
+from bayes_decontam.tables.winners import as_winners
 
 
 def fitted_file(fit: AboutRows, options: Namespace) -> Columns:
@@ -32,7 +35,7 @@ def fitted_file(fit: AboutRows, options: Namespace) -> Columns:
     source = source_of(fit)
     roles = source.get("columns", {})
     (label,), (id_column,) = roles.get("label", [None]), roles.get("row id", [None])
-    file, rows = Columns(options, label), fit.data.rows
+    file, rows = Columns(options, label, source), fit.data.rows
     names = rows.index.names
     if "row" in roles:
         file.index = pd.Index(file.read_names(file.table.find(roles["row"][0], "the rows")))
@@ -40,8 +43,12 @@ def fitted_file(fit: AboutRows, options: Namespace) -> Columns:
     else:
         if not source.get("by_position"):
             file.name_rows(id_column)
-        same = len(file.index) == len(names) and bool(file.index.isin(names).all())
-    if same and label is not None:
+        # Adding rows drops the earlier ones that have no label.
+        whole = source.get("extended") or len(file.index) == len(names)
+        same = bool(whole and names.isin(file.index).all())
+    if same and rows.ratings is not None and "columns" in source:
+        same = _has_ratings(file, label, fit)
+    if same and label is not None and not fit.data.stand_in:
         same = _has_labels(file, file.table.find(label, "the labels"), fit)
     if same and "annotators" in roles and rows.votes is not None:
         for at, name in enumerate(rows.votes.voters):
@@ -50,8 +57,9 @@ def fitted_file(fit: AboutRows, options: Namespace) -> Columns:
             same &= bool((said == rows.votes.table[:, [at]].toarray().ravel()).all())
     if not same:
         raise InputError(
-            f"{options.file} does not have the rows and labels of this fit. Pass the file that was "
-            "fitted, with the same layout flags. For new rows, use: bayes-decontam score"
+            f"{file.table.path} does not have the rows and labels of this fit. Pass every file "
+            "that was fitted, in order, with the same layout flags. For new rows, use: "
+            "bayes-decontam score"
         )
     return file
 
@@ -75,11 +83,25 @@ def _has_labels(file: Columns, label: str, fit: AboutRows) -> bool:
     table, _ = with_fitted_labels(file.table, label, file.added)
     rows, answers = fit.data.rows, fit.data.answers
     names = rows.index.labelled_names
-    written = as_classes(table.load(label), table.layout).set_axis(file.index)[names]
+    cells = table.load(label)
+    if sides := source_of(fit)["columns"].get("pairs"):
+        cells = as_winners(cells, file.cells(sides).apply(as_text))
+    written = as_classes(cells, table.layout).set_axis(file.index)[names]
     now = pd.Series(match_classes(written.tolist(), fit.true_classes), names)
-    changed = now[now != rows.given]
+    changed = now[(now != rows.given) & (True if rows.failed is None else ~rows.failed)]
     mended = answers.where(answers >= 0).reindex(changed.index).eq(changed, axis=0)
     return bool(mended.any(axis=1).all())
+
+
+def _has_ratings(file: Columns, label: str | None, fit: AboutRows) -> bool:
+    rows = fit.data.rows
+    held = pd.DataFrame(rows.ratings, rows.index.labelled_names, fit.data.raters)
+    for rater, own in held.items():
+        if (name := label if rater == OWN_SCORE else rater) in file.table.names:
+            written = read_rating(file.table, str(name)).set_axis(file.index)[held.index]
+            if not np.isclose(written, own, rtol=1e-4)[own.notna()].all():
+                return False
+    return True
 
 
 def scored(fit: Fit, options: Namespace) -> tuple[pd.DataFrame, list[Verdict]]:

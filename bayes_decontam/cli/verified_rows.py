@@ -42,7 +42,11 @@ def with_sheets(
 ) -> Verified:
     """The sheets' new answers, and those of the `file` that no sheet takes the place of."""
     sheets, notes = read_sheets(
-        options.verified, labels, classes=checkers.classes, encoding=options.verified_encoding
+        options.verified,
+        labels,
+        classes=checkers.classes,
+        encoding=options.verified_encoding,
+        numbers=checkers.numbers or (isinstance(file, Selection) and "ordered" in file.arguments),
     )
     lines, written = checkers.add(sheets), pd.concat(sheets)
     print(*notes, *checkers.notes, sep="\n")
@@ -59,7 +63,7 @@ def with_sheets(
             )
             print(file.notes[-1])
     # An audit's own sheets show that the labels are those that were checked, and how.
-    planned = lines["row"].isin(written["row"][written["given"].notna()]).all()
+    planned = lines["row"].isin(written["row"][written["planned"].astype(bool)]).all()
     picked: Picked = "evidence" if planned and options.picked == "auto" else options.picked
     return Verified(lines[["row", "checker", "true", "given"]], picked, checkers.owners)
 

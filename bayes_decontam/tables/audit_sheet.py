@@ -14,12 +14,13 @@ import pandas as pd
 from bayes_decontam._base.limits import check_label_lengths
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.labels import BLANK, find_classes, match_classes, tally_labels
-from bayes_decontam.inputs.spelling import bare, is_error, is_undecided, name_key
+from bayes_decontam.inputs.spelling import bare, is_error, is_failure, is_undecided, name_key
 from bayes_decontam.tables.audit_tasks import with_answers
 from bayes_decontam.tables.files import read_table
 from bayes_decontam.tables.rows import TitleError
 from bayes_decontam.tables.table import Layout
 from bayes_decontam.tables.values import as_text
+from bayes_decontam.tables.winners import WINNERS
 from bayes_decontam.tables.writing import write_csv
 
 # What people write about a label, in place of its true class.
@@ -29,6 +30,7 @@ _REMARK = re.compile(
 )
 # A column of the user's own may be named "key" too.
 _KEY = re.compile(r"k[0-9a-f]{8}")
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?|\d*[.,]\d+)")
 _ONE_CHECKERS = re.compile(r"(?i)true[ _](.+)")
 
 
@@ -57,28 +59,31 @@ def read_sheets(
     *,
     classes: pd.Index | None = None,
     encoding: str = "utf-8",
+    numbers: bool = False,
 ) -> tuple[list[pd.DataFrame], list[str]]:
     """Return each sheet's answers, and a line about it. `labels` are today's, by row name.
 
     An answer has a ``row``, ``true``, ``path`` and ``line``. Its ``checker``, and the label that
-    was ``given`` when the sheet was planned, are missing where the sheet does not tell.
+    was ``given`` when the sheet was planned, are missing where the sheet does not tell. With
+    `numbers`, any number is an answer.
     """
     known = find_classes(tally_labels(labels))[0] if classes is None else classes
     names = _Names(known)
-    read = [_answers(path, labels.index, names, known, encoding) for path in paths]
+    read = [_answers(path, labels.index, names, known, encoding, numbers) for path in paths]
     said: dict[Any, list[Any]] = defaultdict(list)
     for line in chain.from_iterable(lines for lines, _ in read):
         said[line["row"]].append(line["true"])
     for line in chain.from_iterable(lines for lines, _ in read):
         row = line["row"]
+        line["planned"] = bool(line.get("given") or _KEY.fullmatch(line.get("key", "").lower()))
         line["given"] = _label_then(line, labels.at[row], said[row], names, known)
-    columns = ["row", "checker", "true", "given", "path", "line"]
+    columns = ["row", "checker", "true", "given", "planned", "path", "line"]
     sheets = [pd.DataFrame(lines, columns=columns, dtype=object) for lines, _ in read]
     return sheets, [note for _, note in read]
 
 
 def _answers(
-    path: Path, index: pd.Index, names: "_Names", classes: pd.Index, encoding: str
+    path: Path, index: pd.Index, names: "_Names", classes: pd.Index, encoding: str, numbers: bool
 ) -> tuple[list[dict[Any, Any]], str]:
     cells = _cells(path, encoding)
     answers = cells.dropna(subset="true")
@@ -95,8 +100,15 @@ def _answers(
                 f"{where} names the row {cell['row']!r}, which the data do not have. Use the "
                 "file and the --id that the sheet was made from."
             )
-        if (true := _class(cell["true"], names, classes)) is None:
-            true = _new_class(_unguarded(cell["true"]), names, where)
+        true, text = _class(cell["true"], names, classes), _unguarded(cell["true"])
+        if numbers and _NUMBER.fullmatch(text):
+            number = float(text.replace(",", "."))
+            true = int(number) if number.is_integer() else number
+        elif true is None and len(classes) and classes.isin(WINNERS.values()).all():
+            true = WINNERS.get(bare(text)) or _new_class(text, names, where)
+        elif true is None:
+            # Without classes, the first answers say what they are.
+            true = _new_class(text, names, where) if len(classes) else text
         checker = _unguarded(cell.get("checker", "")) or None
         lines.append(
             cell | {"row": row, "true": true, "checker": checker, "path": path, "line": line}
@@ -113,6 +125,9 @@ def _label_then(
     """The label that a line shows or its key stands for, if today's is that or an answer."""
     row, shown, key = line["row"], line.get("given"), line.get("key", "").lower()
     (now,) = match_classes([label], classes)
+    if classes.empty or (now < 0 and is_failure(label)):
+        # The fit makes up such a row's label, so the sheet's cannot be compared with it.
+        return None
     if shown:
         if _is_label(shown, label, names, classes):
             return label

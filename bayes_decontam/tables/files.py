@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import zipfile
 import zlib
 from contextlib import suppress
@@ -13,7 +14,7 @@ from typing import Any
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.tables.delimited import read_delimited
 from bayes_decontam.tables.excel import read_excel
-from bayes_decontam.tables.exports import doccano, recognised
+from bayes_decontam.tables.exports import doccano, inspect_ai, recognised
 from bayes_decontam.tables.json_records import looks_like_json, read_json
 from bayes_decontam.tables.parquet import read_parquet
 from bayes_decontam.tables.rows import EmptyError
@@ -40,6 +41,8 @@ def _read(path: Path, layout: Layout, expected: str | None) -> Table:
         return read_parquet(path, layout)
     if suffix in (".xlsx", ".xlsm"):
         return read_excel(path, layout, expected)
+    if suffix == ".eval":
+        return read_json(path, json.dumps(inspect_ai.unzipped(path)), layout, expected)
     if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".npz", ".npy", ".nc"):
         raise InputError(f"Cannot read {path}. Save the table as {_FORMATS}.")
     try:

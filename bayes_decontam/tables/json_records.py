@@ -38,7 +38,7 @@ def read_json(path: Path, text: str, layout: Layout, expected: str | None) -> Ta
     chunks, n_rows, n_values = [], 0, 0
     skipped, label = set(layout.skip_rows), name_key(expected or "")
     try:
-        numbered, answers = _rows(_records(path, text), expected)
+        numbered, answers = _rows(path, _records(path, text), expected)
         records = ((line, record) for line, record in numbered if line not in skipped)
         for batch in batched(records, _RECORDS_PER_CHUNK):
             rows = [dict(_cells(record, "", label, layout.decimal or ".")) for _, record in batch]
@@ -70,14 +70,20 @@ def read_json(path: Path, text: str, layout: Layout, expected: str | None) -> Ta
 
 
 def _rows(
-    records: Iterator[tuple[int, Row]], expected: str | None
+    path: Path, records: Iterator[tuple[int, Row]], expected: str | None
 ) -> tuple[Iterable[tuple[int, Row]], Collection[str]]:
     """The numbered rows, and the columns of answers, wherever a tool or pandas has put them."""
     head = list(islice(records, 2))
     records = chain(head, records)
     for tool in TOOLS:
         if head and tool.is_nested(head[0][1]):
-            rows, answers = tool.unnest([record for _, record in records])
+            try:
+                rows, answers = tool.unnest([record for _, record in records])
+            except (KeyError, IndexError, TypeError, AttributeError) as error:
+                raise InputError(
+                    f"{path} begins as a tool's export, but a record lacks a part ({error!r}). "
+                    "Pass the file as the tool wrote it."
+                ) from error
             return enumerate(rows, start=1), answers
     if len(head) == 1 and (of_frame := frame_rows(head[0][1], expected)):
         return enumerate(of_frame, start=1), ()

@@ -33,6 +33,15 @@ class Layout:
             )
 
 
+@dataclass(frozen=True)
+class Log:
+    """A harness's columns of verdicts, the main one first, and of text; and the judge's name."""
+
+    verdicts: Sequence[str]
+    text: Sequence[str]
+    judge: str = ""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Table:
     """A table whose columns are loaded on request.
@@ -55,6 +64,8 @@ class Table:
     task, annotator : str or None
         In such an export, the columns that say what was labelled and by whom. With a column of
         labels they make a long table of answers, a row for each annotation.
+    log : Log or None
+        For an evaluation harness's log, none of whose columns is a feature.
     notes : sequence of str
         What the reader decided or passed over.
     streams : bool
@@ -72,6 +83,7 @@ class Table:
     answers: Collection[str] = ()
     task: str | None = None
     annotator: str | None = None
+    log: Log | None = None
     notes: Sequence[str] = ()
     streams: bool = False
 

@@ -85,6 +85,12 @@ def as_classes(column: pd.Series, layout: Layout) -> pd.Series:
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(written)), column.index)
 
 
+def as_numbers(column: pd.Series, layout: Layout) -> pd.Series:
+    """The cells that are numbers, and NaN for all others."""
+    text = as_text(column).str.replace("−", "-")
+    return _parse(text.where(_are_numbers(text, layout)), layout)
+
+
 def as_feature(column: pd.Series, layout: Layout) -> pd.Series | None:
     """Cells as numbers if that is what they are meant to be, or else as text; None for dates."""
     if not _is_text(column):

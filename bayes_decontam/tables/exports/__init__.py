@@ -1,11 +1,24 @@
-"""What annotation tools add to the rows that they export. Each tool has a file, and a `Tool`."""
+"""What annotation tools and evaluation harnesses write. Each has a file, and a `Tool`."""
 
 from bayes_decontam.inputs.spelling import name_key
-from bayes_decontam.tables.exports import doccano, label_studio, prodigy, sagemaker
+from bayes_decontam.tables.exports import (
+    alpaca_eval,
+    doccano,
+    inspect_ai,
+    label_studio,
+    lm_eval,
+    mt_bench,
+    prodigy,
+    promptfoo,
+    sagemaker,
+)
 from bayes_decontam.tables.table import Table
 
 # The first that recognises a table has it, so the loosest test comes last.
-TOOLS = (label_studio.TOOL, prodigy.TOOL, sagemaker.TOOL, doccano.TOOL)
+TOOLS = (
+    *(inspect_ai.TOOL, promptfoo.TOOL, lm_eval.TOOL, mt_bench.TOOL, alpaca_eval.TOOL),
+    *(label_studio.TOOL, prodigy.TOOL, sagemaker.TOOL, doccano.TOOL),
+)
 
 
 def recognised(table: Table, label: str | None) -> Table:

@@ -1,0 +1,63 @@
+"""What the readers of evaluation harnesses share: one set of columns, whoever wrote the log."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from bayes_decontam.tables.table import Log, Table
+
+ROW, SYSTEM, QUESTION, REPEAT, JUDGE = "row", "system", "question", "repeat", "judge"
+PAIR = ("first", "second")
+# A reader that unnests a log signs its rows in this column, to know them again as a table.
+HARNESS = "harness"
+# Why a system gave no answer, which leaves nothing to judge.
+NO_ANSWER = "provider_error"
+FAILED = "error"
+
+
+def is_from(table: Table, harness: str) -> bool:
+    """Whether the reader of this harness unnested the table."""
+    return bool(table.answers) and HARNESS in table.names and table.load(HARNESS).iloc[0] == harness
+
+
+def has_columns(table: Table, *names: str) -> bool:
+    """Whether a flat log has these columns. A sheet or a corrected file may too, and names rows."""
+    return set(names) <= set(table.names) and ROW not in table.names
+
+
+def as_log(
+    table: Table, verdicts: Sequence[str], text: Sequence[str], **columns: pd.Series
+) -> Table:
+    """The table with these further columns, and no features. A blank verdict is a failed judge."""
+    lost = table.load(NO_ANSWER) != "" if NO_ANSWER in table.names else pd.Series([False])
+    notes = list(table.notes)
+    if lost.any():
+        notes.append(f"Left out {lost.sum():,} rows of {table.path} on which the provider failed.")
+    for name in verdicts:
+        cells = columns[name] if name in columns else table.load(name)
+        cells = cells.astype("str").fillna("").replace("", FAILED)
+        columns[name] = cells.mask(lost) if lost.any() else cells
+    names = list(dict.fromkeys([*table.names, *columns]))
+    return replace(
+        table,
+        names=names,
+        load=lambda name: columns[name].rename(name) if name in columns else table.load(name),
+        log=Log(verdicts, [name for name in text if name in names]),
+        notes=notes,
+    )
+
+
+def digest(value: Any) -> str:
+    """Names a question by its content, as its position may differ from run to run."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def written(value: Any) -> str:
+    """Any value as one cell."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)
