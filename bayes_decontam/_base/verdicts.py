@@ -97,6 +97,13 @@ def without_warnings() -> Iterator[None]:
         _WARNING.reset(token)
 
 
+def chance(probability: float) -> str:
+    """Rounding must not turn a probability into a certainty."""
+    if 0.01 <= probability <= 0.99:
+        return f"{probability:.0%}"
+    return "under 1%" if probability < 0.01 else "over 99%"
+
+
 def listing(names: Iterable[Any], most: int = 5) -> str:
     """Quote the first few names for a message."""
     first = [n.item() if type(n).__module__ == "numpy" else n for n in islice(names, most + 1)]

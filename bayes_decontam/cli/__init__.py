@@ -18,6 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(argv)
     try:
         # Loaded only now, so that help comes at once.
+        from bayes_decontam.cli import decision
         from bayes_decontam.cli.commands import COMMANDS
 
         # The printout lists the failed checks.
@@ -33,4 +34,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         names = ", ".join(verdict.name for verdict in failed)
         print(f"bayes-decontam: failed checks: {names}.", file=sys.stderr)
         return FAILED_CHECK
-    return SUCCESS
+    return decision.exit_code(options)

@@ -10,10 +10,10 @@ from bayes_decontam.sampling.settings import DRAWS
 
 _EXIT_CODES = (
     "Exit codes: 0 success, 2 bad input or a file that cannot be read or written, 3 a failed "
-    "check under --strict, 130 interrupted."
+    "check under --strict, 4 --require does not hold, 5 it cannot be told yet, 130 interrupted."
 )
 OF_ONE_CLASS = ("prevalence", "precision", "recall")
-_TARGETS = ("noise_rate", "compare", "slices", *OF_ONE_CLASS, "second-look")
+_TARGETS = ("noise_rate", "compare", "slices", *OF_ONE_CLASS, "best", "second-look")
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 _COLUMNS: dict[str, Any] = _SEVERAL | {"metavar": "COLUMN"}
 
@@ -29,7 +29,7 @@ def build_parser() -> ArgumentParser:
     parser.add_argument(
         "--version", action="version", version=f"%(prog)s {version('bayes-decontam')}"
     )
-    parser.set_defaults(strict=False)
+    parser.set_defaults(strict=False, require=[], require_class=None)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, purpose, add_flags in [
         ("fit", "fit the labels in a file, and write a report", _fit),
@@ -60,6 +60,7 @@ def _fit(parser: ArgumentParser) -> None:
     _add_output(parser, required=True)
     _add_layout(parser.add_argument_group("file layout").add_argument)
     _add_model(parser.add_argument_group("model").add_argument)
+    _add_require(parser)
     audits = _add_audits(parser)
     audits.add_argument(
         "--audit-columns", help="copy these to the sheet, for whoever checks it", **_COLUMNS
@@ -89,6 +90,7 @@ def _add(parser: ArgumentParser) -> None:
     _add_saved_fit(parser)
     _add_file(parser)
     _add_systems(parser)
+    _add_require(parser)
     _add_output(parser, required=True)
     _add_layout(parser.add_argument_group("file layout (default: as for the fit)").add_argument)
 
@@ -139,7 +141,8 @@ def _add_audits(parser: ArgumentParser) -> Any:
 
 def _audit(parser: ArgumentParser) -> None:
     _add_saved_fit(parser)
-    _add_audit(parser, "--rows", "--", required=True)
+    _add_audit(parser, "--rows", "--", required=False)
+    _add_require(parser)
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="the folder for the sheet (default: the fit's)"
     )
@@ -159,6 +162,7 @@ def _review(parser: ArgumentParser) -> None:
     add("--media", type=Path, metavar="DIR", help="the folder of images or audio (default: FILE's)")
     add("--mend", action="store_true", help="show the likeliest errors first")
     _add_serving(add)
+    _add_require(parser)
     add = parser.add_argument_group("goal").add_argument
     add("--rows", type=_at_least(1), metavar="N", help="so many answers")
     add("--width", type=_share, help="a 90%% interval of this width (default: 0.05)")
@@ -166,6 +170,18 @@ def _review(parser: ArgumentParser) -> None:
     add("--class", dest="true_class", metavar="CLASS", help="the class that the target is about")
     add("--checker", metavar="NAME", help="who answers (default: your login name)")
     _add_layout(parser.add_argument_group("file layout").add_argument)
+
+
+def _add_require(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("decision").add_argument
+    add(
+        "--require",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="what must hold of the true scores, such as 'new >= 0.8' or 'new >= old - 0.02'",
+    )
+    add("--require-class", metavar="CLASS", help="the class whose share is the score")
 
 
 def _add_serving(add: Callable[..., Any]) -> None:
@@ -176,6 +192,7 @@ def _add_serving(add: Callable[..., Any]) -> None:
 def _update(parser: ArgumentParser) -> None:
     _add_saved_fit(parser)
     _add_verified(parser.add_argument, required=True)
+    _add_require(parser)
     _add_output(parser, required=True)
 
 
@@ -346,8 +363,8 @@ def _add_audit(parser: Any, rows_flag: str, prefix: str, *, required: bool) -> N
         dest="audit_target",
         choices=_TARGETS,
         help="narrow the noise rate (the default), the differences between the predictions, the "
-        "class shares in each slice, or one class's share, precision or recall; or pick verified "
-        "rows for a second checker",
+        "class shares in each slice, or one class's share, precision or recall; find the best "
+        "system; or pick verified rows for a second checker",
     )
     parser.add_argument(
         f"{prefix}class",

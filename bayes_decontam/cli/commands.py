@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from bayes_decontam._base.atomic import atomic_files, refuse_overwrite
 from bayes_decontam._base.verdicts import Checks, InputError, listing
-from bayes_decontam.cli import demo, review, takeaways
+from bayes_decontam.cli import decision, demo, review, takeaways
 from bayes_decontam.cli.added_rows import with_added_rows
 from bayes_decontam.cli.arguments import OF_ONE_CLASS
 from bayes_decontam.cli.checkers import OWNERS, Checkers
@@ -104,6 +104,14 @@ def _crowd(options: Namespace) -> Checks:
 def _audit(options: Namespace) -> Checks:
     _check_target(options)
     fit: AboutRows = _load(options, AboutRows)
+    if not (options.audit or options.audit_width or options.audit_target == "best"):
+        if not options.require:
+            raise InputError("Pass --rows, --width, --require or --target best.")
+        require_kind(fit, Fit, "--require")
+        print(found := cast(Fit, fit).decide(options.require, options.require_class))
+        if not found.rows_needed:
+            return fit.check()
+        options = decision.audit_of(options, found.rows_needed)
     _hand_out(fit, _plan(fit, options), options, _saved(options.fit), pd.DataFrame())
     return fit.check()
 
@@ -124,8 +132,7 @@ def _update(options: Namespace) -> Checks:
         fit.idata.attrs[SOURCE] = earlier.idata.attrs.get(SOURCE, "null")
         fit.idata.attrs[OWNERS] = json.dumps(verified.owners)
         _write(fit, staging, options)
-    _announce(fit, options.out)
-    return fit.check()
+    return _conclude(fit, None, options, pd.DataFrame())
 
 
 def _add(options: Namespace) -> Checks:
@@ -134,8 +141,7 @@ def _add(options: Namespace) -> Checks:
     with _results(options) as staging:
         fit = with_added_rows(earlier, options)
         _write(fit, staging, options)
-    _announce(fit, options.out)
-    return fit.check()
+    return _conclude(fit, None, options, pd.DataFrame())
 
 
 def _correct(options: Namespace) -> Checks:
@@ -198,7 +204,8 @@ def _check_request(options: Namespace) -> None:
 
 def _check_target(options: Namespace) -> None:
     flag = "--" if options.command == "audit" else "--audit-"
-    if (options.audit_target in OF_ONE_CLASS) != (options.audit_class is not None):
+    named = options.audit_class is not None
+    if (options.audit_target in OF_ONE_CLASS) != named and options.audit_target != "best":
         raise InputError(
             f"{flag}class and {flag}target {', '.join(OF_ONE_CLASS[:-1])} or {OF_ONE_CLASS[-1]} "
             "go together. Pass both, or neither."
@@ -287,6 +294,12 @@ def _conclude(
 ) -> Checks:
     folder = options.out
     _announce(fit, folder)
+    if options.require:
+        found = decision.written(options)
+        print(f"\n{found['message']}")
+        if found["rows_needed"] and plan is None:
+            options = decision.audit_of(options, found["rows_needed"])
+            plan = _plan(fit, options)
     if plan is not None:
         _hand_out(fit, plan, options, folder / _SAVED, cells)
     elif not fit.data.n_verified:
@@ -296,7 +309,9 @@ def _conclude(
 
 def _write(fit: Result, folder: Path, options: Namespace, plan: AuditPlan | None = None) -> None:
     fit.save(folder / _SAVED)
-    files.write_report(fit, folder, plan=plan, most_rows=options.most_rows)
+    asked = options.require, options.require_class
+    found = fit.decide(*asked) if options.require and isinstance(fit, Fit) else None
+    files.write_report(fit, folder, plan=plan, decision=found, most_rows=options.most_rows)
 
 
 def _announce(fit: Result, folder: Path) -> None:
@@ -330,11 +345,14 @@ def _plan(fit: AboutRows, options: Namespace) -> AuditPlan:
     if options.audit_class is not None:
         class_position(options.audit_class, fit.true_classes, "the audit's class")
     checker = _checker(options)
+    # Only an audit that has no target of its own aims at the requirements.
+    require = None if options.audit_target and options.command != "audit" else options.require
     return fit.plan_audit(
         options.audit,
         width=options.audit_width,
         target=options.audit_target or "noise_rate",
-        true_class=options.audit_class,
+        true_class=options.audit_class or (options.require_class if require else None),
+        require=require or None,
         checker=checker and Checkers(fit.classes, fit).spelling(checker),
     )
 
@@ -371,9 +389,10 @@ def _hand_out(
         filled = _quoted(path)
     _say_what_is_held("The sheet holds", () if context is None else context.columns)
     print(f"{task} Then run:")
-    print(f"  bayes-decontam update {_quoted(saved)} --verified {filled} --out DIR")
-    if plan.target != "second-look":
-        aim = f" --target {plan.target}" * (plan.target != "noise_rate")
+    asked = decision.flags(options)
+    print(f"  bayes-decontam update {_quoted(saved)} --verified {filled} --out DIR{asked}")
+    if plan.target not in ("second-look", "best", "decision"):
+        aim = f" --target {plan.target}" * (options.audit_target not in (None, "noise_rate"))
         aim += f" --class {shlex.quote(options.audit_class)}" if options.audit_class else ""
         print(
             "You may stop after any line, as they are in random order. Update, plan again, and end "

@@ -42,7 +42,8 @@ def run(fit: AboutRows, folder: Path, telling: Collection[str], options: Namespa
         width=options.width,
         corrected=partial(takeaways.corrected, options=options),
         target=options.target,
-        true_class=options.true_class,
+        true_class=options.true_class or options.require_class,
+        require=options.require or None,
     )
     host(session, options)
     return fit.check()

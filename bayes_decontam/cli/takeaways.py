@@ -88,7 +88,7 @@ def _has_labels(file: Columns, label: str, fit: AboutRows) -> bool:
         cells = as_winners(cells, file.cells(sides).apply(as_text))
     written = as_classes(cells, table.layout).set_axis(file.index)[names]
     now = pd.Series(match_classes(written.tolist(), fit.true_classes), names)
-    changed = now[(now != rows.given) & (True if rows.failed is None else ~rows.failed)]
+    changed = now[(now != rows.given) & ~fit.data.placeholders]
     mended = answers.where(answers >= 0).reindex(changed.index).eq(changed, axis=0)
     return bool(mended.any(axis=1).all())
 

@@ -12,6 +12,7 @@ from bayes_decontam.data.verified import answer_lines
 from bayes_decontam.inputs.containers import as_column
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.ratings import as_table
+from bayes_decontam.inputs.spelling import is_failure, is_verdict
 from bayes_decontam.inputs.votes import long_columns
 
 type Arguments = dict[str, Any]
@@ -28,14 +29,18 @@ def arguments_of(data: Data) -> Arguments:
             "predictions or weights, fit old and new rows together, and pass the same verified."
         )
     labels = pd.Series(data.classes[rows.given], names, dtype=object)
-    found: Arguments = {
-        "labels": labels if rows.failed is None else labels.mask(rows.failed, "error")
-    }
+    found: Arguments = {"labels": labels}
     if rows.ratings is not None:
         ratings = pd.DataFrame(rows.ratings, names, data.raters)
         if data.stand_in:
             found["labels"] = ratings.pop(OWN_SCORE) if OWN_SCORE in ratings else None
         found |= {} if ratings.empty else {"ratings": ratings}
+    if rows.failed is not None and found["labels"] is not None:
+        # Beside names that are no verdicts, "error" would pass for a class.
+        word = "error" if all(map(is_verdict, data.classes)) else "#N/A"
+        found["labels"] = found["labels"].astype(object).mask(rows.failed, word)
+    if any(map(is_failure, data.classes)):
+        found["classes"] = list(data.classes)
     if rows.votes is not None:
         codes = rows.votes.table.toarray()
         votes = np.array([None, *data.classes], dtype=object)[codes]
@@ -47,8 +52,8 @@ def arguments_of(data: Data) -> Arguments:
     if rows.group is not None:
         groups = rows.group if data.group_names is None else data.group_names[rows.group]
         found["groups"] = pd.Series(groups, names)
-    if data.scale is not None and not data.stand_in:
-        found["ordered"] = list(data.scale)
+    if not data.stand_in:
+        found["ordered"] = data.scale is not None and list(data.scale)
     return found
 
 

@@ -3,6 +3,7 @@
 Each becomes labels that the rest of the package can count, and evidence that the truth model reads.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -92,7 +93,12 @@ def read_judged(labels: Any, *, scored: bool, **given: Any) -> Judged | None:
     failed = _failed(column, given["classes"], of_systems and not scored)
     scores = None
     if column is not None and not scored and given["classes"] is None:
-        scores = _as_scores(column if failed is None else column[~failed], of_systems)
+        answers = column.infer_objects()
+        if failed is not None:
+            # The words made text of a whole column of numbers.
+            with suppress(ValueError, TypeError):
+                answers = pd.to_numeric(answers := column[~failed])
+        scores = _as_scores(answers, of_systems)
     if all(each is None for each in (ratings, pairs, failed, scores)):
         return None
     if pairs is not None and by is not None:
@@ -109,6 +115,8 @@ def read_judged(labels: Any, *, scored: bool, **given: Any) -> Judged | None:
         _read_pairs(judged, pairs, given["groups"])
     if scores is not None and given["ordered"] is not False:
         judged.ratings = judged.ratings.reindex(column.index).assign(**{OWN_SCORE: scores})
+        remedy = "If they name classes, pass ordered=False."
+        judged.findings.append(Verdict("scores", "note", "The labels are read as scores.", remedy))
     if labels is None or OWN_SCORE in judged.ratings:
         _make_labels(judged, given["verified"])
     if failed is not None:
@@ -158,8 +166,10 @@ def _as_scores(column: pd.Series, of_systems: bool) -> pd.Series | None:
     if column.dtype.kind == "b" or numbers.count() < column.count() or np.isinf(values).any():
         return None
     percent = len(values) > _MOST_GRADES and values.min() >= 0 and values.max() <= 100
-    # Class numbers run without a gap.
-    percent &= (values % 5 == 0).all() or (of_systems and len(values) <= np.ptp(values))
+    if percent and (values % 5).any():
+        # Class numbers start near 0 and have few gaps, and a hundred of them run from 1.
+        sparse = values.max() > 50 and len(values) < 0.9 * values.max()
+        percent = of_systems and (sparse or np.ptp(values) == 100)
     fine = column.dtype.kind == "f" and (values % 0.5 > 0).any()
     return numbers if percent or fine else None
 
@@ -182,9 +192,11 @@ def _read_pairs(judged: Judged, pairs: Any, groups: Any) -> None:
     if judged.votes is not None:
         votes = pd.DataFrame(index.select(rated.as_table(judged.votes), "votes"))
     votes = votes.set_axis(labels.index).rename(columns=str)
-    others = {f"{name}, {_OTHER_ORDER}": own for name, own in votes.items()}
+    others = {f"{n}, {_OTHER_ORDER}": v for n, v in votes.items() if _OTHER_ORDER not in str(n)}
     for name, own in (others | {_OTHER_ORDER: labels}).items():
-        votes[name] = swapped(own.iloc[repeats]).set_axis(kept)
+        # The rows of an extended fit have theirs already.
+        joined = swapped(own.iloc[repeats]).set_axis(kept).reindex(labels.index)
+        votes[name] = joined.where(joined.notna(), votes.get(name))
     judged.votes = votes.set_axis(index.names) if index.by_label else votes
     judged.labels = labels.mask(labels.index.isin(repeats))
     judged.twins = pd.Series(index.names[kept].to_flat_index(), index.names[repeats])

@@ -280,6 +280,18 @@ class Data:
         """The number of rows for which a checker has named a class."""
         return int(np.sum(self.verified != UNVERIFIED))
 
+    @cached_property
+    def placeholders(self) -> BoolArray:
+        """Which rows have a label that nobody gave, and that must not be shown."""
+        if self.stand_in or self.rows.failed is None:
+            return np.full(len(self.rows.given), self.stand_in)
+        return self.rows.failed
+
+    def labels_at(self, at: Any = slice(None)) -> pd.Index:
+        """The labels of the rows at these positions, with NaN for the `placeholders`."""
+        labels, hidden = self.classes.take(self.rows.given[at]), self.placeholders[at]
+        return labels.astype(object).where(~hidden) if hidden.any() else labels
+
     def seen_by(self, checker: str | None = None) -> BoolArray:
         """Which rows this checker, or else any, has answered, if only with "can't tell"."""
         seen = self.answers != UNVERIFIED

@@ -29,7 +29,9 @@ _FAILURE = re.compile(
 )
 _GOOD = re.compile("pass(ed)?|c(orrect)?|right|y(es)?|true|good|safe|success|win|accept(ed)?")
 _BAD = re.compile("fail(ed|ure)?|i(ncorrect)?|wrong|no?|false|bad|unsafe|loss|reject(ed)?|0")
-_OTHER_VERDICT = re.compile(r"first|second|tie|draw|(model_)?[ab12]|p(artial)?|-?\d+(\.\d*)?")
+_OTHER_VERDICT = re.compile(
+    r"first|second|tie|draw|(model_)?[ab12]|p(artial)?|-?\d+(\.\d*)?(e-\d+)?"
+)
 _BOOLEANS = {"false": "0", "true": "1"}
 # Those of Excel, in its commonest languages, of Google Sheets and of LibreOffice.
 _SPREADSHEET_ERROR = re.compile(
@@ -80,6 +82,9 @@ def good_class(classes: Collection[Any]) -> int | None:
     """The position of the class that a system should have, if the names say which that is."""
     words = [bare(name) for name in classes]
     good = [at for at, word in enumerate(words) if _GOOD.fullmatch(word)]
+    # A lone "C" is as often an option of a quiz as "correct".
+    if sum(not (_BAD.fullmatch(word) or word in ("p", "partial")) for word in words) > 1:
+        good = [at for at in good if len(words[at]) > 1]
     if not good and len(words) == 2:
         good = [1 - at for at, word in enumerate(words) if _BAD.fullmatch(word)]
     return good[0] if len(good) == 1 else None

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.plots import style
+from bayes_decontam.results import board
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.result import Result, require_kind
 from bayes_decontam.sampling.quantities import flat
@@ -171,6 +172,42 @@ def comparison(table: pd.DataFrame) -> Figure:
             ax.xaxis.set_major_formatter("{x:g}")
     kind = "Slices" if table.index.name == "slice" else "Classifiers"
     return style.finish(figure, f"{kind} by true {style.as_labels([metric], 60)[0]}", legend)
+
+
+@style.picture
+def leaderboard(table: Fit | pd.DataFrame) -> Figure:
+    """Draw the first 40 systems' true scores beside the judge's, with their intervals of ranks.
+
+    Parameters
+    ----------
+    table : Fit, or pandas.DataFrame from its `compare_slices`
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    whole = table.compare_slices() if isinstance(table, Fit) else table
+    if not (isinstance(whole, pd.DataFrame) and "rank_lower" in whole and "metric" in whole.attrs):
+        raise InputError("Pass a fit with by= or pairs=, or the result of its compare_slices().")
+    top, metric = whole.head(_MOST_SUMMARY_LINES), whole.attrs["metric"]
+    figure, (ax,) = style.panels(1, (7.5, 0.7 + _INCHES_PER_LINE * len(top)))
+    name = style.interval_name(whole.attrs["noise"], whole.attrs["ci_prob"])
+    legend = _intervals(ax, style.as_labels(top.index, 32), top[_COLUMNS].T, name, "mean")
+    if top["naive"].notna().any():
+        legend.append(_crosses(ax, top["naive"], "the judge says"))
+    cells = board.shown(whole, len(top)).filter(["part", "rank", "verified"])
+    for at, (heading, column) in enumerate(cells.items()):
+        for line, text in enumerate([heading, *column], -1):
+            look = {"color": style.INK, "fontweight": "bold" if text == "none" else "normal"}
+            place = 1.03 + 0.15 * at, line, str(text)
+            ax.text(*place, look, transform=ax.get_yaxis_transform(), va="center", fontsize=9)
+    if metric == "mean grade":
+        ax.xaxis.set_major_formatter("{x:g}")
+    ax.set_xlabel(f"true {style.as_labels([metric], 60)[0]}")
+    title = "Leaderboard" + f" (the first {len(top)} of {len(whole):,})" * (len(top) < len(whole))
+    return style.finish(
+        figure, title + ": no row is verified" * (not whole["verified"].any()), legend
+    )
 
 
 def _intervals(

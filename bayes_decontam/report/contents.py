@@ -13,19 +13,28 @@ import xarray as xr
 from bayes_decontam.data.sample import reaches_every_row
 from bayes_decontam.model.assumptions import ASSUMPTIONS
 from bayes_decontam.report.suspects import beside, likeliest_wrong
-from bayes_decontam.results import wording
+from bayes_decontam.results import board
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.result import Result
 from bayes_decontam.results.summary import interval, summarise
 from bayes_decontam.sampling.quantities import DRAW_DIMS
+from bayes_decontam.truth.requirements import Decision
 
 FORMAT_VERSION = 2
 # The command line keeps here, as JSON, which file and columns a fit was made from.
 SOURCE = "source"
-IN_JSON = ("summary", "pi", "checks", "risks", "comparison", "slices", "checkers")
+IN_JSON = ("leaderboard", "summary", "pi", "checks", "risks", "comparison", "slices", "checkers")
 _REMAINING = "remaining_noise_rate"
-_TOTALS = ("noise_rate", "contamination", "prevalence", "mean_grade", _REMAINING)
+_TOTALS = (
+    "noise_rate",
+    "contamination",
+    "prevalence",
+    "mean_grade",
+    _REMAINING,
+    "first_place_bias",
+)
+_OF_THE_TRUTH = ("mean_grade", "prevalence")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,18 +56,21 @@ class Contents:
     evaluation: xr.DataTree | None
     comparison: pd.DataFrame | None
     n_context: int
+    decision: Decision | None = None
 
     @classmethod
     def of(cls, fit: Fit, most_rows: int, context: pd.DataFrame | None) -> Self:
         """Compute the tables, with the `most_rows` rows that are likeliest to be wrong."""
         posterior = fit.posterior_under(fit.noise)
-        tables = {
-            "summary": _long(_TOTALS, posterior),
-            "pi": _intervals("pi", posterior) if "pi" in posterior else _rivals(posterior),
-            "checks": _checks(fit),
-        }
+        labelled = not fit.data.stand_in
+        totals = _TOTALS if labelled else _OF_THE_TRUTH
+        tables = {} if fit._board is None else {"leaderboard": fit._board.reset_index()}
+        tables["summary"] = _long(totals, posterior)
+        if labelled:
+            tables["pi"] = _intervals("pi", posterior) if "pi" in posterior else _rivals(posterior)
+        tables["checks"] = _checks(fit)
         if fit.data.slices is not None:
-            table = _long([f"{name}_by" for name in _TOTALS], posterior)
+            table = _long([f"{name}_by" for name in totals], posterior)
             tables["slices"] = table[["slice", *table.columns.drop("slice")]]
         evaluation = comparison = None
         n_classifiers = len(fit.data.rows.predictions)
@@ -68,7 +80,7 @@ class Contents:
         if n_classifiers > 1:
             comparison = fit.compare()
             tables["comparison"] = comparison.reset_index()
-        if reaches_every_row(fit.data) and not fit.data.prior_only:
+        if labelled and reaches_every_row(fit.data) and not fit.data.prior_only:
             tables["label_issues"] = likeliest_wrong(fit, most_rows, context)
         tables |= _on_checkers(fit, context)
         return cls(fit, tables, evaluation, comparison, 0 if context is None else context.shape[1])
@@ -79,7 +91,9 @@ class Contents:
         return as_json(
             fit,
             self.tables,
-            answer=wording.answer(fit),
+            answer=[*board.answer(fit), *board.on_noise(fit)],
+            decision=None if self.decision is None else asdict(self.decision),
+            metric=None if fit._board is None else fit._board.attrs["metric"],
             source=source_of(fit) or None,
             noise=fit.noise,
             leading_noise=fit.leading_noise,

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Collection
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,13 @@ from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.result import Result, require_kind
 from bayes_decontam.tables.writing import write_csv
 from bayes_decontam.truth.audit import AuditPlan
+from bayes_decontam.truth.requirements import Decision
 
 PAGE, JSON = "report.html", "results.json"
 FILES = (
     PAGE,
     JSON,
+    "leaderboard.csv",
     "summary.csv",
     "pi.csv",
     "checks.csv",
@@ -39,6 +42,7 @@ def write_report(
     folder: str | os.PathLike[str],
     *,
     plan: AuditPlan | None = None,
+    decision: Decision | None = None,
     show: Any = None,
     most_rows: int = MOST_ROWS,
     overwrite: bool = False,
@@ -54,6 +58,8 @@ def write_report(
         It is made if need be. Its files change only once all the new ones are complete.
     plan : AuditPlan, optional
         From the ``plan_audit`` of a `Fit` or a crowd, to show what an audit would bring.
+    decision : Decision, optional
+        From `Fit.decide`, to head the page and go into the JSON.
     show : DataFrame, Series or array with an entry for each row, optional
         What to show beside each row that should be checked; by default its text features.
     most_rows : int, default 100,000
@@ -74,6 +80,8 @@ def write_report(
     require_kind(fit, Result, "write_report")
     if plan is not None:
         require_kind(fit, AboutRows, "A report with a plan")
+    if decision is not None:
+        require_kind(fit, Fit, "A report with a decision")
     if show is not None:
         require_kind(fit, AboutRows, "The option show")
     if most_rows < 1:
@@ -87,7 +95,7 @@ def write_report(
     # The fit has warned already, and the report lists its verdicts.
     with replacing(folder, names, remedy) as staging, ONE_AT_A_TIME, without_warnings():
         if isinstance(fit, Fit):
-            contents = Contents.of(fit, most_rows, context)
+            contents = replace(Contents.of(fit, most_rows, context), decision=decision)
             tables, document, page = contents.tables, contents.to_json(), page_html(contents, plan)
         else:
             document = as_json(fit, tables, answer=fit._describe())

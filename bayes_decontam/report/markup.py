@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from bayes_decontam._base.verdicts import Checks
+from bayes_decontam._base.verdicts import Checks, chance
 from bayes_decontam.results import wording
 
 _WORST_FIRST = ("fail", "note", "pass")
@@ -25,17 +25,10 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "percent": "{:.1%}".format,
         "thousands": "{:,}".format,
-        "chance": _chance,
+        "chance": chance,
     }
     environment.globals |= {"technical": wording.TECHNICAL, "version": version("bayes-decontam")}
     return environment
-
-
-def _chance(probability: float) -> str:
-    """Rounding must not turn a probability into a certainty."""
-    if 0.01 <= probability <= 0.99:
-        return f"{probability:.0%}"
-    return "under 1%" if probability < 0.01 else "over 99%"
 
 
 def fill(template: str, checks: Checks, lines: Sequence[str], **values: Any) -> str:

@@ -15,11 +15,13 @@ from bayes_decontam import plots
 from bayes_decontam.plots import style
 from bayes_decontam.report.contents import IN_JSON, Contents, source_of
 from bayes_decontam.report.markup import fill
-from bayes_decontam.results import breakdown, wording
+from bayes_decontam.report.notebook import details
+from bayes_decontam.results import wording
 from bayes_decontam.results.result import Result
 from bayes_decontam.truth.audit import AuditPlan
 
 _MOST_LABELS = 25
+_MOST_SYSTEMS = 200
 _MOST_ROWS = 25
 _MOST_COLUMNS = 12
 _MOST_CLASSIFIERS_DRAWN = 3
@@ -37,7 +39,9 @@ def page_html(contents: Contents, plan: AuditPlan | None) -> str:
         "page.html",
         fit.check(),
         fit._describe(),
-        sections=breakdown.sections(fit, _MOST_LABELS),
+        **details(fit, _MOST_LABELS, _MOST_SYSTEMS),
+        title=wording.title(fit),
+        decision=contents.decision,
         pictures=pictures,
         accuracies=[]
         if risks is None
@@ -94,13 +98,15 @@ def _drawing() -> Iterator[None]:
 
 def _figures(contents: Contents, plan: AuditPlan | None) -> Iterator[tuple[str, Figure]]:
     fit, evaluation = contents.fit, contents.evaluation
+    if fit._board is not None:
+        yield "leaderboard", plots.leaderboard(fit._board)
     if fit.data.scored:
         yield "ladders", plots.ladders(fit)
     if "prior" in fit._first_stage:
         yield "prior_posterior", plots.prior_posterior(fit)
     if plan is not None:
         yield "audit", plots.audit(plan)
-    if fit.data.prior_only:
+    if fit.data.prior_only or fit.data.stand_in:
         return
     yield "noise", plots.noise(fit)
     yield "pi", plots.pi(fit)

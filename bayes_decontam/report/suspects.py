@@ -51,6 +51,7 @@ def _issues(data: Data, probabilities: FloatArray) -> pd.DataFrame:
     """
     table = issue_table(data, probabilities)
     is_other = np.arange(probabilities.shape[1]) != data.rows.given[:, None]
+    is_other |= data.placeholders[:, None]
     highest = probabilities.max(axis=1, where=is_other, initial=0)
     other = data.true_classes[(is_other & (probabilities == highest[:, None])).argmax(axis=1)]
     names = np.where(highest > 0, other.astype(object), np.nan)

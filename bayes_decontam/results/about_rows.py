@@ -285,6 +285,7 @@ class AboutRows(Result):
             Who answers; by default your login name.
         **plan
             The goal, as for `plan_audit`: ``n`` or ``width`` (by default 0.05), and any ``target``.
+            With ``require`` or ``target="best"``, the goal is by default to settle that.
 
         Returns
         -------

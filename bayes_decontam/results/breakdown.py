@@ -10,14 +10,14 @@ import numpy as np
 import xarray as xr
 
 from bayes_decontam._base.arrays import IntArray
-from bayes_decontam.results import wording
+from bayes_decontam.results import board, wording
 from bayes_decontam.results.summary import interval
 from bayes_decontam.sampling.quantities import DRAW_DIMS
 
 if TYPE_CHECKING:
     from bayes_decontam.results.fit import Fit
 
-_PRINTED_LINES = 12
+_PRINTED_LINES, _PRINTED_SYSTEMS = 12, 30
 
 
 @dataclass(frozen=True)
@@ -66,17 +66,18 @@ def sections(fit: Fit, most: int) -> list[Section]:
         ]
         return Section(title, lines, len(names))
 
+    if data.stand_in:
+        return [] if data.step else [section("True class shares", "prevalence")]
+    judged = np.bincount(data.rows.given, data.rows.sizes * data.placeholders, len(data.classes))
     found = [
-        section("Wrong, by label", "contamination", data.label_counts),
+        section("Wrong, by label", "contamination", data.label_counts - judged.astype(int)),
         section("True class shares", "prevalence"),
     ]
     if "mean_grade" in posterior:
         found.append(section("True mean grade", "mean_grade"))
     if data.rows.slice is not None:
         sizes = np.bincount(data.rows.slice, data.rows.sizes).round().astype(int)
-        if "mean_grade_by" in posterior:
-            found.append(section("True mean grade, by slice", "mean_grade_by", sizes))
-        elif len(fit.classes) == 2:
+        if fit._board is None and len(fit.classes) == 2:
             title = f"True share of {fit.classes[1]}, by slice"
             found.append(section(title, "prevalence_by", sizes, true=1))
         found.append(section("Wrong, by slice", "noise_rate_by", sizes))
@@ -102,8 +103,11 @@ def _remarks(fit: Fit, posterior: xr.Dataset) -> list[str]:
 def printout(fit: Fit) -> str:
     """The verdict first, then the breakdown, and last what is for specialists."""
     doubts = [f"Doubt this answer. {doubt}" for doubt in wording.doubts(fit.check())]
-    verdict = [wording.heading(fit), *wording.answer(fit), *doubts * (not fit.data.prior_only)]
+    verdict = [wording.heading(fit), *board.answer(fit), *doubts * (not fit.data.prior_only)]
     paragraphs = [textwrap.fill(text, 96) for text in verdict]
+    if fit._board is not None:
+        paragraphs.append(board.printed(fit._board, _PRINTED_SYSTEMS))
+    paragraphs += [textwrap.fill(text, 96) for text in board.on_noise(fit)]
     for section in sections(fit, _PRINTED_LINES):
         lines = [_printed(line) for line in section.lines]
         if section.n_lines > len(lines):

@@ -27,7 +27,7 @@ from bayes_decontam.data.picking import Picked, with_picking
 from bayes_decontam.data.preparation import prepare
 from bayes_decontam.data.verified import with_verified
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Assumptions, NoiseModel
-from bayes_decontam.results import assembly, breakdown, wording
+from bayes_decontam.results import assembly, board, breakdown, wording
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.result import load as load
 from bayes_decontam.results.summary import select, summarise
@@ -222,6 +222,10 @@ class Fit(AboutRows):
         options: dict[str, Any] = {"pairwise": pairwise, "scope": scope, "ci_prob": ci_prob}
         return leaderboard.compare_slices(self._asked(), self._posterior, true_class, **options)
 
+    @cached_property
+    def _board(self) -> pd.DataFrame | None:
+        return board.board_of(self)
+
     def decide(
         self,
         require: str | Sequence[str],
@@ -396,10 +400,12 @@ class Fit(AboutRows):
             "checker_accuracy",
         ]
         extras += ["win_rate", "strength", "first_place_bias"]
-        return names + [name for name in extras if name in self._posterior]
+        names += [name for name in extras if name in self._posterior]
+        of_truth = [name for name in names if name.startswith(("mean_grade", "prev", "checker"))]
+        return sorted(of_truth, key=lambda n: "grade" not in n) if self.data.stand_in else names
 
     def _describe(self) -> list[str]:
-        return [wording.heading(self), *wording.answer(self)]
+        return [wording.heading(self), *board.answer(self)]
 
     def __repr__(self) -> str:
         return breakdown.printout(self)

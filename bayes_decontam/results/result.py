@@ -86,9 +86,11 @@ class Result(ABC):
         return summarise(select(self._posterior, var_names, self._main_variables), ci_prob)
 
     def plot(self, *, var_names: Sequence[str] | str | None = None) -> Figure:
-        """Draw the `summary`, and return the matplotlib figure. `plots` has other pictures."""
+        """Draw the leaderboard, or else the `summary`, as a matplotlib figure. `plots` has more."""
         from bayes_decontam import plots
 
+        if var_names is None and (board := getattr(self, "_board", None)) is not None:
+            return plots.leaderboard(board)
         return plots.summary(self, var_names=var_names)
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -52,9 +52,15 @@ def listed(draws: xr.DataArray, order: np.ndarray, most: int = 10) -> list[str]:
     return lines + [f"  and {len(order) - most:,} more"] * (len(order) > most)
 
 
+def _n_labels(fit: AboutRows) -> int:
+    """The rows that the noise rate is a share of: not those on which the judge failed."""
+    rows = fit.data.rows
+    return int(fit.data.counts.sum() - (0 if rows.failed is None else rows.sizes @ rows.failed))
+
+
 def answer(fit: Fit) -> list[str]:
     """How many labels are wrong, how sure that is, and what to do next."""
-    n_rows, n_verified = fit.data.counts.sum(), fit.data.n_verified
+    n_rows, n_verified = _n_labels(fit), fit.data.n_verified
     rate = fit.idata["posterior"].to_dataset()["noise_rate"]
     if fit.data.prior_only:
         cause = "there are no features, scores, usable votes or verified rows"
@@ -87,12 +93,17 @@ def answer(fit: Fit) -> list[str]:
     return lines
 
 
+def on_readings(fit: AboutRows) -> list[str]:
+    """How the verified rows were taken to have been picked, if that is in doubt."""
+    return [f"{v.message} {v.remedy}" for v in fit.verdicts if v.name in _READINGS]
+
+
 def on_verified_rows(fit: AboutRows) -> list[str]:
     """How they were read, how good the checkers are, and the wrong labels that remain."""
     if not fit.data.n_verified:
         return []
-    posterior, n_rows = fit.idata["posterior"].to_dataset(), fit.data.counts.sum()
-    lines = [f"{v.message} {v.remedy}" for v in fit.verdicts if v.name in _READINGS]
+    posterior, n_rows = fit.idata["posterior"].to_dataset(), _n_labels(fit)
+    lines = on_readings(fit)
     checkers = "Each verified row has one checker, who is taken to be right."
     if (accuracy := posterior.get("checker_accuracy")) is not None:
         worst = accuracy.sortby(accuracy.mean(("chain", "draw"))).isel(checker=slice(_CHECKERS))
@@ -127,12 +138,21 @@ def next_step(fit: AboutRows, rate: xr.DataArray) -> list[str]:
 def heading(fit: Fit) -> str:
     """What was fitted, in one line."""
     data, rows = fit.data, fit.data.rows
-    parts = [f"{data.counts.sum():,} rows", f"{len(fit.classes)} classes"]
+    parts = [f"{data.counts.sum():,} rows", *[f"{len(fit.classes)} classes"] * (not data.step)]
     if rows.votes is not None:
         parts.append(f"{len(rows.votes.voters):,} other labellers")
     if data.slices is not None:
         parts.append(f"{len(data.slices):,} slices")
-    return f"Label noise: {', '.join(parts)}."
+    if data.systems is not None:
+        parts.append(f"{len(data.systems):,} systems")
+    return f"{title(fit)}: {', '.join(parts)}."
+
+
+def title(fit: Fit) -> str:
+    """What the answer is about."""
+    if fit._board is not None and len(fit._board) > 1:
+        return "Leaderboard"
+    return "True scores" if fit.data.stand_in else "Label noise"
 
 
 def method(fit: Fit) -> str:

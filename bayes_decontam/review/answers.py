@@ -1,8 +1,10 @@
 """A sheet's lines as evidence: which of them are new to a fit, and the fit that includes them."""
 
+import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.data import Data
 from bayes_decontam.data.records import UNDECIDED, UNNAMED, UNVERIFIED
 from bayes_decontam.inputs.labels import match_classes
 from bayes_decontam.inputs.spelling import is_undecided, name_key
@@ -11,6 +13,21 @@ from bayes_decontam.review.sheet import Lines
 
 type Said = dict[tuple[int, str], str]
 """The class that a checker named, by the row's position and the checker."""
+
+
+def as_number(text: object) -> float | None:
+    """A finite number, or None."""
+    number = pd.to_numeric(str(text), errors="coerce")
+    return float(number) if np.isfinite(number) else None
+
+
+def code_in(data: Data, true: str) -> int:
+    """A class's position, `UNDECIDED`, or a position past the classes. Numbers take the nearest."""
+    if data.step and (number := as_number(true)) is not None:
+        distance = np.abs(data.true_classes.to_numpy(float) - number)
+        return int(distance.argmin()) if distance.min() < data.step else len(distance)
+    at = int(match_classes([true], data.true_classes)[0])
+    return at if at >= 0 else UNDECIDED if is_undecided(true) else len(data.true_classes)
 
 
 class Base:
@@ -40,9 +57,7 @@ class Base:
     def code(self, true: str) -> int:
         """A class's position, `UNDECIDED`, or a position past the fit's classes."""
         if true not in self._codes:
-            at = int(match_classes([true], self.fit.true_classes)[0])
-            unknown = UNDECIDED if is_undecided(true) else len(self.fit.true_classes)
-            self._codes[true] = at if at >= 0 else unknown
+            self._codes[true] = code_in(self.fit.data, true)
         return self._codes[true]
 
     def holds(self, row: int, checker: str) -> bool:
@@ -56,7 +71,7 @@ class Base:
             held = self._held.get((row, name_key(checker))) if self._held else None
             if held is None or held == UNDECIDED != self.code(line.true):
                 said[row, checker] = line.true
-            elif held != self.code(line.true):
+            elif held != self.code(line.true) and not self._rounds_to(line.true, held):
                 raise InputError(
                     f"The fit holds another answer of {checker} for the row "
                     f"{self.fit.data.rows.index.labelled_names[row]} than the sheet does. Review "
@@ -64,12 +79,18 @@ class Base:
                 )
         return said
 
+    def _rounds_to(self, true: str, held: int) -> bool:
+        step, number = self.fit.data.step, as_number(true)
+        return bool(
+            step and number is not None and abs(number - self.fit.true_classes[held]) < step
+        )
+
     def updated(self, said: Said) -> AboutRows:
         """The fit with these answers too."""
         if not said:
             return self.fit
         names = self.fit.data.rows.index.labelled_names[[row for row, _ in said]]
-        classes = dict(enumerate(self.fit.true_classes))
+        classes = {} if self.fit.data.step else dict(enumerate(self.fit.true_classes))
         true = [classes.get(self.code(text), text) for text in said.values()]
         lines = pd.DataFrame(
             {"checker": [who for _, who in said], "true": true}, names, dtype=object

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_float_dtype, is_scalar
+from pandas.api.types import is_float_dtype, is_numeric_dtype, is_scalar
 
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.data import Data
@@ -20,8 +20,21 @@ type Cell = dict[str, str]
 
 _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_BYTES = 40, 100_000, 20_000_000
 _SNIFFED_ROWS = 200
+_SIDES = ("a", "b"), ("1", "2"), ("first", "second"), ("left", "right")
 _ADDRESS = re.compile(r"https?://\S+")
 _MEDIA = re.compile(r"(?i).{1,1000}\.(png|jpe?g|gif|webp|avif|bmp|svg|wav|mp3|ogg|opus|flac|m4a)")
+
+
+def _side_by_side(cells: list[Cell]) -> list[Cell]:
+    """Mark the two answers of a pair, if their names tell, as answer_a and answer_b do."""
+    named, sides = {cell["name"].casefold(): cell for cell in cells}, []
+    for name, cell in named.items():
+        for one, other in _SIDES:
+            twin = re.sub(rf"(?<![a-z]){one}(?![a-z0-9])", other, name)
+            if twin != name and twin in named:
+                sides += [cell | {"side": "first"}, named[twin] | {"side": "second"}]
+    paired = {cell["name"] for cell in sides}
+    return [cell for cell in cells if cell["name"] not in paired] + sides
 
 
 class Cards:
@@ -46,6 +59,7 @@ class Cards:
         if not self.table.columns.is_unique:
             raise InputError("Some columns of the table share a name. Give each its own.")
         named = {*telling, *rows.predictions, *(() if rows.votes is None else rows.votes.voters)}
+        named |= set(() if data.raters is None else data.raters)
         hidden = [name for name, own in self.table.items() if self._tells(own) or name in named]
         if columns is None:
             columns = [name for name in self.table if name not in hidden]
@@ -63,7 +77,13 @@ class Cards:
 
     def _tells(self, column: pd.Series) -> bool:
         """Whether a column looks like classes or scores. Reordered labels are refused."""
-        classes, given = self._data.classes, self._data.rows.given
+        data = self._data
+        classes, given = data.classes, data.rows.given
+        if data.stand_in and is_numeric_dtype(column):
+            return True
+        # A system's name would sway the checker of a pair.
+        if data.systems is not None and column.astype("str").isin(data.systems).all():
+            return True
         start = [each for each in column.dropna().head(_SNIFFED_ROWS) if is_scalar(each)]
         if (
             start
@@ -90,7 +110,7 @@ class Cards:
                 cell["kind"] = "link"
             elif _MEDIA.fullmatch(cell["value"]):
                 cell |= self._embedded(cell["value"])
-        return cells
+        return cells if self._data.systems is None else _side_by_side(cells)
 
     def back(self, row: int) -> list[Cell]:
         """What would have swayed the checker."""

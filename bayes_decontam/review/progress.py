@@ -2,10 +2,14 @@
 
 import numpy as np
 
+from bayes_decontam._base.verdicts import chance
 from bayes_decontam.review.stage import Stage
 from bayes_decontam.truth.live import Check, Estimate
+from bayes_decontam.truth.requirements import answer_of
 
 _NEXT = 100
+# With fewer, a decision would rest on what other data sets were like.
+_FEWEST_VERIFIED = 25
 _STAYS_WIDE = (
     "Suspicious rows say little about the others, so mending leaves a wide interval wide. To "
     "narrow it, switch to Measure."
@@ -21,7 +25,7 @@ def towards_rows(answered: int, n: int) -> str:
 
 def towards_width(stage: Stage, n_new: int, width: float, reached: bool, met: bool) -> str:
     """For a goal of a width, which the live interval may have `reached` before it is `met`."""
-    goal = f"{100 * width:.3g} points"
+    goal = f"{100 * width:.3g} points" if stage.share else f"{width:.3g}"
     if met:
         return f"You can stop: the interval is no wider than {goal}."
     if reached:
@@ -32,12 +36,29 @@ def towards_width(stage: Stage, n_new: int, width: float, reached: bool, met: bo
     return f"About {rows:,} more {'row' if rows == 1 else 'rows'} for a width of {goal}."
 
 
+def towards_decision(
+    stage: Stage, live: Estimate, complete: bool, best: bool
+) -> tuple[bool, bool, str]:
+    """Whether the live interval settles the goal, whether a full fit agrees, and that in words."""
+    assert stage.sure is not None
+    now, fitted = (answer_of(each.holds, stage.sure) for each in (live, stage.live.given([])))
+    claim = "the leading system is the best" if best else "the requirement holds"
+    found = f"The probability that {claim} is {chance(live.holds)}."
+    if now == "cannot tell" or (best and now == "no"):
+        return False, False, f"{found} That does not settle it yet."
+    if stage.fit.data.n_verified < _FEWEST_VERIFIED:
+        return False, False, f"{found} That counts from {_FEWEST_VERIFIED} verified rows on."
+    if complete and now == fitted:
+        return True, True, f"You can stop: the answer is {now}. {found}"
+    return True, False, f"{found} A full fit is checking that."
+
+
 def of_mending(stage: Stage, rate: Estimate, new: list[Check], queue: list[int]) -> str:
     """How many errors were found, how many remain, and what the next rows would find."""
     data = stage.fit.data
     true, n_rows = data.verified.copy(), len(data.verified)
     true[[check.row for check in new]] = [check.true for check in new]
-    found = int(np.sum((true >= 0) & (true != data.rows.given)))
+    found = int(np.sum((true >= 0) & (true != data.rows.given) & ~data.placeholders))
     low, high = (max(round(end * n_rows) - found, 0) for end in (rate.lower, rate.upper))
     ahead = queue[:_NEXT]
     return (

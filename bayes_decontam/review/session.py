@@ -8,14 +8,16 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError, require_one_of, without_warnings
 from bayes_decontam.data.records import UNDECIDED
-from bayes_decontam.inputs.spelling import name_key
+from bayes_decontam.inputs.pairs import WINS
+from bayes_decontam.inputs.spelling import bare, name_key
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.review import progress
-from bayes_decontam.review.answers import Base, Said
+from bayes_decontam.review.answers import Base, Said, as_number, code_in
 from bayes_decontam.review.cards import Cards
 from bayes_decontam.review.results import with_corrections, write_results
 from bayes_decontam.review.sheet import CANT_TELL, NONE_OF_THESE, Line, Sheet
@@ -57,12 +59,19 @@ class Session:
         _check_request(fit, job, n, width)
         self.sheet, self._cards = Sheet(sheet, fit.data), cards
         self._base = Base(fit, self.sheet.lines, job == "second-look")
-        self._n, self._width, self._aim = n, None if n else width or _WIDTH, aim
+        settles = aim.get("target") in ("best", "decision") or aim.get("require") is not None
+        span = float(np.ptp(fit.true_classes.to_numpy())) if fit.data.step else 1.0
+        self._width = width or (None if n or settles else _WIDTH * span)
+        self._n, self._aim = n, aim
         self._corrected = corrected or partial(with_corrections, cards.table)
         name = (checker or "").strip() or getpass.getuser()
         known = [*map(str, fit.data.answers), *(who for _, who in self.sheet.lines)]
         self._checker = next((each for each in known if name_key(each) == name_key(name)), name)
         self._classes = [str(each) for each in fit.true_classes if each != NONE_OF_THESE]
+        if fit.data.systems is not None:
+            # A person may see a tie where the judge never does.
+            named = {bare(each): each for each in self._classes}
+            self._classes = [named.get(word, word) for word in WINS]
 
         self._lock, self._fitting = threading.RLock(), threading.Lock()
         self._worker: threading.Thread | None = None
@@ -121,6 +130,14 @@ class Session:
     def _answer(self, message: Mapping[str, Any]) -> None:
         row, choice = message.get("row"), message.get("choice")
         choices = [*self._classes, CANT_TELL, NONE_OF_THESE]
+        if (data := self._base.fit.data).step and choice != CANT_TELL:
+            if as_number(choice) is None:
+                raise InputError(
+                    f"{choice!r} is no number. Type one, such as {data.classes[-1]:g}."
+                )
+            choices = [str(choice)]
+        elif data.systems is not None:
+            choices.remove(NONE_OF_THESE)
         is_row = isinstance(row, int) and 0 <= row < len(self._cards.table)
         if (
             row is None
@@ -149,7 +166,11 @@ class Session:
     def _jobs(self) -> list[str]:
         data = self._stage.fit.data
         others = (data.answers.drop(columns=self._checker, errors="ignore") >= 0).any(axis=None)
-        return ["measure", "mend"] + ["second-look"] * bool(others or self._job == "second-look")
+        return (
+            ["measure"]
+            + ["mend"] * (not data.stand_in)
+            + ["second-look"] * bool(others or self._job == "second-look")
+        )
 
     def _open_rows(self) -> list[int]:
         """Only a second look may take a row that another checker has answered meanwhile."""
@@ -165,7 +186,8 @@ class Session:
         own, queue, lines = self._own(), self._open_rows(), self.sheet.lines
         standing = self._standing(queue)
         row = message["open"] if message.get("open") in own else next(iter(queue), None)
-        names = self._base.fit.data.rows.index.labelled_names
+        data = self._base.fit.data
+        names = data.rows.index.labelled_names
         card: State | None = None
         if row is not None:
             line = lines.get((row, self._checker))
@@ -174,6 +196,7 @@ class Session:
         return standing | {
             "card": card,
             "classes": self._classes,
+            "kind": "number" if data.step else "class" if data.systems is None else "pair",
             "checker": self._checker,
             "sheet": self.sheet.path.name,
             "job": self._job,
@@ -190,13 +213,17 @@ class Session:
         given, code = int(data.rows.given[row]), self._base.code(line.true)
         name, label = data.rows.index.labelled_names[row], data.classes[given]
         wrong = code not in (given, UNDECIDED)
+        if data.placeholders[row]:
+            label, wrong = "", False
         return {"row": row, "name": str(name), "label": str(label), "wrong": wrong} | line._asdict()
 
     def _standing(self, queue: list[int]) -> State:
         """The interval and the goal. Starts a full fit if one is due."""
         stage, said = self._stage, self._base.new(self.sheet.lines)
         unfitted = {key: true for key, true in said.items() if key not in self._fitted}
-        new = [Check(row, self._base.code(true), who) for (row, who), true in unfitted.items()]
+        # The first answers may change the classes that stand for scores.
+        code = partial(code_in, stage.fit.data) if stage.fit.data.stand_in else self._base.code
+        new = [Check(row, code(true), who) for (row, who), true in unfitted.items()]
         new = [check for check in new if check.true != UNDECIDED]
         followed = [check for check in new[:_MOST_FOLLOWED] if stage.live.can_follow(check)]
         estimate = stage.live.given(followed)
@@ -215,6 +242,9 @@ class Session:
             # Reweighting alone never meets the goal: the last full fit must meet it too.
             met = reached and complete and stage.live.given([]).width <= self._width
             goal = progress.towards_width(stage, len(new), self._width, reached, met)
+        elif stage.sure is not None:
+            best = self._aim.get("target") == "best"
+            reached, met, goal = progress.towards_decision(stage, estimate, complete, best)
         else:
             goal = ""
         due = rough or (reached and not met) or len(unfitted) >= min(_ROUND, max(len(queue), 1))
@@ -226,6 +256,7 @@ class Session:
         return {
             "subject": stage.subject,
             "estimate": estimate._asdict(),
+            "share": stage.share,
             "rough": rough,
             "trace": points[: -1 : len(points) // _TRACE + 1] + points[-1:],
             "answered": answered,
@@ -279,5 +310,7 @@ def _check_request(fit: AboutRows, job: Job, n: int | None, width: float | None)
         raise InputError("The goal is a number of rows or a width. Pass one of them.")
     if n is not None and not (isinstance(n, Integral) and n > 0):
         raise InputError(f"n must be a whole number of rows, at least 1, not {n!r}.")
-    if width is not None and not (isinstance(width, Real) and 0 < width < 1):
+    if width is not None and not (
+        isinstance(width, Real) and 0 < width < (np.inf if fit.data.step else 1)
+    ):
         raise InputError(f"width must be a share between 0 and 1, such as 0.05, not {width!r}.")

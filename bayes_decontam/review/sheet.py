@@ -68,7 +68,7 @@ class Sheet:
         if row not in self._names:
             rows = self._data.rows
             name = rows.index.labelled_names[row]
-            self._names[row] = str(name), row_key(name, self._data.classes[rows.given[row]])
+            self._names[row] = str(name), row_key(name, self._data.labels_at([row])[0])
         return self._names[row]
 
     def _parsed(self, content: bytes) -> Lines:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bayes_decontam._base.arrays import FloatArray
+from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.truth.aims import SUBJECTS, Aim
 from bayes_decontam.truth.audit import AuditPlan
@@ -28,6 +29,10 @@ class Stage:
         The further rows that the goal's width should take, if any sample can reach it.
     p_wrong : array of shape (rows,)
         Only when mending.
+    sure : float or None
+        The probability that settles the goal, if that is a requirement or the best system.
+    share : bool
+        Whether the quantity is a share, and not a mean grade.
     """
 
     fit: AboutRows
@@ -37,6 +42,8 @@ class Stage:
     queue: list[int]
     needed: int | None = None
     p_wrong: FloatArray = field(default_factory=lambda: np.zeros(0))
+    sure: float | None = None
+    share: bool = True
 
 
 def stage_of(
@@ -48,6 +55,8 @@ def stage_of(
         aim = {"target": "second-look" if job == "second-look" else "noise_rate"}
     asked = Aim(**{name: aim[name] for name in Aim._fields if name in aim}).checked(data)
     needed, p_wrong = None, np.zeros(0)
+    if job == "mend" and data.stand_in:
+        raise InputError("Scores and ratings have no wrong labels to mend. Measure instead.")
     if job == "mend":
         p_wrong = fit.label_issues()["p_wrong"].to_numpy()
         order = np.argsort(-p_wrong, kind="stable")
@@ -62,7 +71,10 @@ def stage_of(
     subject = SUBJECTS[asked.target] + (
         "" if asked.true_class is None else f" ({asked.true_class})"
     )
-    return Stage(fit, job, subject, LiveInterval(truth, quantity), queue, needed, p_wrong)
+    graded = data.grades is not None and asked.true_class is None and quantity.sure is not None
+    share = not (graded or (asked.target == "slices" and data.step))
+    live = LiveInterval(truth, quantity)
+    return Stage(fit, job, subject, live, queue, needed, p_wrong, quantity.sure, share)
 
 
 def _rows_needed(plan: AuditPlan, width: float | None) -> int | None:

@@ -50,6 +50,8 @@ def write_sheet(sheet: pd.DataFrame, folder: Path) -> Path:
 
 def row_key(row: Any, label: Any) -> str:
     """Stands for a row's label on a blind sheet. The letter keeps it text in a spreadsheet."""
+    if pd.isna(label):
+        return ""
     return "k" + hashlib.sha256(f"{_key(row)}\n{_key(bare(label))}".encode()).hexdigest()[:8]
 
 

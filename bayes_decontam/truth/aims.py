@@ -67,6 +67,8 @@ class Aim(NamedTuple):
             )
         if target not in ("noise_rate", "compare", "second-look"):
             check_matrix(len(data.true_classes), f'target="{target}"', "Plan for the noise rate.")
+        # How often labels that were made from numbers are wrong is of no interest.
+        target = "slices" if data.stand_in and target == "noise_rate" else target
         return Aim(target, true_class, require)
 
 
@@ -142,18 +144,19 @@ def _of_a_class(
 
 def _of_slices(data: Data, beliefs: Beliefs, rng: np.random.Generator) -> Quantities:
     strata, n_true = beliefs.strata, beliefs.typical.shape[1]
-    if data.rows.slice is None or data.step:
+    if data.systems is not None or data.step:
         standings = Standings.of(data)
         each = np.eye(len(standings.systems))
         gains: list[Callable[[], FloatArray]]
         gains = [partial(standings.gains, own, strata.first) for own in each]
         keys = [side for side, _ in standings.sides]
         return Quantities(standings.drawn(beliefs, rng).T[:, None], gains, 0 * strata.first, keys)
-    part = data.rows.slice[strata.first]
+    slices = 0 * data.rows.given if data.rows.slice is None else data.rows.slice
+    part = slices[strata.first]
     sizes = np.bincount(part, strata.sizes, data.n_slices) + 1e-12
-    shares = beliefs.tabulate([data.rows.slice], data.n_slices, rng)[:, 0].T / sizes[:, None]
+    shares = beliefs.tabulate([slices], data.n_slices, rng)[:, 0].T / sizes[:, None]
     gains = [partial(np.outer, 1 / sizes[part], own) for own in np.eye(n_true)]
-    return Quantities(shares, gains, part, [data.rows.slice])
+    return Quantities(shares, gains, part, [slices])
 
 
 def _of_requirements(
@@ -165,6 +168,7 @@ def _of_requirements(
         if aim.require is None
         else Requirements.read(aim.require, standings.systems)
     )
+    standings.check(asked)
     gain = standings.gains(asked.in_doubt(scores), first)
     margin, keys = asked.margins(scores).min(axis=1), [side for side, _ in standings.sides]
     return Quantities(margin[None, None], [lambda: gain], 0 * first, keys, asked.sure)

@@ -114,7 +114,7 @@ def _second_looks(
         f"them are expected to be wrong, and {doubt.sum():.0f} of all {len(at):,}."
     )
     forecast = pd.DataFrame({"n": [0], "expected_width": width, "lower": width, "upper": width})
-    names, given = data.rows.index.labelled_names[picked], data.classes[data.rows.given[picked]]
+    names, given = data.rows.index.labelled_names[picked], data.labels_at(picked)
     status: Status = "planned" if len(top) else "met"
     return AuditPlan(names, given, "second-look", status, width, width, forecast, message)
 
@@ -183,7 +183,7 @@ def plan_audit(
         warn_of_failures([Verdict("audit", "fail", message)])
     forecast = pd.DataFrame(widths.T, columns=["expected_width", "lower", "upper"])
     forecast.insert(0, "n", sizes)
-    given, expected = data.classes[rows.given[picked]], float(curves[0, size])
+    given, expected = data.labels_at(picked), float(curves[0, size])
     return AuditPlan(names, given, target, status, current, expected, forecast, message)
 
 

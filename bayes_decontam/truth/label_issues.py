@@ -28,17 +28,17 @@ def issue_table(data: Data, probabilities: FloatArray) -> pd.DataFrame:
     """The probability that each label is wrong, and the likeliest true class."""
     rows = data.rows
     columns = {
-        "given": data.classes[rows.given],
+        "given": data.labels_at(),
         "p_wrong": chance_wrong(probabilities, rows.given),
         "likeliest": data.true_classes[probabilities.argmax(axis=1)],
         "verified": data.verified != UNVERIFIED,
     }
     table = pd.DataFrame(columns, rows.index.labelled_names)
+    if data.stand_in:
+        return table.assign(p_wrong=float("nan"))
     if rows.failed is None:
         return table
-    return table.assign(
-        given=table["given"].mask(rows.failed), p_wrong=table["p_wrong"].mask(rows.failed, 1.0)
-    )
+    return table.assign(p_wrong=table["p_wrong"].mask(rows.failed, 1.0))
 
 
 def sample_labels(truth: TrueClasses, n: int, seed: Seed) -> pd.DataFrame:

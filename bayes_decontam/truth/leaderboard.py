@@ -8,9 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, own_rng
-from bayes_decontam._base.verdicts import InputError, require_one_of, without_warnings
-from bayes_decontam.data import UNVERIFIED
-from bayes_decontam.inputs.pairs import Pairs
+from bayes_decontam._base.verdicts import InputError, chance, require_one_of, without_warnings
+from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.data.records import OWN_SCORE
+from bayes_decontam.inputs.ratings import grid_step
 from bayes_decontam.sampling.quantities import flat
 from bayes_decontam.truth.aims import Aim
 from bayes_decontam.truth.audit import plan_audit
@@ -64,16 +65,14 @@ def compare_slices(
     """See `Fit.compare_slices`."""
     data, rows = truth.data, truth.data.rows
     check_ci_prob(ci_prob)
-    if data.slices is None and data.systems is None:
+    if data.slices is None and data.systems is None and not data.stand_in:
         raise InputError("This fit has no slices. Fit again with by=, one value for each row.")
     standings = Standings.of(data, true_class)
     drawn, names = (
         true_scores(truth, posterior, standings, scope),
         standings.systems.rename("slice"),
     )
-    judged = rows.sizes if rows.failed is None else rows.sizes * ~rows.failed
-    naive = np.where(standings.count(judged) > 0, standings.scores(rows.given, judged), np.nan)
-    league = np.zeros(len(names)) if rows.pair is None else Pairs(names, rows.pair).leagues
+    naive, league = _naive(data, standings), standings.leagues
     parts = [
         _ranked_together(drawn[:, at], naive[at], names[at], truth, ci_prob)
         for at in (league == number for number in np.unique(league))
@@ -93,6 +92,19 @@ def compare_slices(
         table["part"] = pd.Series(league + 1, names)
     table.attrs = parts[0].attrs | {"metric": standings.metric, "scope": scope}
     return table
+
+
+def _naive(data: Data, standings: Standings) -> FloatArray:
+    """The judge's own figure, or NaN if it gave none on the scale of the truth."""
+    rows, judged = data.rows, data.rows.sizes * ~data.placeholders
+    if rows.ratings is not None and data.raters is not None and OWN_SCORE in data.raters:
+        own = rows.ratings[:, list(data.raters).index(OWN_SCORE)]
+        if standings.metric == "mean grade" and data.step == grid_step(own):
+            counts = standings.count(rows.sizes * ~np.isnan(own))
+            return standings.count(rows.sizes * np.nan_to_num(own)) / np.where(
+                counts, counts, np.nan
+            )
+    return np.where(standings.count(judged) > 0, standings.scores(rows.given, judged), np.nan)
 
 
 def _ranked_together(
@@ -117,11 +129,13 @@ def decide(
     """See `Fit.decide`."""
     standings = Standings.of(truth.data, true_class)
     requirements = Requirements.read(require, standings.systems)
+    standings.check(requirements)
     margin = requirements.margins(true_scores(truth, posterior, standings, scope)).min(axis=1)
     probability, rows = float(np.mean(margin >= 0)), 0
     asked = require if isinstance(require, str) else " and ".join(require)
     found = (
-        f"the probability that {asked} holds of the true {standings.metric} is {probability:.0%}."
+        f"the probability that {asked} holds of the true {standings.metric} "
+        f"is {chance(probability)}."
     )
     # What other data sets were like is no ground on which to ship a system, or to stop one.
     answer = answer_of(probability) if truth.data.n_verified else "cannot tell"

@@ -28,10 +28,13 @@ class Quantity(NamedTuple):
         As in `Planner`. The least certain of them is the one that counts.
     influence : callable
         As `Planner.influence`.
+    sure : float or None
+        As in `Quantities`.
     """
 
     values: FloatArray
     influence: Callable[[int], tuple[int, FloatArray]]
+    sure: float | None = None
 
 
 class Check(NamedTuple):
@@ -43,12 +46,13 @@ class Check(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """A 90% interval, and the share of the draws that still count for it."""
+    """A 90% interval, the share of the draws that still count, and P(the quantity >= 0)."""
 
     lower: float
     median: float
     upper: float
     effective: float
+    holds: float = 0.0
 
     @property
     def width(self) -> float:
@@ -61,7 +65,7 @@ def quantity_of(truth: TrueClasses, rate: FloatArray, aim: Aim) -> Quantity:
     model, rng = truth.model(), np.random.default_rng([truth.sampling.seed, 4])
     if aim.target not in ("noise_rate", "second-look"):
         planner = Planner(model, aim, rng)
-        return Quantity(planner.quantities.values, planner.influence)
+        return Quantity(planner.quantities.values, planner.influence, planner.quantities.sure)
     if truth.totals is not model or not _drawn_with(rate.ravel(), truth):
         # The rate is of other draws, so its values go to this model's by their order.
         right = Planner(model, Aim(), rng).quantities.values[0, 0]
@@ -116,7 +120,8 @@ class LiveInterval:
             method="inverted_cdf",
         )
         lower, median, upper = map(float, ends[:, np.ptp(ends, axis=0).argmax()])
-        return Estimate(lower, median, upper, effective / len(logs))
+        holds = float((values >= 0).all(axis=(0, 1)) @ softmax(logs, axis=0))
+        return Estimate(lower, median, upper, effective / len(logs), holds)
 
     def _effect(self, check: Check) -> tuple[FloatArray, int, FloatArray]:
         """By draw: the answer's log probability, and the shift of the quantities of its part."""

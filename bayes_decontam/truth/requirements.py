@@ -65,7 +65,9 @@ def answer_of(probability: float, sure: float = SURE) -> Answer:
 
 
 def _read(text: str, names: list[str]) -> tuple[FloatArray, FloatArray]:
-    match = re.fullmatch(r"(.*?)([<>]=?|[≤≥])([^<>]*)", text.strip(), re.DOTALL)
+    # A system's name may itself hold a sign, as the slice "<10 words" does.
+    named = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    match = re.fullmatch(rf"({named}|.*?)\s*([<>]=?|[≤≥])(.*)", text.strip(), re.DOTALL)
     if match is None:
         raise InputError(f"The requirement {text!r} compares nothing. Write it as {_FORMS}.")
     left, right, each = match[1].strip(), match[3].strip(), np.eye(len(names))

@@ -14,9 +14,10 @@ from bayes_decontam._base.grouping import group, summing
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.data import Data
 from bayes_decontam.inputs.labels import class_position
-from bayes_decontam.inputs.pairs import wins_of
+from bayes_decontam.inputs.pairs import Pairs, wins_of
 from bayes_decontam.inputs.spelling import good_class
 from bayes_decontam.sampling.quantities import by_chain
+from bayes_decontam.truth.requirements import Requirements
 from bayes_decontam.truth.strata import Beliefs
 
 ALL_ROWS = "all rows"
@@ -59,7 +60,7 @@ class Standings:
         if true_class is None and data.grades is not None:
             return cls(data, systems, [(system, data.grades)], "mean grade")
         at = (
-            good_class(classes)
+            good_class(data.classes)
             if true_class is None
             else class_position(true_class, classes, "the call")
         )
@@ -69,6 +70,28 @@ class Standings:
                 "by mean grade, fit with ordered=True."
             )
         return cls(data, systems, [(system, np.eye(len(classes))[at])], f"share of {classes[at]}")
+
+    @property
+    def leagues(self) -> IntArray:
+        """By system: a number that those share which can be compared."""
+        pair = self.data.rows.pair
+        alone = np.zeros(len(self.systems), np.intp)
+        return alone if pair is None else Pairs(self.systems, pair).leagues
+
+    def check(self, asked: Requirements) -> None:
+        """Refuse comparisons that the data cannot make, and bounds on another scale."""
+        worth, leagues = self.sides[0][1], self.leagues
+        for contrast, least in zip(asked.contrasts, asked.least, strict=True):
+            if np.ptp(leagues[contrast != 0]):
+                raise InputError(
+                    f"No chain of pairs connects {listing(self.systems[contrast != 0])}, so they "
+                    "cannot be compared. Judge some pairs across the parts."
+                )
+            if self.data.grades is None and abs(least) > np.nanmax(worth):
+                raise InputError(
+                    f"The {self.metric} lies between 0 and 1, and a requirement has "
+                    f"{abs(least):g}. Write a share as 0.8 or 80%."
+                )
 
     def count(self, sizes: FloatArray) -> FloatArray:
         """The sum of these over each system's rows."""

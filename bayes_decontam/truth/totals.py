@@ -157,7 +157,8 @@ def with_remaining(posterior: xr.Dataset, truth: TrueClasses, of: str = "noise_r
         # Each gets its likeliest class, which may be wrong too.
         chances = truth.probabilities()[at]
         gain = chances.max(axis=1) - chances[np.arange(len(at)), rows.given[at]]
-    remaining = posterior[of] - float(rows.sizes[at] @ gain / rows.sizes.sum())
+    judged = rows.sizes.sum() - (0 if rows.failed is None else rows.sizes @ rows.failed)
+    remaining = posterior[of] - float(rows.sizes[at] @ gain / judged)
     return posterior.assign(remaining_noise_rate=remaining.clip(min=0))
 
 

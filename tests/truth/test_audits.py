@@ -116,7 +116,7 @@ def test_a_second_audit_takes_new_rows_and_reaches_a_target_width(human):
     assert second.status == "planned"
     assert not first.label_issues()["verified"][second.rows].any()
     assert second.forecast["expected_width"].is_monotonic_decreasing
-    sheet = second.sheet()
+    sheet = second.sheet(blind=False)
     assert sheet["true"].isna().all()
     assert (sheet["given"] == human.given[sheet["row"]]).all()
     achieved = np.ptp(ends(first.update(known(human.true, second.rows))))

@@ -75,8 +75,7 @@ def test_slices_are_ranked_with_paired_differences(lenient):
     assert (table["rows"] == 500).all()
     assert table["verified"].sum() == 250
     assert "Slices by true share of pass" in bd.plots.comparison(table).get_suptitle()
-    with pytest.raises(bd.InputError, match="Name the class"):
-        fit.compare_slices()
+    pd.testing.assert_frame_equal(fit.compare_slices(), table)
 
 
 def test_a_fit_without_features_saves_and_reports(lenient, tmp_path):
@@ -86,7 +85,7 @@ def test_a_fit_without_features_saves_and_reports(lenient, tmp_path):
     assert str(loaded) == str(fit)
     pd.testing.assert_frame_equal(loaded.label_issues(), fit.label_issues())
     page = bd.write_report(loaded, tmp_path / "report")
-    assert "True share of pass, by slice" in page.read_text("utf-8")
+    assert "true share of pass" in page.read_text("utf-8")
     assert set(pd.read_csv(page.with_name("slices.csv"))["slice"]) == set(SYSTEM)
 
 

@@ -1,7 +1,7 @@
 // The review's page, for a notebook and for a browser. Users' text only ever becomes text nodes.
 
 /**
- * @typedef {{name: string, kind: string, value: string, source?: string}} Cell
+ * @typedef {{name: string, kind: string, value: string, source?: string, side?: string}} Cell
  * @typedef {{true: string, remark: string}} Line
  * @typedef {{row: number, name: string, answer: Line | null, cells: Cell[] | null}} Card
  * @typedef {Line & {row: number, name: string, label: string, wrong: boolean}} Entry
@@ -9,6 +9,8 @@
  * @property {string} [error] If set, nothing else is.
  * @property {Card | null} card
  * @property {string[]} classes
+ * @property {"class" | "pair" | "number"} kind What an answer is.
+ * @property {boolean} share Whether the estimate is a share, and not a mean grade.
  * @property {string} checker
  * @property {string} sheet
  * @property {string} job
@@ -35,6 +37,7 @@ const NONE = "none of these";
 const MOST_MATCHES = 9;
 const POLL_MS = 400;
 const NO_REPLY_MS = 15000;
+const QUESTIONS = { class: "what is its true class?", pair: "which is better?", number: "what is its true score?" };
 /** @type {Record<string, string>} */
 const JOBS = { measure: "Measure", mend: "Mend", "second-look": "Second look" };
 
@@ -83,6 +86,8 @@ function say(element, text) {
 
 /** @type {(share: number, digits?: number) => string} */
 const percent = (share, digits = 1) => `${(100 * share).toFixed(digits)}%`;
+/** @type {(value: number) => string} */
+const plain = (value) => `${Number(value.toPrecision(3))}`;
 
 /** Classes that are digits are their own keys. Beyond ten classes there are none.
  * @param {string[]} classes */
@@ -102,7 +107,7 @@ function matching(classes, typed) {
 }
 
 /** @param {Cell} cell */
-function cellView({ name, kind, value, source = "" }) {
+function cellView({ name, kind, value, source = "", side }) {
   /** @type {Node | string} */
   let content = value;
   if (kind === "image" || kind === "audio") {
@@ -116,12 +121,14 @@ function cellView({ name, kind, value, source = "" }) {
     content = h("a", { href: value, target: "_blank", rel: "noreferrer noopener" }, value);
   }
   const size = kind === "text" && value.length < 30 ? "short" : kind;
-  return h("div", { class: `bdr-cell bdr-${size}` }, h("dt", {}, name), h("dd", { dir: "auto" }, content));
+  const attributes = { class: `bdr-cell bdr-${size}`, ...(side && { "data-side": side }) };
+  return h("div", attributes, h("dt", {}, side ? `${side}: ${name}` : name), h("dd", { dir: "auto" }, content));
 }
 
 /** The interval against the number of answers.
- * @param {number[][]} trace */
-function plot(trace) {
+ * @param {number[][]} trace
+ * @param {typeof percent} form */
+function plot(trace, form) {
   const [left, right, top, bottom] = [38, 292, 8, 112];
   const [first, last] = [trace[0], trace[trace.length - 1]];
   const most = Math.max(last[0], first[0] + 10);
@@ -130,13 +137,13 @@ function plot(trace) {
   const x = (/** @type {number} */ n) => left + ((right - left) * (n - first[0])) / (most - first[0]);
   const y = (/** @type {number} */ share) => bottom - ((bottom - top) * (share - low)) / (high - low);
   const edge = (/** @type {number} */ end) => trace.map((at) => `${x(at[0])},${y(at[end])}`);
-  const label = `The width went from ${percent(first[2] - first[1])} to ${percent(last[2] - last[1])}.`;
+  const label = `The width went from ${form(first[2] - first[1])} to ${form(last[2] - last[1])}.`;
   return svg(
     "svg",
     { viewBox: "0 0 300 132", role: "img", "aria-label": label },
     ...[low, (low + high) / 2, high].flatMap((share) => [
       svg("line", { x1: left, x2: right, y1: y(share), y2: y(share) }),
-      svg("text", { x: left - 6, y: y(share) + 4, "text-anchor": "end" }, percent(share, 0)),
+      svg("text", { x: left - 6, y: y(share) + 4, "text-anchor": "end" }, form(share, 0)),
     ]),
     svg("polygon", { points: [...edge(1), ...edge(2).reverse()].join(" ") }),
     svg("line", { class: "bdr-now", x1: x(last[0]), x2: x(last[0]), y1: y(last[1]), y2: y(last[2]) }),
@@ -147,6 +154,7 @@ function plot(trace) {
 
 /** @param {Entry} entry */
 function verdictOf(entry) {
+  if (!entry.label) return entry.true;
   if (entry.wrong) return `${entry.true}, but labelled ${entry.label}`;
   return entry.true === entry.label ? `${entry.true}, as labelled` : `${entry.true}; labelled ${entry.label}`;
 }
@@ -161,10 +169,12 @@ function panel() {
   function show(state) {
     const { lower, upper } = state.estimate;
     say(subject, state.subject);
-    say(interval, `${percent(lower)} to ${percent(upper)}`);
+    const form = state.share ? percent : plain;
+    say(interval, `${form(lower)} to ${form(upper)}`);
     const status = state.rough ? " · rough, until the next fit" : state.working ? " · fitting" : "";
-    say(detail, `90% interval, ${(100 * (upper - lower)).toFixed(1)} points wide${status}`);
-    figure.replaceChildren(plot(state.trace));
+    const width = state.share ? `${(100 * (upper - lower)).toFixed(1)} points` : plain(upper - lower);
+    say(detail, `90% interval, ${width} wide${status}`);
+    figure.replaceChildren(plot(state.trace, form));
     say(goal, state.goal);
     goal.classList.toggle("bdr-met", state.met);
     say(found, state.found);
@@ -274,7 +284,7 @@ function mount(host, send) {
   }
 
   function showChoices() {
-    if (!state) return;
+    if (!state || state.kind === "number") return;
     const [keys, earlier] = [keysOf(state.classes), state.card?.answer?.true];
     const names = keys.length ? state.classes : matching(state.classes, search.value);
     selected = Math.max(0, Math.min(selected, names.length - 1));
@@ -297,7 +307,9 @@ function mount(host, send) {
     const verdict = latest ? `Row ${latest.name}: ${verdictOf(latest)}.` : "";
     const news = moved || next.met !== state?.met;
     state = next;
-    search.hidden = keysOf(next.classes).length > 0;
+    search.hidden = next.kind !== "number" && keysOf(next.classes).length > 0;
+    none.hidden = next.kind !== "class";
+    if (next.kind === "number") filled(search, { placeholder: "Type a number, then Enter", "aria-label": "Score" }, []);
     if (!search.hidden) {
       say(/** @type {Element} */ (undo.firstChild), "Ctrl Z");
       undo.setAttribute("aria-keyshortcuts", "Control+Z");
@@ -308,7 +320,7 @@ function mount(host, send) {
       [cells.scrollTop, selected, search.value, remark.value] = [0, 0, "", card?.answer?.remark ?? ""];
     }
     const idle = next.working ? "Picking the next rows…" : "No row is left to check for this job.";
-    const question = card?.answer ? `you said ${card.answer.true}` : "what is its true class?";
+    const question = card?.answer ? `you said ${card.answer.true}` : QUESTIONS[next.kind];
     say(title, card ? `Row ${card.name} · ${question}` : idle);
     back.hidden = !card?.answer;
     choices.inert = unsure.disabled = none.disabled = !card;
@@ -350,6 +362,10 @@ function mount(host, send) {
     if (target === remark) return key === "Enter" || key === "Escape" ? focus : undefined;
     const typing = target === search && search.value !== "";
     if (ctrlKey || metaKey || altKey) return key === "z" && !altKey && !typing ? () => undo.click() : undefined;
+    if (state.kind === "number" && (typing || /^[-\d.]$/.test(key))) {
+      search.focus();
+      return key === "Enter" ? () => answer(search.value.trim()) : undefined;
+    }
     if (typing) {
       const step = { ArrowDown: 1, ArrowUp: -1 }[key];
       const name = matching(state.classes, search.value)[selected];
@@ -360,7 +376,7 @@ function mount(host, send) {
     if (name !== undefined) return () => answer(name);
     if (key === "/") return () => remark.focus();
     if (key === "Escape" && open !== undefined) return () => revisit(undefined);
-    const pressed = { "?": unsure, "-": none, u: search.hidden ? undo : undefined }[key];
+    const pressed = { "?": unsure, "-": none.hidden ? undefined : none, u: search.hidden ? undo : undefined }[key];
     if (!pressed && /^\S$/.test(key) && !search.hidden) search.focus();
     return pressed && (() => pressed.click());
   }
