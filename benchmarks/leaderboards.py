@@ -131,7 +131,10 @@ def by_cje(arrays, seen, pairs):
 
 def mean_scores(options, name, seeds=None):
     arrays = options.load(name)
-    true, arguments = pd.Series(arrays["true_score"], dtype=float), judges(arrays) | {"labels": None}
+    true, arguments = (
+        pd.Series(arrays["true_score"], dtype=float),
+        judges(arrays) | {"labels": None},
+    )
     truth = true.groupby(arrays["group"]).mean().to_numpy()
     pairs = list(combinations(range(len(truth)), 2))
     (one, other), found = np.transpose(pairs), []
@@ -198,7 +201,10 @@ def at_scale():
     beside = {"votes": pd.DataFrame(np.transpose(votes)), "by": system, "groups": question}
     verified, seconds = pd.Series(true).sample(200, random_state=0), []
     large = partial(bd.decontaminate, label, **beside, verified=verified, random_seed=0)
-    for call in [large, partial(bd.decontaminate, sim.labels, scores=sim.scores, random_seed=0)] * 2:
+    for call in [
+        large,
+        partial(bd.decontaminate, sim.labels, scores=sim.scores, random_seed=0),
+    ] * 2:
         start = time.process_time()
         call(progressbar=False)
         seconds.append(time.process_time() - start)

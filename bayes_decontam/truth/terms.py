@@ -23,6 +23,7 @@ _MOST_CROSSED_LEVELS = 5000
 # A pair of classes earns a level by this many verified rows. One for each wrong label that an
 # audit finds would explain it away, and leave the unverified rows looking too clean.
 _RECURRING = 3
+_RATER_CONTRASTS = 4
 # The scales of effects that the public sets say nothing about.
 _NEW_CLASS, _GROUP, _CLASSIFIER, _CLASSIFIER_CASE = (2.5, 0.3), (0.7, 0.8), (1.5, 0.3), (0.8, 0.3)
 _RARITY, _FAILED = (1.7, 0.3), (1.5, 0.3)
@@ -161,13 +162,18 @@ def _grades(data: Data, evidence: Evidence) -> Iterator[Term]:
 def _ratings(data: Data, evidence: Evidence) -> Iterator[Term]:
     if data.raters is None or evidence.rating is None:
         return
-    steps, raters = data.steps, {"rater": list(data.raters)}
+    steps = data.steps
 
-    def by_rater(items: Evidence) -> list[Entries]:
-        # What is left of each rating beside the mean, so that many raters weigh as much as a few.
-        own = np.nan_to_num(np.asarray(items.ratings) - np.asarray(items.rating)[:, None])
-        own /= np.sqrt(own.shape[1])
-        return [Entries.on_every_class(items, n, np.outer(z, steps)) for n, z in enumerate(own.T)]
+    def beside_mean(items: Evidence) -> FloatArray:
+        return np.nan_to_num(np.asarray(items.ratings) - np.asarray(items.rating)[:, None])
+
+    # Verified rows can tell only the few main ways in which raters differ.
+    left = beside_mean(evidence)
+    contrasts = np.linalg.eigh(left.T @ left)[1][:, -_RATER_CONTRASTS:] / np.sqrt(len(data.raters))
+
+    def by_contrast(items: Evidence) -> list[Entries]:
+        each = enumerate((beside_mean(items) @ contrasts).T)
+        return [Entries.on_every_class(items, n, np.outer(own, steps)) for n, own in each]
 
     def unrated(items: Evidence) -> list[Entries]:
         gaps = np.isnan(np.asarray(items.ratings)).mean(axis=1)
@@ -176,7 +182,7 @@ def _ratings(data: Data, evidence: Evidence) -> Iterator[Term]:
 
     yield Weight("rating", lambda items: np.outer(np.asarray(items.rating), steps), _RATING)
     if len(data.raters) > 1:
-        yield Effect("rater", raters, by_rater, _RATER)
+        yield Effect("raters", {"contrast": range(contrasts.shape[1])}, by_contrast, _RATER)
     if np.isnan(np.asarray(evidence.ratings)).any():
         coords = {} if data.slices is None else {"slice": list(data.slices)}
         yield Effect("unrated", coords, unrated, _UNRATED)
@@ -250,7 +256,8 @@ def _groups(data: Data, evidence: Evidence) -> Iterator[Term]:
 
     if evidence.group is not None:
         yield Effect("group", groups, lambda items: by_group(items, 1), _GROUP)
-    if evidence.group is not None and n_given * _GROUP_LEVELS <= _MOST_CROSSED_LEVELS:
+    crossed = n_given * _GROUP_LEVELS <= _MOST_CROSSED_LEVELS and not data.stand_in
+    if evidence.group is not None and crossed:
         coords = groups | {"given": list(data.classes)}
         yield Effect("group_label", coords, lambda items: by_group(items, n_given), _GROUP)
     if evidence.weight is not None:
