@@ -60,6 +60,7 @@ nav:
       - benchmarks/example.md
       - benchmarks/real_labels.md
       - benchmarks/verified_rows.md
+      - benchmarks/leaderboards.md
       - benchmarks/real_classifiers.md
       - benchmarks/real_training.md
       - benchmarks/judges.md

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.cli.columns import Columns
-from bayes_decontam.data.judged import _as_scores as as_scores
+from bayes_decontam.data.judged import as_scores
 from bayes_decontam.inputs.spelling import bare, is_failure, is_no_answer
 from bayes_decontam.tables import Table
 from bayes_decontam.tables.exports.harness import FAILED, PAIR, QUESTION, ROW, SYSTEM

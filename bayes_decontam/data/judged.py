@@ -98,7 +98,7 @@ def read_judged(labels: Any, *, scored: bool, **given: Any) -> Judged | None:
             # The words made text of a whole column of numbers.
             with suppress(ValueError, TypeError):
                 answers = pd.to_numeric(answers := column[~failed])
-        scores = _as_scores(answers, of_systems)
+        scores = as_scores(answers, of_systems)
     if all(each is None for each in (ratings, pairs, failed, scores)):
         return None
     if pairs is not None and by is not None:
@@ -152,7 +152,7 @@ def _failed(column: pd.Series | None, classes: Any, of_systems: bool) -> BoolArr
     return column.isin(words).to_numpy() if words else None
 
 
-def _as_scores(column: pd.Series, of_systems: bool) -> pd.Series | None:
+def as_scores(column: pd.Series, of_systems: bool) -> pd.Series | None:
     """The labels as numbers, if they are too finely graded to be classes."""
     if column.dtype == object and column.map(type).isin([list, tuple, set, dict, np.ndarray]).any():
         return None

@@ -5,11 +5,9 @@ import numpy as np
 from bayes_decontam._base.verdicts import chance
 from bayes_decontam.review.stage import Stage
 from bayes_decontam.truth.live import Check, Estimate
-from bayes_decontam.truth.requirements import answer_of
+from bayes_decontam.truth.requirements import FEWEST_VERIFIED, answer_of
 
 _NEXT = 100
-# With fewer, a decision would rest on what other data sets were like.
-_FEWEST_VERIFIED = 25
 _STAYS_WIDE = (
     "Suspicious rows say little about the others, so mending leaves a wide interval wide. To "
     "narrow it, switch to Measure."
@@ -46,8 +44,8 @@ def towards_decision(
     found = f"The probability that {claim} is {chance(live.holds)}."
     if now == "cannot tell" or (best and now == "no"):
         return False, False, f"{found} That does not settle it yet."
-    if stage.fit.data.n_verified < _FEWEST_VERIFIED:
-        return False, False, f"{found} That counts from {_FEWEST_VERIFIED} verified rows on."
+    if stage.fit.data.n_verified < FEWEST_VERIFIED:
+        return False, False, f"{found} That counts from {FEWEST_VERIFIED} verified rows on."
     if complete and now == fitted:
         return True, True, f"You can stop: the answer is {now}. {found}"
     return True, False, f"{found} A full fit is checking that."

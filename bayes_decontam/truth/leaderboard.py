@@ -18,7 +18,7 @@ from bayes_decontam.truth.audit import plan_audit
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.evaluation import SCOPES, Scope
 from bayes_decontam.truth.ranking import check_ci_prob, ranked
-from bayes_decontam.truth.requirements import Decision, Requirements, answer_of
+from bayes_decontam.truth.requirements import FEWEST_VERIFIED, Decision, Requirements, answer_of
 from bayes_decontam.truth.standings import Standings
 
 # A bootstrap of the questions labels this many rows in all, within the bounds on its draws.
@@ -137,8 +137,7 @@ def decide(
         f"the probability that {asked} holds of the true {standings.metric} "
         f"is {chance(probability)}."
     )
-    # What other data sets were like is no ground on which to ship a system, or to stop one.
-    answer = answer_of(probability) if truth.data.n_verified else "cannot tell"
+    answer = answer_of(probability) if truth.data.n_verified >= FEWEST_VERIFIED else "cannot tell"
     if answer == "cannot tell":
         with without_warnings():
             plan = plan_audit(truth, aim=Aim("decision", true_class, require), random_seed=0)

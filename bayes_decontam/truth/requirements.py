@@ -15,6 +15,8 @@ type Answer = Literal["yes", "no", "cannot tell"]
 
 SURE, SURE_OF_BEST = 0.95, 0.9
 """The probability that settles a requirement, and that of being the best."""
+FEWEST_VERIFIED = 25
+"""With fewer, the answer is mostly what other data sets were like, which settles nothing."""
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)%?"
 _FORMS = "'new >= 0.8', 'new >= old - 0.02', or '>= 0.8' for every system"
