@@ -64,6 +64,7 @@ nav:
       - benchmarks/real_classifiers.md
       - benchmarks/real_training.md
       - benchmarks/judges.md
+      - benchmarks/spans.md
       - benchmarks/real_crowds.md
       - benchmarks/truth_prior.md
       - benchmarks/accuracy.md

@@ -114,9 +114,9 @@ def answers_of(options, name):
     return arrays["answers" if "answers" in arrays else "predictions"].astype(int)
 
 
-def with_votes(options, case):
+def with_votes(options, case, answers=None):
     """Add the other labellers' answers, less the one that is the label."""
-    votes = answers_of(options, case.name)
+    votes = answers_of(options, case.name) if answers is None else answers.astype(int)
     if case.name in ("trec_rules", "mmlu_redux"):
         return replace(case, votes=votes)
     same = votes == case.given[:, None]

@@ -68,7 +68,7 @@ def _fit(parser: ArgumentParser) -> None:
 
 
 def _crowd(parser: ArgumentParser) -> None:
-    parser.usage = "%(prog)s FILE --out DIR [options]"
+    parser.usage = "%(prog)s FILE... --out DIR [options]"
     _add_file(parser)
     add = parser.add_argument_group("columns").add_argument
     add(
@@ -77,7 +77,8 @@ def _crowd(parser: ArgumentParser) -> None:
         metavar=("ROW", "ANNOTATOR", "ANSWER"),
         help="for a line an answer; not needed for row, annotator, answer or task, worker, label",
     )
-    add("--label", metavar="COLUMN", help="the answers, in an export of Label Studio or doccano")
+    add("--label", metavar="COLUMN", help="the answers, in an export or in a file a person")
+    add("--gold", metavar="NAME=CLASS", help="a Mechanical Turk batch's gold questions", **_SEVERAL)
     add("--columns", help="the annotators of a wide table (default: all)", **_COLUMNS)
     _add_rows_and_classes(add, "all the classes")
     _add_output(parser, required=True)
@@ -268,6 +269,7 @@ def _add_layout(add: Callable[..., Any]) -> None:
     add("--decimal", choices=(".", ","), metavar="CHAR", help="the decimal mark (default: .)")
     add("--thousands", type=_character, metavar="CHAR", help="the thousands mark (default: none)")
     add("--missing", metavar="TEXT", help="more words for a missing feature", **_SEVERAL)
+    add("--class-numbers", action="store_true", help="ignore a Parquet file's names of classes")
     add("--header-row", type=_at_least(1), metavar="LINE", help="the header's line, from 1")
     add(
         "--skip-rows",

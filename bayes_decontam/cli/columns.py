@@ -46,9 +46,7 @@ class Columns:
         like: Mapping[str, Any] | None = None,
         taken: Collection[str] = (),
     ) -> None:
-        self.table, self.systems = read_files(
-            options, expected, (like or {}).get("files", {}), taken
-        )
+        self.table, self.systems = read_files(options, expected, like or {}, taken)
         self.roles: dict[str, list[str]] = defaultdict(list)
         self.notes = list(self.table.notes)
         self.added = added_columns(self.table)

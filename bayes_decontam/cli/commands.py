@@ -30,7 +30,7 @@ from bayes_decontam.problems.label_noise import decontaminate
 from bayes_decontam.report import files
 from bayes_decontam.report.contents import SOURCE, source_of
 from bayes_decontam.report.suspects import beside
-from bayes_decontam.results import wording
+from bayes_decontam.results import agreement, wording
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit, load
 from bayes_decontam.results.result import Result, require_kind
@@ -86,6 +86,7 @@ def _crowd(options: Namespace) -> Checks:
         fit = decontaminate_crowd(
             table.answers,
             classes=options.classes or None,
+            groups=table.groups,
             # Sheets are checked against the majority, and then joined with the column.
             verified=None if options.verified else verified.lines,
             picked=options.picked,
@@ -97,6 +98,8 @@ def _crowd(options: Namespace) -> Checks:
         if options.verified:
             verified = with_sheets(options, _labels(fit), Checkers(fit.classes), table)
             fit = fit.update(verified.lines, picked=verified.picked)
+        if table.shown is not None:
+            fit = replace(fit, data=with_context(fit.data, table.shown))
         plan = _write_new(fit, table, verified, staging, options)
     return _conclude(fit, plan, options, pd.DataFrame())
 
@@ -316,11 +319,14 @@ def _write(fit: Result, folder: Path, options: Namespace, plan: AuditPlan | None
 
 def _announce(fit: Result, folder: Path) -> None:
     print(f"\n{fit}")
-    risks = json.loads((folder / files.JSON).read_text(encoding="utf-8"))["risks"]
+    document = json.loads((folder / files.JSON).read_text(encoding="utf-8"))
+    risks = document["risks"]
     if risks and isinstance(fit, Fit) and not fit.data.prior_only:
         form = "  {classifier}: {lower:.1%} to {upper:.1%}; {naive:.1%} against the labels"
         lines = (form.format_map(line) for line in risks if line["quantity"] == "accuracy")
         print("\nTrue accuracy:", *lines, sep="\n")
+    if overall := agreement.in_words(document["agreement"]):
+        print("", *overall, sep="\n")
     print(f"\nOpen {folder / files.PAGE}. Tables and JSON lie beside it.")
     if isinstance(fit, AboutRows):
         if len(fit.conflicts()):

@@ -1,6 +1,7 @@
 """A file of a crowd's answers: a column for each annotator, or a line for each answer."""
 
 from argparse import Namespace
+from typing import Any
 
 import pandas as pd
 
@@ -8,6 +9,8 @@ from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.cli.columns import Columns
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.inputs.votes import LONG_COLUMNS
+from bayes_decontam.tables.exports.mturk import QUESTION
+from bayes_decontam.tables.exports.tokens import DOCUMENT, SENTENCE
 
 
 class CrowdTable(Columns):
@@ -18,19 +21,62 @@ class CrowdTable(Columns):
     answers : pandas.DataFrame
         As `decontaminate_crowd` takes them.
     verified : pandas.Series or None
-        From a column of the file.
+        From a column of the file, or its gold questions.
+    groups : pandas.Series or None
+        Each token's document.
+    shown : pandas.DataFrame or None
+        Each token's sentence.
     """
 
     def __init__(self, options: Namespace) -> None:
-        super().__init__(options, options.long[2] if options.long else options.label)
+        label = None if options.long else options.label
+        answers = options.long[2] if options.long else label
+        self._reading = {"crowd": {"answers": answers, "label": label, "id": options.id}}
+        super().__init__(options, answers, self._reading)
         long = options.long or self._long_columns(options.label)
         private = set(map(name_key, options.ignore)) & set(map(name_key, self.table.row_names))
         if not long and (options.id is not None or not private):
             self.name_rows(options.id)
         self.verified = self.read_verified(options.verified_column)
+        if options.gold:
+            self.verified = self._gold(options.gold)
         self.answers = self._long(long) if long else self._wide(options)
+        self.groups = self.shown = None
         if long:
             self._check_flags_of_long(options)
+        if long and self.table.of_tokens:
+            first = self.answers["row"].drop_duplicates()
+            by_row = self.cells([DOCUMENT, SENTENCE]).loc[first.index].set_axis(pd.Index(first))
+            self.groups = by_row[DOCUMENT]
+            if SENTENCE not in self.matching(options.ignore, "--ignore"):
+                self.shown = by_row[[SENTENCE]]
+
+    def source(self) -> dict[str, Any]:
+        """What a report says about the input, and what it takes to read an export alike."""
+        shown = {} if self.shown is None else {"shown": list(self.shown)}
+        return super().source() | shown | (self._reading if self.table.task else {})
+
+    def _gold(self, stated: list[str]) -> pd.Series:
+        """By line, the true class of a gold question: as stated, or in a column of inputs."""
+        if not self.table.repeats or self.verified is not None:
+            raise InputError(
+                "--gold is for a Mechanical Turk batch whose answers pair with its inputs, with no "
+                "--label, --long or --verified-column. For any other file, pass --verified-column."
+            )
+        asked, parts = self.cells([QUESTION])[QUESTION], []
+        for name, _, true in (each.partition("=") for each in stated):
+            if not true or name not in set(asked):
+                raise InputError(
+                    f"--gold needs NAME=CLASS or NAME=Input.COLUMN, with a name among "
+                    f"{listing(asked.unique(), 30)}, but got {name!r}."
+                )
+            if true.startswith("Input."):
+                classes = self.read_classes(self.table.find(true, "--gold")).astype(object)
+            else:
+                classes = pd.Series(true, self.index, object)
+            parts.append(classes[asked == name].dropna())
+        gold: pd.Series = pd.concat(parts)
+        return gold
 
     def earlier_answers(self) -> pd.DataFrame:
         answers = super().earlier_answers()
@@ -61,6 +107,12 @@ class CrowdTable(Columns):
         readers = self.read_names, self.read_names, self.read_classes
         roles = zip(LONG_COLUMNS[0], names, readers, strict=True)
         table = pd.DataFrame({r: read(self.claim(name, "--long", r)) for r, name, read in roles})
+        if self.table.repeats:
+            said = table[table["answer"].notna() & (table["answer"] != "")]
+            again = said.index[said.duplicated(["row", "annotator"])]
+            table["answer"] = table["answer"].mask(~table.index.isin(said.index.difference(again)))
+            if len(again):
+                self.notes.append(f"Left out {len(again):,} answers to items met a second time.")
         if self.verified is not None:
             # Each of a row's lines may repeat its true class.
             pairs = table.loc[self.verified.index].assign(true=self.verified)[["row", "true"]]

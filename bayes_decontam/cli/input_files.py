@@ -5,9 +5,12 @@ from argparse import Namespace
 from collections.abc import Collection, Mapping
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.tables import Layout, Table, read_table
+from bayes_decontam.tables.exports.tokens import as_tokens
+from bayes_decontam.tables.people import as_one_crowd
 from bayes_decontam.tables.stack import stacked, with_system
 
 type Systems = Mapping[str, str | None]
@@ -20,9 +23,11 @@ def paths_of(options: Namespace) -> list[Path]:
 
 
 def read_files(
-    options: Namespace, expected: str | None, known: Systems, taken: Collection[str]
+    options: Namespace, expected: str | None, like: Mapping[str, Any], taken: Collection[str]
 ) -> tuple[Table, Systems]:
-    """The table, and what a fit keeps to know the files again. `known` is what one kept."""
+    """The table, and what a fit keeps to know the files again. `like` is a fit's source."""
+    known, crowd = like.get("files", {}), like.get("crowd", {})
+    expected = crowd.get("answers", expected)
     layout = Layout(**{field.name: getattr(options, field.name) for field in fields(Layout)})
     paths = paths_of(options)
     names = getattr(options, "systems", None) or [None] * len(paths)
@@ -36,7 +41,9 @@ def read_files(
             raise InputError(f"{path} repeats an earlier file, and would count twice. Drop it.")
         systems[key] = name = name or known.get(key)
         tables.append(with_system(table, name) if name else table)
-    return stacked(tables, taken), systems
+    if len(tables) > 1 and crowd.get("label"):
+        tables = as_one_crowd(tables, crowd["label"], crowd["id"])
+    return as_tokens(stacked(tables, taken), expected), systems
 
 
 def _digest(path: Path) -> str:

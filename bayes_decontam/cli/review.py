@@ -28,7 +28,7 @@ def run(fit: AboutRows, folder: Path, telling: Collection[str], options: Namespa
     roles = source.get("columns", {})
     telling = [*telling, *file.added.values()]
     telling += [name for role in ("answer", "annotator") for name in roles.get(role, ())]
-    if file.table.log and not shown:
+    if (file.table.log or file.table.of_tokens) and not shown:
         shown = [name for name in source.get("shown", ()) if name in table]
         # The rest of a log names the system, or holds the judge's reasons.
         telling += [name for name in file.table.names if name not in shown]

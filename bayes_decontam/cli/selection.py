@@ -24,6 +24,7 @@ from bayes_decontam.inputs.labels import find_classes, tally_labels
 from bayes_decontam.inputs.scores import ParquetScores, classes_with_minus_one
 from bayes_decontam.inputs.spelling import is_failure, is_verdict, name_key
 from bayes_decontam.tables import Layout
+from bayes_decontam.tables.exports.tokens import DOCUMENT, SENTENCE, WORDS
 from bayes_decontam.tables.values import as_feature, as_text
 from bayes_decontam.tables.winners import as_winners
 
@@ -97,8 +98,9 @@ class Selection(Columns):
             name for name in self.sheet_columns if name not in ignored
         ]
         judged = bool(self.table.log or options.ratings or options.pairs or self.classes.empty)
-        if self.table.log:
-            text = [name for name in self.table.log.text if name not in ignored]
+        if self.table.log or self.table.of_tokens:
+            text = list(self.table.log.text) if self.table.log else [SENTENCE]
+            text = [name for name in text if name not in ignored]
             self.sheet_columns = self.sheet_columns or self.shown_columns or text
             self.shown_columns = self.shown_columns or text
         if like is not None:
@@ -111,6 +113,7 @@ class Selection(Columns):
             self.arguments["scores"] = self._scores(others, options.classes)
         else:
             categorical = self.matching(options.categorical, "--categorical")
+            categorical += WORDS if self.table.of_tokens else ()
             self.arguments["features"] = self._features(others, categorical)
 
     def source(self) -> dict[str, Any]:
@@ -207,6 +210,8 @@ class Selection(Columns):
 
     def _repeated_tasks(self) -> str | None:
         """The column of an export that ties several annotations to one task, if any does."""
+        if self.table.of_tokens and DOCUMENT not in self.claimed:
+            return DOCUMENT
         task = self.table.task
         if task is None or self.table.annotator is None or task in self.claimed:
             return None

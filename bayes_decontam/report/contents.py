@@ -15,6 +15,7 @@ from bayes_decontam.model.assumptions import ASSUMPTIONS
 from bayes_decontam.report.suspects import beside, likeliest_wrong
 from bayes_decontam.results import board
 from bayes_decontam.results.about_rows import AboutRows
+from bayes_decontam.results.agreement import agreement_table
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.result import Result
 from bayes_decontam.results.summary import interval, summarise
@@ -24,7 +25,10 @@ from bayes_decontam.truth.requirements import Decision
 FORMAT_VERSION = 2
 # The command line keeps here, as JSON, which file and columns a fit was made from.
 SOURCE = "source"
-IN_JSON = ("leaderboard", "summary", "pi", "checks", "risks", "comparison", "slices", "checkers")
+IN_JSON = (
+    *("leaderboard", "summary", "pi", "checks", "risks", "comparison", "slices", "checkers"),
+    "agreement",
+)
 _REMAINING = "remaining_noise_rate"
 _TOTALS = (
     "noise_rate",
@@ -144,8 +148,10 @@ def as_json(result: Result, tables: dict[str, pd.DataFrame], **details: Any) -> 
 
 
 def _on_checkers(fit: AboutRows, context: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
-    """Each checker's accuracy and the rows on which they disagree, where there are any."""
+    """Agreement, each checker's accuracy and the rows on which they differ, where there are any."""
     tables = {}
+    if len(agreement := agreement_table(fit.data, fit._posterior, fit._seed(None))):
+        tables["agreement"] = agreement.fillna({"first": "", "second": ""})
     if "checker_accuracy" in fit._posterior:
         table = _intervals("checker_accuracy", fit._posterior)
         table.insert(1, "answers", table["checker"].map((fit.data.answers >= 0).sum()))

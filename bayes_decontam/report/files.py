@@ -33,6 +33,7 @@ FILES = (
     "slices.csv",
     "checkers.csv",
     "conflicts.csv",
+    "agreement.csv",
 )
 MOST_ROWS = 100_000
 

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from bayes_decontam._base.verdicts import Checks, chance
-from bayes_decontam.results import wording
+from bayes_decontam.results import agreement, wording
 
 _WORST_FIRST = ("fail", "note", "pass")
 
@@ -28,6 +28,7 @@ def _environment() -> jinja2.Environment:
         "chance": chance,
     }
     environment.globals |= {"technical": wording.TECHNICAL, "version": version("bayes-decontam")}
+    environment.globals["not_accuracy"] = agreement.CAUTION
     return environment
 
 

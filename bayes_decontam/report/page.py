@@ -49,6 +49,7 @@ def page_html(contents: Contents, plan: AuditPlan | None) -> str:
         comparison=[] if comparison is None else comparison.to_dict("records"),
         rows=to_check.astype(object).fillna("").to_dict("records"),
         context=to_check.columns[len(to_check.columns) - contents.n_context :],
+        agreement=tables.get("agreement", pd.DataFrame()).to_dict("records"),
         method=wording.method(fit),
         n_listed=0 if issues is None else len(issues),
         n_rows=int(fit.data.counts.sum()),

@@ -15,10 +15,12 @@ import xarray as xr
 from bayes_decontam._base.arrays import Seed
 from bayes_decontam._base.verdicts import InputError, Verdict, require_one_of, warn_of_failures
 from bayes_decontam.data import Data
+from bayes_decontam.data.additions import with_order
 from bayes_decontam.data.picking import Picked
 from bayes_decontam.data.sample import is_sample, require_collections
 from bayes_decontam.inputs.pairing import pairing_verdicts
 from bayes_decontam.model.assumptions import ASSUMPTIONS, NoiseModel
+from bayes_decontam.results.agreement import MOST_ROWS, agreement_table
 from bayes_decontam.results.assembly import first_stage_of
 from bayes_decontam.results.result import Result
 from bayes_decontam.results.summary import interval
@@ -178,6 +180,47 @@ class AboutRows(Result):
         differ = codes[codes.where(codes >= 0).nunique(axis=1) > 1]
         names = np.array([*self.true_classes, None, None], dtype=object)
         return pd.DataFrame(names[differ.to_numpy(int)], differ.index, differ.columns, dtype=object)
+
+    def agreement(
+        self,
+        *,
+        ordered: Sequence[Any] | bool | None = None,
+        ci_prob: float = 0.9,
+        most_rows: int = MOST_ROWS,
+        random_seed: Seed = None,
+    ) -> pd.DataFrame:
+        """How far raters agree beyond chance. Agreement is not accuracy: mistakes can be shared.
+
+        Parameters
+        ----------
+        ordered : sequence or True, optional
+            The grades from lowest to highest, as for `decontaminate`; by default the fit's.
+        ci_prob : float, default 0.9
+        most_rows : int, default 10,000
+            Of more rows with two answers, a random sample of this size is used.
+        random_seed
+            As for `decontaminate`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A line for each ``statistic``: ``fleiss_kappa``, ``krippendorff_alpha`` at the
+            ``level`` nominal and for grades ordinal, and ``cohen_kappa`` for each ``first`` and
+            ``second`` of the eight busiest raters. It is ``among`` the "annotators", the labels
+            and "votes", or the "checkers", with its ``rows``, ``value``, and ``lower`` and
+            ``upper`` from a bootstrap over rows or groups. The line "truth" has the labels'
+            ``cohen_kappa`` against the true classes, from the posterior.
+        """
+        if not 0 < ci_prob < 1 or most_rows < 2:
+            raise InputError("Pass a ci_prob between 0 and 1, and a most_rows of at least 2.")
+        data = self.data if ordered is None else with_order(self.data, None, ordered)
+        table = agreement_table(data, self._posterior, self._seed(random_seed), ci_prob, most_rows)
+        if table.empty:
+            raise InputError(
+                "Nothing here can be compared: that takes rows with two answers, of several "
+                "classes. Add votes, or verify some rows."
+            )
+        return table
 
     def label_probabilities(self) -> pd.DataFrame:
         """By row: the probability of each true class, given all that is known of the row."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.tables import conll
 from bayes_decontam.tables.delimited import read_delimited
 from bayes_decontam.tables.excel import read_excel
 from bayes_decontam.tables.exports import doccano, inspect_ai, recognised
@@ -64,7 +65,10 @@ def _read_text(path: Path, file: Any, layout: Layout, expected: str | None) -> T
         # Files that were joined end to end each bring their byte-order mark.
         lines = (line.removeprefix("\ufeff") for line in text)
         first = next(lines, "")
-        if path.name.lower().removesuffix(".gz").endswith(_JSON) or looks_like_json(first):
+        name = path.name.lower().removesuffix(".gz")
+        if name.endswith(conll.SUFFIXES) or first.startswith("-DOCSTART-"):
+            return conll.read_conll(path, chain([first], lines), layout)
+        if name.endswith(_JSON) or looks_like_json(first):
             return read_json(path, "".join(chain([first], lines)), layout, expected)
         return read_delimited(path, chain([first], lines), layout, expected)
 

@@ -1,10 +1,12 @@
 """A Parquet file, whose columns are read one at a time."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from bayes_decontam._base.verdicts import InputError
+from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.parquet import index_columns, open_parquet, stored_index, unreadable
 from bayes_decontam.tables.rows import refuse_repeated
 from bayes_decontam.tables.table import Layout, Table
@@ -21,6 +23,8 @@ def read_parquet(path: Path, layout: Layout) -> Table:
     refuse_repeated(path, schema.names)
     if n_rows == 0:
         raise InputError(f"{path} has a header but no rows.")
+    named = {} if layout.class_numbers else _class_names(schema)
+    note = f"Read {listing(named)} by the file's class names. --class-numbers keeps the numbers."
 
     def load(name: str) -> pd.Series:
         try:
@@ -31,6 +35,13 @@ def read_parquet(path: Path, layout: Layout) -> Table:
         if pyarrow.types.is_decimal(values.type):
             values = values.cast("float64")
         column: pd.Series = values.to_pandas()
+        if name in named:
+            if not column.dropna().isin(range(-1, len(named[name]))).all():
+                raise InputError(
+                    f"The column {name!r} of {path} holds numbers beyond the {len(named[name])} "
+                    "classes that the file names. Pass --class-numbers."
+                )
+            column = column.map(dict(enumerate(named[name]))).astype("str")
         return column.set_axis(pd.RangeIndex(1, len(column) + 1)).rename(name)
 
     return Table(
@@ -41,5 +52,21 @@ def read_parquet(path: Path, layout: Layout) -> Table:
         load=load,
         row_names=index_columns(schema),
         index=stored_index(path),
+        notes=[note] if named else [],
         streams=True,
     )
+
+
+def _class_names(schema: Any) -> dict[str, list[str]]:
+    """By column, what Hugging Face's ``datasets`` calls its class numbers."""
+    try:
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return {
+            name: list(map(str, own["names"]))
+            for name, own in features.items()
+            if isinstance(own, dict) and own.get("_type") == "ClassLabel"
+            # Other programs keep the metadata when they drop a column, or write names into it.
+            if name in schema.names and "int" in str(schema.field(name).type).partition("<")[0]
+        }
+    except (TypeError, LookupError, ValueError, AttributeError):
+        return {}

@@ -24,6 +24,7 @@ class Layout:
     skip_rows: Collection[int] = ()
     sheet: str | None = None
     missing: Collection[str] = ()
+    class_numbers: bool = False
 
     def __post_init__(self) -> None:
         if self.thousands == (self.decimal or "."):
@@ -64,6 +65,10 @@ class Table:
     task, annotator : str or None
         In such an export, the columns that say what was labelled and by whom. With a column of
         labels they make a long table of answers, a row for each annotation.
+    repeats : bool
+        Whether the tool may put an item to one annotator again, as it does a gold question.
+    split, of_tokens : bool
+        Whether spaces alone part the tokens of its texts, and whether each row is a token.
     log : Log or None
         For an evaluation harness's log, none of whose columns is a feature.
     notes : sequence of str
@@ -83,6 +88,9 @@ class Table:
     answers: Collection[str] = ()
     task: str | None = None
     annotator: str | None = None
+    repeats: bool = False
+    split: bool = False
+    of_tokens: bool = False
     log: Log | None = None
     notes: Sequence[str] = ()
     streams: bool = False

@@ -36,6 +36,7 @@ REGIONS = (
     r"""\[\s*"?[\[(]\d+,\s*\d+,\s*\\?["']|"""
     r"""(?:\[\s*"?)?\{(?:.*[{ ,])?["'](?:start|start_offset|startOffset|x|left|points|rle)["']:"""
 )
+BOXES = r"""[{ ,]["'](?:x|left|points|rle)["']:"""
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -56,9 +57,14 @@ def as_classes(column: pd.Series, layout: Layout) -> pd.Series:
     if not _is_text(column):
         return column
     if (marked := regions(column)).size:
+        if marked.str.contains(BOXES).any():
+            raise InputError(
+                f"{_cell(marked)}: boxes or other regions of an image, which are not read. Name a "
+                "column with one class for the whole row, or write a line for each box."
+            )
         raise InputError(
-            f"{_cell(marked)}: boxes or spans, each with a class of its own. Name a column with "
-            "one class for the whole row, or write a table with a line for each box or span."
+            f"{_cell(marked)}: spans, which are read only as the --label of an export of doccano "
+            "or Label Studio. Pass that, a CoNLL file, or a table with a line for each token."
         )
     if (lengths := column.str.len()).max() > MAX_LABEL_LENGTH:
         long = column[lengths > MAX_LABEL_LENGTH]

@@ -150,20 +150,21 @@ def marks(value):
 
 REGIONS = {
     "boxes.json": marked("marks", lambda _: BOX),
-    "spans.json": marked("marks", lambda _: SPAN),
     "many.json": json.dumps(marks([BOX] * 50)),
-    "triples.jsonl": lines(marks([[0, 4, "elm"], [5, 9, "oak"]])),
-    "triples.csv": pd.DataFrame(marks([[0, 4, "elm"]])),
-    "offsets.jsonl": lines(marks([{"label": "elm", "start_offset": 0, "end_offset": 4}])),
-    "spans.parquet": pd.DataFrame(marks([SPAN, SPAN])).to_parquet(),
+    "boxes.parquet": pd.DataFrame(marks([BOX, BOX])).to_parquet(),
     "boxes.manifest": lines(marks({"annotations": [{"class_id": 0, "left": 3, "top": 4}]})),
 }
 
 
 @pytest.mark.parametrize("name", REGIONS)
-def test_boxes_and_spans_are_refused_as_such(read, name):
-    with pytest.raises(InputError, match=r"'marks' holds .* boxes or spans.*a line for each"):
+def test_boxes_are_refused_as_such(read, name):
+    with pytest.raises(InputError, match=r"'marks' holds .* boxes or other.*a line for each box"):
         read(name, REGIONS[name], "--label", "marks")
+
+
+def test_spans_of_no_known_tool_are_refused_as_such(read):
+    with pytest.raises(InputError, match=r"'marks' holds .* spans.*a line for each token"):
+        read("a.jsonl", lines(row | {"marks": [SPAN]} for row in ROWS), "--label", "marks")
 
 
 @pytest.mark.parametrize("cell", ["elm#oak", '["elm", "oak"]', ["elm", "oak"]])

@@ -8,16 +8,18 @@ from bayes_decontam.tables.exports import (
     label_studio,
     lm_eval,
     mt_bench,
+    mturk,
     prodigy,
     promptfoo,
     sagemaker,
+    tokens,
 )
 from bayes_decontam.tables.table import Table
 
 # The first that recognises a table has it, so the loosest test comes last.
 TOOLS = (
     *(inspect_ai.TOOL, promptfoo.TOOL, lm_eval.TOOL, mt_bench.TOOL, alpaca_eval.TOOL),
-    *(label_studio.TOOL, prodigy.TOOL, sagemaker.TOOL, doccano.TOOL),
+    *(tokens.TOOL, mturk.TOOL, label_studio.TOOL, prodigy.TOOL, sagemaker.TOOL, doccano.TOOL),
 )
 
 
