@@ -1,9 +1,8 @@
 """Leaderboards.
 
 Intervals are 90%, with no slack, from two chains of 250 draws. The truth is each system's score on
-all its rows, and the interval score is the width plus twenty times any miss. Each set is fitted with
-a [prior](truth_prior.md) learnt without it. The stated priors on ratings, pairs and slices were
-tried on these sets, with other seeds, so these are no new data to them.
+all its rows, and the interval score is the width plus twenty times any miss. Each set is fitted
+with a [prior](truth_prior.md) learnt without it. The priors on ratings and pairs are stated.
 
 - **Pass rates** have 200 random verified rows. `triviaqa_judges` has its other judges as votes, and
   `wmt_ted` and `hanna` all their scorers as ratings. **Win rates** on `arena` have 500. PPI++ is
@@ -12,12 +11,12 @@ tried on these sets, with other seeds, so these are no new data to them.
   CJE (`cje-eval`) gets the mean rank of the ratings, and the questions. Its intervals are for new
   questions, so ours are also given for `scope="population"`. Differences are of all pairs.
 - **A new system** is each in turn, added by `extend` to 200 verified rows of the others.
-- **The best system.** Eight simulated systems answer 1,000 questions, with pass rates from 0.4 to 0.65
-  and then 0.72, under a judge that errs on 15%. After 50 random rows, rounds of 50 go on until one
-  system is best with a probability of 0.9, or until 1,000 rows.
-- **A requirement** that the best of those passes 0.02 more than it truly does, with 300 planned rows.
-- **Scale** is one fit of 100 systems by 10,000 questions with 5 judges and 200 verified rows, in CPU
-  seconds, over those of a warm fit of 50,000 rows of 10 classes from scores.
+- **The best system.** Eight simulated systems answer 1,000 questions, with pass rates from 0.4 to
+  0.65 and then 0.72, under a judge that errs on 15%. After 50 random rows, rounds of 50 go on until
+  one system is best with a probability of 0.9, or until 1,000 rows.
+- **A requirement** that the best of those passes 0.02 more than it does, after 300 planned rows.
+- **Scale** is a warm fit of 100 systems by 10,000 questions with 5 judges and 200 verified rows, in
+  CPU seconds, over those of a warm fit of 50,000 rows of 10 classes from scores.
 """
 
 import logging
