@@ -52,6 +52,7 @@ def test_each_imported_library_is_declared():
     )
     files = (ROOT / "bayes_decontam").rglob("*.py")
     imported = {library for file in files for library in imported_libraries(file)}
-    imported -= {"bayes_decontam", *sys.stdlib_module_names}
+    # From Python 3.14 on, compression is in the standard library.
+    imported -= {"bayes_decontam", "compression", *sys.stdlib_module_names}
     providers = packages_distributions()
     assert {each for each in imported if not names(providers[each]) & declared} == set()

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray
 from bayes_decontam._base.limits import check_matrix
@@ -247,7 +246,7 @@ def _make_labels(judged: Judged, verified: Any) -> None:
     elif len(true) > 1 and np.cov(true, seen)[0, 1] < 0:
         mean = -mean
     cuts = np.cumsum(counts[order])[:-1] / counts.sum()
-    made = order[np.searchsorted(cuts, (rankdata(mean, "ordinal") - 0.5) / len(mean))]
+    made = order[np.searchsorted(cuts, (np.argsort(np.argsort(mean)) + 0.5) / len(mean))]
     judged.labels, judged.classes = pd.Series(names[made]), None
     if judged.ordered is None and len(names) > 2 and names.dtype.kind in "iuf":
         judged.ordered = True

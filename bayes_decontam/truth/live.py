@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from bayes_decontam._base.arrays import FloatArray, softmax
 from bayes_decontam.model.checkers import SHARED_NORMALS, answer_likelihood, errors_of
@@ -69,7 +68,7 @@ def quantity_of(truth: TrueClasses, rate: FloatArray, aim: Aim) -> Quantity:
     if truth.totals is not model or not _drawn_with(rate.ravel(), truth):
         # The rate is of other draws, so its values go to this model's by their order.
         right = Planner(model, Aim(), rng).quantities.values[0, 0]
-        rate = np.quantile(rate, (rankdata(-right) - 0.5) / len(right))
+        rate = np.quantile(rate, (np.argsort(np.argsort(-right)) + 0.5) / len(right))
     items = model.evidence
     label, total = items.column(items.given), float(items.sizes.sum())
     columns = np.arange(items.classes.shape[1])[None]

@@ -165,7 +165,7 @@ def _ratings(data: Data, evidence: Evidence) -> Iterator[Term]:
     steps = data.steps
 
     def beside_mean(items: Evidence) -> FloatArray:
-        return np.nan_to_num(np.asarray(items.ratings) - np.asarray(items.rating)[:, None])
+        return np.asarray(np.nan_to_num(items.ratings - np.asarray(items.rating)[:, None]))
 
     # Verified rows can tell only the few main ways in which raters differ.
     left = beside_mean(evidence)
