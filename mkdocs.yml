@@ -23,6 +23,7 @@ nav:
       - review.md
       - risks.md
       - judges.md
+      - tags.md
       - crowds.md
       - partial-labels.md
       - positive-unlabelled.md
@@ -65,6 +66,7 @@ nav:
       - benchmarks/real_training.md
       - benchmarks/judges.md
       - benchmarks/spans.md
+      - benchmarks/tags.md
       - benchmarks/real_crowds.md
       - benchmarks/truth_prior.md
       - benchmarks/accuracy.md

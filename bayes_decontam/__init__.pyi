@@ -20,6 +20,7 @@ from .results.fit import Fit
 from .results.result import load
 from .signal import signal_fraction
 from .simulation import plant_flips, simulate, simulate_pulses
+from .tags.fit import decontaminate_tags
 from .truth.design import Effect, Entries, Weight
 
 __version__: str
@@ -41,6 +42,7 @@ __all__ = [
     "decontaminate",
     "decontaminate_crowd",
     "decontaminate_partial",
+    "decontaminate_tags",
     "decontaminated_scorer",
     "demix",
     "estimate_kappa",

@@ -216,6 +216,11 @@ def _add_saved_fit(parser: ArgumentParser) -> None:
 def _add_columns(add: Callable[..., Any]) -> None:
     add("--label", metavar="COLUMN", help="the given labels or scores (default: a log's verdicts)")
     add(
+        "--tags",
+        help="in its place: a column of lists of tags, or one of 0 and 1 a tag",
+        **_COLUMNS,
+    )
+    add(
         "--scores",
         action="store_true",
         help="the other columns are out-of-sample probabilities named after the classes, and "

@@ -13,7 +13,7 @@ import pandas as pd
 
 from bayes_decontam._base.atomic import atomic_files, refuse_overwrite
 from bayes_decontam._base.verdicts import Checks, InputError, listing
-from bayes_decontam.cli import decision, demo, review, takeaways
+from bayes_decontam.cli import decision, demo, review, tags, takeaways
 from bayes_decontam.cli.added_rows import with_added_rows
 from bayes_decontam.cli.arguments import OF_ONE_CLASS
 from bayes_decontam.cli.checkers import OWNERS, Checkers
@@ -37,6 +37,7 @@ from bayes_decontam.results.result import Result, require_kind
 from bayes_decontam.tables.audit_sheet import free_path, row_key, write_sheet
 from bayes_decontam.tables.audit_tasks import write_tasks
 from bayes_decontam.tables.writing import write_csv
+from bayes_decontam.tags.result import TagFit
 from bayes_decontam.truth.audit import AuditPlan
 
 _SAVED = "fit.nc"
@@ -50,6 +51,8 @@ _TELLING_ROLES = ("label", "predictions", "votes", "ratings", "verified", ADDED_
 
 def _fit(options: Namespace) -> Checks:
     _check_request(options)
+    if options.tags:
+        return _fit_tags(options)
     selection = Selection(options)
     print(selection.describe())
     _check_before_scoring(options, selection)
@@ -75,6 +78,16 @@ def _fit(options: Namespace) -> Checks:
             )
         plan = _write_new(fit, selection, verified, staging, options)
     return _conclude(fit, plan, options, selection.cells(selection.sheet_columns))
+
+
+def _fit_tags(options: Namespace) -> Checks:
+    with _results(options) as staging:
+        fit, file = tags.fitted(options)
+        _write(fit, staging, options)
+    _announce(fit, options.out)
+    if options.audit:
+        tags.hand_out(fit, options, options.out / _SAVED, file)
+    return fit.check()
 
 
 def _crowd(options: Namespace) -> Checks:
@@ -106,7 +119,10 @@ def _crowd(options: Namespace) -> Checks:
 
 def _audit(options: Namespace) -> Checks:
     _check_target(options)
-    fit: AboutRows = _load(options, AboutRows)
+    fit: AboutRows | TagFit = _load(options, (AboutRows, TagFit))
+    if isinstance(fit, TagFit):
+        tags.hand_out(fit, options, _saved(options.fit))
+        return fit.check()
     if not (options.audit or options.audit_width or options.audit_target == "best"):
         if not options.require:
             raise InputError("Pass --rows, --width, --require or --target best.")
@@ -120,13 +136,21 @@ def _audit(options: Namespace) -> Checks:
 
 
 def _review(options: Namespace) -> Checks:
-    fit: AboutRows = _load(options, AboutRows)
+    fit: AboutRows | TagFit = _load(options, (AboutRows, TagFit))
+    if isinstance(fit, TagFit):
+        tags.review(fit, _saved(options.fit).parent, options)
+        return fit.check()
     return review.run(fit, _saved(options.fit).parent, _telling_columns(fit), options)
 
 
 def _update(options: Namespace) -> Checks:
     _refuse_overwrite(options)
-    earlier: AboutRows = _load(options, AboutRows)
+    earlier: AboutRows | TagFit = _load(options, (AboutRows, TagFit))
+    if isinstance(earlier, TagFit):
+        with _results(options) as staging:
+            _write(tagged := tags.updated(earlier, options), staging, options)
+        _announce(tagged, options.out)
+        return tagged.check()
     verified = with_sheets(options, _labels(earlier), Checkers(earlier.classes, earlier), None)
     remedy = "This fit was made from the mended labels. Run fit again, with all the sheets."
     refuse_mended(earlier.data, verified.lines, remedy)
@@ -149,8 +173,9 @@ def _add(options: Namespace) -> Checks:
 
 def _correct(options: Namespace) -> Checks:
     _refuse_replacing(options)
-    fit = _load(options, AboutRows)
-    return _hand_over(takeaways.corrected(fit, options), fit.check(), options)
+    fit = _load(options, (AboutRows, TagFit))
+    corrected = tags.corrected if isinstance(fit, TagFit) else takeaways.corrected
+    return _hand_over(corrected(fit, options), fit.check(), options)
 
 
 def _score(options: Namespace) -> Checks:
@@ -237,6 +262,8 @@ def _saved(path: Path) -> Path:
 def _load(options: Namespace, kind: Any) -> Any:
     result = load(_saved(options.fit))
     require_kind(result, kind, options.command)
+    if isinstance(result, TagFit):
+        tags.refuse_other_flags(options)
     return result
 
 

@@ -73,7 +73,10 @@ class LabelColumn:
         if not rows.any():
             return
         found = f"{self.locate(joined)}, with several classes in one cell."
-        otherwise = "If that is a class of its own, list all the classes with --classes."
+        otherwise = (
+            "If that is a class of its own, list all the classes with --classes. If a row may "
+            "have several, pass --tags in place of --label."
+        )
         if rows.sum() > self.cells.count() / 2:
             raise InputError(f"{found} Most rows do, but each needs one class. {otherwise}")
         self.notes.append(f"{found} Such rows ({rows.sum():,}) were left out. {otherwise}")

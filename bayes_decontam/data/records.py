@@ -151,6 +151,9 @@ class Data:
         If the truth is a number, the distance between the classes that stand for it.
     stand_in : bool
         Whether the labels were made from scores or ratings.
+    tagged : bool
+        Whether the rows are the cells of a table of tags. The slices are then the tags, the
+        second class is present, and the ratings are in log odds.
     """
 
     classes: pd.Index
@@ -172,6 +175,7 @@ class Data:
     twins: pd.Series | None = None
     step: float | None = None
     stand_in: bool = False
+    tagged: bool = False
 
     @cached_property
     def true_classes(self) -> pd.Index:

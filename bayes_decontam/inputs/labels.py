@@ -290,7 +290,8 @@ def _refuse_fractions(values: list[Any], what: str) -> None:
 def _several_labels(what: str, example: str, otherwise: str = "") -> InputError:
     return InputError(
         f"The {what} hold several classes in one cell ({example}). Give each row one class, or "
-        f"use decontaminate_partial for sets of candidates.{otherwise}"
+        "use decontaminate_partial for sets of candidates, or decontaminate_tags (--tags) if a "
+        f"row may have several.{otherwise}"
     )
 
 

@@ -30,6 +30,7 @@ FILES = (
     "risks.csv",
     "comparison.csv",
     "label_issues.csv",
+    "row_issues.csv",
     "slices.csv",
     "checkers.csv",
     "conflicts.csv",

@@ -6,6 +6,7 @@ import pandas as pd
 
 from bayes_decontam.report import files
 from bayes_decontam.results.about_rows import AboutRows
+from bayes_decontam.results.result import Result
 from bayes_decontam.tables.writing import write_csv
 
 _SAVED, _CORRECTED = "fit.nc", "corrected.csv"
@@ -20,7 +21,7 @@ def with_corrections(table: pd.DataFrame, fit: AboutRows) -> pd.DataFrame:
     return joined.reset_index(allow_duplicates=True)
 
 
-def write_results(fit: AboutRows, corrected: pd.DataFrame, sheet: Path) -> str:
+def write_results(fit: Result, corrected: pd.DataFrame, sheet: Path) -> str:
     """Write them to a folder named after the sheet, from which they can always be made again."""
     folder = sheet.with_name(f"{sheet.stem}-results")
     with files.replacing(folder, (_SAVED, _CORRECTED, *files.FILES), None) as staging:

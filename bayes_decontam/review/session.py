@@ -284,13 +284,16 @@ class Session:
                 self._stage, self._fitted = fresh, said
             return fit
 
+    def _write(self, fit: AboutRows) -> str:
+        return write_results(fit, self._corrected(fit), self.sheet.path)
+
     def _work(self, said: Said) -> None:
         finishing, written, failure = self._finishing, "", None
         try:
             with without_warnings():  # The page shows the failed checks.
                 fit = self._refit()
                 if finishing:
-                    written = write_results(fit, self._corrected(fit), self.sheet.path)
+                    written = self._write(fit)
         except Exception as error:  # Nobody else would see it.
             what = "The results were not written" if finishing else "The full fit failed"
             failure = said, f"{what}, but your answers are saved. {error}"

@@ -20,11 +20,13 @@ from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.partial import PartialFit
 from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.signal.result import SignalFraction
+from bayes_decontam.tags.result import TagFit
 
 TYPES: tuple[type, ...] = (
     Fit,
     CrowdFit,
     PartialFit,
+    TagFit,
     Demixing,
     Topics,
     SignalFraction,

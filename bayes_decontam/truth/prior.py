@@ -104,8 +104,12 @@ class Prior:
         chance = truth_prior.class_conditional_chance(explained)
         chance = max(chance * first_stage.identified(self.data, self.first), _NEVER)
         narrow = beta_with(first_stage.rate_interval(self.evidence, self.first, self._settled))
+        ends = learnt.rate_interval(signals)
+        if self.data.tagged and self.evidence.votes is None:
+            # Most cells are absent and plainly so, and the errors go with the tags that are used.
+            ends = ends * 4 * np.prod(self.data.label_counts / self.data.label_counts.sum())
         # Its tails are heavier, so that the mixture has the learnt interval.
-        wide = beta_with(learnt.rate_interval(signals), _TAIL / (1 - chance))
+        wide = beta_with(ends, _TAIL / (1 - chance))
         # A first stage of weak labels may be taken as it stands, but knows nothing of classifiers.
         if self.assumptions.noise == "class-conditional" and self.data.rows.crowd is not None:
             chance = chance if self.evidence.classifiers else 1 - _NEVER

@@ -1,0 +1,110 @@
+"""How far the other tags, the features and the scores move each cell's log odds."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+from sklearn.utils.extmath import randomized_svd
+
+from bayes_decontam._base.arrays import BoolArray, FloatArray
+from bayes_decontam.inputs.containers import is_sparse
+from bayes_decontam.scorer.encoding import Encoder
+
+_FOLDS, _MOST_COLUMNS, _CALIBRATING_ROWS, _MOST_LIFT = 5, 300, 20_000, 8.0
+# The log odds that a given tag usually adds.
+_LABEL_WEIGHT = 2.5
+_PENALTIES = np.geomspace(1, 1e4, 5)
+
+
+def lifts_of(
+    given: BoolArray, features: Any, scores: FloatArray | None, rng: np.random.Generator
+) -> dict[str, FloatArray]:
+    """That of the ``row``'s features and scores, if any, and what the ``other_tags`` add to it."""
+    guesses = [] if features is None else [_ridge(given, Encoder.fit(features)[1], rng)]
+    if scores is not None:
+        scores = np.where(np.isfinite(scores), scores, np.nan)
+        if not ((scores < 0) | (scores > 1)).any():
+            scores = logit(scores.clip(1e-4, 1 - 1e-4))
+        counts = np.maximum(np.isfinite(scores).sum(axis=0), 1)
+        guesses.append(np.nan_to_num(scores - np.nansum(scores, axis=0) / counts))
+    own = _calibrated(guesses, given, rng) if guesses else np.zeros(given.shape, np.float32)
+    added = _calibrated([*guesses, _from_other_tags(given, rng)], given, rng) - own
+    # One labeller made all the tags, and a tag that follows from others is no surer for it. So
+    # they only tell the cells of one tag and label apart.
+    for side in (given, ~given):
+        added -= side * ((added * side).sum(axis=0) / np.maximum(side.sum(axis=0), 1))
+    return {"other_tags": added} | ({"row": _balanced(own, given, rng)} if guesses else {})
+
+
+def _from_other_tags(given: BoolArray, rng: np.random.Generator) -> FloatArray:
+    """An out-of-fold ridge regression of each tag on the others, all in one inverse."""
+    tags = _standardised(given)
+    gram, found = tags.T @ tags, np.empty_like(tags)
+    for held in np.array_split(rng.permutation(len(tags)), _FOLDS):
+        inverse = np.linalg.inv(gram - tags[held].T @ tags[held] + 30 * np.eye(len(gram)))
+        found[held] = tags[held] @ (np.eye(len(gram)) - inverse / np.diag(inverse))
+    return found
+
+
+def _balanced(lift: FloatArray, given: BoolArray, rng: np.random.Generator) -> FloatArray:
+    """Shifted so that the prior's centre still has as many cells missed as spurious.
+
+    Evidence that was fitted to the given tags cannot say that a tag is given too seldom.
+    """
+    some = rng.permutation(len(given))[:_CALIBRATING_ROWS]
+    signs, shift = 1 - 2.0 * given[some], np.zeros(given.shape[1])
+    logits = lift[some] + logit((given.sum(axis=0) + 1) / (len(given) + 2)) / 2
+    for step in 2.0 ** -np.arange(-1, 7):
+        surplus = (signs * expit(signs * (logits + shift) - _LABEL_WEIGHT)).sum(axis=0)
+        shift -= step * np.sign(surplus)
+    return np.asarray(lift + shift * lift.any(axis=0), dtype=np.float32)
+
+
+def _ridge(given: BoolArray, matrix: Any, rng: np.random.Generator) -> FloatArray:
+    """Out of fold, with the penalty that predicts all the tags best."""
+    if matrix.shape[1] > _MOST_COLUMNS:
+        left, sizes, _ = randomized_svd(matrix, _MOST_COLUMNS, n_iter=2, random_state=0)
+        matrix = left * sizes
+    x = np.asarray(matrix.toarray() if is_sparse(matrix) else matrix, dtype=float)
+    x = x - x.mean(axis=0)
+    x, y = x / (x.std() + 1e-9), _standardised(given)
+    gram, moments = x.T @ x, x.T @ y
+    folds = np.array_split(rng.permutation(len(y)), _FOLDS)
+    rests = [(gram - x[at].T @ x[at], moments - x[at].T @ y[at]) for at in folds]
+
+    def predicted(penalty: float) -> FloatArray:
+        found = np.empty_like(y)
+        for at, (own, right) in zip(folds, rests, strict=True):
+            found[at] = x[at] @ np.linalg.solve(own + penalty * np.eye(len(own)), right)
+        return found
+
+    return min(map(predicted, _PENALTIES), key=lambda found: float(np.sum((found - y) ** 2)))
+
+
+def _calibrated(
+    guesses: list[FloatArray], given: BoolArray, rng: np.random.Generator
+) -> FloatArray:
+    """A logistic regression of each tag on its guesses, less the tag's own log odds."""
+    lift = np.empty(given.shape, dtype=np.float32)
+    some = rng.permutation(len(given))[:_CALIBRATING_ROWS]
+    for tag, labels in enumerate(given.T):
+        own = _standardised(np.column_stack([each[:, tag] for each in guesses]))
+        whole = np.column_stack([np.ones(len(own)), own])
+        x, y, base = whole[some], labels[some], logit((labels.sum() + 0.5) / (len(labels) + 1))
+        weights, penalty = np.zeros(x.shape[1]), np.diag([0.1] + [1.0] * own.shape[1])
+        for _ in range(25):
+            p = expit(base + x @ weights)
+            curvature = x.T * (p * (1 - p)) @ x + penalty
+            step = np.linalg.solve(curvature, x.T @ (y - p) - penalty @ weights)
+            # Newton's full step overshoots for a rare tag.
+            weights += step / max(1, np.abs(step).max())
+            if np.abs(step).max() < 0.01:
+                break
+        # Out of fold, a guess that knows nothing runs slightly the wrong way.
+        lift[:, tag] = whole @ weights if weights[1:].max() > 0 else 0
+    return lift.clip(-_MOST_LIFT, _MOST_LIFT)
+
+
+def _standardised(columns: Any) -> FloatArray:
+    centred = np.asarray(columns, dtype=float) - np.mean(columns, axis=0)
+    return np.asarray(centred / (centred.std(axis=0) + 1e-9))

@@ -1,0 +1,127 @@
+"""Several tags a row.
+
+`chexpert_tags` has the tags of a labeller of reports, with models' outputs as features. `ecg_tags`
+has medical students' tags, with a network's probabilities as scores. In `planted`, scikit-learn
+simulates 2,000 texts with 10 tags; 15% of the present cells and 2% of the absent ones are flipped.
+
+An audit verifies all the tags of 100 random rows. PPI++ gets the same rows, and for each set the
+better of two proxies: the given tag, or its mean with the probability that cleanlab gets. That is
+the network's, or an out-of-fold logistic regression's. Intervals are 90% ones, and the ratio is the
+geometric mean over the tags of our interval score over PPI++'s.
+
+These sets are not held out. The learnt prior never saw them, but for the same CheXpert studies in
+`chexpert_checks`. But the stated scales of the tags' own terms, and how evidence enters,
+were settled after seeing these sets' results. So the figures flatter, above all those with nothing
+verified.
+"""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+from cleanlab.multilabel_classification.rank import get_label_quality_scores_per_class
+from sklearn.datasets import make_multilabel_classification
+from sklearn.linear_model import LogisticRegressionCV
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import cross_val_predict
+from sklearn.preprocessing import scale
+
+import bayes_decontam as bd
+from benchmarks.common import geometric_mean, holds, interval_score
+from benchmarks.peers import ppi
+
+AUDITS, ROWS = 10, 100
+LARGE = """
+import resource, time, numpy as np, bayes_decontam as bd
+rng = np.random.default_rng(0)
+topic = rng.integers(20, size=(100_000, 1))
+tags = rng.random((100_000, 100), np.float32) < np.where(topic == np.arange(100) % 20, 0.5, 0.01)
+bd.decontaminate_tags(tags, random_seed=0).label_issues("row")
+print(time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+"""
+
+
+def sets(options):
+    for name in ("chexpert_tags", "ecg_tags"):
+        data = options.load(name)
+        evidence = {"features": data["X"]} if "X" in data else {"scores": data["proba"]}
+        yield name, data["true"] > 0, data["noisy"] > 0, evidence
+    features, true = make_multilabel_classification(
+        2000, 60, n_classes=10, n_labels=1, length=100, random_state=1
+    )
+    flipped = np.random.default_rng(1).random(true.shape) < np.where(true, 0.15, 0.02)
+    yield "planted", true > 0, (true > 0) ^ flipped, {"features": features}
+
+
+def probabilities(given, evidence):
+    if "scores" in evidence:
+        return evidence["scores"].astype(float)
+    x = scale(evidence["features"].astype(float))
+    model = LogisticRegressionCV(Cs=[0.003, 0.03, 0.3], cv=3, scoring="neg_log_loss")
+    return np.transpose(
+        [cross_val_predict(model, x, y, method="predict_proba")[:, 1] for y in given.T]
+    )
+
+
+def ends(fit, name):
+    return fit.summary(var_names=name)[["lower", "upper"]].to_numpy().T
+
+
+def coverage(fit, true, given):
+    truths = {
+        "prevalence": true.mean(axis=0),
+        "missed": (true & ~given).sum(axis=0) / true.sum(axis=0),
+        "spurious": (given & ~true).sum(axis=0) / given.sum(axis=0),
+        "noise_rate": (true != given).mean(),
+        "wrong_rows": (true != given).any(axis=1).mean(),
+    }
+    line = {f"{k} covered": holds(ends(fit, k), truth).mean() for k, truth in truths.items()}
+    return line | {"prevalence width": np.ptp(ends(fit, "prevalence"), axis=0).mean()}
+
+
+def audited(fit, true, given, guess, seeds):
+    lines, scores = [], []
+    for seed in seeds:
+        verified = np.random.default_rng(seed).permutation(len(true)) < ROWS
+        after = fit.update(pd.DataFrame(true)[verified], random_seed=seed, progressbar=False)
+        found = [ends(after, "prevalence")] + [
+            np.transpose([ppi(1.0 * t, p, verified) for t, p in zip(true.T, proxy.T, strict=True)])
+            for proxy in (1.0 * given, (given + guess) / 2)
+        ]
+        scores.append([interval_score(each, true.mean(axis=0)) for each in found])
+        lines.append(coverage(after, true, given) | {"converged": after.check()["convergence"].ok})
+    ours, *theirs = np.mean(scores, axis=0)
+    ratio = max(geometric_mean(ours / each) for each in theirs)
+    return pd.DataFrame(lines).mean().to_dict() | {"ratio to PPI++": ratio}
+
+
+def ranking(fit, true, given, guess):
+    wrong, lists = true != given, [np.flatnonzero(row).tolist() for row in given]
+    quality = get_label_quality_scores_per_class(lists, guess)
+    ours = fit.label_issues()["p_wrong"]
+    return {
+        "wrong cells": wrong.mean(),
+        "ours": average_precision_score(wrong.ravel(), ours),
+        "cleanlab": average_precision_score(wrong.ravel(), -quality.ravel()),
+    }
+
+
+def run(options):
+    unverified, verified, ranked = {}, {}, {}
+    for name, true, given, evidence in sets(options):
+        fit = bd.decontaminate_tags(given, **evidence, random_seed=0, progressbar=False)
+        guess = probabilities(given, evidence)
+        unverified[name] = coverage(fit, true, given)
+        ranked[name] = ranking(fit, true, given, guess)
+        if name != "planted":
+            verified[name] = audited(fit, true, given, guess, options.replicates(AUDITS))
+    large = subprocess.run([sys.executable, "-c", LARGE], capture_output=True, check=True).stdout
+    cost = dict(zip(("CPU seconds", "peak GB"), map(float, large.split()), strict=True))
+    tables = {
+        "100 rows verified": verified,
+        "Nothing verified": unverified,
+        "Average precision on wrong cells, with nothing verified": ranked,
+        "A fresh process, with nothing verified": {"100,000 rows by 100 tags": cost},
+    }
+    return {k: pd.DataFrame(lines).T.rename_axis("set") for k, lines in tables.items()}
