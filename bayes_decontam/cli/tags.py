@@ -108,11 +108,14 @@ def corrected(fit: TagFit, options: Namespace) -> pd.DataFrame:
 def review(fit: TagFit, folder: Path, options: Namespace) -> None:
     """Serve a review of the fitted file."""
     table, roles = _fitted_table(fit, options), source_of(fit).get("columns", {})
+    shown = [name for name in table if name_key(str(name)) in map(name_key, options.show)]
+    if lacking := [name for name in options.show if name_key(name) not in map(name_key, shown)]:
+        raise InputError(f"--show names {listing(lacking)}, but the file has {listing(table, 30)}.")
     session = TagSession(
         fit,
         table,
         options.answers or folder / "review.csv",
-        [name for name in table if name_key(str(name)) in map(name_key, options.show)] or None,
+        shown or None,
         options.media or options.file.parent,
         n=options.rows or 50,
         telling=[*roles.get("tags", ()), *roles.get("scores", ())],

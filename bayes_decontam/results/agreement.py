@@ -49,6 +49,8 @@ def agreement_table(
         with np.errstate(all="ignore"):
             values = pd.DataFrame([[f(w) for *_, f in found] for w in _weights(data, at, rng)])
         ends = values[1:].quantile(tails)
+        # Resampling rows that all agree shows no spread, however few they are.
+        ends.loc[:, np.isclose(*ends.to_numpy())] = np.nan
         lines += [(among, *line[:-1], values[n][0], *ends[n]) for n, line in enumerate(found)]
     result = pd.DataFrame(lines, columns=_COLUMNS).dropna(subset="value", ignore_index=True)
     result.attrs = {"ci_prob": ci_prob, "caution": CAUTION}

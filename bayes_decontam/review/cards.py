@@ -15,6 +15,7 @@ from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.data import Data
 from bayes_decontam.data.sample import require_every_row
 from bayes_decontam.inputs.labels import match_classes
+from bayes_decontam.inputs.spelling import only_choice
 
 type Cell = dict[str, str]
 
@@ -84,7 +85,8 @@ class Cards:
         # A system's name would sway the checker of a pair.
         if data.systems is not None and column.astype("str").isin(data.systems).all():
             return True
-        start = [each for each in column.dropna().head(_SNIFFED_ROWS) if is_scalar(each)]
+        cells = map(only_choice, column.dropna().head(_SNIFFED_ROWS))
+        start = [each for each in cells if is_scalar(each)]
         if (
             start
             and np.mean(match_classes([str(each)[:300] for each in start], classes) >= 0) > 0.8

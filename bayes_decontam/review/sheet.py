@@ -66,8 +66,8 @@ class Sheet:
 
     def _named(self, row: int) -> tuple[str, str]:
         if row not in self._names:
-            rows = self._data.rows
-            name = rows.index.labelled_names[row]
+            # Indexing would give NumPy's scalars, which print differently inside a tuple.
+            (name,) = self._data.rows.index.labelled_names[row : row + 1]
             self._names[row] = str(name), row_key(name, self._data.labels_at([row])[0])
         return self._names[row]
 

@@ -3,22 +3,29 @@
 import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from bayes_decontam._base.verdicts import InputError, without_warnings
-from bayes_decontam.inputs.spelling import choices
+from bayes_decontam.inputs.spelling import choices, is_blank, spelling_key
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.review.cards import Cards, Cell
 from bayes_decontam.review.results import write_results
 from bayes_decontam.review.session import Session, State
 from bayes_decontam.review.sheet import NONE_OF_THESE
+from bayes_decontam.tags.reading import read_alike
 from bayes_decontam.tags.result import TagFit
 
 _TAG = "(tag)"
+_BY_CELL = (
+    "This interval takes a row's cells as independent, so it may be too narrow. Quote that of the "
+    "finished result."
+)
 
 
 class _TagCards(Cards):
@@ -49,8 +56,12 @@ class TagSession(Session):
     ) -> None:
         self._first, self._tags = fit, fit.tags
         table = pd.DataFrame(fit._index.select(table, "rows to review"))
-        self._table_of = corrected or (lambda new: with_tags(table, new).reset_index())
-        telling = [*telling, _TAG, *(c for c, own in table.items() if self._shows_tags(own))]
+        self._table_of = corrected or (
+            lambda new: with_tags(table, new).reset_index(allow_duplicates=True)
+        )
+        tagged = [name for name, own in table.items() if self._shows_tags(own)]
+        self._refuse_reordered(table.loc[:, table.columns.isin(tagged)])
+        telling = [*telling, _TAG, *tagged]
         cells = table.iloc[pd.RangeIndex(len(table)).repeat(len(self._tags))].reset_index(drop=True)
         cells[_TAG] = pd.Categorical(list(self._tags) * len(table))
         cards = _TagCards(fit._data, cells, Path(media), columns, telling)
@@ -68,9 +79,37 @@ class TagSession(Session):
         return first if cells is first._cells else first.of(cast(Fit, cells), first._index)
 
     def _shows_tags(self, column: pd.Series) -> bool:
-        start, names = column.dropna().head(200), set(map(str, self._tags))
-        lists = (choices(cell) or re.split(r"\s*[;|,#]\s*", str(cell)) for cell in start)
-        return str(column.name) in names or sum(str(x[0]) in names for x in lists) > len(start) / 4
+        """Whether a column lists tags, or is named after one, as cat, p_cat and true_cat are."""
+        names, title = set(map(spelling_key, self._tags)), spelling_key(column.name)
+        endings = tuple(mark + name for name in names for mark in "_ .-:")
+        if title in names or (is_numeric_dtype(column) and title.endswith(endings)):
+            return True
+        # Most rows may have no tag.
+        filled = (cell for cell in column.dropna() if not is_blank(cell) and choices(cell) != [])
+        firsts = [
+            (choices(cell) or re.split(r"[;|,]|#(?=\w)", str(cell)))[0]
+            for cell in islice(filled, 200)
+        ]
+        return sum(spelling_key(first) in names for first in firsts) > len(firsts) / 4
+
+    def _refuse_reordered(self, tagged: pd.DataFrame) -> None:
+        """Another labeller could give each tag as often too, but to many of the same rows."""
+        given, index = self._first._given, self._first._index
+        names = set(map(spelling_key, self._tags))
+        flags = tagged.loc[:, [spelling_key(name) in names for name in tagged]]
+        forms: list[Any] = [flags, *(own for _, own in tagged.items() if not is_numeric_dtype(own))]
+        for own in forms:
+            try:
+                found = read_alike(own.set_axis(index.names), index, self._tags, "tags") > 0
+            except InputError:
+                continue
+            chance = 2 * given.mean(axis=0) @ (~given).mean(axis=0)
+            unrelated = (found != given).sum(axis=1).mean() > 0.75 * chance
+            if unrelated and (found.sum(axis=0) == given.sum(axis=0)).all():
+                raise InputError(
+                    "The table holds the fit's tags in another order, so this is not the fitted "
+                    "table. Pass its rows as they were."
+                )
 
     def _answer(self, message: Mapping[str, Any]) -> None:
         if message.get("choice") == NONE_OF_THESE:
@@ -90,6 +129,7 @@ class TagSession(Session):
         for entry in filter(None, [state["card"], *state["history"]]):
             row, tag = divmod(entry["row"], len(self._tags))
             entry["name"] = f"{self._first._index.names[row]}: {self._tags[tag]}"
+        state["cautions"] += [_BY_CELL] * (len(self._tags) > 1)
         return state | {key: state[key].replace(" rows", " cells") for key in ("goal", "found")}
 
     def _write(self, fit: AboutRows) -> str:

@@ -65,8 +65,12 @@ def read_verified(verified: Any, index: RowIndex, tags: pd.Index) -> pd.Series:
     what = "verified tags"
     if isinstance(verified, Mapping):
         verified = pd.Series(verified, dtype=object)
+    if isinstance(verified, list | tuple) and any(map(_is_gap, verified)):
+        # Among lists of tags, a gap would be read as a row that has none.
+        index.check_length(len(verified), what)
+        verified = pd.Series(verified, index.names, dtype=object)
     if isinstance(verified, pd.Series):
-        verified = verified[[not (is_blank(c) or is_undecided(c)) for c in verified]]
+        verified = verified[[not _is_gap(cell) for cell in verified]]
     table = _in_order(_table(verified, tags, what), tags, what, whole=False)
     if hasattr(verified, "iloc"):
         rows = index.locate(table.index)
@@ -82,6 +86,10 @@ def read_verified(verified: Any, index: RowIndex, tags: pd.Index) -> pd.Series:
             "with different tags. Keep one answer for each."
         )
     return cells[~cells.index.duplicated()]
+
+
+def _is_gap(cell: Any) -> bool:
+    return is_blank(cell) or is_no_answer(cell) or is_undecided(cell)
 
 
 def _check_size(n_rows: int, n_tags: int) -> None:
@@ -172,8 +180,7 @@ def _answers(table: pd.DataFrame, what: str) -> FloatArray:
     found = np.empty(table.shape, dtype=np.float32)
     for at, (tag, column) in enumerate(table.items()):
         codes, written = pd.factorize(column.astype(str) if column.dtype == object else column)
-        gaps = (is_blank, is_no_answer, is_undecided)
-        if stray := [w for w in written if bare(w) not in _WORDS and not any(g(w) for g in gaps)]:
+        if stray := [w for w in written if bare(w) not in _WORDS and not _is_gap(w)]:
             raise InputError(
                 f"The {what} hold {listing(stray, 3)} under {tag!r}. Write 1 or 0, true or false, "
                 "or yes or no. Pass lists of tags as one Series, and probabilities as scores."

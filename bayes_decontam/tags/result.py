@@ -21,6 +21,7 @@ from bayes_decontam._base.verdicts import (
     without_warnings,
 )
 from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.data.picking import Picked
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.results.fit import Fit
@@ -36,6 +37,10 @@ if TYPE_CHECKING:
 _BY_TAG = ["prevalence", "missed", "spurious"]
 _MOST_PRINTED, _MOST_LISTED = 20, 100_000
 _MISFIT = "Those are cells. Verify more rows, or pass what the wrong ones share as features."
+_REMEDIES = {
+    ("verified_fit", "fail"): _MISFIT,
+    ("all_agree", "note"): "If they were, fit the earlier tags.",
+}
 _UNVERIFIED = Verdict(
     "verified_rows",
     "note",
@@ -98,7 +103,7 @@ class TagFit(Result):
         # The others count rows, which here are cells, or are about classes.
         unsaid = ("signal", "verified_rows", "class_sizes")
         verdicts = [
-            replace(each, remedy=_MISFIT) if each.name == "verified_fit" and not each.ok else each
+            replace(each, remedy=_REMEDIES.get((each.name, each.status), each.remedy))
             for each in cells.verdicts
             if each.name not in unsaid
         ]
@@ -174,9 +179,12 @@ class TagFit(Result):
                 "verified before, with other tags. Update the fit from before that answer."
             )
         answers = pd.Series(as_answers(checked), checked.index)
+        # These may be mended tags, or the corrections alone, and "auto" then says so.
+        alike = np.unique(self._given.ravel()[checked.index] == checked).size == 1
+        picked: Picked = "auto" if alike else "evidence"
         with without_warnings():
             cells = self._cells.update(
-                answers, picked="evidence", random_seed=random_seed, progressbar=progressbar
+                answers, picked=picked, random_seed=random_seed, progressbar=progressbar
             )
         cells.idata.attrs = self.idata.attrs | cells.idata.attrs
         return self.of(cells, self._index)

@@ -85,3 +85,9 @@ def test_a_judge_against_votes_checkers_and_the_truth(tmp_path):
 def test_labels_alone_have_nothing_to_agree_with():
     with pytest.raises(bd.InputError, match="Add votes, or verify some rows"):
         bd.decontaminate([0, 1] * 50, **QUICK).agreement()
+
+
+def test_a_few_rows_that_all_agree_get_no_interval():
+    found = among([[0, 0], [1, 1]] * 4, [0, 1])
+    assert (found["value"] == 1).all()
+    assert found[["lower", "upper"]].isna().all(axis=None)

@@ -155,6 +155,19 @@ def test_labels_and_scores_wait_for_the_answer(base, sheet):
     assert [cell["name"] for cell in answer(session)["revealed"]] == ["label", "p_dog", "judge"]
 
 
+def test_labels_in_lists_wait_for_the_answer(base, tmp_path):
+    cards = Cards(base.data, TABLE.assign(label=LABELS[:, None].tolist()), tmp_path)
+    assert [cell["name"] for cell in cards.front(0)] == ["text"]
+
+
+def test_a_review_of_rows_named_by_tuples_goes_on(sheet):
+    table = TABLE.set_axis(pd.MultiIndex.from_product([np.arange(1000), ["a", "b"]]))
+    fit = bd.decontaminate(table["label"], draws=200, random_seed=0)
+    with mock.patch("bayes_decontam.review.session.Session._work"):
+        answer(session_of(fit, sheet, table))
+        assert look(session_of(fit, sheet, table))["answered"] == 1
+
+
 def test_media_come_only_from_their_folder(base, tmp_path):
     (media := tmp_path / "media").mkdir()
     for path in (media / "in.png", tmp_path / "out.png"):

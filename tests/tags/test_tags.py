@@ -80,6 +80,18 @@ def test_a_verified_row_may_cover_some_tags():
     assert len(read_verified({"r1": [], "r2": None}, index, table.columns)) == 5
 
 
+@pytest.mark.parametrize("gap", [None, np.nan, "#N/A", "?"])
+def test_a_gap_among_verified_lists_is_no_answer(gap):
+    table, index = read_tags([["a"], ["b"], []], None)
+    for verified in ([["a"], gap, []], {0: ["a"], 1: gap, 2: []}):
+        assert read_verified(verified, index, table.columns).index.tolist() == [0, 1, 4, 5]
+
+
+@pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationWarning")
+def test_an_update_that_changes_no_tag_says_what_it_assumes(fit):
+    assert "fit the earlier tags" in " ".join(str(fit.update(TAGS[:50], **QUICK)).split())
+
+
 def test_each_kind_of_evidence_ranks_wrong_cells():
     rng = np.random.default_rng(1)
     true = pd.DataFrame(np.repeat(rng.random((600, 1)) < 0.3, 5, axis=1))
@@ -163,6 +175,22 @@ def test_a_review_asks_whole_rows(fit, tmp_path):
     assert str(session.fit) == str(saved)
 
 
+def test_a_review_hides_rare_tags_and_guesses(fit, tmp_path):
+    rare = pd.Series([tags * (n % 10 == 0) for n, tags in enumerate(LISTS)], TAGS.index)
+    table = pd.DataFrame({"text": "Words", "lists": rare, "joined": rare.str.join(";").str.upper()})
+    table = table.assign(corrected_sport=1, logit_science=-2.5)
+    state = look(TagSession(fit, table, tmp_path / "checks.csv", None, tmp_path, n=2))
+    assert [cell["name"] for cell in state["card"]["cells"]] == ["question", "text"]
+    assert "may be too narrow" in state["cautions"][-1]
+
+
+@pytest.mark.parametrize("tags", [TAGS, LISTS.to_frame("topics")])
+def test_a_review_refuses_a_reordered_table(fit, tmp_path, tags):
+    table = tags[::-1].set_axis(TAGS.index).assign(text="Words")
+    with pytest.raises(bd.InputError, match="not the fitted table"):
+        fit.review(table, tmp_path / "checks.csv")
+
+
 def test_command_line(tmp_path, capsys):
     file, first, second = tmp_path / "rows.csv", tmp_path / "first", tmp_path / "second"
     table = pd.DataFrame(WORDS, TAGS.index).add_prefix("w").assign(topics=LISTS.str.join(";"))
@@ -178,10 +206,12 @@ def test_command_line(tmp_path, capsys):
     new = pd.read_csv(tmp_path / "new.csv", index_col="id")
     assert (new.loc[rows, "corrected_science"] == TRUE.loc[rows, "science"]).all()
     assert "secret" not in new
+    assert run("review", second, file, "--show", "txt", "--no-browser") == 2
 
     table.assign(topics="sport").to_csv(file, index_label="id")
     assert run("correct", second, file, "--out", tmp_path / "other.csv") == 2
     assert run("fit", file, *flags, "--by", "w0", "--out", tmp_path / "third") == 2
     errors = capsys.readouterr().err
     assert "does not have the rows and tags" in errors
+    assert "--show names 'txt'" in errors
     assert "--by cannot be used with tags" in errors
