@@ -109,7 +109,9 @@ def review(fit: TagFit, folder: Path, options: Namespace) -> None:
     """Serve a review of the fitted file."""
     table, roles = _fitted_table(fit, options), source_of(fit).get("columns", {})
     shown = [name for name in table if name_key(str(name)) in map(name_key, options.show)]
-    if lacking := [name for name in options.show if name_key(name) not in map(name_key, shown)]:
+    if lacking := [
+        name for name in options.show if name_key(name) not in map(name_key, map(str, shown))
+    ]:
         raise InputError(f"--show names {listing(lacking)}, but the file has {listing(table, 30)}.")
     session = TagSession(
         fit,
