@@ -8,7 +8,7 @@ or text. Every classifier is out of fold.
 - **Accuracy** has its interval, with nothing verified, for five classifiers that `evaluate`
   gets one at a time: the imitator, its rival, 25 nearest neighbours, naive Bayes, and the true
   classes with 5% of flips. "Together" passes all five at once. The first six sets informed the
-  [prior on classifiers](../truth-model.md#prior), and the last five did not.
+  [prior on classifiers](../truth-model.md#prior), and so did `cebab` and `pandalm` for "together".
 - **Paired differences** are among the scorer, the neighbours and naive Bayes, after 200 rows from
   `plan_audit(target="compare")`. PPI++ is GLIDE's, on 200 random rows among those where the three
   disagree.

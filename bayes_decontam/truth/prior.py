@@ -38,6 +38,7 @@ _REFERENCE_ITEMS, _LEAST_IN_GROUP = 128, 32
 # The chance that some classifier knows the truth, if the noise rate is what that would make it;
 # and the deviation, in log odds, of the rates that count as that.
 _KNOWING_CHANCE, _KNOWING_SPREAD = 0.9, 0.2
+_CROWDING = 3
 _NEVER = 1e-9
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -156,10 +157,12 @@ class Prior:
         own = np.minimum(2 * dissent / (rates + 1e-12), 1) ** 2
         if len(own) > 1:
             # However little rivals differ, one of them may be right where they do.
-            own /= np.clip(own.sum(), 1e-12, len(own) ** 0.5)
+            own /= np.clip(own.sum(), 1e-12, 1)
         peak = special.logit(np.maximum(_KNOWING_CHANCE * credible * own, _NEVER))
         rate = np.clip(0.9 * rates, 1e-3, 0.99)
-        powers = 1 / (np.array([1 - rate, rate]) * _KNOWING_SPREAD**2)
+        # Rivals compete for the same rates, so each needs more of them to keep its chance.
+        spread = _KNOWING_SPREAD * min(len(own), _CROWDING) ** 0.5
+        powers = 1 / (np.array([1 - rate, rate]) * spread**2)
         return np.column_stack([peak - (powers * np.log([rate, 1 - rate])).sum(axis=0), *powers])
 
     @cached_property
