@@ -1,9 +1,8 @@
 """What each command does. Each returns the checks that decide the exit code."""
 
 import json
-import shlex
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +11,19 @@ from typing import Any, cast
 import pandas as pd
 
 from bayes_decontam._base.atomic import atomic_files, refuse_overwrite
-from bayes_decontam._base.verdicts import Checks, InputError, listing
+from bayes_decontam._base.verdicts import Checks, InputError
 from bayes_decontam.cli import decision, demo, review, tags, takeaways
 from bayes_decontam.cli.added_rows import with_added_rows
-from bayes_decontam.cli.arguments import OF_ONE_CLASS
+from bayes_decontam.cli.audits import (
+    check_target,
+    hand_out,
+    planned,
+    quoted,
+    say_what_is_held,
+    telling_columns,
+)
 from bayes_decontam.cli.checkers import OWNERS, Checkers
-from bayes_decontam.cli.columns import ADDED_ROLE, Columns
+from bayes_decontam.cli.columns import Columns
 from bayes_decontam.cli.crowd_table import CrowdTable
 from bayes_decontam.cli.input_files import paths_of
 from bayes_decontam.cli.selection import Selection
@@ -29,13 +35,10 @@ from bayes_decontam.problems.crowds import decontaminate_crowd
 from bayes_decontam.problems.label_noise import decontaminate
 from bayes_decontam.report import files
 from bayes_decontam.report.contents import SOURCE, source_of
-from bayes_decontam.report.suspects import beside
 from bayes_decontam.results import agreement, wording
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit, load
 from bayes_decontam.results.result import Result, require_kind
-from bayes_decontam.tables.audit_sheet import free_path, row_key, write_sheet
-from bayes_decontam.tables.audit_tasks import write_tasks
 from bayes_decontam.tables.writing import write_csv
 from bayes_decontam.tags.result import TagFit
 from bayes_decontam.truth.audit import AuditPlan
@@ -46,7 +49,6 @@ _HELD_ROLES = (
     *("label", "answer", "annotators", "verified", "row id", "row", "annotator", "slices", "pairs"),
     *("text features", "categorical features"),
 )
-_TELLING_ROLES = ("label", "predictions", "votes", "ratings", "verified", ADDED_ROLE)
 
 
 def _fit(options: Namespace) -> Checks:
@@ -118,7 +120,7 @@ def _crowd(options: Namespace) -> Checks:
 
 
 def _audit(options: Namespace) -> Checks:
-    _check_target(options)
+    check_target(options)
     fit: AboutRows | TagFit = _load(options, (AboutRows, TagFit))
     if isinstance(fit, TagFit):
         tags.hand_out(fit, options, _saved(options.fit))
@@ -131,7 +133,7 @@ def _audit(options: Namespace) -> Checks:
         if not found.rows_needed:
             return fit.check()
         options = decision.audit_of(options, found.rows_needed)
-    _hand_out(fit, _plan(fit, options), options, _saved(options.fit), pd.DataFrame())
+    hand_out(fit, planned(fit, options), options, _saved(options.fit), pd.DataFrame())
     return fit.check()
 
 
@@ -140,7 +142,7 @@ def _review(options: Namespace) -> Checks:
     if isinstance(fit, TagFit):
         tags.review(fit, _saved(options.fit).parent, options)
         return fit.check()
-    return review.run(fit, _saved(options.fit).parent, _telling_columns(fit), options)
+    return review.run(fit, _saved(options.fit).parent, telling_columns(fit), options)
 
 
 def _update(options: Namespace) -> Checks:
@@ -226,21 +228,8 @@ def _check_request(options: Namespace) -> None:
     details = ("target", "class", "checker", "show_label", "columns", "label_studio")
     if any(getattr(options, f"audit_{name}", None) for name in details) and not wants_audit:
         raise InputError("Say how large an audit to plan, with --audit or --audit-width.")
-    _check_target(options)
+    check_target(options)
     _refuse_overwrite(options)
-
-
-def _check_target(options: Namespace) -> None:
-    flag = "--" if options.command == "audit" else "--audit-"
-    named = options.audit_class is not None
-    if (options.audit_target in OF_ONE_CLASS) != named and options.audit_target != "best":
-        raise InputError(
-            f"{flag}class and {flag}target {', '.join(OF_ONE_CLASS[:-1])} or {OF_ONE_CLASS[-1]} "
-            "go together. Pass both, or neither."
-        )
-    if options.audit_target == "second-look" and options.audit is None:
-        size = "--rows" if options.command == "audit" else "--audit"
-        raise InputError(f"A second look aims at no width. Say how many rows, with {size}.")
 
 
 def _check_before_scoring(options: Namespace, selection: Selection) -> None:
@@ -286,7 +275,7 @@ def _hand_over(table: pd.DataFrame, checks: Checks, options: Namespace) -> Check
     with atomic_files(path.parent, [path.name], _remedy(options)) as staging:
         write_csv(table, staging / path.name)
     print(f"Wrote {len(table):,} rows to {path}.", *wording.verdict_lines(checks), sep="\n")
-    _say_what_is_held("It holds", table.attrs["own_columns"])
+    say_what_is_held("It holds", table.attrs["own_columns"])
     return checks
 
 
@@ -314,7 +303,7 @@ def _write_new(
         source["by_position"] = file.index.equals(pd.RangeIndex(file.table.n_rows))
     fit.idata.attrs[SOURCE] = json.dumps(source)
     fit.idata.attrs[OWNERS] = json.dumps(verified.owners)
-    plan = _plan(fit, options) if options.audit or options.audit_width else None
+    plan = planned(fit, options) if options.audit or options.audit_width else None
     _write(fit, folder, options, plan)
     return plan
 
@@ -329,11 +318,11 @@ def _conclude(
         print(f"\n{found['message']}")
         if found["rows_needed"] and plan is None:
             options = decision.audit_of(options, found["rows_needed"])
-            plan = _plan(fit, options)
+            plan = planned(fit, options)
     if plan is not None:
-        _hand_out(fit, plan, options, folder / _SAVED, cells)
+        hand_out(fit, plan, options, folder / _SAVED, cells)
     elif not fit.data.n_verified:
-        print(f"To narrow the interval: bayes-decontam audit {_quoted(folder)} --rows 200")
+        print(f"To narrow the interval: bayes-decontam audit {quoted(folder)} --rows 200")
     return fit.check()
 
 
@@ -361,86 +350,4 @@ def _announce(fit: Result, folder: Path) -> None:
         roles = source_of(fit).get("columns", {})
         held = [name for role in _HELD_ROLES for name in roles.get(role, ())]
         shown = () if fit.data.context is None else fit.data.context.columns
-        _say_what_is_held("The outputs hold", [*held, *shown])
-
-
-def _say_what_is_held(subject: str, columns: Iterable[str]) -> None:
-    if names := dict.fromkeys(columns):
-        print(f"{subject} text from the columns {listing(names, len(names))}.")
-
-
-def _checker(options: Namespace) -> str | None:
-    """A second look needs a name, or its answers could pass for a copy of the first."""
-    return options.audit_checker or ("second" if options.audit_target == "second-look" else None)
-
-
-def _plan(fit: AboutRows, options: Namespace) -> AuditPlan:
-    if options.audit_class is not None:
-        class_position(options.audit_class, fit.true_classes, "the audit's class")
-    checker = _checker(options)
-    # Only an audit that has no target of its own aims at the requirements.
-    require = None if options.audit_target and options.command != "audit" else options.require
-    return fit.plan_audit(
-        options.audit,
-        width=options.audit_width,
-        target=options.audit_target or "noise_rate",
-        true_class=options.audit_class or (options.require_class if require else None),
-        require=require or None,
-        checker=checker and Checkers(fit.classes, fit).spelling(checker),
-    )
-
-
-def _hand_out(
-    fit: AboutRows, plan: AuditPlan, options: Namespace, saved: Path, cells: pd.DataFrame
-) -> None:
-    """Write the sheet, with the file's own `cells`, or else the text that the fit kept."""
-    print(f"\n{plan.message}")
-    if plan.status != "planned":
-        print("No sheet was written.")
-        return
-    context = cells.loc[plan.rows] if cells.shape[1] else fit.data.context
-    if context is not None and not cells.shape[1]:
-        context = context.iloc[fit.data.rows.index.locate(plan.rows)]
-        if not options.audit_show_label:
-            context = context.drop(columns=_telling_columns(fit), errors="ignore")
-    sheet = plan.sheet(blind=False).assign(checker=_checker(options))
-    sheet["key"] = list(map(row_key, sheet["row"], sheet["given"]))
-    unused = ["key" if options.audit_show_label else "given"]
-    unused += ["checker"] * (not _checker(options))
-    folder = options.out or saved.parent
-    if options.audit_label_studio:
-        path, filled = free_path(folder, ".json"), "EXPORT"
-        write_tasks(sheet.drop(columns=unused), context, fit.true_classes, path)
-        task = (
-            f"In Label Studio, paste {path.with_suffix('.xml')} as a project's labelling "
-            f"configuration,\nimport {path}, and export the answers as JSON or CSV."
-        )
-    else:
-        # Dropped last, so that no column of the user's keeps a name that a sheet is read by.
-        path = write_sheet(beside(sheet, context).drop(columns=unused), folder)
-        task = f"Fill in the column 'true' of {path} for each row, or write \"can't tell\"."
-        filled = _quoted(path)
-    _say_what_is_held("The sheet holds", () if context is None else context.columns)
-    print(f"{task} Then run:")
-    asked = decision.flags(options)
-    print(f"  bayes-decontam update {_quoted(saved)} --verified {filled} --out DIR{asked}")
-    if plan.target not in ("second-look", "best", "decision"):
-        aim = f" --target {plan.target}" * (options.audit_target not in (None, "noise_rate"))
-        aim += f" --class {shlex.quote(options.audit_class)}" if options.audit_class else ""
-        print(
-            "You may stop after any line, as they are in random order. Update, plan again, and end "
-            "once\nthe width is met:\n"
-            f"  bayes-decontam audit DIR --width {options.audit_width or 'WIDTH'}{aim}"
-        )
-
-
-def _telling_columns(fit: AboutRows) -> list[str]:
-    """Those that would tell a checker what others took a row for."""
-    source = source_of(fit)
-    roles = source.get("columns", {})
-    named = [name for role in _TELLING_ROLES for name in roles.get(role, ())]
-    return [*named, *source.get("score_columns", ())]
-
-
-def _quoted(path: Path) -> str:
-    return shlex.quote(str(path))
+        say_what_is_held("The outputs hold", [*held, *shown])

@@ -1,0 +1,118 @@
+"""An audit from the command line: its plan, its sheet, and what to run next."""
+
+import shlex
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.cli import decision
+from bayes_decontam.cli.arguments import OF_ONE_CLASS
+from bayes_decontam.cli.checkers import Checkers
+from bayes_decontam.cli.columns import ADDED_ROLE
+from bayes_decontam.inputs.labels import class_position
+from bayes_decontam.report.contents import source_of
+from bayes_decontam.report.suspects import beside
+from bayes_decontam.results.about_rows import AboutRows
+from bayes_decontam.tables.audit_sheet import free_path, row_key, write_sheet
+from bayes_decontam.tables.audit_tasks import write_tasks
+from bayes_decontam.truth.audit import AuditPlan
+
+_TELLING_ROLES = ("label", "predictions", "votes", "ratings", "verified", ADDED_ROLE)
+
+
+def check_target(options: Namespace) -> None:
+    flag = "--" if options.command == "audit" else "--audit-"
+    named = options.audit_class is not None
+    if (options.audit_target in OF_ONE_CLASS) != named and options.audit_target != "best":
+        raise InputError(
+            f"{flag}class and {flag}target {', '.join(OF_ONE_CLASS[:-1])} or {OF_ONE_CLASS[-1]} "
+            "go together. Pass both, or neither."
+        )
+    if options.audit_target == "second-look" and options.audit is None:
+        size = "--rows" if options.command == "audit" else "--audit"
+        raise InputError(f"A second look aims at no width. Say how many rows, with {size}.")
+
+
+def _checker(options: Namespace) -> str | None:
+    """A second look needs a name, or its answers could pass for a copy of the first."""
+    return options.audit_checker or ("second" if options.audit_target == "second-look" else None)
+
+
+def planned(fit: AboutRows, options: Namespace) -> AuditPlan:
+    if options.audit_class is not None:
+        class_position(options.audit_class, fit.true_classes, "the audit's class")
+    checker = _checker(options)
+    # Only an audit that has no target of its own aims at the requirements.
+    require = None if options.audit_target and options.command != "audit" else options.require
+    return fit.plan_audit(
+        options.audit,
+        width=options.audit_width,
+        target=options.audit_target or "noise_rate",
+        true_class=options.audit_class or (options.require_class if require else None),
+        require=require or None,
+        checker=checker and Checkers(fit.classes, fit).spelling(checker),
+    )
+
+
+def hand_out(
+    fit: AboutRows, plan: AuditPlan, options: Namespace, saved: Path, cells: pd.DataFrame
+) -> None:
+    """Write the sheet, with the file's own `cells`, or else the text that the fit kept."""
+    print(f"\n{plan.message}")
+    if plan.status != "planned":
+        print("No sheet was written.")
+        return
+    context = cells.loc[plan.rows] if cells.shape[1] else fit.data.context
+    if context is not None and not cells.shape[1]:
+        context = context.iloc[fit.data.rows.index.locate(plan.rows)]
+        if not options.audit_show_label:
+            context = context.drop(columns=telling_columns(fit), errors="ignore")
+    sheet = plan.sheet(blind=False).assign(checker=_checker(options))
+    sheet["key"] = list(map(row_key, sheet["row"], sheet["given"]))
+    unused = ["key" if options.audit_show_label else "given"]
+    unused += ["checker"] * (not _checker(options))
+    folder = options.out or saved.parent
+    if options.audit_label_studio:
+        path, filled = free_path(folder, ".json"), "EXPORT"
+        write_tasks(sheet.drop(columns=unused), context, fit.true_classes, path)
+        task = (
+            f"In Label Studio, paste {path.with_suffix('.xml')} as a project's labelling "
+            f"configuration,\nimport {path}, and export the answers as JSON or CSV."
+        )
+    else:
+        # Dropped last, so that no column of the user's keeps a name that a sheet is read by.
+        path = write_sheet(beside(sheet, context).drop(columns=unused), folder)
+        task = f"Fill in the column 'true' of {path} for each row, or write \"can't tell\"."
+        filled = quoted(path)
+    say_what_is_held("The sheet holds", () if context is None else context.columns)
+    print(f"{task} Then run:")
+    asked = decision.flags(options)
+    print(f"  bayes-decontam update {quoted(saved)} --verified {filled} --out DIR{asked}")
+    if plan.target not in ("second-look", "best", "decision"):
+        aim = f" --target {plan.target}" * (options.audit_target not in (None, "noise_rate"))
+        aim += f" --class {shlex.quote(options.audit_class)}" if options.audit_class else ""
+        print(
+            "You may stop after any line, as they are in random order. Update, plan again, and end "
+            "once\nthe width is met:\n"
+            f"  bayes-decontam audit DIR --width {options.audit_width or 'WIDTH'}{aim}"
+        )
+
+
+def telling_columns(fit: AboutRows) -> list[str]:
+    """Those that would tell a checker what others took a row for."""
+    source = source_of(fit)
+    roles = source.get("columns", {})
+    named = [name for role in _TELLING_ROLES for name in roles.get(role, ())]
+    return [*named, *source.get("score_columns", ())]
+
+
+def say_what_is_held(subject: str, columns: Iterable[str]) -> None:
+    if names := dict.fromkeys(columns):
+        print(f"{subject} text from the columns {listing(names, len(names))}.")
+
+
+def quoted(path: Path) -> str:
+    return shlex.quote(str(path))
