@@ -82,7 +82,7 @@ def with_picking(data: Data, picked: Picked, earlier: Data | None = None) -> Dat
         data = with_finding(data, _NONE_AGREE)
     elif agrees.all() and rows.crowd is None and rows.candidates is None:
         data = with_finding(data, _ALL_AGREE)
-    balanced = np.ptp(np.bincount(data.verified[new], minlength=len(data.classes))) <= 1
+    balanced = data.evenly_verified(new)
     if (earlier is None or balanced) and not data.shortlisted and _unlike_random(data, new):
         return with_finding(data.marking("maybe by true class", names), _MAYBE_BY_TRUE_CLASS)
     return data

@@ -100,8 +100,13 @@ class Rows:
         return self._product(self.weight, self.frequency)
 
     @property
+    def judged_sizes(self) -> FloatArray:
+        """The same, with nothing for the rows on which the judge failed."""
+        return self.sizes if self.failed is None else self.sizes * ~self.failed
+
+    @property
     def counted_sizes(self) -> FloatArray:
-        """The same, in the counts that the class-conditional model sees."""
+        """The `sizes`, in the counts that the class-conditional model sees."""
         return self._product(self.weight, self.frequency, self.balance)
 
     def _product(self, *factors: FloatArray | None) -> FloatArray:
@@ -295,6 +300,10 @@ class Data:
         """The labels of the rows at these positions, with NaN for the `placeholders`."""
         labels, hidden = self.classes.take(self.rows.given[at]), self.placeholders[at]
         return labels.astype(object).where(~hidden) if hidden.any() else labels
+
+    def evenly_verified(self, among: BoolArray) -> bool:
+        """Whether these verified rows hold just as many of each class, to within one."""
+        return bool(np.ptp(np.bincount(self.verified[among], minlength=len(self.classes))) <= 1)
 
     def seen_by(self, checker: str | None = None) -> BoolArray:
         """Which rows this checker, or else any, has answered, if only with "can't tell"."""

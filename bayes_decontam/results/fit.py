@@ -59,9 +59,8 @@ class Fit(AboutRows):
         is left once the verified rows are fixed. Slices add ``prevalence_by`` and
         ``noise_rate_by``, grades ``mean_grade`` and ``mean_grade_by``, and several checkers
         ``checker_accuracy``. Pairs add ``win_rate``, ``strength`` and ``first_place_bias``.
-        Blanchard and Scott's
-        posterior, with ``kappa`` and ``nu`` where Π is recoverable, is the group
-        ``class_conditional``, unless ``noise="class-conditional"`` makes it the posterior.
+        Blanchard and Scott's posterior, with ``kappa`` and ``nu`` where Π is recoverable, is the
+        group ``class_conditional``, unless ``noise="class-conditional"`` makes it the posterior.
         Beyond 200 classes, ``pi_rival`` holds Π for each label's three chief rivals, in place of
         ``pi`` and ``theta``.
     data : Data

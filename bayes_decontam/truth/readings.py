@@ -57,7 +57,7 @@ def readings_of(data: Data, items: Evidence) -> list[Reading]:
     counted += [np.zeros_like(verified)] * (only_suspects(items) and not mended.all(where=verified))
     by_class = [(stated, 1.0)]
     if suspected.any():
-        even = np.ptp(np.bincount(data.verified[suspected], minlength=len(data.classes))) <= 1
+        even = data.evenly_verified(suspected)
         by_class.append((stated | suspected, _EVEN_ODDS if even else 1.0))
     return [
         Reading(np.flatnonzero(rows), np.flatnonzero(rows & picked), weight)

@@ -137,8 +137,9 @@ class Standings:
         (one, wins), (other, _) = self.sides
         against = summing(one[first], len(self.systems)) - summing(other[first], len(self.systems))
         won, games = tables @ wins, tables[0].sum(axis=1)
-        judged = rows.sizes if rows.failed is None else rows.sizes * ~rows.failed
-        bias = np.average(wins[rows.given], weights=judged) - won.sum(axis=1) / games.sum()
+        bias = (
+            np.average(wins[rows.given], weights=rows.judged_sizes) - won.sum(axis=1) / games.sum()
+        )
         variables = {
             "win_rate": (("slice",), self._scores_of(tables, first)),
             "strength": (("slice",), _strengths(against, won.T, games).T),

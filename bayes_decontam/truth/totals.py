@@ -65,7 +65,7 @@ def _with_all_of_pi(found: Margins, truth: TrueClasses, chains: int) -> xr.Datas
     if rows.failed is not None:
         kept = rows.given[rows.failed][0]
         joint[:, :, kept] -= found.table[:, 1, kept].reshape(chains, -1, n_true)
-        counts = np.bincount(rows.given, rows.sizes * ~rows.failed, n_given)
+        counts = np.bincount(rows.given, rows.judged_sizes, n_given)
     pi = normalise(np.maximum(joint, 0))
     posterior = quantities(pi, counts / counts.sum(), data.classes, data.true_classes)
     if rows.failed is None:
