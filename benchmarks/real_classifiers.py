@@ -8,7 +8,7 @@ or text. Every classifier is out of fold.
 - **Accuracy** has its interval, with nothing verified, for five classifiers that `evaluate`
   gets one at a time: the imitator, its rival, 25 nearest neighbours, naive Bayes, and the true
   classes with 5% of flips. "Together" passes all five at once. The first six sets informed the
-  [prior on classifiers](../truth-model.md#prior), and so did `cebab` and `pandalm` for "together".
+  [prior on classifiers](../truth-model.md#prior), and all but the last two did for "together".
 - **Paired differences** are among the scorer, the neighbours and naive Bayes, after 200 rows from
   `plan_audit(target="compare")`. PPI++ is GLIDE's, on 200 random rows among those where the three
   disagree.
@@ -24,11 +24,20 @@ from sklearn.neighbors import KNeighborsClassifier
 import bayes_decontam as bd
 from benchmarks import peers
 from benchmarks.common import flat_draws, holds, interval, tables_by_set
-from benchmarks.real_sets import FOLDS, QUICK, audited, features_of, scored, unaided, with_scores
+from benchmarks.real_sets import (
+    FOLDS,
+    QUICK,
+    SCORED_LATER,
+    audited,
+    features_of,
+    scored,
+    unaided,
+    with_scores,
+)
 from benchmarks.truth_prior import held_out
 
 SETS = ["labelme", "agnews_crowd", "youtube_rules", "hausa", "sentiment", "trec_rules"]
-ACCURACY_ALONE = ["cifar10n", "cebab", "rte", "zencrowd", "pandalm"]
+ACCURACY_ALONE = ["cifar10n", "cebab", "rte", "zencrowd", "pandalm", *SCORED_LATER]
 
 
 def classifiers(options, case):

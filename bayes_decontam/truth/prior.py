@@ -29,16 +29,13 @@ from bayes_decontam.sampling.draws import FirstStage
 from bayes_decontam.truth import first_stage, logit
 from bayes_decontam.truth.design import Coefficients, Terms
 from bayes_decontam.truth.evidence import Evidence, chance_wrong
+from bayes_decontam.truth.knowing import Knowing
 
 type Free = dict[str, FloatArray]
 """Draws of the free variables, each with shape (size, draws)."""
 
 _TAIL = 0.05
 _REFERENCE_ITEMS, _LEAST_IN_GROUP = 128, 32
-# The chance that some classifier knows the truth, if the noise rate is what that would make it;
-# and the deviation, in log odds, of the rates that count as that.
-_KNOWING_CHANCE, _KNOWING_SPREAD = 0.9, 0.2
-_CROWDING = 3
 _NEVER = 1e-9
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -109,18 +106,24 @@ class Prior:
         if self.data.tagged and self.evidence.votes is None:
             # Most cells are absent and plainly so, and the errors go with the tags that are used.
             ends = ends * 4 * np.prod(self.data.label_counts / self.data.label_counts.sum())
+        knowing = Knowing.of(self.data, self.evidence, self._settled)
+        contested = knowing.further_chance
         # Its tails are heavier, so that the mixture has the learnt interval.
-        wide = beta_with(ends, _TAIL / (1 - chance))
+        wide = beta_with(ends, _TAIL / (1 - chance) / (1 - contested))
         # A first stage of weak labels may be taken as it stands, but knows nothing of classifiers.
         if self.assumptions.noise == "class-conditional" and self.data.rows.crowd is not None:
             chance = chance if self.evidence.classifiers else 1 - _NEVER
+        parts, chances = [narrow, wide], np.array([chance, 1 - chance])
+        if contested:
+            parts.append(beta_with(knowing.rate_interval))
+            chances = np.append(chances * (1 - contested), contested)
         stated = np.diagonal(self.assumptions.beliefs).T[self.label_group > 0]
-        betas = np.array([[narrow, wide], *([beta_with(each)] * 2 for each in stated)])
+        betas = np.array([parts, *([beta_with(each)] * len(parts) for each in stated)])
         log_odds = special.logit(chance) + special.betaln(*wide) - special.betaln(*narrow)
-        scenarios = np.column_stack([np.zeros(3), [log_odds, *(narrow - wide)], *self._knowing()])
+        scenarios = np.column_stack([np.zeros(3), [log_odds, *(narrow - wide)], *knowing.log_odds])
         shares = self.reference[1]
         return {
-            "rate_chances": np.tile([chance, 1 - chance], (len(betas), 1)),
+            "rate_chances": np.tile(chances, (len(betas), 1)),
             "rate_beta": betas.transpose(2, 0, 1),
             "scenario_log_odds": scenarios,
             "knows": 1.0 * (np.arange(scenarios.shape[1]) > CLASS_CONDITIONAL),
@@ -137,34 +140,6 @@ class Prior:
             "reference_group": shares.argmax(axis=0),
         }
 
-    def _knowing(self) -> FloatArray:
-        """For each classifier, the log odds that it knows the truth, by 1, log r and log(1 − r).
-
-        At a noise rate r near the share of labels that it contradicts, only verified rows can
-        refute that. Without it, a classifier that knows more than the evidence would lie above its
-        interval, and lose to one that imitates the labeller.
-        """
-        items, shares = self.evidence, self.data.label_counts / self.data.label_counts.sum()
-        if not items.classifiers:
-            return np.empty((0, 3))
-        sizes = items.sizes * ~self._settled[items.given] + 1e-12
-        predicted = np.array([each.predicted for each in items.classifiers])
-        rates, dissent = ((predicted != k) @ sizes / sizes.sum() for k in (items.given, items.top))
-        # One that knows the truth agrees with the labels clearly more often than by chance.
-        by_chance = 1 - np.append(shares, 0).take(predicted, mode="clip").mean(axis=1)
-        credible = np.clip((1 - rates / (by_chance + 1e-12) - 0.02) / 0.1, 0, 1)
-        # What one shares with the evidence, the rest of the prior has weighed already.
-        own = np.minimum(2 * dissent / (rates + 1e-12), 1) ** 2
-        if len(own) > 1:
-            # However little rivals differ, one of them may be right where they do.
-            own /= np.clip(own.sum(), 1e-12, 1)
-        peak = special.logit(np.maximum(_KNOWING_CHANCE * credible * own, _NEVER))
-        rate = np.clip(0.9 * rates, 1e-3, 0.99)
-        # Rivals compete for the same rates, so each needs more of them to keep its chance.
-        spread = _KNOWING_SPREAD * min(len(own), _CROWDING) ** 0.5
-        powers = 1 / (np.array([1 - rate, rate]) * spread**2)
-        return np.column_stack([peak - (powers * np.log([rate, 1 - rate])).sum(axis=0), *powers])
-
     @cached_property
     def knowing_effects(self) -> IntArray:
         """For each classifier, the effect on the class that it predicts."""
@@ -179,16 +154,16 @@ class Prior:
 
     def draw(self, n_draws: int, rng: np.random.Generator) -> Free:
         """Independent draws, but for the rates, which are spread so that any thinning is even."""
-        chance, (alpha, beta) = self.arrays["rate_chances"][0, 0], self.arrays["rate_beta"]
+        chances, (alpha, beta) = self.arrays["rate_chances"][0], self.arrays["rate_beta"]
         level = (rng.random() + _GOLDEN * np.arange(n_draws)) % 1
-        narrow = level < chance
-        level = np.where(narrow, level / chance, (level - chance) / (1 - chance))
+        starts = np.append(0, chances.cumsum()[:-1])
+        part = np.searchsorted(starts, level, side="right") - 1
+        level, narrow = (level - starts[part]) / chances[part], part == 0
         if self.first is not None and len(self.first) == n_draws:
             # So that a draw goes with the first stage's draw of its number.
             rates = first_stage.rates(self.evidence, self.first, self._settled)[narrow]
             level[narrow] = np.sort(level[narrow])[np.argsort(np.argsort(rates))]
         levels = [level, *(rng.permutation(level) for _ in alpha[1:])]
-        part = np.where(narrow, 0, 1)
         free = {"rate": special.betaincinv(alpha[:, part], beta[:, part], np.array(levels))}
         # A stream for each, so that models with further terms share the draws of the others.
         for (name, dim), own in zip(NORMALS.items(), rng.spawn(len(NORMALS)), strict=True):

@@ -139,3 +139,19 @@ def test_an_imitator_of_the_labeller_is_not_sure_to_beat_a_model_that_knows_bett
     assert fit.compare(rivals).loc["imitator", "p_best"] < 0.9
     guessed = fit.compare({"imitator": imitator, "guess": rng.permutation(true)})
     assert guessed.loc["guess", "upper"] < 0.6
+
+
+@pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationWarning")
+def test_rivals_that_all_see_through_the_noise_keep_their_intervals():
+    rng = np.random.default_rng(0)
+    true = rng.integers(4, size=2000)
+    given = bd.plant_flips(true, 0.3, random_seed=0)
+    rivals = {f"model {n}": bd.plant_flips(true, 0.1, random_seed=n) for n in range(1, 6)}
+    fit = bd.decontaminate(given, random_seed=0)
+    table = fit.compare(rivals)
+    for name, predicted in rivals.items():
+        assert table.loc[name, "lower"] < np.mean(predicted == true) < table.loc[name, "upper"]
+    # They move the rate's prior about, and leave its interval where it was.
+    told = bd.decontaminate(given, predictions=rivals, random_seed=0)
+    upper = (each.summary().loc["noise_rate", "upper"] for each in (fit, told))
+    assert np.isclose(*upper, atol=0.03)
