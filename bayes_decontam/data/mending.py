@@ -64,11 +64,12 @@ def refuse_mended(data: Data, verified: Any, remedy: str) -> None:
 def without_doubt_of_mending(data: Data, verified: Any) -> Data:
     """Rows that all agree with their labels were not mended, if `verified` states those labels."""
     lines = _answered(verified, data.classes)
-    if lines is None or "maybe mended" not in data.marks:
+    doubt = next((mark for mark in data.marks if mark.startswith("maybe mended")), None)
+    if lines is None or doubt is None:
         return data
-    if not set(data.marks["maybe mended"]) <= set(lines["row"][lines["given"].notna()]):
+    if not set(data.marks[doubt]) <= set(lines["row"][lines["given"].notna()]):
         return data
-    marks = {mark: names for mark, names in data.marks.items() if mark != "maybe mended"}
+    marks = {mark: names for mark, names in data.marks.items() if mark != doubt}
     return replace(
         data, marks=marks, findings=tuple(v for v in data.findings if v.name != "mended")
     )

@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from scipy.special import chdtrc
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray
@@ -14,7 +15,7 @@ from bayes_decontam.data.records import UNVERIFIED, Data
 type Picked = Literal["auto", "random", "evidence", "true-class"]
 
 PICKED = ("auto", "random", "evidence", "true-class")
-_LEVEL = 0.01
+_LEVEL, _RUN_LEVEL = 0.01, 0.001
 _FEWEST_ROWS = 10
 _MAYBE_MENDED = Verdict(
     "mended",
@@ -24,6 +25,14 @@ _MAYBE_MENDED = Verdict(
     "The interval spans both readings.",
     'If the labels are as they were before the check, pass picked="random" or "evidence". If not, '
     "fit the earlier labels, and read remaining_noise_rate.",
+)
+_MAYBE_MENDED_FIRST = Verdict(
+    "mended",
+    "note",
+    "The first verified rows all agree with their labels, unlike the later ones. They may have "
+    "been mended after an earlier check, and then say nothing of the others. The interval spans "
+    "both readings.",
+    _MAYBE_MENDED.remedy,
 )
 _ALL_AGREE = Verdict(
     "all_agree",
@@ -76,8 +85,11 @@ def with_picking(data: Data, picked: Picked, earlier: Data | None = None) -> Dat
     if data.checkers is not None:
         # A label may have been mended to the answer of any of them.
         agrees = (data.answers.reindex(names).to_numpy() == rows.given[new, None]).any(axis=1)
-    if earlier is None and agrees.all() and not data.stand_in:
-        return with_finding(data.marking("maybe mended", names), _MAYBE_MENDED)
+    if earlier is None and not data.stand_in:
+        if agrees.all():
+            return with_finding(data.marking("maybe mended", names), _MAYBE_MENDED)
+        if len(run := _unlikely_run(data, pd.Series(agrees, names))):
+            data = with_finding(data.marking("maybe mended first", run), _MAYBE_MENDED_FIRST)
     if not agrees.any():
         data = with_finding(data, _NONE_AGREE)
     elif agrees.all() and rows.crowd is None and rows.candidates is None:
@@ -86,6 +98,15 @@ def with_picking(data: Data, picked: Picked, earlier: Data | None = None) -> Dat
     if (earlier is None or balanced) and not data.shortlisted and _unlike_random(data, new):
         return with_finding(data.marking("maybe by true class", names), _MAYBE_BY_TRUE_CLASS)
     return data
+
+
+def _unlikely_run(data: Data, agrees: pd.Series) -> pd.Index:
+    """The rows that were passed before any wrong label, if a shuffle would hardly give so many."""
+    passed = data.answers.index
+    agrees = agrees.reindex(passed[passed.isin(agrees.index)])
+    before = np.arange(np.argmin(agrees))
+    log_chance = np.log((agrees.sum() - before) / (len(agrees) - before)).sum()
+    return agrees.index[: len(before) * (log_chance / data.design_effect < np.log(_RUN_LEVEL))]
 
 
 def _unlike_random(data: Data, picked: BoolArray) -> bool:

@@ -30,7 +30,7 @@ UNVERIFIED, UNDECIDED = -1, -2
 UNNAMED = "(unnamed)"
 OWN_SCORE = "(label)"
 
-type Mark = Literal["maybe mended", "by true class", "maybe by true class"]
+type Mark = Literal["maybe mended", "maybe mended first", "by true class", "maybe by true class"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

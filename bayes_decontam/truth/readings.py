@@ -54,6 +54,9 @@ def readings_of(data: Data, items: Evidence) -> list[Reading]:
     others = verified & ~mended
     right = np.mean((data.verified == rows.given)[others]) if others.any() else 1.0
     counted = [verified] * bool(right ** mended.sum() > _REFUTED) + [others] * bool(mended.any())
+    # Later rows cannot refute that the first ones count, since they may only have been sorted.
+    if (first := data.marked("maybe mended first")).any():
+        counted.append(verified & ~first)
     counted += [np.zeros_like(verified)] * (only_suspects(items) and not mended.all(where=verified))
     by_class = [(stated, 1.0)]
     if suspected.any():

@@ -44,6 +44,24 @@ def test_mended_rows_are_no_evidence_about_the_others():
     assert ends(fresh)[0] > 0.05
 
 
+def test_a_mended_round_does_not_dilute_the_next():
+    given, true = judged(0)
+    checked = true.sample(250, random_state=0)
+    earlier = given[checked.index]
+    given[checked.index[:170]] = checked[:170]
+    fit = bd.decontaminate(given, verified=checked, **QUICK)
+    assert holds(ends(fit), np.mean(given != true))
+    assert "The first verified rows" in fit.check()["mended"].message
+    assert ends(bd.decontaminate(given, verified=checked, picked="random", **QUICK))[1] < 0.1
+
+    # Rows that were only sorted, the right labels first, still count.
+    given[checked.index] = earlier
+    in_order = checked[(checked != earlier).sort_values().index]
+    assert holds(ends(bd.decontaminate(given, verified=in_order, **QUICK)), np.mean(given != true))
+    sheet = pd.DataFrame({"given": given[in_order.index], "true": in_order})
+    assert "mended" not in bd.decontaminate(given, verified=sheet, **QUICK).check()
+
+
 def test_a_gold_set_balanced_by_true_class_is_read_as_such_when_that_is_stated():
     held, widths = [], []
     for seed in range(8):
