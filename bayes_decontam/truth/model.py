@@ -189,6 +189,13 @@ class TruthModel:
             self.evidence.shortlist,
         )
 
+    @cached_property
+    def _doubt(self) -> FloatArray:
+        """An order of the items. Verified rows may teach a tag much that its rank does not hold."""
+        if self.data.tagged and len(self.checked):
+            return self.typical_rows()[:, 1].copy()
+        return self.evidence.rank
+
     def strata(self, keys: Sequence[IntArray], *, merge_alike: bool = True) -> Strata:
         """A few thousand groups of alike items, which keep these keys apart."""
         items, wanted = self.evidence, _IMPUTED_ITEMS
@@ -206,7 +213,7 @@ class TruthModel:
         keys += [] if items.pair is None else list(items.pair.T)
         if items.checkers is not None:
             keys.append(np.where(np.isin(items.row, self.checked), items.row + 1, 0))
-        along = items.rank
+        along = self._doubt
         if items.weight is not None:
             keys.append(np.searchsorted((0.5, 1, 2, 4), items.weight))
         # Ratings tell more about a row than its group does.

@@ -4,7 +4,6 @@ A term's values are a function of any items, which must not hold on to the fit's
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from bayes_decontam.data import Data
 from bayes_decontam.truth import logit
 from bayes_decontam.truth.design import Effect, Entries, Term, Weight
 from bayes_decontam.truth.evidence import Evidence, first_guess
+from bayes_decontam.truth.tag_terms import tag_terms
 
 _KNOTS = np.linspace(-2, 2, 4)
 _SIDES = {"side": ["agrees", "contested"]}
@@ -33,19 +33,13 @@ _RATER, _UNRATED, _SYSTEM = (0.4, 0.5), (1.0, 0.3), (0.1, 0.6)
 _RATING, _OVERALL, _STRENGTH = (0.6, 0.6), (0.5, 0.7), (0.8, 0.6)
 # With tails so long that verified rows can set one slice apart from all the others.
 _SURPRISE = (0.25, 0.4), 1.4
-# Tags differ far more than slices do. A weight of a half on a tag's log odds makes as many of its
-# cells missed as spurious. With no weight on the label, errors grow with the root of a tag's use;
-# with -0.5, in step with it.
-_TAG_SHARE, _TAG_USE = (0.5, 0.2), (-0.1, 0.25)
-_TAG_LEAN, _TAG_LABEL, _TAG_LIFT = (1.0, 0.3), (1.3, 0.3), (0.25, 0.4)
-_LIFTS = (0.4, 0.4), (1.0, 0.4)
 
 
 def terms_for(data: Data, evidence: Evidence) -> list[Term]:
     """The terms that these data have the evidence for."""
     if data.tagged:
         voted = [] if evidence.votes is None else [_scores, _votes]
-        return [term for kind in (_tags, *voted, _classifiers) for term in kind(data, evidence)]
+        return [term for kind in (tag_terms, *voted, _classifiers) for term in kind(data, evidence)]
     kinds = (
         _labels,
         _scores,
@@ -251,37 +245,6 @@ def _slices(data: Data, evidence: Evidence) -> Iterator[Term]:
         yield Effect("slice_class", {"slice": slices, "true": list(data.true_classes)}, by_class)
         coords = {"slice": slices, "given": list(data.classes)}
         yield Effect("slice_label", coords, by_label, *_SURPRISE)
-
-
-def _tags(data: Data, evidence: Evidence) -> Iterator[Term]:
-    """These read the lifts from the rows, which is safe as tags never come from Dask."""
-    assert data.slices is not None
-    tags, lifts, sides = {"slice": list(data.slices)}, data.rows.ratings, np.array([-0.5, 0.5])
-    counts = cross_table(_slice(evidence), evidence.given, (len(data.slices), 2), evidence.sizes)
-
-    def lift(items: Evidence, number: int) -> FloatArray:
-        return np.outer(np.asarray(lifts)[items.row, number], sides)
-
-    def by_tag(items: Evidence, number: int) -> list[Entries]:
-        return [Entries.on_every_class(items, _slice(items)[:, None], lift(items, number))]
-
-    def by_use(items: Evidence) -> FloatArray:
-        use = np.log(counts + 1) @ [-1, 1]
-        own = (use - use.mean())[_slice(items), None]
-        return np.where(items.classes == items.given[:, None], own, 0.0)
-
-    def by_label(items: Evidence) -> list[Entries]:
-        # A tag may be spurious nearly wherever it is given, but is seldom missed on most rows.
-        return _on_label(items, _slice(items) * 2 + items.given, 1 + 0.75 * items.given)
-
-    yield Weight("class_conditional", lambda items: np.log(items.informed + 1e-7), (0, 0))
-    yield Weight("tag_share", lambda items: np.log(counts + 1)[_slice(items)], _TAG_SHARE)
-    yield Weight("tag_use", by_use, _TAG_USE)
-    yield Effect("tag_lean", {}, lambda items: [Entries.on_every_class(items, 0, sides)], _TAG_LEAN)
-    yield Effect("tag_label", tags | {"given": list(data.classes)}, by_label, _TAG_LABEL)
-    for number, name in enumerate(() if data.raters is None else data.raters):
-        yield Weight(name, partial(lift, number=number), _LIFTS[number])
-        yield Effect(f"tag_{name}", tags, partial(by_tag, number=number), _TAG_LIFT)
 
 
 def _groups(data: Data, evidence: Evidence) -> Iterator[Term]:
