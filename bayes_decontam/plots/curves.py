@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 from matplotlib.ticker import StrMethodFormatter
 
 from bayes_decontam._base.verdicts import InputError, listing
@@ -14,8 +12,6 @@ from bayes_decontam.plots import style
 from bayes_decontam.sampling.quantities import flat
 from bayes_decontam.truth.aims import SUBJECTS
 from bayes_decontam.truth.audit import AuditPlan
-
-_MOST_PANELS = 12
 
 
 @style.picture
@@ -30,20 +26,10 @@ def clean_distribution(result: xr.DataTree, *, feature: Any = None, classes: Any
         Which feature, if the result holds several.
     classes : sequence, optional
         The classes to show; by default the twelve that differ most from their label.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     style.require_result(result, "histogram", "fit.clean_distribution(values)")
-    clean, given, edges = (
-        result[group].to_dataset()[name]
-        for group, name in [
-            ("posterior", "histogram"),
-            ("observed_data", "histogram"),
-            ("constant_data", "edges"),
-        ]
-    )
+    clean, given = (result[g].to_dataset()["histogram"] for g in ("posterior", "observed_data"))
+    edges = result["constant_data"].to_dataset()["edges"]
     if "feature" in clean.dims:
         features = clean.get_index("feature")
         feature = features[0] if feature is None and len(features) == 1 else feature
@@ -54,26 +40,21 @@ def clean_distribution(result: xr.DataTree, *, feature: Any = None, classes: Any
     draws, naive = flat(clean) / widths, given.to_numpy() / widths
     mean, (lower, upper) = draws.mean(axis=0), np.quantile(draws, style.TAILS, axis=0)
     among = clean.get_index("true")
-    shown = style.choose(classes, among, np.abs(mean - naive) @ widths, _MOST_PANELS)
+    gaps, which = np.abs(mean - naive) @ widths, "that differ most from their label"
+    shown, of_all = style.choose(classes, among, gaps, style.MOST_PANELS, which)
 
     wrap = 3 if len(shown) <= 9 else 4
     figure, axes = style.panels(len(shown), (2.8, 2.4), wrap=wrap, sharex=True)
-    line: dict[str, Any] = {"color": style.BLUE, "linewidth": 1.3}
+    interval = style.interval_name(result.attrs.get("noise"))
     dashed: dict[str, Any] = {"color": style.INK, "linestyle": "--", "linewidth": 1}
     for ax, at in zip(axes, shown, strict=True):
-        ax.stairs(upper[at], edges, baseline=lower[at], fill=True, **style.BAND)
-        ax.stairs(mean[at], edges, baseline=None, **line)
-        ax.stairs(naive[at], edges, baseline=None, **dashed)
+        ax.stairs(upper[at], edges, baseline=lower[at], fill=True, label=interval, **style.BAND)
+        ax.stairs(mean[at], edges, baseline=None, label="true class", color=style.BLUE, lw=1.3)
+        ax.stairs(naive[at], edges, baseline=None, label="rows given that label", **dashed)
         ax.set(title=style.as_labels(among)[at], ylim=(0, None))
     figure.supylabel("density", fontsize="medium")
-    legend = [
-        Patch(label=style.interval_name(result.attrs.get("noise")), **style.BAND),
-        Line2D([], [], label="true class", **line),
-        Line2D([], [], label="rows given that label", **dashed),
-    ]
-    title = f"{'The feature' if feature is None else style.as_label(feature)} within each class"
-    title += style.of_all(shown, among, classes, "that differ most from their label")
-    return style.finish(figure, title, legend)
+    name = "The feature" if feature is None else style.as_label(feature)
+    return style.finish(figure, f"{name} within each class{of_all}")
 
 
 @style.picture
@@ -84,25 +65,19 @@ def audit(plan: AuditPlan) -> Figure:
     ----------
     plan : AuditPlan
         From `Fit.plan_audit`.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     if not isinstance(plan, AuditPlan):
         raise InputError("Pass the result of fit.plan_audit(n).")
     forecast = plan.forecast[plan.forecast["n"] > 0]
     figure, (ax,) = style.panels(1, (6.5, 3.2))
-    legend = [
-        ax.axhline(plan.current_width, color=style.GREY, linestyle="--", label="now"),
-        *ax.plot(forecast["n"], forecast["expected_width"], color=style.BLUE, label="forecast"),
-    ]
+    ax.axhline(plan.current_width, color=style.GREY, linestyle="--", label="now")
+    ax.plot(forecast["n"], forecast["expected_width"], color=style.BLUE, label="forecast")
     if size := len(plan.rows):
         label = f"{size:,} rows: {plan.expected_width:.1%}"
-        legend += ax.plot(size, plan.expected_width, "D", color=style.ORANGE, label=label)
+        ax.plot(size, plan.expected_width, "D", color=style.ORANGE, label=label)
     ax.set(xscale="log", xlabel="more rows verified", ylabel="width of the 90% interval")
     ax.set_ylim(0, 1.08 * plan.current_width or 0.01)
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.yaxis.set_major_formatter(style.percent_ticks())
     ax.grid(color="#E5E5E5")
-    return style.finish(figure, f"What an audit does for {SUBJECTS[plan.target]}", legend)
+    return style.finish(figure, f"What an audit does for {SUBJECTS[plan.target]}")

@@ -43,10 +43,6 @@ def pi(
         For a `Fit` only; by default its own.
     classes : sequence, optional
         The classes to show; by default all, or beyond 200 the 25 noisiest labels.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     require_kind(fit, (Fit, Demixing, PartialFit), "plots.pi")
     if noise is not None:
@@ -64,7 +60,7 @@ def pi(
         source = "sample" if isinstance(fit, Demixing) else "candidate set"
         title = f"Π: the true classes within each {source}"
     among = matrix.get_index("true")
-    shown = style.choose(classes, among, (), len(among))
+    shown = np.arange(len(among)) if classes is None else style.positions(classes, among)
     matrix = matrix.isel(true=shown)
     if "given" in matrix.dims:
         matrix = matrix.isel(given=shown[shown < matrix.sizes["given"]])
@@ -82,7 +78,7 @@ def pi(
 def _rivals(posterior: xr.Dataset, classes: Any, assumed: str) -> Figure:
     """In place of a map with more cells than the picture has dots."""
     labels, wrong = posterior.get_index("given"), flat(posterior["contamination"])
-    shown = style.choose(classes, labels, wrong.mean(axis=0), _MOST_BARS)
+    shown, of_all = style.choose(classes, labels, wrong.mean(axis=0), _MOST_BARS, "noisiest labels")
     wrong, lines = wrong[:, shown], np.arange(len(shown))
     shares = flat(posterior["pi_rival"])[:, shown].mean(axis=0)
     figure, (ax,) = style.panels(1, (8, 0.8 + 0.3 * len(shown)))
@@ -98,9 +94,7 @@ def _rivals(posterior: xr.Dataset, classes: Any, assumed: str) -> Figure:
     ax.set_yticks(lines, style.as_labels(labels[shown]))
     ax.set(xlabel="share of the label's rows", ylabel="given label", ylim=(len(shown), -1))
     ax.xaxis.set_major_formatter(style.percent_ticks())
-    title = f"Π: the other classes within each label{assumed}"
-    title += style.of_all(shown, labels, classes, "noisiest labels")
-    return style.finish(figure, title, legend)
+    return style.finish(figure, f"Π: the other classes within each label{assumed}{of_all}", legend)
 
 
 def _annotated(mean: FloatArray, lower: FloatArray, upper: FloatArray, names: Names) -> Figure:

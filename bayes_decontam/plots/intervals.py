@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
@@ -22,7 +21,6 @@ _MOST_LINES = 25
 _MOST_SUMMARY_LINES = 40
 _INCHES_PER_LINE = 0.36
 _PRIOR_ALONE = ": the prior alone, as the data say nothing"
-_AGAINST_LABELS = "naive: against the given labels"
 # An interval's lower end, its centre and its upper end, as quantiles and as a table's columns.
 _QUANTILES, _COLUMNS = (style.TAILS[0], 0.5, style.TAILS[1]), ["lower", "mean", "upper"]
 
@@ -36,17 +34,13 @@ def summary(result: Result, *, var_names: Sequence[str] | str | None = None) -> 
     result : Fit, CrowdFit, PartialFit, Demixing, Topics or SignalFraction
     var_names : str or sequence of str, optional
         By default the main variables.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     require_kind(result, Result, "plots.summary")
     whole = result.summary(var_names=var_names)
     table = whole.head(_MOST_SUMMARY_LINES)
     figure, (ax,) = style.panels(1, (6.5, 0.6 + _INCHES_PER_LINE * len(table)))
     name = style.interval_name(result.idata.attrs.get("noise"))
-    legend = _intervals(ax, style.as_labels(table.index, 48), table[_COLUMNS].T, name, "mean")
+    _intervals(ax, style.as_labels(table.index, 48), table[_COLUMNS].T, name, "mean")
     if table["lower"].min() < 0 or table["upper"].max() > 1:
         ax.xaxis.set_major_formatter("{x:g}")
     title = result._title + _PRIOR_ALONE * (isinstance(result, Fit) and result.data.prior_only)
@@ -54,7 +48,7 @@ def summary(result: Result, *, var_names: Sequence[str] | str | None = None) -> 
         title += f": {', '.join(table['reading'].unique())}"
     if len(table) < len(whole):
         title += f"\n(the first {len(table)} of {len(whole):,} lines: choose with var_names)"
-    return style.finish(figure, title, legend)
+    return style.finish(figure, title)
 
 
 @style.picture
@@ -69,30 +63,25 @@ def noise(fit: Fit, *, classes: Any = None) -> Figure:
     fit : Fit
     classes : sequence, optional
         The labels to show; by default the 25 noisiest.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     require_kind(fit, Fit, "plots.noise")
     posterior = fit.posterior_under(fit.noise)
     draws = np.column_stack([flat(posterior["noise_rate"]), flat(posterior["contamination"])])
-    shown = style.choose(classes, fit.classes, draws.mean(axis=0)[1:], _MOST_LINES)
+    by_label = draws.mean(axis=0)[1:]
+    shown, of_all = style.choose(classes, fit.classes, by_label, _MOST_LINES, "noisiest labels")
     lines = np.append(0, shown + 1)
     names = style.as_labels(["all labels", *fit.classes[shown]])
 
     figure, (ax,) = style.panels(1, (6.5, 0.6 + _INCHES_PER_LINE * len(lines)))
     ends = np.quantile(draws[:, lines], _QUANTILES, axis=0)
-    legend = _intervals(ax, names, ends, style.interval_name(fit.noise), "median")
+    _intervals(ax, names, ends, style.interval_name(fit.noise), "median")
     if fit.data.scored:
         agreeing, sizes = np.diagonal(fit.data.counts.sum(axis=1)), fit.data.label_counts
         naive = 1 - np.append(agreeing.sum() / sizes.sum(), agreeing / sizes)
-        legend.append(_crosses(ax, naive[lines], "naive: the scores disagree"))
+        _crosses(ax, naive[lines], "naive: the scores disagree")
     ax.get_yticklabels()[0].set_fontweight("bold")
     ax.set(xlabel="share of rows whose label is wrong", xlim=(0, None))
-    title = "Wrong labels" + _PRIOR_ALONE * fit.data.prior_only
-    title += style.of_all(shown, fit.classes, classes, "noisiest labels")
-    return style.finish(figure, title, legend)
+    return style.finish(figure, "Wrong labels" + _PRIOR_ALONE * fit.data.prior_only + of_all)
 
 
 @style.picture
@@ -105,10 +94,6 @@ def risks(evaluation: xr.DataTree, *, classes: Any = None) -> Figure:
         From `Fit.evaluate`. Each classifier gets a panel.
     classes : sequence, optional
         The classes to show; by default the 25 with the highest risk.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     style.require_result(evaluation, "risk", "fit.evaluate(predictions)")
 
@@ -119,7 +104,9 @@ def risks(evaluation: xr.DataTree, *, classes: Any = None) -> Figure:
     draws, naive = risk("posterior"), risk("observed_data")
     among, classifiers = naive.get_index("true"), naive.get_index("classifier")
     worst = draws.mean(("chain", "draw", "classifier"))
-    shown = style.choose(classes, among, worst, _MOST_LINES)
+    shown, of_all = style.choose(
+        classes, among, worst, _MOST_LINES, "classes with the highest risk"
+    )
 
     size = 3.2, 0.8 + _INCHES_PER_LINE * len(shown)
     figure, axes = style.panels(len(classifiers), size, sharex=True, sharey=True)
@@ -127,13 +114,11 @@ def risks(evaluation: xr.DataTree, *, classes: Any = None) -> Figure:
     for number, ax in enumerate(axes):
         at = {"classifier": number, "true": shown}
         ends = np.quantile(flat(draws.isel(at)), _QUANTILES, axis=0)
-        legend = _intervals(ax, names, ends, name, "median")
-        legend.append(_crosses(ax, naive.isel(at), _AGAINST_LABELS))
+        _intervals(ax, names, ends, name, "median")
+        _crosses(ax, naive.isel(at), style.AGAINST_LABELS)
         ax.set(title=style.as_labels(classifiers)[number], xlabel="risk")
     axes[0].set_xlim(left=0)
-    title = "Risk: the share of a true class that is misclassified"
-    title += style.of_all(shown, among, classes, "classes with the highest risk")
-    return style.finish(figure, title, legend)
+    return style.finish(figure, f"Risk: the share of a true class that is misclassified{of_all}")
 
 
 @style.picture
@@ -144,10 +129,6 @@ def comparison(table: pd.DataFrame) -> Figure:
     ----------
     table : pandas.DataFrame
         From `Fit.compare` or `Fit.compare_slices`.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     if not (isinstance(table, pd.DataFrame) and "metric" in table.attrs):
         raise InputError("Pass the result of fit.compare(predictions).")
@@ -155,23 +136,23 @@ def comparison(table: pd.DataFrame) -> Figure:
     figure, (level, paired) = style.panels(2, (4.2, 0.7 + 0.5 * len(table)), sharey=True)
     names, naive = style.as_labels(table.index), table["naive"].to_numpy()
     name = style.interval_name(table.attrs["noise"], table.attrs["ci_prob"])
-    legend = _intervals(level, names, table[_COLUMNS].T, name, "mean")
-    legend.append(_crosses(level, naive, _AGAINST_LABELS))
+    _intervals(level, names, table[_COLUMNS].T, name, "mean")
+    _crosses(level, naive, style.AGAINST_LABELS)
     differences = table[["difference_lower", "difference", "difference_upper"]]
     _intervals(paired, names, differences.T, name, "mean")
-    _crosses(paired, naive - naive[0], _AGAINST_LABELS)
+    _crosses(paired, naive - naive[0], style.AGAINST_LABELS)
     beside = paired.get_yaxis_transform()
     for line, chance in enumerate(table["p_best"]):
         paired.text(1.03, line, f"{chance:.0%}", transform=beside, va="center", fontsize=9)
     paired.text(1.03, 1.02, "P(best)", transform=paired.transAxes, fontsize=9)
     paired.axvline(0, color=style.GREY, linewidth=0.8, zorder=0)
-    level.set_xlabel(style.as_labels([metric], 40)[0])
+    level.set_xlabel(style.as_label(metric, 40))
     paired.set_xlabel(f"paired difference from {style.as_label(table.index[0])}")
     if metric in ("mean grade", "log loss", "brier"):
         for ax in (level, paired):
             ax.xaxis.set_major_formatter("{x:g}")
     kind = "Slices" if table.index.name == "slice" else "Classifiers"
-    return style.finish(figure, f"{kind} by true {style.as_labels([metric], 60)[0]}", legend)
+    return style.finish(figure, f"{kind} by true {style.as_label(metric, 60)}")
 
 
 @style.picture
@@ -181,10 +162,6 @@ def leaderboard(table: Fit | pd.DataFrame) -> Figure:
     Parameters
     ----------
     table : Fit, or pandas.DataFrame from its `compare_slices`
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     whole = table.compare_slices() if isinstance(table, Fit) else table
     if not (isinstance(whole, pd.DataFrame) and "rank_lower" in whole and "metric" in whole.attrs):
@@ -192,9 +169,9 @@ def leaderboard(table: Fit | pd.DataFrame) -> Figure:
     top, metric = whole.head(_MOST_SUMMARY_LINES), whole.attrs["metric"]
     figure, (ax,) = style.panels(1, (7.5, 0.7 + _INCHES_PER_LINE * len(top)))
     name = style.interval_name(whole.attrs["noise"], whole.attrs["ci_prob"])
-    legend = _intervals(ax, style.as_labels(top.index, 32), top[_COLUMNS].T, name, "mean")
+    _intervals(ax, style.as_labels(top.index, 32), top[_COLUMNS].T, name, "mean")
     if top["naive"].notna().any():
-        legend.append(_crosses(ax, top["naive"], "the judge says"))
+        _crosses(ax, top["naive"], "the judge says")
     cells = board.shown(whole, len(top)).filter(["part", "rank", "verified"])
     for at, (heading, column) in enumerate(cells.items()):
         for line, text in enumerate([heading, *column], -1):
@@ -203,32 +180,24 @@ def leaderboard(table: Fit | pd.DataFrame) -> Figure:
             ax.text(*place, look, transform=ax.get_yaxis_transform(), va="center", fontsize=9)
     if metric == "mean grade":
         ax.xaxis.set_major_formatter("{x:g}")
-    ax.set_xlabel(f"true {style.as_labels([metric], 60)[0]}")
+    ax.set_xlabel(f"true {style.as_label(metric, 60)}")
     title = "Leaderboard" + f" (the first {len(top)} of {len(whole):,})" * (len(top) < len(whole))
-    return style.finish(
-        figure, title + ": no row is verified" * (not whole["verified"].any()), legend
-    )
+    return style.finish(figure, title + ": no row is verified" * (not whole["verified"].any()))
 
 
-def _intervals(
-    ax: Axes, names: Sequence[str], ends: ArrayLike, interval: str, centre: str
-) -> list[Artist]:
+def _intervals(ax: Axes, names: Sequence[str], ends: ArrayLike, interval: str, centre: str) -> None:
     """Draw a line for each name, from the top down. `ends` holds lower, centre and upper."""
     (lower, middle, upper), lines = np.asarray(ends), range(len(names))
-    legend: list[Artist] = [
-        ax.hlines(lines, lower, upper, color=style.BLUE, linewidth=2, label=interval),
-        *ax.plot(middle, lines, "o", color=style.BLUE, mfc="white", label=centre),
-    ]
+    ax.hlines(lines, lower, upper, color=style.BLUE, linewidth=2, label=interval)
+    ax.plot(middle, lines, "o", color=style.BLUE, mfc="white", label=centre)
     ax.set_yticks(lines, names)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.xaxis.set_major_formatter(style.percent_ticks())
     ax.locator_params(axis="x", nbins=6)
     for line in lines[::2]:
         ax.axhspan(line - 0.5, line + 0.5, color="#F3F3F3", linewidth=0, zorder=-1)
-    return legend
 
 
-def _crosses(ax: Axes, naive: ArrayLike, label: str) -> Artist:
+def _crosses(ax: Axes, naive: ArrayLike, label: str) -> None:
     """Mark each line's naive value."""
-    lines = range(np.size(naive))
-    return ax.plot(naive, lines, "x", color=style.INK, clip_on=False, label=label)[0]
+    ax.plot(naive, range(np.size(naive)), "x", color=style.INK, clip_on=False, label=label)

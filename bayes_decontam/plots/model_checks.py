@@ -3,10 +3,7 @@
 from typing import Any
 
 import numpy as np
-import xarray as xr
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from bayes_decontam.plots import style
 from bayes_decontam.results.fit import Fit
@@ -14,7 +11,7 @@ from bayes_decontam.results.predictive import counts_and_chances
 from bayes_decontam.results.result import require_kind
 from bayes_decontam.sampling.quantities import as_diagonals, by_agreement, flat
 
-_MOST_PANELS = 12
+_DOTS: dict[str, Any] = {"color": style.INK, "markersize": 4, "clip_on": False, "zorder": 2.1}
 
 
 @style.picture
@@ -30,10 +27,6 @@ def ladders(fit: Fit, *, classes: Any = None) -> Figure:
     fit : Fit
     classes : sequence, optional
         The ladders to show; by default the twelve that fit worst.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     require_kind(fit, Fit, "plots.ladders")
     posterior = fit.posterior_under("class-conditional")
@@ -45,32 +38,26 @@ def ladders(fit: Fit, *, classes: Any = None) -> Figure:
         chance = np.diagonal(chance, axis1=1, axis2=3).transpose(0, 2, 1)
     replicated = np.random.default_rng(fit.sampling.seed).binomial(sizes, chance)
     misfit = ((observed - replicated.mean(axis=0)) ** 2 / (replicated.var(axis=0) + 1)).sum(axis=1)
-    shown = style.choose(classes, fit.classes, misfit, _MOST_PANELS)
+    shown, of_all = style.choose(classes, fit.classes, misfit, style.MOST_PANELS, "that fit worst")
     lower, upper = np.quantile(replicated, style.TAILS, axis=0)
     plateau = np.median(diagonals.agreement, axis=0)
 
     wrap = 3 if len(shown) <= 9 else 4
     figure, axes = style.panels(len(shown), (2.6, 2.4), wrap=wrap, sharex=True, sharey=True)
-    dots: dict[str, Any] = {"color": style.INK, "marker": "o", "markersize": 4, "linestyle": "none"}
-    level: dict[str, Any] = {"color": style.ORANGE, "linestyle": "--"}
     for ax, ladder in zip(axes, shown, strict=True):
         rungs = np.flatnonzero(sizes[ladder])
         at, size = (ladder, rungs), sizes[ladder, rungs]
-        ax.fill_between(rungs + 1, lower[at] / size, upper[at] / size, **style.BAND)
-        ax.axhline(plateau[ladder], **level)
-        ax.plot(rungs + 1, observed[at] / size, clip_on=False, **dots)
+        band = lower[at] / size, upper[at] / size
+        ax.plot(rungs + 1, observed[at] / size, "o", label="observed, by rung", **_DOTS)
+        ax.fill_between(rungs + 1, *band, label="90% predictive band", **style.BAND)
+        ax.axhline(plateau[ladder], color=style.ORANGE, ls="--", label="level for a pure class")
         ax.set(title=style.as_labels(fit.classes)[ladder], ylim=(0, 1))
         ax.set_xticks([1.5, sizes.shape[1] - 0.5], ["unsure", "surest"])
         ax.yaxis.set_major_formatter(style.percent_ticks())
     figure.supylabel("rows given the ladder's label", fontsize="medium")
-    legend = [
-        Line2D([], [], label="observed, by rung", **dots),
-        Patch(label="90% predictive band", **style.BAND),
-        Line2D([], [], label="level for a pure class", **level),
-    ]
-    title = "Ladders: agreement with the label as the scores get surer"
-    title += style.of_all(shown, fit.classes, classes, "that fit worst")
-    return style.finish(figure, title, legend)
+    return style.finish(
+        figure, f"Ladders: agreement with the label as the scores get surer{of_all}"
+    )
 
 
 @style.picture
@@ -85,31 +72,23 @@ def prior_posterior(fit: Fit, *, classes: Any = None) -> Figure:
     fit : Fit
     classes : sequence, optional
         The labels to show after the total; by default the eleven least certain.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     require_kind(fit, Fit, "plots.prior_posterior")
     posterior = fit.posterior_under("class-conditional")
     spread = flat(posterior["contamination"]).std(axis=0)
-    shown = style.choose(classes, fit.classes, spread, _MOST_PANELS - 1)
+    most = style.MOST_PANELS - 1
+    shown, of_all = style.choose(classes, fit.classes, spread, most, "least certain labels")
     names = style.as_labels(["all labels", *fit.classes[shown]])
 
     figure, axes = style.panels(len(names), (2.4, 2.2), wrap=4, sharey=True)
-    looks: dict[str, tuple[xr.Dataset, dict[str, Any]]] = {
-        "prior": (fit._first_stage["prior"], {"color": style.GREY, "linestyle": "--"}),
-        "posterior": (posterior, {"color": style.BLUE}),
-    }
-    for group, look in looks.values():
-        draws = [flat(group["noise_rate"]), *flat(group["contamination"]).T[shown]]
-        for ax, shares in zip(axes, draws, strict=True):
-            ax.ecdf(shares, **look)
-    for ax, name in zip(axes, names, strict=True):
+    prior, drawn = (
+        [flat(group["noise_rate"]), *flat(group["contamination"]).T[shown]]
+        for group in (fit._first_stage["prior"], posterior)
+    )
+    for ax, name, before, after in zip(axes, names, prior, drawn, strict=True):
+        ax.ecdf(before, color=style.GREY, linestyle="--", label="prior")
+        ax.ecdf(after, color=style.BLUE, label="posterior")
         ax.set(title=name, xlim=(0, None), xlabel="wrong labels")
         ax.xaxis.set_major_formatter(style.percent_ticks())
     figure.supylabel("cumulative probability", fontsize="medium")
-    legend = [Line2D([], [], label=name, **look) for name, (_, look) in looks.items()]
-    title = "Prior and posterior under class-conditional noise"
-    title += style.of_all(shown, fit.classes, classes, "least certain labels")
-    return style.finish(figure, title, legend)
+    return style.finish(figure, f"Prior and posterior under class-conditional noise{of_all}")

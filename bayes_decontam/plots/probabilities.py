@@ -6,8 +6,6 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.labels import class_position
@@ -32,18 +30,14 @@ def calibration(evaluation: xr.DataTree, *, true_class: Any = None) -> Figure:
         From `Fit.evaluate` of probabilities. Each classifier gets a panel.
     true_class : name, optional
         Needed beyond two classes. Of two, it is the second.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     parts, name = _by_classifier(evaluation, true_class)
     figure, axes = style.panels(len(parts), (3.4, 3.4), sharex=True, sharey=True)
     for ax, (title, part) in zip(axes, parts.items(), strict=True):
         ax.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.8)
-        _curve(ax, part, "calibration", part["observed_data"]["mean_predicted"].to_numpy())
+        _curve(ax, part, "calibration", "mean_predicted")
         ax.set(title=title, xlabel="predicted probability", ylabel="share that is of the class")
-    return style.finish(figure, f"Calibration for {name}", _legend(evaluation))
+    return style.finish(figure, f"Calibration for {name}")
 
 
 @style.picture
@@ -54,10 +48,6 @@ def thresholds(evaluation: xr.DataTree, *, true_class: Any = None) -> Figure:
     ----------
     evaluation, true_class
         As for `calibration`. Each classifier gets a row of panels.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     parts, name = _by_classifier(evaluation, true_class)
     figure, axes = style.panels(3 * len(parts), (3.0, 2.8), sharex=True, sharey=True)
@@ -65,9 +55,9 @@ def thresholds(evaluation: xr.DataTree, *, true_class: Any = None) -> Figure:
     for title, part in parts.items():
         for variable, measure in _BY_THRESHOLD.items():
             ax = next(panels)
-            _curve(ax, part, variable, part["observed_data"]["threshold"].to_numpy())
+            _curve(ax, part, variable, "threshold")
             ax.set(title=title, xlabel="threshold", ylabel=measure)
-    return style.finish(figure, f"Calling {name} above a threshold", _legend(evaluation))
+    return style.finish(figure, f"Calling {name} above a threshold")
 
 
 def _by_classifier(evaluation: xr.DataTree, true_class: Any) -> tuple[dict[str, Any], str]:
@@ -88,18 +78,13 @@ def _by_classifier(evaluation: xr.DataTree, true_class: Any) -> tuple[dict[str, 
     return {titles[number]: one.isel(classifier=number) for number in gave_them}, name
 
 
-def _curve(ax: Axes, part: Any, variable: str, x: np.ndarray) -> None:
-    naive = part["observed_data"][variable].to_numpy()
+def _curve(ax: Axes, part: Any, variable: str, along: str) -> None:
+    x, naive = (part["observed_data"][name].to_numpy() for name in (along, variable))
     # A bin or a threshold that no row reaches has no value.
     seen = np.isfinite(x + naive)
     ends = np.nanquantile(flat(part["posterior"][variable])[:, seen], style.TAILS, axis=0)
-    ax.fill_between(x[seen], *ends, **style.BAND)
-    ax.plot(x[seen], naive[seen], **_NAIVE)
+    ax.fill_between(x[seen], *ends, label=style.interval_name(part.attrs["noise"]), **style.BAND)
+    ax.plot(x[seen], naive[seen], label=style.AGAINST_LABELS, **_NAIVE)
     ax.set(xlim=(0, 1), ylim=(0, 1))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(style.percent_ticks())
-
-
-def _legend(evaluation: xr.DataTree) -> list[Any]:
-    band = Patch(label=style.interval_name(evaluation.attrs["noise"]), **style.BAND)
-    return [band, Line2D([], [], label="naive: against the given labels", **_NAIVE)]

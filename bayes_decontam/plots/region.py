@@ -40,10 +40,6 @@ def recoverable_region(fit: Fit) -> Figure:
     ----------
     fit : Fit
 
-    Returns
-    -------
-    matplotlib.figure.Figure
-
     Raises
     ------
     InputError

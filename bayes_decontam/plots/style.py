@@ -25,6 +25,8 @@ from bayes_decontam.inputs.labels import class_position
 # From Okabe and Ito's palette.
 BLUE, ORANGE, INK, GREY = "#0072B2", "#E69F00", "#222222", "#777777"
 TAILS = (0.05, 0.95)
+MOST_PANELS = 12
+AGAINST_LABELS = "naive: against the given labels"
 BAND: dict[str, Any] = {"color": BLUE, "alpha": 0.3, "linewidth": 0}
 
 # matplotlib and xarray swap global settings while they work, and swap them back. Two threads
@@ -83,9 +85,9 @@ def as_labels(names: Iterable[Any], longest: int = _LONGEST_NAME) -> list[str]:
     return [label.replace("$", r"\$") for label in numbered]
 
 
-def as_label(name: Any) -> str:
+def as_label(name: Any, longest: int = _LONGEST_NAME) -> str:
     """The same for a name that stands alone."""
-    return as_labels([name])[0]
+    return as_labels([name], longest)[0]
 
 
 def percent_ticks() -> FuncFormatter:
@@ -105,22 +107,27 @@ def interval_name(noise: str | None, ci_prob: float = 0.9) -> str:
     return f"{ci_prob:.0%} interval" + ", if class-conditional" * (noise == "class-conditional")
 
 
-def choose(classes: Any, among: pd.Index, priority: ArrayLike, most: int) -> IntArray:
-    """The positions of the classes asked for; by default all, or the `most` first in priority."""
-    if classes is None:
-        if len(among) <= most:
-            return np.arange(len(among))
-        return np.argsort(-np.asarray(priority), kind="stable")[:most]
+def choose(
+    classes: Any, among: pd.Index, priority: ArrayLike, most: int, which: str
+) -> tuple[IntArray, str]:
+    """The positions of the classes asked for; by default all, or the `most` first in priority.
+
+    If that leaves some out unasked, the text ends a title by saying `which` are shown.
+    """
+    if classes is not None:
+        return positions(classes, among), ""
+    if len(among) <= most:
+        return np.arange(len(among)), ""
+    first = np.argsort(-np.asarray(priority), kind="stable")[:most]
+    return first, f"\n(the {most} {which}, of {len(among)})"
+
+
+def positions(classes: Any, among: pd.Index) -> IntArray:
+    """The positions of the class or classes that the user named."""
     names = list(classes) if pd.api.types.is_list_like(classes) else [classes]
     if not names:
         raise InputError("classes is empty. Name at least one class, or leave it out.")
     return np.array([class_position(name, among, "classes") for name in names])
-
-
-def of_all(shown: IntArray, among: pd.Index, classes: Any, which: str) -> str:
-    """The end of a title that says so if `choose` left classes out unasked."""
-    cut = classes is None and len(shown) < len(among)
-    return f"\n(the {len(shown)} {which}, of {len(among)})" if cut else ""
 
 
 def panels(
@@ -140,10 +147,9 @@ def panels(
     return figure, axes[:count]
 
 
-def finish(figure: Figure, title: str, legend: Iterable[Artist] = ()) -> Figure:
-    """Add the title, and a legend below the panels."""
+def finish(figure: Figure, title: str, legend: Sequence[Artist] = ()) -> Figure:
+    """Add the title, and below the panels a legend: by default, of what the first has labelled."""
     figure.suptitle(title)
-    handles: Sequence[Artist] = list(legend)
-    if handles:
+    if handles := legend or figure.axes[0].get_legend_handles_labels()[0]:
         figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
     return figure

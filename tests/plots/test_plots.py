@@ -158,9 +158,9 @@ def test_a_hundred_classes_keep_their_names_apart():
     assert boxes[0].y0 - boxes[1].y0 > 0.95 * boxes[0].height
 
     among = pd.Index(names)
-    shown = style.choose(None, among, np.arange(100), 12)
+    shown, of_all = style.choose(None, among, np.arange(100), 12, "worst")
     assert shown.tolist() == list(range(99, 87, -1))
-    assert "the 12 worst, of 100" in style.of_all(shown, among, None, "worst")
+    assert "the 12 worst, of 100" in of_all
 
 
 def test_wrong_arguments_are_refused(fit, sim):
