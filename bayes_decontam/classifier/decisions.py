@@ -15,8 +15,8 @@ from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
 from bayes_decontam.sampling.quantities import flat
 
-# Held-out predictions to the posterior of their risks.
-type Evaluate = Callable[[IntArray], xr.DataTree]
+# From a rule's costs to the posterior of its risks on the held-out rows.
+type Evaluate = Callable[[FloatArray], xr.DataTree]
 
 _SWEEPS = 15
 _MINMAX_ROUNDS, _LIMIT_ROUNDS = 3, 8
@@ -93,16 +93,17 @@ def _risk_draws(posterior: xr.DataTree) -> FloatArray:
 
 
 def minmax(held_out: HeldOut, evaluate: Evaluate) -> tuple[FloatArray, xr.DataTree]:
-    """The class weights with the least expected worst risk, and their risks' posterior.
+    """The costs with the least expected worst risk, and their risks' posterior.
 
     The quick estimate is smooth but biased, so the posterior corrects its scale class by class.
     """
     scale, tried = np.ones(held_out.probabilities.shape[1]), []
     for _ in range(_MINMAX_ROUNDS):
         weights = held_out.evened(scale)
-        posterior = evaluate(decide(held_out.probabilities, costs_of(weights)))
+        costs = costs_of(weights)
+        posterior = evaluate(costs)
         risks = _risk_draws(posterior)
-        tried.append((risks.max(axis=1).mean(), weights, posterior))
+        tried.append((risks.max(axis=1).mean(), costs, posterior))
         scale = (held_out.risks(weights) + 0.005) / (risks.mean(axis=0) + 0.005)
     return min(tried, key=lambda entry: entry[0])[1:]
 
@@ -118,7 +119,7 @@ class RiskLimits:
     def meet(
         self, held_out: HeldOut, class_sizes: FloatArray, evaluate: Evaluate
     ) -> tuple[FloatArray, xr.DataTree, Verdict]:
-        """The class weights that use up the limits, their risks' posterior, and the verdict.
+        """The costs that use up the limits, their risks' posterior, and the verdict.
 
         The quick estimate proposes a rule, the posterior says how far it is from the limits, and
         the targets move by that much.
@@ -129,8 +130,8 @@ class RiskLimits:
         targets, tried = 0.7 * (self.limits - 1 / class_sizes), []
         step, last_gap = np.full(len(named), 0.8), np.zeros(len(named))
         for attempt in range(_LIMIT_ROUNDS):
-            weights = held_out.limited(targets)
-            posterior = evaluate(decide(held_out.probabilities, costs_of(weights)))
+            costs = costs_of(held_out.limited(targets))
+            posterior = evaluate(costs)
             risks = _risk_draws(posterior)
             # A threshold is pushed right up to the next row that it would miss, so that row counts.
             # Wrong labels leave fewer effective rows, each of which counts for more.
@@ -138,7 +139,7 @@ class RiskLimits:
             used = (np.quantile(risks, level, axis=0, method="higher") + one_row) / self.limits
             met = used[named].max() <= 1
             merit = used[named].mean() if met else -used[named].max()
-            tried.append((merit, weights, posterior, risks))
+            tried.append((merit, costs, posterior, risks))
             if met and (named.all() or used[named].min() > 1 - _CLOSE_ENOUGH):
                 break
             # Each miss aims lower, so that the search does not hover just above a limit.
@@ -147,8 +148,8 @@ class RiskLimits:
             # Steps grow until they cross a limit, and then close in on it.
             step *= np.where(gap * last_gap < 0, 0.5, np.where(gap * last_gap > 0, 1.5, 1))
             targets, last_gap = np.clip(targets + step * gap * self.limits, targets / 5, 1), gap
-        _, weights, posterior, risks = max(tried, key=lambda entry: entry[0])
-        return weights, posterior, self._verdict(risks, posterior.attrs["noise"])
+        _, costs, posterior, risks = max(tried, key=lambda entry: entry[0])
+        return costs, posterior, self._verdict(risks, posterior.attrs["noise"])
 
     def _refuse_too_few_rows(self, class_sizes: FloatArray) -> None:
         needed = np.maximum(np.log1p(-self.confidence) / np.log1p(-self.limits), 2 / self.limits)

@@ -17,7 +17,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, integer_seed
+from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed
 from bayes_decontam._base.limits import check_matrix
 from bayes_decontam._base.verdicts import (
     InputError,
@@ -28,14 +28,8 @@ from bayes_decontam._base.verdicts import (
 )
 from bayes_decontam.classifier import options
 from bayes_decontam.classifier.checks import classifier_checks
-from bayes_decontam.classifier.decisions import (
-    HeldOut,
-    RiskLimits,
-    costs_of,
-    decide,
-    minmax,
-)
-from bayes_decontam.classifier.features import read_array, readable_features
+from bayes_decontam.classifier.decisions import HeldOut, RiskLimits, costs_of, decide, minmax
+from bayes_decontam.classifier.features import readable_features, validated
 from bayes_decontam.classifier.training import (
     SoftLabels,
     calibrated,
@@ -45,7 +39,6 @@ from bayes_decontam.classifier.training import (
 from bayes_decontam.classifier.verified import read_verified, row_names
 from bayes_decontam.classifier.weighting import require_weights
 from bayes_decontam.data.picking import Picked
-from bayes_decontam.inputs.containers import as_container
 from bayes_decontam.inputs.labels import BLANK
 from bayes_decontam.model.assumptions import Noise
 from bayes_decontam.model.priors import Prior
@@ -204,7 +197,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         require_weights(estimator)
         names = row_names(X, y)
         y = validate_data(self, y=y)
-        X = self._read_features(X, reset=True)
+        X = validated(self, X, reset=True)
         check_consistent_length(X, y)
         check_classification_targets(y)
         self.classes_, given = np.unique(y, return_inverse=True)
@@ -260,7 +253,7 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         if self.estimator is None:
             estimator = tuned_logistic(labels, folds, seed)
         scores = labels.held_out_scores(estimator, folds, rng)
-        self.estimator_ = labels.train(estimator, np.arange(len(y)), rng).model
+        self.estimator_ = labels.train(estimator, labels.counted, rng).model
         if encoder is not None:
             self.estimator_ = make_pipeline(encoder, self.estimator_)
         self._calibration = fit_calibration(scores, membership, mass, rng)
@@ -276,27 +269,24 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
     ) -> list[Verdict]:
         fit = self.decontamination_
 
-        def evaluate(predicted: IntArray) -> xr.DataTree:
-            names = self.classes_[predicted]
+        def evaluate(costs: FloatArray) -> xr.DataTree:
+            names = self.classes_[decide(held_out.probabilities, costs)]
             return fit.evaluate(names, scope="population", progressbar=self.progressbar)
 
-        verdicts = []
         if self.objective == "neyman-pearson":
             rule = RiskLimits(limits, self.confidence, fit.classes)
-            weights, self.risks_, verdict = rule.meet(held_out, class_sizes, evaluate)
-            costs, verdicts = costs_of(weights), [verdict]
-        elif self.objective == "minmax":
-            weights, self.risks_ = minmax(held_out, evaluate)
-            costs = costs_of(weights)
+            self.decision_costs_, self.risks_, verdict = rule.meet(held_out, class_sizes, evaluate)
+            return [verdict]
+        if self.objective == "minmax":
+            self.decision_costs_, self.risks_ = minmax(held_out, evaluate)
         else:
-            self.risks_ = evaluate(decide(held_out.probabilities, costs))
-        self.decision_costs_ = costs
-        return verdicts
+            self.decision_costs_, self.risks_ = costs, evaluate(costs)
+        return []
 
     def predict_proba(self, X: Any) -> FloatArray:
         """The probabilities of the true classes, whatever the objective: (rows, classes)."""
         check_is_fitted(self)
-        X = self._read_features(X, reset=False)
+        X = validated(self, X, reset=False)
         learner = Learner(self.estimator_)
         scores = learner.probabilities(X, np.arange(X.shape[0]), len(self.classes_))
         return calibrated(scores, self._calibration, self._shift)
@@ -308,15 +298,6 @@ class DecontaminatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
 
     def _base_estimator(self) -> Any:
         return LogisticRegression() if self.estimator is None else self.estimator
-
-    def _read_features(self, X: Any, *, reset: bool) -> Any:
-        # Frames and text stay as they are, for an estimator that encodes them itself.
-        is_text = isinstance(X, list | pd.Series | np.ndarray) and isinstance(
-            next(iter(X), None), str
-        )
-        if is_text or hasattr(X, "columns"):
-            return as_container(validate_data(self, X, reset=reset, skip_check_array=True), "rows")
-        return read_array(self, X, reset=reset)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "checks_")

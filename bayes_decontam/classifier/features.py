@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import validate_data
 
 from bayes_decontam._base.arrays import IntArray
 from bayes_decontam._base.verdicts import InputError
-from bayes_decontam.inputs.containers import is_sparse, row_chunks, take_rows
+from bayes_decontam.inputs.containers import as_container, is_sparse, row_chunks, take_rows
 from bayes_decontam.scorer.encoding import Encoder
 
 _TRIAL_ROWS = 500
@@ -17,8 +18,12 @@ _TRIAL_ROWS = 500
 _TEXT, _GAP = ("could not convert string", "arrays of bytes/strings"), "X contains NaN"
 
 
-def read_array(classifier: Any, features: Any, *, reset: bool) -> Any:
-    """Check features that are no frame and no list of texts, as scikit-learn does."""
+def validated(classifier: Any, features: Any, *, reset: bool) -> Any:
+    """Check features as scikit-learn does, but leave frames and text for an encoder to read."""
+    is_column = isinstance(features, list | pd.Series | np.ndarray)
+    if hasattr(features, "columns") or (is_column and isinstance(next(iter(features), None), str)):
+        validate_data(classifier, features, reset=reset, skip_check_array=True)
+        return as_container(features, "rows")
     try:
         # Whether missing values are allowed is for the estimator to say.
         return validate_data(

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
-from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.cells.calibration import Calibration
 from bayes_decontam.classifier.weighting import fit_weighted
-from bayes_decontam.inputs.containers import is_sparse, take_rows
+from bayes_decontam.inputs.containers import take_rows
 from bayes_decontam.inputs.weights import Weights
-from bayes_decontam.scorer.learners import Learner
+from bayes_decontam.scorer.folds import splits
+from bayes_decontam.scorer.learners import Learner, total_variance
 
 # A copy of a row that would weigh less than this is kept at this weight, that much less often.
 # Training then sees a few copies of each row, not one for each class, and no bias.
@@ -32,19 +32,20 @@ class SoftLabels:
     class_weights: FloatArray
     weights: Weights
 
+    @property
+    def counted(self) -> IntArray:
+        """The rows that have any weight."""
+        return np.flatnonzero(self.weights.mass)
+
     def train(self, estimator: Any, rows: IntArray, rng: np.random.Generator) -> Learner:
         """Fit a copy of the estimator to these rows, each repeated under its plausible classes."""
-        mass = self.weights.mass
-        rows = rows[mass[rows] > 0]
-        if not len(rows):
-            raise InputError("Nearly all the weight lies on one row or group. Check the weights.")
         probabilities = self.probabilities[rows]
         kept = _LIGHTEST_COPY * rng.random(probabilities.shape) < probabilities
         # The estimator must know of every class, however rare.
         kept[probabilities.argmax(axis=0), np.arange(kept.shape[1])] = True
         copied, true = np.nonzero(kept)
         weights = np.maximum(probabilities[kept], _LIGHTEST_COPY) * self.class_weights[true]
-        weights *= mass[rows[copied]]
+        weights *= self.weights.mass[rows[copied]]
         # The total weight of plain rows keeps the meaning of the estimator's regularisation.
         weights *= self.weights.frequency[rows].sum() / weights.sum()
         features = take_rows(self.features, rows[copied])
@@ -58,9 +59,8 @@ class SoftLabels:
         Rows of fold -1 are only trained on, and score zero.
         """
         scores = np.zeros(self.probabilities.shape)
-        for fold in np.unique(folds[folds >= 0]):
-            held_out = np.flatnonzero(folds == fold)
-            learner = self.train(estimator, np.flatnonzero(folds != fold), rng)
+        for training, held_out in splits(folds, self.counted):
+            learner = self.train(estimator, training, rng)
             scores[held_out] = learner.probabilities(self.features, held_out, scores.shape[1])
         return scores
 
@@ -70,10 +70,8 @@ def tuned_logistic(labels: SoftLabels, folds: IntArray, seed: int) -> Any:
 
     No fixed penalty suits features of every scale, and noisy labels need more than clean ones.
     """
-    sample: Any = take_rows(labels.features, np.arange(0, len(folds), -(-len(folds) // 2000)))
-    sample = cast(Any, sample.astype(float) if is_sparse(sample) else np.asarray(sample, float))
-    squares = sample.power(2) if is_sparse(sample) else sample**2
-    variance = squares.sum() / sample.shape[0] - np.square(np.asarray(sample.mean(axis=0))).sum()
+    sample = take_rows(labels.features, np.arange(0, len(folds), -(-len(folds) // 2000)))
+    variance = total_variance(sample)
     start = variance / 2 if variance > 1e-12 else 1.0
     judging = folds <= np.searchsorted(np.cumsum(np.bincount(folds)), _JUDGING_ROWS)
     true, mass = labels.probabilities[judging], labels.weights.mass[judging] + 1e-12

@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, own_rng
 from bayes_decontam.inputs.containers import row_chunks
-from bayes_decontam.scorer.leaves import leaves, squared_distances
+from bayes_decontam.scorer.sketches import leaves, squared_distances
 
 _SUREST_SHARE = 1 / 3
 _MOST_ROWS_RANKED = 50_000

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, Seed, integer_seed
+from bayes_decontam._base.arrays import FloatArray, IntArray, Seed, integer_seed
 from bayes_decontam._base.limits import MATRIX_CLASSES, check_scores
 from bayes_decontam._base.progress import progress
-from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.inputs.columns import read_features
 from bayes_decontam.inputs.containers import take_rows
 from bayes_decontam.scorer.fitted import Parts, Scorer, scores_of
-from bayes_decontam.scorer.folds import shuffled_folds
+from bayes_decontam.scorer.folds import shuffled_folds, splits
 from bayes_decontam.scorer.near_copies import Copies, find_copies
 
 if TYPE_CHECKING:
@@ -81,10 +80,8 @@ def cross_fit(
     taught: IntArray | slice = slice(None)
     if training is not None:
         taught = np.random.default_rng(seed).permutation(np.sort(np.argsort(order)[training]))
-    rows = np.arange(len(given))[taught]
-    folds, each = _fit_folds(
-        learners, matrix, given, rows, row_folds[order], n_classes, progressbar
-    )
+    by_fold = splits(row_folds[order], np.arange(len(given))[taught])
+    folds, each = _fit_folds(learners, matrix, given, by_fold, n_classes, progressbar)
     blended = estimator is None and n_classes <= MATRIX_CLASSES
     blend = Blend.fit(each[:, taught], given[taught]) if blended else None
     scores = each[0] if blend is None else blend(each)
@@ -99,27 +96,23 @@ def _fit_folds(
     learners: list[Learner],
     matrix: Any,
     given: IntArray,
-    training: IntArray,
-    row_folds: IntArray,
+    by_fold: list[tuple[IntArray, IntArray]],
     n_classes: int,
     progressbar: bool,
 ) -> tuple[list[list[Learner]], FloatArray]:
     """The fitted learners by fold, and scores of shape (learners, rows, classes)."""
     from joblib import Parallel, delayed
 
-    masks = [row_folds == fold for fold in np.unique(row_folds)]
-    jobs = (
-        delayed(_fit_fold)(learners, matrix, given, training, mask, n_classes) for mask in masks
-    )
+    jobs = (delayed(_fit_fold)(learners, matrix, given, *split, n_classes) for split in by_fold)
     folds = []
     each = np.empty((len(learners), len(given), n_classes))
     # scikit-learn swaps the warning filters, which threads share, and may leave them empty.
-    with warnings.catch_warnings(), progress(len(masks), "Scoring", progressbar) as bar:
+    with warnings.catch_warnings(), progress(len(by_fold), "Scoring", progressbar) as bar:
         # Threads, as processes would need a __main__ guard and a copy of the features each.
         results = Parallel(n_jobs=-1, prefer="threads", return_as="generator")(jobs)
-        for mask, (fitted, scores) in zip(masks, results, strict=True):
+        for (_, held_out), (fitted, scores) in zip(by_fold, results, strict=True):
             folds.append(fitted)
-            each[:, mask] = scores
+            each[:, held_out] = scores
             bar.update()
     return folds, each
 
@@ -129,11 +122,8 @@ def _fit_fold(
     matrix: Any,
     given: IntArray,
     training: IntArray,
-    held_out: BoolArray,
+    held_out: IntArray,
     n_classes: int,
 ) -> tuple[list[Learner], FloatArray]:
-    rows = training[~held_out[training]]
-    if not len(rows):
-        raise InputError("Nearly all the weight lies on one row or group. Check the weights.")
-    fitted = [learner.fitted(matrix, given, rows) for learner in learners]
-    return fitted, scores_of(fitted, matrix, np.flatnonzero(held_out), n_classes)
+    fitted = [learner.fitted(matrix, given, training) for learner in learners]
+    return fitted, scores_of(fitted, matrix, held_out, n_classes)

@@ -42,3 +42,17 @@ def shuffled_folds(
     folds = np.empty(len(keys), dtype=np.intp)
     folds[order] = cluster_folds[clusters]
     return order, folds
+
+
+def splits(folds: IntArray, taught: IntArray) -> list[tuple[IntArray, IntArray]]:
+    """For each fold, the rows among `taught` that lie outside it, and its own rows.
+
+    Rows of fold -1 are never held out.
+    """
+    parts: list[tuple[IntArray, IntArray]] = [
+        (taught[folds[taught] != fold], np.flatnonzero(folds == fold))
+        for fold in np.unique(folds[folds >= 0])
+    ]
+    if not all(len(training) for training, _ in parts):
+        raise InputError("Nearly all the weight lies on one row or group. Check the weights.")
+    return parts

@@ -117,12 +117,18 @@ def _linear(alpha: float) -> Learner:
     return Learner(LogisticRegression(alpha=alpha, max_iter=1000, tol=3e-4))
 
 
+def total_variance(rows: Any) -> float:
+    """The sum of the variances of the columns, whether dense or sparse."""
+    rows = rows.astype(float) if is_sparse(rows) else np.asarray(rows, float)
+    squares = rows.power(2) if is_sparse(rows) else rows**2
+    mean = np.ravel(rows.mean(axis=0))
+    return float(squares.sum() / rows.shape[0] - mean @ mean)
+
+
 def _kernel(sample: Any, seed: int) -> Any:
     n_rows, n_columns = sample.shape
-    mean = np.asarray(sample.mean(axis=0))
-    variance = (sample * sample).sum() / n_rows - mean @ mean
     landmarks = Nystroem(
-        gamma=1 / max(variance, 1e-6),
+        gamma=1 / max(total_variance(sample), 1e-6),
         n_components=max(1, min(600, 60 * n_columns, n_rows // 3)),
         random_state=seed,
     )

@@ -16,8 +16,7 @@ from bayes_decontam._base.arrays import FloatArray, IntArray, own_rng
 from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.inputs.duplicates import copy_numbers, group_numbers, linked_sets, row_keys
 from bayes_decontam.scorer.blurred_copies import merge_blurred
-from bayes_decontam.scorer.leaves import leaves, squared_distances
-from bayes_decontam.scorer.sketches import sketches
+from bayes_decontam.scorer.sketches import leaves, sketches, squared_distances
 
 _LARGEST_SET = 64
 _MOST_TREES = 12

@@ -1,10 +1,14 @@
-"""Rows of any kind as short vectors, such that copies of a row lie close together."""
+"""Rows of any kind as short vectors, such that copies of a row lie close together.
+
+Neighbours among those are sought in the leaves of random trees, by comparing all pairs.
+"""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, own_rng
 from bayes_decontam.inputs.columns import as_numbers, column_roles
@@ -13,6 +17,8 @@ from bayes_decontam.inputs.duplicates import row_keys
 
 _WIDTH = 32
 _HASHED_COLUMNS = 2**16
+_ROWS_PER_LEAF = 512
+_ROUNDING = 1e-12
 
 
 def sketches(features: Any) -> Iterator[FloatArray]:
@@ -99,8 +105,6 @@ def _words(column: pd.Series) -> Any:
 
 
 def _projected(matrix: Any) -> FloatArray:
-    from scipy.sparse import csr_array
-
     values = np.nan_to_num(matrix.data.astype(float), posinf=0, neginf=0).clip(-1e100, 1e100)
     shape = matrix.shape[0], min(matrix.shape[1], _HASHED_COLUMNS)
     folded = csr_array((values, matrix.indices % _HASHED_COLUMNS, matrix.indptr), shape)
@@ -110,3 +114,27 @@ def _projected(matrix: Any) -> FloatArray:
 def _unit_length(points: FloatArray) -> FloatArray:
     lengths = np.linalg.norm(points, axis=1, keepdims=True)
     return np.asarray(points / np.where(lengths > 0, lengths, 1), dtype=np.float32)
+
+
+def leaves(points: FloatArray, rows: IntArray, rng: np.random.Generator) -> Iterator[IntArray]:
+    """Halve the rows along random directions until few enough are left to compare all pairs."""
+    if len(rows) <= _ROWS_PER_LEAF:
+        yield rows
+        return
+    ends = points[rng.choice(rows, (2, 3))].sum(axis=1)
+    # Not always at the median, or trees in one dimension would all part the same rows.
+    middle = int(len(rows) * rng.uniform(0.4, 0.6))
+    ordered = rows[np.argpartition(points[rows] @ (ends[0] - ends[1]), middle)]
+    yield from leaves(points, ordered[:middle], rng)
+    yield from leaves(points, ordered[middle:], rng)
+
+
+def squared_distances(points: FloatArray) -> FloatArray:
+    """Between all pairs: infinite from a row to itself, and never below rounding error."""
+    centred = points - points.mean(axis=0, dtype=float)
+    lengths = np.sum(centred**2, axis=1)
+    distances = centred @ (-2 * centred.T)
+    distances += lengths[:, None]
+    distances += lengths + 1e-9 * lengths.mean() + _ROUNDING
+    np.fill_diagonal(distances, np.inf)
+    return np.asarray(distances, dtype=np.float32)

@@ -18,12 +18,12 @@ from sklearn.utils.validation import has_fit_parameter
 
 from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, normalise, own_rng
 from bayes_decontam._base.progress import progress
-from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.cells.weak import SCORE_FLOOR
 from bayes_decontam.inputs.containers import is_sparse, take_rows
 from bayes_decontam.problems.weak.labels import WeakLabels, resolve
 from bayes_decontam.scorer import fold_numbers
 from bayes_decontam.scorer.encoding import Encoder
+from bayes_decontam.scorer.folds import splits
 from bayes_decontam.scorer.learners import Learner, users_learner
 
 # Leaving out a row's unlikely classes saves time, but sharpens its targets again in every round.
@@ -57,27 +57,20 @@ def self_trained_scores(
     else:
         estimator = users_learner(estimator, integer_seed(rng)).model
 
-    parts, taught = [], labels.weights.sample()
-    n_folds = int(folds.max()) + 1
-    with progress(n_folds, "Scoring", progressbar) as bar:
-        for fold, fold_rng in enumerate(rng.spawn(n_folds)):
-            rows = taught[folds[taught] != fold]
-            if not len(rows):
-                raise InputError(
-                    "Nearly all the weight lies on one row or group. Check the weights."
-                )
-            train = take_rows(features, rows)
-            held_out = take_rows(features, np.flatnonzero(folds == fold))
+    by_fold = splits(folds, labels.weights.sample())
+    scores = np.empty((n_rows, len(labels.classes)))
+    with progress(len(by_fold), "Scoring", progressbar) as bar:
+        for (rows, own), fold_rng in zip(by_fold, rng.spawn(len(by_fold)), strict=True):
+            train, held_out = take_rows(features, rows), take_rows(features, own)
             resolved = partial(resolve, labels, rows)
             predict, targets = _self_train(estimator, train, resolved, rounds, fold_rng)
-            scores = predict(held_out)
+            scores[own] = predict(held_out)
             if forest is not None:
                 # Shrinking the votes keeps a class that no tree chose from being vetoed.
                 votes = _fit(forest, train, targets, _CUT / rounds, fold_rng)(held_out)
-                scores = normalise(scores * (votes + 0.1 / votes.shape[1]))
-            parts.append(scores)
+                scores[own] = normalise(scores[own] * (votes + 0.1 / votes.shape[1]))
             bar.update()
-    return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
+    return scores
 
 
 def _self_train(
