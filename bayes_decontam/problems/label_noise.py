@@ -1,7 +1,5 @@
 """The main job: from labels to a `Fit`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from bayes_decontam._base.arrays import Seed, integer_seed

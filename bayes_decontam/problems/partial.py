@@ -1,20 +1,24 @@
 """The entry point for partial labels."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, normalise, softmax
+from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, normalise, own_rng, softmax
 from bayes_decontam._base.verdicts import InputError, Verdict, listing, require_one_of
 from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.candidates import RARE_SETS, Candidates, read_candidates
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Noise
-from bayes_decontam.problems.weak.fitting import check_storage, sample_first_stage
-from bayes_decontam.problems.weak.posterior import class_probabilities, draw_prevalence
-from bayes_decontam.problems.weak.scoring import Scoring
+from bayes_decontam.problems.weak.first_stage import (
+    check_storage,
+    class_probabilities,
+    draw_prevalence,
+    for_truth_model,
+    thin,
+)
+from bayes_decontam.problems.weak.scoring import Scoring, score_rows
 from bayes_decontam.results.partial import PartialFit as PartialFit
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.inference import Sampling
@@ -65,12 +69,8 @@ def decontaminate_partial(
     estimator : scikit-learn classifier, optional
         The learner to fit to the features. It does best if it takes
         ``sample_weight`` and is too smooth to learn its training rows by heart.
-    groups : array of shape (rows,), optional
-        Rows of one group, such as a subject, share a fold and count as dependent.
-    sample_weight : array of shape (rows,), optional
-        Event weights, one for each row. Their scale does not matter.
-    frequencies : array of shape (rows,), optional
-        How many independent rows each one stands for, as in a histogram.
+    groups, sample_weight, frequencies
+        As for `decontaminate`.
     classes : sequence, optional
         The class names, in the order of the columns of any array. Sorted by default.
     verified : mapping or Series of row to true class, optional
@@ -78,10 +78,8 @@ def decontaminate_partial(
     noise : {"auto", "class-conditional", "hard-cases"}, default "auto"
         "class-conditional" makes the model of mixtures the whole answer, which is
         sharp, and holds only if its assumptions do. The others give the truth model's.
-    draws, chains : int
-        The draws in each chain, and the number of chains.
-    random_seed : int, Generator or RandomState, optional
-    progressbar : bool
+    draws, chains, random_seed, progressbar
+        As for `decontaminate`, but `draws` is 500 by default.
 
     Returns
     -------
@@ -106,37 +104,37 @@ def decontaminate_partial(
         frequencies=frequencies,
     )
     check_storage(sets.group_members.size, draws, chains, "The mixtures", "merge rare classes")
-    sampling = Sampling(draws, chains, integer_seed(random_seed))
-    idata, verdicts, data = sample_first_stage(
+    sampling, rng = Sampling(draws, chains, integer_seed(random_seed)), own_rng(random_seed)
+    scoring = score_rows(
         sets,
-        partial(_build, self_trained=features is not None),
-        _complete,
-        _weigh,
         features=features,
         scores=scores,
         estimator=estimator,
         groups=groups,
         classes=classes,
-        verified=verified,
         rounds=_ROUNDS,
-        draws=draws,
-        chains=chains,
-        random_seed=random_seed,
+        random_seed=rng,
         progressbar=progressbar,
     )
-    return PartialFit.from_sampled(idata, verdicts, data, sampling, progressbar, noise)
 
-
-def _build(sets: Candidates, scoring: Scoring, *, self_trained: bool) -> Any:
     from bayes_decontam.model.partial import build_partial_model
+    from bayes_decontam.sampling.nuts import sample_model
 
-    effect = scoring.design_effect * (_SELF_TRAINING_EFFECT if self_trained else 1)
-    return build_partial_model(sets, scoring.ladders, design_effect=effect)
+    effect = scoring.design_effect * (1 if features is None else _SELF_TRAINING_EFFECT)
+    model = build_partial_model(sets, scoring.ladders, design_effect=effect)
+    idata = sample_model(
+        model, draws=draws, chains=chains, random_seed=rng, progressbar=progressbar
+    )
+    verdicts = (*_complete(idata, sets, scoring, rng), *scoring.findings, *sets.findings)
+    probabilities = _row_probabilities(thin(idata["posterior"].to_dataset()), sets, scoring)
+    data = for_truth_model(sets, scoring, probabilities, groups, verified)
+    return PartialFit.from_sampled(idata, verdicts, data, sampling, progressbar, noise)
 
 
 def _complete(
     idata: xr.DataTree, sets: Candidates, scoring: Scoring, rng: np.random.Generator
 ) -> list[Verdict]:
+    """Add the class shares and the sets to the sampled groups, and check them."""
     posterior, counts = idata["posterior"].to_dataset(), sets.set_counts / scoring.design_effect
     prevalence = draw_prevalence(posterior, counts, _mixtures(posterior, sets), rng)
     idata["posterior"] = posterior.assign(prevalence=prevalence)
@@ -154,7 +152,7 @@ def _complete(
     ]
 
 
-def _weigh(posterior: xr.Dataset, sets: Candidates, scoring: Scoring) -> FloatArray:
+def _row_probabilities(posterior: xr.Dataset, sets: Candidates, scoring: Scoring) -> FloatArray:
     """P(true | set, scores) is in proportion to pi times P(scores | true)."""
     total = np.zeros((len(sets.row_set), len(sets.classes)))
     by_scores = class_probabilities(posterior, scoring.ladders, by_row=True)

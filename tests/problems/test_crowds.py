@@ -16,8 +16,8 @@ from bayes_decontam.problems.crowds.checks import (
     independence_verdict,
     people_misfit,
 )
+from bayes_decontam.problems.weak.first_stage import thin
 from bayes_decontam.problems.weak.labels import resolve
-from bayes_decontam.problems.weak.posterior import thin
 from bayes_decontam.report import write_report
 from bayes_decontam.results.crowd import CrowdFit
 from bayes_decontam.simulation import plant_flips, simulate

@@ -10,7 +10,7 @@ from bayes_decontam.blocks.weak import class_given_cell
 from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.answers import read_answers
 from bayes_decontam.inputs.candidates import read_candidates
-from bayes_decontam.problems.weak.posterior import class_probabilities
+from bayes_decontam.problems.weak.first_stage import class_probabilities
 from bayes_decontam.problems.weak.scoring import score_rows
 from bayes_decontam.problems.weak.self_training import self_trained_scores
 from bayes_decontam.simulation import plant_flips, simulate

@@ -11,7 +11,7 @@ from bayes_decontam._base.verdicts import Verdict, listing
 from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.answers import Crowd
 from bayes_decontam.problems.crowds.rules import fired_together
-from bayes_decontam.problems.weak.posterior import class_probabilities
+from bayes_decontam.problems.weak.first_stage import class_probabilities
 from bayes_decontam.sampling.quantities import flat
 
 _LEAST_OVERLAPPING_ROWS = 30

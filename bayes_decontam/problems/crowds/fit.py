@@ -7,10 +7,10 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, normalise, softmax
+from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, normalise, own_rng, softmax
 from bayes_decontam._base.verdicts import Verdict, require_one_of
 from bayes_decontam.data.additions import pairing_findings
-from bayes_decontam.data.picking import Picked
+from bayes_decontam.data.picking import Picked, check_picked
 from bayes_decontam.inputs.answers import Crowd, read_answers
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Noise
 from bayes_decontam.problems.crowds.checks import (
@@ -20,9 +20,14 @@ from bayes_decontam.problems.crowds.checks import (
     rules_misfit,
 )
 from bayes_decontam.problems.crowds.rules import vote_of_rules
-from bayes_decontam.problems.weak.fitting import check_storage, sample_first_stage
-from bayes_decontam.problems.weak.posterior import class_probabilities, draw_prevalence, thin
-from bayes_decontam.problems.weak.scoring import Scoring
+from bayes_decontam.problems.weak.first_stage import (
+    check_storage,
+    class_probabilities,
+    draw_prevalence,
+    for_truth_model,
+    thin,
+)
+from bayes_decontam.problems.weak.scoring import Scoring, score_rows
 from bayes_decontam.results.crowd import CrowdFit as CrowdFit
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.inference import Sampling
@@ -77,12 +82,8 @@ def decontaminate_crowd(
         ``answer``, or ``task``, ``worker`` and ``label``.
     estimator : scikit-learn classifier, optional
         The learner to fit to the features. It does best if it takes ``sample_weight``.
-    groups : array of shape (rows,), optional
-        Rows of one group, such as a subject, share a fold and count as dependent.
-    sample_weight : array of shape (rows,), optional
-        Event weights, one for each row. Their scale does not matter.
-    frequencies : array of shape (rows,), optional
-        How many independent rows each one stands for, as in a histogram.
+    groups, sample_weight, frequencies
+        As for `decontaminate`.
     classes : sequence, optional
         The class names, in the order of the columns of array scores. Sorted by default.
     verified : mapping or Series of row to true class, optional
@@ -92,10 +93,8 @@ def decontaminate_crowd(
     noise : {"auto", "class-conditional", "hard-cases"}, default "auto"
         "class-conditional" makes the crowd model the whole answer, which is
         sharp, and holds only if its assumptions do. The others give the truth model's.
-    draws, chains : int, default 500 and 2
-        The draws in each chain, and the number of chains.
-    random_seed : int, Generator or RandomState, optional
-    progressbar : bool, default True
+    draws, chains, random_seed, progressbar
+        As for `decontaminate`, but `draws` is 500 by default.
 
     Returns
     -------
@@ -107,6 +106,7 @@ def decontaminate_crowd(
     >>> fit.idata["posterior"]["theta"].sel(annotator="ann")  # doctest: +SKIP
     """
     require_one_of("noise", noise, ("auto", *ASSUMPTIONS))
+    check_picked(picked)
     crowd = read_answers(
         answers,
         columns=columns,
@@ -123,37 +123,34 @@ def decontaminate_crowd(
         f"The noise matrices of {n_annotators:,} annotators and {n_classes} classes",
         "merge rare classes, or give the annotators with the fewest answers one name",
     )
-    sampling = Sampling(draws, chains, integer_seed(random_seed))
-
-    idata, verdicts, data = sample_first_stage(
+    sampling, rng = Sampling(draws, chains, integer_seed(random_seed)), own_rng(random_seed)
+    scoring = score_rows(
         crowd,
-        _build,
-        _complete,
-        _weigh,
         features=features,
         scores=scores,
         estimator=estimator,
         groups=groups,
         classes=classes,
-        verified=verified,
-        picked=picked,
         rounds=_ROUNDS,
-        draws=draws,
-        chains=chains,
-        random_seed=random_seed,
+        random_seed=rng,
         progressbar=progressbar,
     )
+
+    from bayes_decontam.model.crowds import build_crowd_model
+    from bayes_decontam.sampling.nuts import sample_model
+
+    model = build_crowd_model(crowd, scoring.ladders, design_effect=scoring.design_effect)
+    idata = sample_model(
+        model, draws=draws, chains=chains, random_seed=rng, progressbar=progressbar
+    )
+    verdicts = (*_complete(idata, crowd, scoring, rng), *scoring.findings, *crowd.findings)
+    probabilities = _row_probabilities(thin(idata["posterior"].to_dataset()), crowd, scoring)
+    data = for_truth_model(crowd, scoring, probabilities, groups, verified, picked)
     paired = {"groups": groups, "sample_weight": sample_weight, "frequencies": frequencies}
     verdicts += (
         *pairing_findings(data, answers, scores if features is None else features, paired),
     )
     return CrowdFit.from_sampled(idata, verdicts, data, sampling, progressbar, noise)
-
-
-def _build(crowd: Crowd, scoring: Scoring) -> Any:
-    from bayes_decontam.model.crowds import build_crowd_model
-
-    return build_crowd_model(crowd, scoring.ladders, design_effect=scoring.design_effect)
 
 
 def _complete(
@@ -212,7 +209,8 @@ def _with_rules(
     return posterior, (fired * own).sum(axis=3) / fired.sum(axis=3)
 
 
-def _weigh(posterior: xr.Dataset, crowd: Crowd, scoring: Scoring) -> FloatArray:
+def _row_probabilities(posterior: xr.Dataset, crowd: Crowd, scoring: Scoring) -> FloatArray:
+    """P(true | answers, scores), as a mean over the draws."""
     misfit = rules_misfit(posterior, crowd, scoring.design_effect)
     if misfit and misfit.size > 1:
         return vote_of_rules(crowd, scoring.ladders)
