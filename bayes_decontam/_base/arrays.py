@@ -32,6 +32,6 @@ def softmax(logits: FloatArray, axis: int = -1) -> FloatArray:
     return np.asarray(weights)
 
 
-def normalise(weights: FloatArray) -> FloatArray:
-    """Scale the last axis to sum to 1."""
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+def normalise(weights: FloatArray, axis: int = -1) -> FloatArray:
+    """Scale an axis to sum to 1."""
+    return np.asarray(weights / weights.sum(axis=axis, keepdims=True))

@@ -7,12 +7,13 @@ added to the draws, around their mean: a tempered likelihood would hand the mean
 
 import numpy as np
 import xarray as xr
+from scipy.stats import wishart
 
-from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import FloatArray, IntArray, normalise
 from bayes_decontam._base.verdicts import Verdict
 from bayes_decontam.demixing.checks import inertias
-from bayes_decontam.demixing.demixed import composition
 from bayes_decontam.demixing.pooling import Pools
+from bayes_decontam.demixing.posterior import composition
 from bayes_decontam.sampling.quantities import flat
 
 # Only documents beyond the number of topics can measure co-occurrence. This guess stands in for
@@ -31,8 +32,6 @@ def share_dispersion(pools: Pools, rng: np.random.Generator) -> float:
     Noise along those axes looks like a change of shares, so it cannot be seen. It is taken to be
     as large as along the next strongest axes, as many again, which hold the finer topics.
     """
-    from scipy.stats import wishart
-
     n_topics, table = len(pools.counts), pools.by_document
     spare, spare_cells = (int(table.any(axis=axis).sum()) - n_topics for axis in (1, 0))
     smaller, larger = sorted((spare, spare_cells))
@@ -80,8 +79,7 @@ def cells_by_topic(
         np.abs(doubt).max(axis=(1, 2)), np.abs(sizes @ doubt / (sizes @ mixes)).max(axis=1)
     )
     mixes = mixes + doubt / np.maximum(move / _LARGEST_MOVE, 1)[:, None, None]
-    joint = mixes.swapaxes(1, 2) * sizes
-    profiles = joint / joint.sum(axis=-1, keepdims=True)
+    profiles = normalise(mixes.swapaxes(1, 2) * sizes)
     return np.asarray(profiles.reshape(ladders.sizes["chain"], -1, *profiles.shape[1:]))
 
 

@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import orthogonal_procrustes
+from scipy.sparse import coo_array
+from scipy.sparse.linalg import aslinearoperator, svds
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam.cells.ladders import rung_edges
@@ -49,8 +52,6 @@ class Pools:
 
 def pool(counts: Any, n_topics: int, rng: np.random.Generator) -> Pools:
     """Pool a sparse table of counts by (document, word)."""
-    from scipy.sparse import coo_array
-
     n_documents, n_words = counts.shape
     frequency, entries = counts.sum(axis=0), counts.tocoo()
     dispersion = _dispersion(counts, n_topics, rng)
@@ -96,8 +97,6 @@ class _Correspondence:
     """
 
     def __init__(self, table: Any, n_axes: int, rng: np.random.Generator) -> None:
-        from scipy.sparse.linalg import aslinearoperator, svds
-
         total, lengths, frequency = max(table.sum(), 1), table.sum(axis=1), table.sum(axis=0)
         row_scale, column_scale = np.sqrt(lengths + _PSEUDOCOUNT), np.sqrt(frequency + _PSEUDOCOUNT)
         scaled = (table / row_scale[:, None] / column_scale).tocsr()
@@ -147,7 +146,5 @@ def _split(entries: Any, dispersion: float, rng: np.random.Generator) -> list[In
 
 def _aligned(maps: list[FloatArray], weights: FloatArray) -> FloatArray:
     """Rotate each fold's positions on to the first fold's, since axes have no sign or order."""
-    from scipy.linalg import orthogonal_procrustes
-
     root = np.sqrt(weights)[:, None]
     return np.stack([each @ orthogonal_procrustes(root * each, root * maps[0])[0] for each in maps])

@@ -13,7 +13,7 @@ from pandas.api.types import is_list_like
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, normalise
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
-from bayes_decontam.demixing.demixed import composition
+from bayes_decontam.demixing.posterior import composition
 from bayes_decontam.inputs.labels import match_classes
 
 # A share must surely be further than this from a possible one to contradict `pure`.

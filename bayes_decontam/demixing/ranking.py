@@ -6,6 +6,7 @@ ladder levels off while it is still mixed. On such a sheet the log scores are wh
 """
 
 import numpy as np
+from scipy.optimize import minimize
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
 from bayes_decontam._base.blas import one_blas_thread
@@ -81,8 +82,6 @@ def _refit(inputs: FloatArray, sample: IntArray, worth: FloatArray, ladder: IntA
 
     The classes are ordered by the sample where each stands out most.
     """
-    from scipy.optimize import minimize
-
     n_classes, total = len(inputs), worth.sum()
     by_sample = summing(sample, int(sample.max()) + 1, worth)
     start = np.eye(n_classes)[ladder]

@@ -1,6 +1,7 @@
 """The results of demixing samples and documents."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,14 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bayes_decontam._base.arrays import Seed, own_rng
-from bayes_decontam._base.verdicts import InputError, Verdict
-from bayes_decontam.demixing import demixed
+from bayes_decontam._base.verdicts import InputError, Verdict, warn_of_failures
+from bayes_decontam.demixing.posterior import describe_classes
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.results.result import Result, RowClasses
 from bayes_decontam.results.summary import interval
 from bayes_decontam.results.wording import share_in_words
 from bayes_decontam.truth.clean import QUANTILES
-from bayes_decontam.truth.description import DEFAULT_BINS
+from bayes_decontam.truth.description import DEFAULT_BINS, Description
 
 _SAMPLES_PRINTED = 20
 _CLASSES_PRINTED = 6
@@ -72,17 +73,17 @@ class Demixing(RowClasses):
         """
         if self._index is None or self._lines is None:
             raise InputError("This result was saved without its rows' cells. Run demix again.")
-        return demixed.clean_distribution(
-            self._posterior,
-            self._index,
-            self._lines.assign(likeliest=self._probabilities.to_numpy().argmax(axis=1)),
-            values,
-            verdicts=self.verdicts,
-            quantiles=quantiles,
-            bins=bins,
-            rng=own_rng(random_seed),
-            progressbar=progressbar,
-        )
+        posterior, lines = self._posterior, self._lines
+        classes, worth = posterior.get_index("true"), lines["worth"].to_numpy()
+        likeliest = self._probabilities.to_numpy().argmax(axis=1)
+        feature = Description(values, self._index, likeliest, worth, len(classes), quantiles, bins)
+        draws = describe_classes(feature, posterior, lines, own_rng(random_seed), progressbar)
+        tree = xr.DataTree.from_dict(feature.completed({"posterior": draws}, classes))
+        failed = [verdict for verdict in self.verdicts if not verdict.ok]
+        warn_of_failures(failed)
+        tree.attrs["assumption"] = "a class is the same in every sample"
+        tree.attrs["verdicts"] = json.dumps([asdict(verdict) for verdict in failed])
+        return tree
 
     @property
     def _main_variables(self) -> list[str]:

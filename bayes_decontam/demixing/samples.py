@@ -12,8 +12,7 @@ from bayes_decontam._base.verdicts import warn_of_failures
 from bayes_decontam.cells.ladders import rung_edges
 from bayes_decontam.data.sample import require_every_row
 from bayes_decontam.demixing import checks, purity, simplex
-from bayes_decontam.demixing.demixed import class_probabilities
-from bayes_decontam.demixing.posterior import sample_ladders
+from bayes_decontam.demixing.posterior import class_probabilities, sample_ladders
 from bayes_decontam.demixing.ranking import place_rows
 from bayes_decontam.demixing.results import Demixing
 from bayes_decontam.demixing.scoring import score_samples
@@ -59,8 +58,6 @@ def demix(
         in the sorted order of the samples' names; a DataFrame's match by name.
     estimator : scikit-learn classifier, optional
         Is cross-fitted to predict the sample from the features.
-    groups : array of shape (rows,), optional
-        Rows of one group, such as a subject, share a fold and count as dependent.
     pure : name or sequence of names, optional
         Samples that are known to hold a single class each, such as a background run.
     by : array of shape (rows,), mapping or str, optional
@@ -73,9 +70,8 @@ def demix(
 
         For each of these three, a mapping goes from a sample's name to its values, and a str
         names a column of the features, which is then no feature.
-    draws, chains : int
-    random_seed : int, Generator or RandomState, optional
-    progressbar : bool
+    groups, draws, chains, random_seed, progressbar
+        As for `decontaminate`, but `draws` is 1,000 by default.
 
     Returns
     -------

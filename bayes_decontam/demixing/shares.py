@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import gammaln, log_ndtr, ndtri_exp
 
-from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import FloatArray, IntArray, normalise
 from bayes_decontam._base.grouping import cross_table
 
 _PILOT_STEPS = 50
@@ -64,8 +64,8 @@ def _pilot_shares(counts: IntArray, components: FloatArray) -> FloatArray:
     """Smoothed shares by EM, with shape (component, row)."""
     shares = np.full((len(counts), len(components)), 1 / len(components))
     for _ in range(_PILOT_STEPS):
-        shares = shares * ((counts / (shares @ components + 1e-12)) @ components.T) + 0.25
-        shares /= shares.sum(axis=1, keepdims=True)
+        expected = shares * ((counts / (shares @ components + 1e-12)) @ components.T)
+        shares = normalise(expected + 0.25)
     return np.ascontiguousarray(shares.T)
 
 

@@ -6,6 +6,8 @@ they really are is left to the model.
 """
 
 import numpy as np
+from scipy.linalg import qr
+from sklearn.cluster import KMeans
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, integer_seed
 from bayes_decontam.cells.ladders import cut_ladders
@@ -61,8 +63,6 @@ def cluster_centres(
     points: FloatArray, n_clusters: int, rng: np.random.Generator, weights: FloatArray | None = None
 ) -> FloatArray:
     """Sketch a noisy cloud by the centres of at most `n_clusters` clusters."""
-    from sklearn.cluster import KMeans
-
     kept = rng.permutation(len(points) if weights is None else np.flatnonzero(weights))
     kept = kept[:_MOST_CLUSTERED_POINTS]
     n_distinct = len(np.unique(points[kept].round(5), axis=0))
@@ -78,8 +78,6 @@ def nearest(points: FloatArray, centres: FloatArray) -> IntArray:
 
 def _widest_corners(centres: FloatArray) -> FloatArray:
     """Choose the d + 1 points in d dimensions that span the largest simplex."""
-    from scipy.linalg import qr
-
     n_corners = centres.shape[1] + 1
     lifted = np.column_stack([centres, np.full(len(centres), centres.std() + 1e-12)])
     # Pivoting picks the point farthest from the span of those before it.

@@ -1,13 +1,12 @@
 """Topic modelling, as the demixing of documents."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_decontam._base.arrays import FloatArray, Seed, own_rng
+from bayes_decontam._base.arrays import Seed, normalise, own_rng
 from bayes_decontam._base.progress import progress
 from bayes_decontam._base.verdicts import InputError, Verdict, listing, warn_of_failures
 from bayes_decontam.demixing import checks, corners
@@ -17,9 +16,8 @@ from bayes_decontam.demixing.results import Topics
 from bayes_decontam.demixing.shares import draw_shares
 from bayes_decontam.demixing.word_counts import WordCounts, read_word_counts
 from bayes_decontam.demixing.words import draw_topics
-from bayes_decontam.inputs.index import RowIndex
-from bayes_decontam.inputs.weights import read_weights
 from bayes_decontam.sampling.diagnostics import convergence_verdict
+from bayes_decontam.sampling.quantities import by_chain
 from bayes_decontam.sampling.settings import check_sizes
 
 MAX_TOPICS = 30
@@ -56,9 +54,8 @@ def topics(
     sample_weight, frequencies : arrays of shape (documents,), optional
         How much each document counts in ``prevalence``, and how many copies of it there are. A
         copy says nothing new about the topics. A document with a 0 is treated as empty.
-    draws, chains : int
-    random_seed : int, Generator or RandomState, optional
-    progressbar : bool
+    draws, chains, random_seed, progressbar
+        As for `decontaminate`, but `draws` is 500 by default.
 
     Returns
     -------
@@ -69,9 +66,8 @@ def topics(
     InputError
         If there are more topics than documents, or the documents cannot be told apart.
     """
-    corpus = read_word_counts(counts, vocabulary)
-    corpus, weight = _weigh_documents(counts, corpus, sample_weight, frequencies)
-    lengths, frequency = corpus.table.sum(axis=1), corpus.table.sum(axis=0)
+    corpus = read_word_counts(counts, vocabulary, sample_weight, frequencies)
+    lengths, frequency = corpus.lengths, corpus.frequency
     for totals, what in ((lengths, "documents with words"), (frequency, "words in use")):
         n_topics = checks.read_class_count(n_topics, "n_topics", int(np.sum(totals > 0)), what)
     check_sizes(draws, chains)
@@ -89,11 +85,11 @@ def topics(
     ladders = sampled["posterior"].to_dataset()
     idata = xr.DataTree.from_dict(
         {
-            "posterior": _posterior(corpus, weight, pools, ladders, rng, progressbar),
+            "posterior": _posterior(corpus, pools, ladders, rng, progressbar),
             "sample_stats": sampled["sample_stats"].to_dataset(),
             "observed_data": xr.Dataset(
                 {"word_count": ("word", frequency), "length": ("document", lengths)},
-                coords={"word": corpus.words.to_numpy(), "document": corpus.documents.to_numpy()},
+                coords=corpus.coords,
             ),
         }
     )
@@ -114,7 +110,6 @@ def topics(
 
 def _posterior(
     corpus: WordCounts,
-    weight: FloatArray,
     pools: Pools,
     ladders: xr.Dataset,
     rng: np.random.Generator,
@@ -124,48 +119,28 @@ def _posterior(
     dispersion = corners.share_dispersion(pools, rng)
     profiles = corners.cells_by_topic(pools, ladders, dispersion, rng)
     chains, draws, n_topics, _ = profiles.shape
-    lengths, frequency = corpus.table.sum(axis=1), corpus.table.sum(axis=0)
-    used = frequency > 0
+    lengths, used = corpus.lengths, corpus.frequency > 0
     shares = np.empty((chains, draws, len(lengths), n_topics), dtype=np.float32)
-    words = np.zeros((chains, draws, n_topics, len(used)), dtype=np.float32)
+    words = np.zeros((chains * draws, n_topics, len(used)), dtype=np.float32)
     with progress(2 * chains * draws, "Topics", progressbar) as bar:
         for chain in range(chains):
             mixes = draw_shares(pools.by_document, profiles[chain], dispersion, rng)
             for draw, mix in enumerate(mixes):
                 shares[chain, draw] = mix.T
                 bar.update()
-        drawn = draw_topics(corpus.table[:, used], shares, pools.dispersion, rng)
-        for at, each in zip(np.ndindex(chains, draws), drawn, strict=True):
+        for at, each in enumerate(
+            draw_topics(corpus.table[:, used], shares, pools.dispersion, rng)
+        ):
             words[at][:, used] = each
             bar.update()
-    prevalence = (weight * lengths / (weight @ lengths)).astype(np.float32) @ shares
-    return xr.Dataset(
-        {
-            "topics": (("chain", "draw", "topic", "word"), words),
-            "shares": (("chain", "draw", "document", "topic"), shares),
-            "prevalence": (("chain", "draw", "topic"), prevalence.astype(float)),
-        },
-        coords={
-            "chain": np.arange(chains),
-            "draw": np.arange(draws),
-            "topic": np.arange(n_topics),
-            "word": corpus.words.to_numpy(),
-            "document": corpus.documents.to_numpy(),
-        },
-    )
-
-
-def _weigh_documents(
-    counts: Any, corpus: WordCounts, sample_weight: Any, frequencies: Any
-) -> tuple[WordCounts, FloatArray]:
-    """Return the corpus with the documents that do not count emptied, and each one's weight."""
-    if not len(corpus.documents):
-        return corpus, np.empty(0)
-    index = RowIndex.of([counts], len(corpus.documents))
-    mass = read_weights(index, sample_weight, frequencies).mass
-    table = (corpus.table * (mass > 0)[:, None]).tocsr()
-    table.eliminate_zeros()
-    return replace(corpus, table=table), mass
+    by_draw = shares.reshape(chains * draws, -1, n_topics)
+    prevalence = normalise(corpus.weight * lengths).astype(np.float32) @ by_draw
+    variables = {
+        "topics": (("topic", "word"), words),
+        "shares": (("document", "topic"), by_draw),
+        "prevalence": (("topic",), prevalence.astype(float)),
+    }
+    return by_chain(variables, chains, corpus.coords)
 
 
 def _check_size(corpus: WordCounts, n_topics: int, n_draws: int) -> None:

@@ -6,24 +6,44 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
+from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.containers import as_column, as_container, is_sparse
+from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.inputs.weights import read_weights
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WordCounts:
-    """A sparse integer table of shape (documents, words), with the names of both."""
+    """A sparse integer table of shape (documents, words), with their names and weights."""
 
     table: Any
     documents: pd.Index
     words: pd.Index
+    weight: FloatArray
+
+    @property
+    def coords(self) -> dict[str, Any]:
+        """The names, for xarray."""
+        return {"word": self.words.to_numpy(), "document": self.documents.to_numpy()}
+
+    @property
+    def lengths(self) -> IntArray:
+        """The count of all words in each document."""
+        return np.asarray(self.table.sum(axis=1))
+
+    @property
+    def frequency(self) -> IntArray:
+        """The count of each word in all documents."""
+        return np.asarray(self.table.sum(axis=0))
 
 
-def read_word_counts(counts: Any, vocabulary: Any) -> WordCounts:
-    """Accept an array, a sparse matrix or a frame, and refuse anything but whole counts."""
-    from scipy.sparse import csr_array
-
+def read_word_counts(
+    counts: Any, vocabulary: Any, sample_weight: Any = None, frequencies: Any = None
+) -> WordCounts:
+    """Refuse anything but a table of whole counts, and empty the documents that have no weight."""
     values = as_container(counts, "counts")
     if values.ndim != 2:
         raise InputError(
@@ -54,7 +74,14 @@ def read_word_counts(counts: Any, vocabulary: Any) -> WordCounts:
             f"hold others, such as {table.data[~whole][0]:g}. Pass raw counts, not TF-IDF or "
             "frequencies, with 0 for an absent word."
         )
-    return WordCounts(table.astype(np.int64), documents, words)
+    weight: FloatArray = np.empty(0)
+    if len(documents):
+        weight = read_weights(
+            RowIndex.of([counts], len(documents)), sample_weight, frequencies
+        ).mass
+        table = (table * (weight > 0)[:, None]).tocsr()
+        table.eliminate_zeros()
+    return WordCounts(table.astype(np.int64), documents, words, weight)
 
 
 def _numbers(values: Any) -> Any:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import FloatArray, IntArray, normalise
 from bayes_decontam._base.grouping import summing
 from bayes_decontam.demixing import simplex
 from bayes_decontam.demixing.shares import draw_shares
@@ -33,8 +34,7 @@ def draw_topics(
     scale = _expected_counts(counts) / counts
     for chain in theta:
         for purity in draw_shares(by_word, chain, dispersion, rng):
-            rates = (purity + 1e-12) * (rng.gamma(counts, scale) + 1e-300)
-            yield rates / rates.sum(axis=1, keepdims=True)
+            yield normalise((purity + 1e-12) * (rng.gamma(counts, scale) + 1e-300))
 
 
 def _regroup(
@@ -59,14 +59,11 @@ def _regroup(
     moves = (np.linalg.pinv(root * mean) * root.T).astype(np.float32) @ shares
     expected = by_group @ (lengths[:, None] * refined)
     joint = np.maximum(expected @ moves, 1e-6 * expected.sum(axis=1, keepdims=True))
-    theta = joint / joint.sum(axis=-2, keepdims=True)
-    return (by_group @ table).T.toarray(), theta.swapaxes(-1, -2)
+    return (by_group @ table).T.toarray(), normalise(joint, axis=-2).swapaxes(-1, -2)
 
 
 def _likeliest_shares(table: Any, shares: FloatArray) -> FloatArray:
     """Fit topics to these shares by EM, and then both together."""
-    from scipy.sparse import csr_array
-
     entries, shares = table.tocoo(), shares + 1e-3
     topics = np.outer(table.sum(axis=0) / table.sum(), np.ones(shares.shape[1]))
     for step in range(2 * _EM_STEPS):
@@ -75,9 +72,8 @@ def _likeliest_shares(table: Any, shares: FloatArray) -> FloatArray:
         ratios = csr_array((entries.data / fitted, entries.coords), table.shape)
         by_word = topics * (ratios.T @ shares) + _PSEUDOCOUNT
         if step >= _EM_STEPS:
-            shares = shares * (ratios @ topics) + _PSEUDOCOUNT
-            shares /= shares.sum(axis=1, keepdims=True)
-        topics = by_word / by_word.sum(axis=0)
+            shares = normalise(shares * (ratios @ topics) + _PSEUDOCOUNT)
+        topics = normalise(by_word, axis=0)
     return shares
 
 

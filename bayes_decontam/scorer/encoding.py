@@ -10,6 +10,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import StandardScaler, normalize
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam.inputs.columns import Role, as_numbers, column_roles
@@ -36,8 +38,6 @@ class Scaling:
     @classmethod
     def fit(cls, matrix: Any) -> Self:
         """To unit variance, and for a dense matrix to zero mean."""
-        from sklearn.preprocessing import StandardScaler
-
         return cls.of(StandardScaler(with_mean=not is_sparse(matrix)).fit(matrix))
 
     @classmethod
@@ -125,8 +125,6 @@ class Terms:
         return self._weighted(counter.transform(_text(frame, self.position)))
 
     def _weighted(self, counts: Any) -> Any:
-        from sklearn.preprocessing import normalize
-
         counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
         return normalize(counts, copy=False)
 
@@ -213,8 +211,6 @@ def _text(frame: pd.DataFrame, position: int) -> pd.Series:
 
 
 def _counter(kind: str, **options: Any) -> Any:
-    from sklearn.feature_extraction.text import CountVectorizer
-
     return CountVectorizer(dtype=float, **_TERMS[kind], **options)
 
 

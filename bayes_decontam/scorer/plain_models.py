@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.kernel_approximation import Nystroem
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, softmax
 from bayes_decontam._base.verdicts import InputError
@@ -164,8 +165,6 @@ class Certain:
 
 
 def _pipeline_steps(parts: list[Any]) -> list[Any]:
-    from sklearn.kernel_approximation import Nystroem
-
     *before, last = parts
     kernel = before[-1] if before and type(before[-1]) is Nystroem else None
     match _steps(last):

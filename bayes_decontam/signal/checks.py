@@ -31,14 +31,9 @@ def overlap_verdict(events: Events) -> Verdict:
     )
 
 
-def size_verdict(events: Events, ranks: Ranks) -> Verdict:
+def size_verdict(ranks: Ranks) -> Verdict:
     """Fail if a sample is worth too few events for the large-sample approximations."""
-    histograms = ranks.on, ranks.off, ranks.signal
-    sizes = {
-        name: 1 / (each.share @ each.unit)
-        for name, each in zip(events.indexes, histograms, strict=False)
-        if each is not None
-    }
+    sizes = {name: 1 / (each.share @ each.unit) for name, each in ranks.histograms.items()}
     worth = ", ".join(f"{size:,.0f} ({name})" for name, size in sizes.items())
     message = f"The samples are worth {worth} independent events of equal weight."
     if min(sizes.values()) >= _FEWEST_EVENTS:
@@ -67,7 +62,7 @@ def separation_verdict(ranks: Ranks) -> Verdict:
     assert ranks.signal is not None
     upper = ranks.off.share.cumsum() > 0.5 + 1e-9
     lead = (ranks.signal.share - ranks.off.share) @ upper
-    error = np.sqrt(sum(each.share @ each.unit for each in (ranks.on, ranks.off, ranks.signal)) / 4)
+    error = np.sqrt(sum(each.share @ each.unit for each in ranks.histograms.values()) / 4)
     if lead > _LEAST_SEPARATION * error:
         return Verdict("separation", "pass", "The features tell the signal sample from off.")
     return Verdict(

@@ -27,10 +27,8 @@ def bound_excess(on: Histogram, off: Histogram, score: FloatArray, *, blended: b
     if blended:
         significance = _best_of(_TRIALS_OF_A_BLEND, significance)
     (on_share, on_variance), (off_share, off_variance) = _regions(on), _regions(off)
-    ratio, error = (
-        on_share / off_share,
-        np.sqrt(_CROSS_FITTING_VARIANCE * (on_variance + off_variance)),
-    )
+    ratio = on_share / off_share
+    error = np.sqrt(_CROSS_FITTING_VARIANCE * (on_variance + off_variance))
     # A wide margin, so that luck in a small region seldom gets it chosen, and reads as signal.
     chosen = int((np.log(ratio) + _SELECTION_MARGIN * error).argmin())
     in_region = 1 - ratio[chosen] * np.exp(SIGMAS * error[chosen])

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from bayes_decontam._base.arrays import FloatArray, Seed, own_rng
 from bayes_decontam._base.verdicts import warn_of_failures
+from bayes_decontam.sampling.quantities import by_chain
 from bayes_decontam.signal import checks
 from bayes_decontam.signal.events import OFF, ON, Events, read_events
 from bayes_decontam.signal.excess import bound_excess
@@ -88,11 +89,11 @@ def count_signal(events: Events, scored: Scored, rng: np.random.Generator) -> Si
     else:
         limits, p_value = fit_templates(ranks.on, ranks.off, ranks.signal)
         verdicts += [checks.separation_verdict(ranks), checks.mixture_verdict(p_value)]
-    verdicts += [checks.size_verdict(events, ranks), *scored.findings]
+    verdicts += [checks.size_verdict(ranks), *scored.findings]
 
     # One draw from each stretch of the distribution, in random order.
     levels = ndtri((rng.permutation(_CHAINS * _DRAWS) + 0.5) / (_CHAINS * _DRAWS))
-    fraction = np.interp(levels, SIGMAS, limits.quantiles).reshape(_CHAINS, _DRAWS)
+    fraction = np.interp(levels, SIGMAS, limits.quantiles)
     lines = _lines(events, ranks, limits, float(np.median(fraction)), scored.design_effect)
     n_events = float(events.weights["on"].mass @ (ranks.rung[events.sample == ON] >= 0))
     curves = {"lower": limits.lower} | ({} if limits.upper is None else {"upper": limits.upper})
@@ -114,12 +115,8 @@ def _lines(
     background = np.maximum(
         ranks.slice_share - fraction * ranks.signal_share, 1e-3 * ranks.slice_share
     )
-    factors = {
-        "on": 1.0,
-        "off": (background / events.slice_shares(OFF).clip(min=1e-300))[
-            events.slice[events.sample == OFF]
-        ],
-    }
+    by_slice = background / events.slice_shares(OFF).clip(min=1e-300)
+    factors = {"on": 1.0, "off": by_slice[events.slice[events.sample == OFF]]}
     tables = {}
     for sample, (name, factor) in enumerate(factors.items()):
         rung, weights = ranks.rung[events.sample == sample], events.weights[name]
@@ -134,13 +131,8 @@ def _lines(
 
 
 def _as_tree(fraction: FloatArray, n_events: float, ranks: Ranks) -> xr.DataTree:
-    dims = ("chain", "draw")
-    posterior = xr.Dataset(
-        {"fraction": (dims, fraction), "count": (dims, fraction * n_events)},
-        coords={"chain": np.arange(_CHAINS), "draw": np.arange(_DRAWS)},
-    )
-    named = {"on": ranks.on, "off": ranks.off, "signal": ranks.signal}
-    histograms = {name: each for name, each in named.items() if each is not None}
+    posterior = by_chain({"fraction": ((), fraction), "count": ((), fraction * n_events)}, _CHAINS)
+    histograms = ranks.histograms
     observed = xr.Dataset(
         {
             "share": (("sample", "rung"), [each.share for each in histograms.values()]),

@@ -58,6 +58,12 @@ class Ranks:
     slice_share: FloatArray
     signal_share: FloatArray
 
+    @property
+    def histograms(self) -> dict[str, Histogram]:
+        """Those of the samples that there are, by name."""
+        named = {"on": self.on, "off": self.off, "signal": self.signal}
+        return {name: each for name, each in named.items() if each is not None}
+
 
 class _Sorted:
     """Pieces in order of their scores, with running sums of weight, its square, and the score."""
