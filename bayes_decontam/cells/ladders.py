@@ -1,18 +1,19 @@
 """Cells: the ladder of a row's top class, and the rung of its rank in that ladder."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.limits import MANY_CLASSES, MATRIX_CLASSES
 from bayes_decontam.cells.calibration import Calibration
-from bayes_decontam.cells.pair_flips import best_refit, heavily_chained
-from bayes_decontam.cells.ranking import Ranking, label_likelihood
+from bayes_decontam.cells.ranking import Ranking, best_refit, heavily_chained, label_likelihood
 from bayes_decontam.cells.score_checks import handfuls
 
 _LOWEST_CUT = -2.25
@@ -122,7 +123,9 @@ class Cells:
     def place(self, calibrated: FloatArray) -> tuple[IntArray, IntArray]:
         """Each row's ladder and rung. The last rung is the purest."""
         ladder, height = self.ranking(calibrated)
-        rung = _rungs(ladder, height, len(self.cuts), lambda own, *_: self.cuts[own])
+        rung = np.empty(len(ladder), dtype=np.int8)
+        for own, rows in _by_ladder(ladder, len(self.cuts)):
+            rung[rows] = _cuts_exceeded(height[rows], self.cuts[own])
         return ladder.astype(np.int16), rung
 
     def count(self, ladder: IntArray, rung: IntArray, given: IntArray) -> IntArray:
@@ -131,11 +134,22 @@ class Cells:
 
 
 def count_cells(
-    ladder: IntArray, rung: IntArray, given: IntArray, shape: tuple[int, int, int]
-) -> IntArray:
-    """The number of rows by (ladder, rung, given)."""
+    ladder: IntArray,
+    rung: IntArray,
+    given: IntArray,
+    shape: tuple[int, ...],
+    mass: FloatArray | None = None,
+) -> NDArray[Any]:
+    """The number of rows by (ladder, rung, given), or the sum of their `mass`."""
     flat = (ladder.astype(np.intp) * shape[1] + rung) * shape[2] + given
-    return np.bincount(flat, minlength=np.prod(shape)).reshape(shape)
+    return np.bincount(flat, mass, np.prod(shape)).reshape(shape)
+
+
+def whole_rows(table: NDArray[Any]) -> IntArray:
+    """Round sums of weights, whose last axis is the label. No label is rounded away."""
+    running = table.reshape(-1, table.shape[-1]).cumsum(axis=0)
+    running = np.round(running / np.clip(running[-1], 1e-300, 1)).astype(np.int64)
+    return np.reshape(np.diff(running, axis=0, prepend=0), table.shape)
 
 
 def cut_ladders(
@@ -150,29 +164,24 @@ def cut_ladders(
     A row counts towards the ranks as often as its weight says. Ties take their middle rank.
     """
     cuts, shares = np.full((n_ladders, len(edges)), np.inf), ndtr(edges)
-
-    def cut(own: int, rows: IntArray, heights: FloatArray) -> FloatArray:
-        cuts[own] = _cuts_between(heights, shares, None if weights is None else weights[rows])
-        return np.asarray(cuts[own])
-
-    return cuts, _rungs(ladder, height, n_ladders, cut)
-
-
-def _rungs(
-    ladder: IntArray,
-    height: FloatArray,
-    n_ladders: int,
-    cuts_of: Callable[[int, IntArray, FloatArray], FloatArray],
-) -> IntArray:
-    """How many cuts each row exceeds. `cuts_of` takes a ladder, its rows and their heights."""
     rung = np.empty(len(ladder), dtype=np.int8)
+    for own, rows in _by_ladder(ladder, n_ladders):
+        heights = height[rows]
+        cuts[own] = _cuts_between(heights, shares, None if weights is None else weights[rows])
+        rung[rows] = _cuts_exceeded(heights, cuts[own])
+    return cuts, rung
+
+
+def _by_ladder(ladder: IntArray, n_ladders: int) -> Iterator[tuple[int, IntArray]]:
+    """Each ladder that has rows, with their positions."""
     # NumPy sorts small integers in linear time.
     order = np.argsort(ladder.astype(np.min_scalar_type(n_ladders)), kind="stable")
-    for own, rows in enumerate(np.split(order, np.cumsum(np.bincount(ladder))[:-1])):
-        if len(rows):
-            heights = height[rows]
-            rung[rows] = (heights > cuts_of(own, rows, heights)[:, None]).sum(axis=0, dtype=np.int8)
-    return rung
+    parts = np.split(order, np.cumsum(np.bincount(ladder))[:-1])
+    return ((own, rows) for own, rows in enumerate(parts) if len(rows))
+
+
+def _cuts_exceeded(heights: FloatArray, cuts: FloatArray) -> IntArray:
+    return np.asarray((heights > cuts[:, None]).sum(axis=0, dtype=np.int8))
 
 
 def _cuts_between(

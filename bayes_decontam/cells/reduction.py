@@ -77,17 +77,6 @@ def calibrate_and_count(
     return ladder, rung, counts
 
 
-def weighted_counts(
-    ladder: IntArray, rung: IntArray, given: IntArray, mass: FloatArray, shape: tuple[int, ...]
-) -> IntArray:
-    """Sums of weights by (ladder, rung, given), as whole rows. No label is rounded away."""
-    flat = (given.astype(np.intp) * shape[0] + ladder) * shape[1] + rung
-    running = np.bincount(flat, mass, np.prod(shape)).reshape(shape[2], -1).cumsum(axis=1)
-    running = np.round(running / np.clip(running[:, -1:], 1e-300, 1)).astype(np.int64)
-    by_label = np.diff(running, prepend=0).reshape(shape[2], *shape[:2])
-    return np.ascontiguousarray(by_label.transpose(1, 2, 0))
-
-
 def weighting_effect(weights: Weights, given: IntArray, ladder: IntArray, z: FloatArray) -> float:
     """By how much the weights inflate the variance of a count.
 

@@ -12,14 +12,13 @@ import pandas as pd
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.verdicts import Verdict
-from bayes_decontam.cells.ladders import Cells
+from bayes_decontam.cells.ladders import Cells, count_cells, whole_rows
 from bayes_decontam.cells.reduction import (
     Clustered,
     calibrate_and_count,
     copy_sample,
     fit_cells,
     sample_positions,
-    weighted_counts,
     weighting_effect,
 )
 from bayes_decontam.cells.score_checks import class_size_verdict, score_verdicts
@@ -106,9 +105,8 @@ def counted(
     """Count rows that are in memory, and overwrite their `scores`."""
     given, classes = labels.given, labels.classes
     if scores is None:
-        mass, zero = np.ones(len(given)) if weights is None else weights.mass, 0 * given
-        by_label = weighted_counts(zero, zero, given, mass, (1, 1, len(classes)))
-        cutting = Cutting.by_label(classes, by_label.ravel())
+        mass = None if weights is None else weights.mass
+        cutting = Cutting.by_label(classes, whole_rows(np.bincount(given, mass, len(classes))))
     else:
         positions, n_rows = sample_positions(*scores.shape), len(given)
         if weights is not None:
@@ -126,7 +124,7 @@ def counted(
     rows, counts = placed(cutting.cells, index, given, scores)
     if weights is not None:
         rows = replace(rows, weight=weights.weight, frequency=weights.frequency)
-        counts = weighted_counts(rows.ladder, rows.rung, given, weights.mass, counts.shape)
+        counts = whole_rows(count_cells(rows.ladder, rows.rung, given, counts.shape, weights.mass))
     data = cutting.data(rows, counts, weights)
     return replace(data, findings=(*data.findings, *labels.findings))
 

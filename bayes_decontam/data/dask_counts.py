@@ -12,10 +12,11 @@ from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.limits import MATRIX_CLASSES
 from bayes_decontam._base.verdicts import InputError, Verdict
 from bayes_decontam.cells.balance import balance
-from bayes_decontam.cells.reduction import Clustered, copy_sample, sample_positions, weighted_counts
+from bayes_decontam.cells.ladders import whole_rows
+from bayes_decontam.cells.reduction import Clustered, copy_sample, sample_positions
 from bayes_decontam.data.additions import with_finding
 from bayes_decontam.data.counting import Cutting, plain_sample
-from bayes_decontam.data.dask_pairs import LABELS, SCORES
+from bayes_decontam.data.dask_pairs import LABELS, SCORES, has_index
 from bayes_decontam.data.dask_reading import (
     BY,
     VOTES,
@@ -26,7 +27,7 @@ from bayes_decontam.data.dask_reading import (
     find_voters,
 )
 from bayes_decontam.data.dask_rows import draw, live_index
-from bayes_decontam.data.dask_source import Partition, Source, Survey, naming_input
+from bayes_decontam.data.dask_source import Partition, Source, Survey
 from bayes_decontam.data.predictions import predictions_verdict
 from bayes_decontam.data.records import Data
 from bayes_decontam.data.sample import COARSEST
@@ -52,9 +53,10 @@ def count_with_dask(
     inputs = {LABELS: labels, SCORES: scores, **as_inputs(VOTES, votes), BY: by}
     inputs = {what: values for what, values in inputs.items() if values is not None}
     inputs |= as_inputs("predictions", predictions)
-    survey = Survey.of(inputs, naming_input(inputs))
+    # As in one process, the first input that has an index names the rows.
+    survey = Survey.of(inputs, next((what for what in inputs if has_index(inputs[what])), None))
     names, spelling = _classes(survey, classes)
-    source, preview = Source.of(survey, names, naming_input(inputs)), survey.previewed(names)
+    source, preview = Source.of(survey, names), survey.previewed(names)
     findings = [blank_verdict(sum(survey.lengths) - source.n_labelled), spelling]
     columns: dict[str, Any] = {}
     if votes is not None:
@@ -104,9 +106,7 @@ def _counted(
     reading = Reading(classes, classes, cutting.cells, slicing, factors, **columns)
     rows, counts = draw(source, reading)
     if rows.balance is not None:
-        ladder, rung, label = np.nonzero(counts)
-        counts = weighted_counts(ladder, rung, label, counts[ladder, rung, label], counts.shape)
-        weights = Weights(rows.balance, rows.sizes)
+        counts, weights = whole_rows(counts), Weights(rows.balance, rows.sizes)
     return replace(cutting.data(rows, counts, weights), slices=slicing and slicing.names)
 
 

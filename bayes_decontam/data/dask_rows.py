@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.cells.ladders import count_cells
 from bayes_decontam.data.dask_pairs import LABELS, has_index
 from bayes_decontam.data.dask_reading import Reading, as_inputs, find_classifiers
 from bayes_decontam.data.dask_source import Partition, Source, Survey
@@ -84,11 +85,9 @@ def draw(source: Source, reading: Reading) -> tuple[Rows, NDArray[Any]]:
 
 def _drawn(reading: Reading, n_rows: int, partition: Partition) -> tuple[Drawn, Any]:
     rows, counts = reading.rows_and_counts(partition)
-    table: Any = counts
     if rows.balance is not None:
-        cell = np.ravel_multi_index((rows.ladder, rows.rung, rows.given), counts.shape)
-        table = np.bincount(cell, rows.balance, counts.size).reshape(counts.shape)
-    return thinned([Drawn(rows, partition.position)], n_rows), table
+        counts = count_cells(rows.ladder, rows.rung, rows.given, counts.shape, rows.balance)
+    return thinned([Drawn(rows, partition.position)], n_rows), counts
 
 
 def _merged(n_rows: int, parts: list[tuple[Drawn, Any]]) -> tuple[Drawn, Any]:
@@ -125,7 +124,7 @@ def redrawn(
     index = live_index(data)
     old, inputs = index.source, as_inputs(_EVALUATED, predictions)
     survey = Survey.of({**old.inputs, **inputs}, old.named_by)
-    source = Source.of(survey, old.classes, old.named_by)
+    source = Source.of(survey, old.classes)
     source.require_same_labels(old)
     preview = survey.previewed(data.classes)
     found, alone = find_classifiers(_EVALUATED, predictions, preview, data.classes)

@@ -17,7 +17,6 @@ from bayes_decontam.data.dask_pairs import (
     LABELS,
     SCORES,
     Values,
-    has_index,
     n_rows_of,
     paired_partitions,
     stacked,
@@ -72,6 +71,7 @@ class Survey(NamedTuple):
     """
 
     inputs: Mapping[str, Any]
+    named_by: str | None
     parts: list[Any]
     lengths: tuple[int, ...]
     tallies: tuple[dict[Any, int], ...]
@@ -86,7 +86,7 @@ class Survey(NamedTuple):
         lengths, tallies, ends, previews = zip(*found, strict=True)
         previews = tuple(each for each, n in zip(previews, lengths, strict=True) if n) or previews
         preview = {what: stacked([each[what] for each in previews]) for what in previews[0]}
-        return cls(inputs, parts, lengths, tallies, ends, preview)
+        return cls(inputs, named_by, parts, lengths, tallies, ends, preview)
 
     @property
     def tally(self) -> Counter[Any]:
@@ -143,7 +143,7 @@ class Source:
     tally: Counter[Any]
 
     @classmethod
-    def of(cls, survey: Survey, classes: pd.Index, named_by: str | None) -> Self:
+    def of(cls, survey: Survey, classes: pd.Index) -> Self:
         """Keep the partitions that hold a labelled row."""
         n_labelled = [
             int(np.dot(match_classes(list(tally), classes) != BLANK, list(tally.values())))
@@ -153,7 +153,7 @@ class Source:
         columns = survey.parts, first_rows, survey.lengths, n_labelled, survey.ends
         pieces = [_Piece(*each) for each in zip(*columns, strict=True)]
         pieces = [each for each in pieces if each.n_labelled]
-        return cls(survey.inputs, classes, named_by, pieces, survey.tally)
+        return cls(survey.inputs, classes, survey.named_by, pieces, survey.tally)
 
     @property
     def n_labelled(self) -> int:
@@ -195,11 +195,6 @@ class Source:
                 delayed(merge)(level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)
             ]
         return level[0].compute()
-
-
-def naming_input(inputs: Mapping[str, Any]) -> str | None:
-    """The first input that has an index, as in one process."""
-    return next((what for what, values in inputs.items() if has_index(values)), None)
 
 
 @dataclass(frozen=True, eq=False)

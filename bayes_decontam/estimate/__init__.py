@@ -1,1 +1,1 @@
-"""The algebra of Π and the consistent κ̂, in NumPy."""
+"""The consistent κ̂, and all else that is read off counts or draws in NumPy."""

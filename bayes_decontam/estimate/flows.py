@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, normalise
 from bayes_decontam._base.grouping import summing
 from bayes_decontam._base.shortlists import EMPTY, Shortlist, largest
 from bayes_decontam.inputs.containers import row_chunks
@@ -91,8 +91,7 @@ def fit_flows(
     n_classes = scores.shape[1]
     given, ladder = given.astype(np.intp), ladder.astype(np.intp)
     usual = _usual_scores(scores, ladder, sizes * _SURER ** rung.astype(float))
-    shares = np.bincount(given, sizes, n_classes) + 0.5
-    shares /= shares.sum()
+    shares = normalise(np.bincount(given, sizes, n_classes) + 0.5)
     leaking = np.argsort(-shares * leaks / agreement)[: min(int(np.sum(leaks)), _MOST_LEAKS)]
     shortlist, unmixed = _unmixed_scores(scores, given, ladder, usual, shares, leaking)
     listed = shortlist.classes[:, :-1] != EMPTY
@@ -186,16 +185,14 @@ class _Blend:
 
 
 def _off_diagonal_shares(table: FloatArray) -> FloatArray:
-    others = table * (1 - np.eye(len(table)))
-    return np.asarray(others / others.sum(axis=1, keepdims=True))
+    return normalise(table * (1 - np.eye(len(table))))
 
 
 def _usual_scores(scores: FloatArray, ladder: IntArray, weights: FloatArray) -> FloatArray:
     """The mean scores of each ladder, by these weights: the scorer's own view of θ."""
     total = summing(ladder, scores.shape[1], weights.astype(np.float32)) @ scores
     # An empty ladder's class keeps its label.
-    total = total + 1e-20 * np.eye(len(total))
-    return np.asarray(total / total.sum(axis=1, keepdims=True))
+    return normalise(total + 1e-20 * np.eye(len(total)))
 
 
 def _unmixed_scores(

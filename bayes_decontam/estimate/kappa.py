@@ -10,11 +10,13 @@ import pandas as pd
 import xarray as xr
 from scipy.special import betaincinv, ndtri
 
-from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, normalise
 from bayes_decontam._base.limits import check_matrix
-from bayes_decontam.algebra import pi_from_nu
+from bayes_decontam.algebra import max_trace_order, pi_from_nu, pi_from_theta
 
 LARGEST_KAPPA = 0.99
+# Strict, or a small top set that was lucky would win, and inverting θ magnifies its error.
+_TOP_SET_ALPHA = 1e-4
 
 
 def point_estimate(counts: IntArray, classes: pd.Index) -> xr.Dataset:
@@ -48,6 +50,26 @@ def point_estimate(counts: IntArray, classes: pd.Index) -> xr.Dataset:
     )
 
 
+def invertible_estimate(counts: IntArray) -> FloatArray:
+    """Read θ off the top of each ladder, and turn it into ``pi[given, true]``.
+
+    This does not presume recoverability, and so serves flips between pairs of classes. The
+    ladders must rank by true class, as `Ranking.noise_corrected` does.
+    """
+    ladders = np.arange(len(counts))
+    inside = np.cumsum(counts[:, ::-1], axis=1)
+    surely_own, _ = _rough_bounds(inside[ladders, :, ladders], inside.sum(axis=2), _TOP_SET_ALPHA)
+    # An empty ladder's class keeps its label.
+    top = inside[ladders, surely_own.argmax(axis=1)] + 1e-6 * np.eye(len(counts))
+    theta = normalise(top)
+    label_counts = counts.sum(axis=(0, 1))
+    class_sizes = np.linalg.lstsq(theta.T, label_counts)[0]
+    # Near a singular θ the solution is wild, so it may not stray far from the ladders' sizes.
+    ladder_sizes = counts.sum(axis=(1, 2)) + 1
+    pi = pi_from_theta(theta, np.clip(class_sizes, ladder_sizes / 2, 2 * ladder_sizes))
+    return pi[:, max_trace_order(pi)]
+
+
 def decompose(
     counts: IntArray, *, confidence: float, largest: float = 1.0
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
@@ -75,7 +97,7 @@ def _upper_bound(count: IntArray, size: IntArray, alpha: float) -> FloatArray:
     return 1 - _lower_bound(size - count, size, alpha)
 
 
-def rough_bounds(count: IntArray, size: IntArray, alpha: float) -> tuple[FloatArray, FloatArray]:
+def _rough_bounds(count: IntArray, size: IntArray, alpha: float) -> tuple[FloatArray, FloatArray]:
     """Wilson's lower and upper bounds, which are quick, and good enough to choose sets by."""
     z = -ndtri(alpha)
     margin = z * np.sqrt(count * (1 - count / np.maximum(size, 1)) + z**2 / 4)
@@ -89,7 +111,7 @@ def _weights(inside: IntArray, sizes: IntArray) -> FloatArray:
     rows = np.maximum(sizes, 1)
     # Bounds at 5% over a ladder's sets. A narrower margin picks small, noisy sets, and
     # the far wider one of `_kappa_upper` picks large, impure ones.
-    low, high = rough_bounds(inside, sizes, 0.05 / inside.shape[1])
+    low, high = _rough_bounds(inside, sizes, 0.05 / inside.shape[1])
     chosen = _tightest_sets(high, low)
     shares = (inside / rows)[ladders, chosen]
     own = shares[ladders, :, ladders]
@@ -117,7 +139,7 @@ def _bound_from_ladders(inside: IntArray, sizes: IntArray, alpha: float) -> Floa
     ladders, others = np.arange(n_labels), ~np.eye(n_labels, dtype=bool)
     each_set = alpha / (2 * n_sets * (n_labels - 1))
     # The exact bounds hold on all sets at once, so any rule may choose among them.
-    rough_low, rough_high = rough_bounds(inside, sizes, each_set)
+    rough_low, rough_high = _rough_bounds(inside, sizes, each_set)
     chosen = _tightest_sets(rough_high, rough_low)
     high = _upper_bound(inside[ladders, chosen, ladders[:, None]], sizes[:, None], each_set)
     needed, position = np.unique(ladders * n_sets + chosen, return_inverse=True)
@@ -136,7 +158,7 @@ def _bound_from_unions(inside: IntArray, sizes: IntArray, alpha: float) -> Float
     labels, others = np.arange(n_labels), ~np.eye(n_labels, dtype=bool)
     unions = inside.sum(axis=0) - inside
     each_set = alpha / (2 * n_sets)
-    rough_low, rough_high = rough_bounds(unions, sizes, each_set)
+    rough_low, rough_high = _rough_bounds(unions, sizes, each_set)
     rough_cover = rough_low.min(axis=2, where=others[:, None, :], initial=np.inf)
     chosen = (rough_high[labels, :, labels] / np.maximum(rough_cover, 1e-12)).argmin(axis=1)
     counts = unions[labels, chosen]

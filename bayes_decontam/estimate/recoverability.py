@@ -5,7 +5,7 @@ The answer picks the prior, so it may use neither κ̂ nor its bound, which pres
 
 import numpy as np
 
-from bayes_decontam._base.arrays import FloatArray, IntArray
+from bayes_decontam._base.arrays import FloatArray, IntArray, normalise
 
 _REPLICATES = 60
 # In standard deviations of the statistic under the null. Its tail is heavier than the normal's.
@@ -37,11 +37,10 @@ def _deviance(top: IntArray) -> tuple[FloatArray, FloatArray]:
     identity = np.eye(top.shape[-1])
     # One agreeing row more keeps an empty ladder's θ invertible.
     smoothed = top + identity + 0.1 / len(identity)
-    theta = smoothed / smoothed.sum(axis=-1, keepdims=True)
+    theta = normalise(smoothed)
     # A pseudo-inverse, as ladders may have the very same labels; pinv's takes five times as long.
     inverse = np.linalg.solve(theta.mT @ theta + 1e-10 * identity, theta.mT)
     flows = np.maximum(-inverse, 0) * (1 - identity)
-    nearest = np.linalg.inv(identity * (1 + flows.sum(axis=-1, keepdims=True)) - flows)
-    nearest = np.maximum(nearest, 1e-9)
-    nearest /= nearest.sum(axis=-1, keepdims=True)
+    solved = np.linalg.inv(identity * (1 + flows.sum(axis=-1, keepdims=True)) - flows)
+    nearest = normalise(np.maximum(solved, 1e-9))
     return 2 * (smoothed * np.log(theta / nearest)).sum(axis=(-2, -1)), nearest

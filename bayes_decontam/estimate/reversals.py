@@ -27,9 +27,8 @@ def reversed_runs(counts: IntArray) -> list[tuple[int, slice]]:
         deviance = 2 * sum(xlogy(n, n / np.maximum(sizes * share, 1e-12)) for n, share in pairs)
         for first, end in zip(rising.blocks[:-1], rising.blocks[1:], strict=True):
             total = np.asarray(deviance)[first:end].sum()
-            if total > _LEAST_DEVIANCE_PER_ROW * sizes[first:end].sum() and chdtrc(
-                end - first, total
-            ) < _FALSE_ALARM_RATE / len(counts):
+            matters = total > _LEAST_DEVIANCE_PER_ROW * sizes[first:end].sum()
+            if matters and chdtrc(end - first, total) < _FALSE_ALARM_RATE / len(counts):
                 runs.append((ladder, slice(rungs[first], rungs[end - 1] + 1)))
     return runs
 

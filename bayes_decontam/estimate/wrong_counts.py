@@ -151,9 +151,8 @@ def _pooled(
     expected = expected * wrong.sum(axis=1, keepdims=True) / (expected @ rows)
     expected = np.clip(expected, 1e-6, 0.99)
     seen = np.count_nonzero(rows)
-    misfit = ((wrong - rows * expected) ** 2 / (rows * expected * (1 - expected) + 1e-9)).sum(
-        axis=1
-    )
+    variance = rows * expected * (1 - expected) + 1e-9
+    misfit = ((wrong - rows * expected) ** 2 / variance).sum(axis=1)
     misfit *= seen / rng.chisquare(seen, len(wrong))
     alike = (misfit - seen) / max(float(rows.sum() - seen), 1.0)
     strength = 1 / np.clip(alike, 1 / _MOST_POOLED_ROWS, 0.5)[:, None] - 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_decontam._base.arrays import FloatArray, IntArray, Seed
 from bayes_decontam._base.verdicts import Checks, InputError, Verdict, warn_of_failures
-from bayes_decontam.cells.reduction import weighted_counts
+from bayes_decontam.cells.ladders import count_cells, whole_rows
 from bayes_decontam.data.preparation import prepare
 from bayes_decontam.estimate.kappa import decompose
 
@@ -146,4 +146,4 @@ def _nested_counts(ratios: FloatArray, given: IntArray, sizes: FloatArray) -> In
         last = np.searchsorted(np.cumsum(sizes[here][order], dtype=float), set_sizes)
         cuts = height[order].take(last, mode="clip")
         rung[here] = np.searchsorted(cuts, height, side="right")
-    return weighted_counts(ladder, rung, given, sizes, (n_samples, n_cuts + 1, n_samples))
+    return whole_rows(count_cells(ladder, rung, given, (n_samples, n_cuts + 1, n_samples), sizes))

@@ -10,18 +10,22 @@ from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam._base.limits import MANY_CLASSES, check_matrix
 from bayes_decontam._base.verdicts import Verdict, warn_of_failures
 from bayes_decontam.cells.calibration import Calibration
-from bayes_decontam.cells.ladders import count_cells, cut_ladders, rung_edges, rung_scores
-from bayes_decontam.cells.pair_flips import best_refit, heavily_chained
-from bayes_decontam.cells.ranking import Ranking
-from bayes_decontam.cells.reduction import weighted_counts, weighting_effect
+from bayes_decontam.cells.ladders import (
+    count_cells,
+    cut_ladders,
+    rung_edges,
+    rung_scores,
+    whole_rows,
+)
+from bayes_decontam.cells.ranking import Ranking, best_refit, heavily_chained
+from bayes_decontam.cells.reduction import weighting_effect
 from bayes_decontam.cells.score_checks import (
     class_size_verdict,
     evenly_by_label,
     handfuls,
     score_verdicts,
 )
-from bayes_decontam.estimate.invertible import invertible_estimate
-from bayes_decontam.estimate.kappa import point_estimate
+from bayes_decontam.estimate.kappa import invertible_estimate, point_estimate
 from bayes_decontam.estimate.recoverability import rejects_recoverability
 from bayes_decontam.inputs.containers import row_chunks
 from bayes_decontam.inputs.index import RowIndex
@@ -140,7 +144,7 @@ def _counts(
     if weights is None:
         return count_cells(ladder, rung, given, shape)
     effect = weighting_effect(weights, given, ladder, rung_scores(edges)[rung])
-    return weighted_counts(ladder, rung, given, weights.mass / effect, shape)
+    return whole_rows(count_cells(ladder, rung, given, shape, weights.mass / effect))
 
 
 def _recoverability_verdict(n_classes: int, *, rejected: bool) -> Verdict:
