@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import StandardScaler
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam.inputs.columns import Role, as_numbers, column_roles
@@ -114,19 +114,15 @@ class Terms:
     @classmethod
     def fit(cls, frame: pd.DataFrame, position: int, kind: str) -> tuple[Self, Any]:
         """Return the step and its output."""
-        counter = _counter(kind, max_features=_MOST_TERMS)
-        counts = counter.fit_transform(_text(frame, position))
-        idf = 1 + np.log((1 + len(frame)) / (1 + np.bincount(counts.indices)))
-        step = cls(position, kind, list(counter.get_feature_names_out()), idf)
-        return step, step._weighted(counts)
+        vectorizer = _vectorizer(kind, max_features=_MOST_TERMS)
+        matrix = vectorizer.fit_transform(_text(frame, position))
+        terms = list(vectorizer.get_feature_names_out())
+        return cls(position, kind, terms, vectorizer.idf_), matrix
 
     def __call__(self, frame: pd.DataFrame) -> Any:
-        counter = _counter(self.kind, vocabulary=self.terms)
-        return self._weighted(counter.transform(_text(frame, self.position)))
-
-    def _weighted(self, counts: Any) -> Any:
-        counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
-        return normalize(counts, copy=False)
+        vectorizer = _vectorizer(self.kind, vocabulary=self.terms)
+        vectorizer.idf_ = self.idf
+        return vectorizer.transform(_text(frame, self.position))
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,8 +206,8 @@ def _text(frame: pd.DataFrame, position: int) -> pd.Series:
     return frame.iloc[:, position].astype(str).fillna("").str.strip()
 
 
-def _counter(kind: str, **options: Any) -> Any:
-    return CountVectorizer(dtype=float, **_TERMS[kind], **options)
+def _vectorizer(kind: str, **options: Any) -> Any:
+    return TfidfVectorizer(sublinear_tf=True, **_TERMS[kind], **options)
 
 
 def _finite_sparse(features: Any) -> Any:
