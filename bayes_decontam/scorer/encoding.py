@@ -10,6 +10,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import StandardScaler
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam.inputs.columns import Role, as_numbers, column_roles
@@ -36,8 +38,6 @@ class Scaling:
     @classmethod
     def fit(cls, matrix: Any) -> Self:
         """To unit variance, and for a dense matrix to zero mean."""
-        from sklearn.preprocessing import StandardScaler
-
         return cls.of(StandardScaler(with_mean=not is_sparse(matrix)).fit(matrix))
 
     @classmethod
@@ -114,21 +114,15 @@ class Terms:
     @classmethod
     def fit(cls, frame: pd.DataFrame, position: int, kind: str) -> tuple[Self, Any]:
         """Return the step and its output."""
-        counter = _counter(kind, max_features=_MOST_TERMS)
-        counts = counter.fit_transform(_text(frame, position))
-        idf = 1 + np.log((1 + len(frame)) / (1 + np.bincount(counts.indices)))
-        step = cls(position, kind, list(counter.get_feature_names_out()), idf)
-        return step, step._weighted(counts)
+        vectorizer = _vectorizer(kind, max_features=_MOST_TERMS)
+        matrix = vectorizer.fit_transform(_text(frame, position))
+        terms = list(vectorizer.get_feature_names_out())
+        return cls(position, kind, terms, vectorizer.idf_), matrix
 
     def __call__(self, frame: pd.DataFrame) -> Any:
-        counter = _counter(self.kind, vocabulary=self.terms)
-        return self._weighted(counter.transform(_text(frame, self.position)))
-
-    def _weighted(self, counts: Any) -> Any:
-        from sklearn.preprocessing import normalize
-
-        counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
-        return normalize(counts, copy=False)
+        vectorizer = _vectorizer(self.kind, vocabulary=self.terms)
+        vectorizer.idf_ = self.idf
+        return vectorizer.transform(_text(frame, self.position))
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,10 +206,8 @@ def _text(frame: pd.DataFrame, position: int) -> pd.Series:
     return frame.iloc[:, position].astype(str).fillna("").str.strip()
 
 
-def _counter(kind: str, **options: Any) -> Any:
-    from sklearn.feature_extraction.text import CountVectorizer
-
-    return CountVectorizer(dtype=float, **_TERMS[kind], **options)
+def _vectorizer(kind: str, **options: Any) -> Any:
+    return TfidfVectorizer(sublinear_tf=True, **_TERMS[kind], **options)
 
 
 def _finite_sparse(features: Any) -> Any:
