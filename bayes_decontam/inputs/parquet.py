@@ -1,7 +1,8 @@
 """Parquet files: opening them, and the row names that pandas stores in them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -40,25 +41,20 @@ def as_parquet_scores(scores: Any) -> ParquetScores | None:
     return scores if isinstance(scores, ParquetScores) else None
 
 
-def open_parquet(path: str | os.PathLike[str]) -> Any:
-    """A ``pyarrow.parquet.ParquetFile``, to be closed by the caller."""
+@contextmanager
+def open_parquet(path: str | os.PathLike[str]) -> Iterator[Any]:
+    """A ``pyarrow.parquet.ParquetFile``. Whatever Arrow cannot read of it is refused."""
     import pyarrow
     from pyarrow import parquet
 
     try:
-        # Without a buffer size, Arrow reads each row group whole.
-        return parquet.ParquetFile(
-            pyarrow.OSFile(os.fspath(path)), buffer_size=2**20, pre_buffer=False
-        )
+        with pyarrow.OSFile(os.fspath(path)) as source:
+            # Without a buffer size, Arrow reads each row group whole.
+            yield parquet.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
     except (OSError, pyarrow.ArrowException) as error:
-        raise unreadable(path, error) from error
-
-
-def unreadable(path: str | os.PathLike[str], error: Exception) -> InputError:
-    """The refusal of a file that Arrow cannot read."""
-    return InputError(
-        f"{os.fspath(path)} cannot be read. It is absent, damaged or not a Parquet file ({error})."
-    )
+        raise InputError(
+            f"{path} cannot be read. It is absent, damaged or not a Parquet file ({error})."
+        ) from error
 
 
 def index_columns(schema: Any) -> list[str]:
@@ -69,16 +65,11 @@ def index_columns(schema: Any) -> list[str]:
 
 def stored_index(path: str | os.PathLike[str]) -> pd.Index | None:
     """The index that pandas stored, unless it only counts the rows from 0."""
-    import pyarrow
-
     with open_parquet(path) as file:
         n_rows, schema = file.metadata.num_rows, file.schema_arrow
         described = (schema.pandas_metadata or {}).get("index_columns", [])
         if columns := index_columns(schema):
-            try:
-                index: pd.Index = file.read(columns).to_pandas().index
-            except (OSError, pyarrow.ArrowException) as error:
-                raise unreadable(path, error) from error
+            index: pd.Index = file.read(columns).to_pandas().index
         elif described and isinstance(described[0], dict):
             index = pd.RangeIndex(*(described[0][key] for key in ("start", "stop", "step")))
         else:

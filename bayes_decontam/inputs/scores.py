@@ -217,15 +217,15 @@ def _parquet_chunks(source: ParquetScores, classes: pd.Index) -> tuple[int, Iter
     columns = _parquet_columns(source, classes)
     in_class_order = source.columns is not None and (named_classes(columns, classes) < 0).all()
     order = _column_order(range(len(columns)) if in_class_order else columns, classes)
-    file = open_parquet(source.path)
 
     def chunks() -> Iterator[FloatArray]:
-        with file:
+        with open_parquet(source.path) as file:
             for batch in file.iter_batches(rows_per_chunk(len(classes)), columns=columns):
                 values = [batch[name].to_numpy(zero_copy_only=False) for name in columns]
                 yield _in_class_order(np.stack(values).T, order)
 
-    return file.metadata.num_rows, chunks()
+    with open_parquet(source.path) as file:
+        return file.metadata.num_rows, chunks()
 
 
 def _only(positions: IntArray, chunks: Iterator[FloatArray]) -> Iterator[FloatArray]:

@@ -45,6 +45,4 @@ def read_conll(path: Path, lines: Iterable[str], layout: Layout) -> Table:
         raise EmptyError(f"{path} is empty.")
     names = ["id", "document", "text", "label"]
     frame = pd.DataFrame(list(sentences.values()), list(sentences), names, dtype="str")
-    return Table(
-        path=path, layout=layout, names=names, n_rows=len(frame), load=frame.__getitem__, split=True
-    )
+    return Table.of(path, layout, frame, split=True)

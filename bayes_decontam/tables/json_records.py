@@ -57,16 +57,7 @@ def read_json(path: Path, text: str, layout: Layout, expected: str | None) -> Ta
     if not holds(names, expected):
         found = listing((name[:60] for name in names), 30)
         raise InputError(f"{path} has no column {expected!r}. Its records have the keys {found}.")
-    frame = pd.concat(chunks).fillna("")
-    return Table(
-        path=path,
-        layout=layout,
-        names=list(names),
-        n_rows=n_rows,
-        load=lambda name: frame[name],
-        row_names=[INDEX],
-        answers=answers,
-    )
+    return Table.of(path, layout, pd.concat(chunks).fillna(""), row_names=[INDEX], answers=answers)
 
 
 def _rows(

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError, listing
-from bayes_decontam.inputs.parquet import index_columns, open_parquet, stored_index, unreadable
+from bayes_decontam.inputs.parquet import index_columns, open_parquet, stored_index
 from bayes_decontam.tables.rows import refuse_repeated
 from bayes_decontam.tables.table import Layout, Table
 
@@ -23,15 +23,13 @@ def read_parquet(path: Path, layout: Layout) -> Table:
     refuse_repeated(path, schema.names)
     if n_rows == 0:
         raise InputError(f"{path} has a header but no rows.")
+    lines = pd.RangeIndex(1, n_rows + 1)
     named = {} if layout.class_numbers else _class_names(schema)
     note = f"Read {listing(named)} by the file's class names. --class-numbers keeps the numbers."
 
     def load(name: str) -> pd.Series:
-        try:
-            with open_parquet(path) as file:
-                values = file.read([name])[name]
-        except (OSError, pyarrow.ArrowException) as error:
-            raise unreadable(path, error) from error
+        with open_parquet(path) as file:
+            values = file.read([name])[name]
         if pyarrow.types.is_decimal(values.type):
             values = values.cast("float64")
         column: pd.Series = values.to_pandas()
@@ -42,13 +40,13 @@ def read_parquet(path: Path, layout: Layout) -> Table:
                     "classes that the file names. Pass --class-numbers."
                 )
             column = column.map(dict(enumerate(named[name]))).astype("str")
-        return column.set_axis(pd.RangeIndex(1, len(column) + 1)).rename(name)
+        return column.set_axis(lines).rename(name)
 
     return Table(
         path=path,
         layout=layout,
         names=schema.names,
-        n_rows=n_rows,
+        lines=lines,
         load=load,
         row_names=index_columns(schema),
         index=stored_index(path),

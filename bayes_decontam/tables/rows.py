@@ -64,15 +64,7 @@ def tabulate(
     frame = pd.concat(chunks)
     unnamed = [name for name, written in zip(names, header, strict=True) if not written]
     empty = [name for name in unnamed if (frame[name].str.strip() == "").all()]
-    return Table(
-        path=path,
-        layout=layout,
-        names=[name for name in names if name not in empty],
-        n_rows=len(frame),
-        load=lambda name: frame[name],
-        row_names=unnamed,
-        notes=notes,
-    )
+    return Table.of(path, layout, frame.drop(columns=empty), row_names=unnamed, notes=notes)
 
 
 def _header(path: Path, records: Iterator[Record], expected: str | None, advice: str) -> list[str]:

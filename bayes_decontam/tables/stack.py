@@ -14,11 +14,9 @@ from bayes_decontam.tables.table import Log, Table
 def with_system(table: Table, name: str) -> Table:
     """The table with its system renamed, or with a name before each of its several."""
     column = PAIR[1] if table.log and SYSTEM not in table.names else SYSTEM
-    cells = pd.Series(name, table.load(table.names[0]).index, name=column)
     if column in table.names and (own := table.load(column)).nunique() > 1:
-        cells += " " + own.astype("str")
-    names = list(dict.fromkeys([*table.names, column]))
-    return replace(table.with_column(column, cells), names=names, streams=False)
+        return table.with_column(column, f"{name} " + own.astype("str"))
+    return table.with_column(column, name)
 
 
 def stacked(tables: Sequence[Table], taken: Collection[str] = ()) -> Table:
@@ -53,16 +51,12 @@ def _refuse_unlike(head: Table, table: Table) -> None:
 
 
 def _joined(tables: Sequence[Table]) -> Table:
-    lines = [table.load(table.names[0]).index for table in tables]
     # Messages quote a cell's line, which must then tell its file.
-    places = [own.astype(str) + f" in {t.path}" for own, t in zip(lines, tables, strict=True)]
+    places = [table.lines.astype(str) + f" in {table.path}" for table in tables]
     index = places[0].append(places[1:])
 
     def load(name: str) -> pd.Series:
-        parts = [
-            table.load(name) if name in table.names else pd.Series("", own)
-            for table, own in zip(tables, lines, strict=True)
-        ]
+        parts = [t.load(name) if name in t.names else pd.Series("", t.lines) for t in tables]
         if len({part.dtype for part in parts}) > 1:
             parts = [part.astype("str") for part in parts]
         column: pd.Series = pd.concat(parts)
@@ -73,17 +67,16 @@ def _joined(tables: Sequence[Table]) -> Table:
         tables[0],
         path=Path(listing([table.path.name for table in tables], 3).replace("'", "")),
         names=list(dict.fromkeys(name for table in tables for name in table.names)),
-        n_rows=len(index),
+        lines=index,
         load=load,
         index=stored[0].append(stored[1:]) if len(stored) == len(tables) else None,
-        notes=[note for table in tables for note in table.notes],
+        notes=list(dict.fromkeys(note for table in tables for note in table.notes)),
         streams=False,
     )
 
 
 def _named(table: Table, verdicts: list[str], text: list[str], taken: set[str]) -> Table:
-    frame = pd.DataFrame({name: table.load(name) for name in table.names})
-    notes = list(table.notes)
+    frame, notes = table.frame(), list(table.notes)
     if SYSTEM not in frame and (alone := frame[PAIR[0]] == frame[PAIR[1]]).any():
         notes.append(f"Left out {alone.sum():,} rows that compare a system with itself.")
         frame = frame[~alone]
@@ -106,15 +99,10 @@ def _named(table: Table, verdicts: list[str], text: list[str], taken: set[str]) 
             f"The verdicts are those of {judges.iloc[0]!r}, and a row that it did not judge counts "
             "as its failure. Each further judge has columns of its own."
         )
-    return replace(
-        table,
-        names=list(dict.fromkeys([ROW, *frame.columns])),
-        n_rows=len(frame),
-        load=lambda name: frame[name],
-        log=Log(verdicts, text, next(iter(judges), "")),
-        index=None,
-        notes=notes,
-        streams=False,
+    frame.insert(0, ROW, frame.pop(ROW))
+    log = Log(verdicts, text, next(iter(judges), ""))
+    return Table.of(
+        table.path, table.layout, frame, row_names=table.row_names, log=log, notes=notes
     )
 
 

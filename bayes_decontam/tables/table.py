@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -51,9 +51,10 @@ class Table:
     ----------
     names : sequence of str
         The columns, without surrounding spaces.
+    lines : pandas.Index
+        Where each row is in the file.
     load : callable
-        Gives a column as it is stored: text, unless the file is Parquet. Its index holds the
-        line numbers.
+        Gives a column as it is stored, by line: text, unless the file is Parquet.
     row_names : collection of str
         The columns that only name the rows, such as the index that pandas writes.
     index : pandas.Index or None
@@ -80,7 +81,7 @@ class Table:
     path: Path
     layout: Layout
     names: Sequence[str]
-    n_rows: int
+    lines: pd.Index
     load: Callable[[str], pd.Series]
     row_names: Collection[str] = ()
     index: pd.Index | None = None
@@ -94,6 +95,21 @@ class Table:
     log: Log | None = None
     notes: Sequence[str] = ()
     streams: bool = False
+
+    @classmethod
+    def of(cls, path: Path, layout: Layout, frame: pd.DataFrame, **more: Any) -> "Table":
+        """The table of a frame whose index holds the lines."""
+        names, load = list(frame.columns), frame.__getitem__
+        return cls(path=path, layout=layout, names=names, lines=frame.index, load=load, **more)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return len(self.lines)
+
+    def frame(self) -> pd.DataFrame:
+        """All the columns."""
+        return pd.DataFrame({name: self.load(name) for name in self.names})
 
     def find(self, wanted: str, flag: str) -> str:
         """The column of this name, or else the only one that matches it in any letter case."""
@@ -112,9 +128,10 @@ class Table:
             )
         return matches[0]
 
-    def with_column(self, name: str, cells: pd.Series) -> "Table":
-        """The table with these cells in place of a column's own."""
-        return replace(self, load=lambda other: cells if other == name else self.load(other))
+    def with_column(self, name: str, cells: pd.Series | str) -> "Table":
+        """The table with a further column, or with these cells in place of a column's own."""
+        column, names = pd.Series(cells, self.lines, name=name), dict.fromkeys([*self.names, name])
+        return replace(self, names=[*names], load=lambda n: column if n == name else self.load(n))
 
     def without_labels(self, name: str, rows: pd.Series, reason: str) -> "Table":
         """The table with a column blank in these rows, and a note that counts them."""

@@ -31,24 +31,11 @@ def by_annotator(path: Path, tables: Sequence[Table], layout: Layout) -> Table:
         raise InputError(
             f"{path} holds several tables ({listing(files)}). Unpack it, and pass one."
         )
-    parts = [
-        pd.DataFrame({name: table.load(name) for name in table.names}).assign(
-            **{_ANNOTATOR: table.path.stem}
-        )
-        for table in tables
-    ]
-    frame = pd.concat(parts).fillna("")
+    frame = pd.concat(t.with_column(_ANNOTATOR, t.path.stem).frame() for t in tables).fillna("")
     frame.index = pd.RangeIndex(1, len(frame) + 1)
-    frame = frame[~frame.index.isin(layout.skip_rows)]
-    note = f"Read {listing(files)} as one table, with each file's name under {_ANNOTATOR!r}."
-    return Table(
-        path=path,
-        layout=layout,
-        names=list(frame.columns),
-        n_rows=len(frame),
-        load=lambda name: frame[name],
-        notes=[note, *(note for table in tables for note in table.notes)],
-    )
+    notes = [f"Read {listing(files)} as one table, with each file's name under {_ANNOTATOR!r}."]
+    notes += [note for table in tables for note in table.notes]
+    return Table.of(path, layout, frame[~frame.index.isin(layout.skip_rows)], notes=notes)
 
 
 TOOL = Tool(_recognise)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayes_decontam.tables.table import Log, Table
@@ -30,25 +31,19 @@ def has_columns(table: Table, *names: str) -> bool:
 
 
 def as_log(
-    table: Table, verdicts: Sequence[str], text: Sequence[str], **columns: pd.Series
+    table: Table, verdicts: Sequence[str], text: Sequence[str], **columns: pd.Series | str
 ) -> Table:
     """The table with these further columns, and no features. A blank verdict is a failed judge."""
-    lost = table.load(NO_ANSWER) != "" if NO_ANSWER in table.names else pd.Series([False])
+    for name, cells in columns.items():
+        table = table.with_column(name, cells)
+    lost = table.load(NO_ANSWER) != "" if NO_ANSWER in table.names else np.zeros(table.n_rows, bool)
+    for name in verdicts:
+        cells = table.load(name).astype("str").fillna("").replace("", FAILED)
+        table = table.with_column(name, cells.mask(lost))
     notes = list(table.notes)
     if lost.any():
         notes.append(f"Left out {lost.sum():,} rows of {table.path} on which the provider failed.")
-    for name in verdicts:
-        cells = columns[name] if name in columns else table.load(name)
-        cells = cells.astype("str").fillna("").replace("", FAILED)
-        columns[name] = cells.mask(lost) if lost.any() else cells
-    names = list(dict.fromkeys([*table.names, *columns]))
-    return replace(
-        table,
-        names=names,
-        load=lambda name: columns[name].rename(name) if name in columns else table.load(name),
-        log=Log(verdicts, [name for name in text if name in names]),
-        notes=notes,
-    )
+    return replace(table, log=Log(verdicts, [n for n in text if n in table.names]), notes=notes)
 
 
 def digest(value: Any) -> str:

@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import pandas as pd
-
 from bayes_decontam.tables.exports import harness
 from bayes_decontam.tables.exports.tool import Row, Tool
 from bayes_decontam.tables.table import Table
@@ -66,9 +64,9 @@ def _recognise(table: Table, _label: str | None) -> Table | None:
         table,
         list(table.answers),
         ("input", "target", "output"),
-        system=pd.Series(model.replace("__", "/"), documents.index),
+        system=model.replace("__", "/"),
         question=f"{task} " + documents,
-        task=pd.Series(task, documents.index),
+        task=task,
     )
 
 

@@ -17,7 +17,7 @@ def _recognise(table: Table, _label: str | None) -> Table | None:
     def text(name: str, default: str = "") -> pd.Series:
         if name in table.names:
             return table.load(name).astype("str")
-        return pd.Series(default, table.load("question_id").index)
+        return pd.Series(default, table.lines)
 
     # The judge is a model and a template, which differs between kinds of question.
     judge = text("judge").str.extract(r"""([^\[("',]+)""", expand=False).fillna("")

@@ -59,8 +59,7 @@ def _by_item(table: Table, pairs: dict[str, str], others: list[str], rejected: p
     notes = [*table.notes, f"{table.path} has {len(pairs)} items a HIT. Each answer is a row."]
     if rejected.any():
         notes.append(f"Left out {rejected.sum():,} rejected assignments of {table.path}.")
-    items = replace(table, names=list(frame.columns), n_rows=len(frame), load=frame.__getitem__)
-    return replace(items, notes=notes, repeats=True, index=None, streams=False)
+    return Table.of(table.path, table.layout, frame, notes=notes, repeats=True)
 
 
 TOOL = Tool(_recognise)

@@ -84,7 +84,7 @@ def as_tokens(table: Table, label: str | None) -> Table:
             f"{listing(frame.index[nested])}."
         )
     names = [*_OWN, label, *kept]
-    tokens = replace(table, names=names, n_rows=len(frame), load=load, index=None, streams=False)
+    tokens = replace(table, names=names, lines=frame.index, load=load, index=None, streams=False)
     return _recognise(replace(tokens, notes=[*table.notes, *notes]), label) or tokens
 
 
