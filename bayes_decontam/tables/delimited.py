@@ -2,7 +2,6 @@
 
 import csv
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -40,10 +39,12 @@ def _read(path: Path, lines: Iterator[str], layout: Layout, expected: str | None
     if layout.quotes == "text":
         rows = csv.reader(lines, **dialect, quoting=csv.QUOTE_NONE)
     elif layout.quotes is None and separator == "\t" and header:
-        rows = _tab_separated(path, lines, dialect, header, notes)
+        rows = _tab_separated(path, list(lines), dialect, header, notes)
     else:
         rows = csv.reader(lines, **dialect)
     advice = "If it has a header, pass --separator, --header-row or --encoding."
+    if path.suffix.lower() in (".txt", ".tsv"):
+        advice += " If it has a word and its tag on each line, rename it to end in .conll."
     return tabulate(path, layout, _numbered(path, rows), expected, advice, notes)
 
 
@@ -87,46 +88,37 @@ def _numbered(path: Path, rows: Iterable[list[str]]) -> Iterator[Record]:
 
 
 def _tab_separated(
-    path: Path, lines: Iterator[str], dialect: dict[str, Any], header: list[str], notes: list[str]
+    path: Path, lines: list[str], dialect: dict[str, Any], header: list[str], notes: list[str]
 ) -> Iterator[list[str]]:
     """Rows in which a quote is text wherever it would otherwise break or merge whole rows.
 
     Spreadsheets quote tab-separated cells as in CSV, and most other programs do not.
     """
     widths = range(len(header) - (not header[-1].strip()), len(header) + 2)
-    again: deque[str] = deque()
-    taken: list[str] = []
-
-    def take() -> str:
-        line = again.popleft() if again else next(lines, "")
-        taken.extend([line] if line else [])
-        return line
 
     def is_row(cells: list[str]) -> bool:
         return len(cells) in widths and not any(map(str.strip, cells[len(header) :]))
 
-    as_text, ambiguous, enclosing, number = [], [], [], 0
-    while True:
-        taken.clear()
-        number += 1
-        failure = None
+    as_text, ambiguous, enclosing, number, at = [], [], [], 0, 0
+    while at < len(lines):
+        number, failure = number + 1, None
+        reader = csv.reader((lines[n] for n in range(at, len(lines))), **dialect)
         try:
-            cells: list[str] = next(csv.reader(iter(take, ""), **dialect), [])
+            cells = next(reader)
         except csv.Error as error:
             cells, failure = [], error
-        if not taken:
-            break
+        taken = lines[at : at + reader.line_num]
         literal = _literal_cells(taken[0]) if '"' in taken[0] or failure else cells
         merges = any(is_row(_literal_cells(line)) for line in taken[1:])
         if is_row(literal) and (failure or merges or not is_row(cells)):
             as_text.append(number)
             ambiguous += [number] if is_row(cells) else []
-            again.extendleft(reversed(taken[1:]))
-            cells = literal
+            cells, taken = literal, taken[:1]
         elif failure:
             raise failure
         elif len(taken) > 1 or len(literal) > len(cells):
             enclosing.append(number)
+        at += len(taken)
         yield cells
     if ambiguous and enclosing:
         raise InputError(

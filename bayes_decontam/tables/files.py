@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -63,14 +64,15 @@ def _read(path: Path, layout: Layout, expected: str | None) -> Table:
 def _read_text(path: Path, file: Any, layout: Layout, expected: str | None) -> Table:
     with io.TextIOWrapper(file, layout.encoding, newline="") as text:
         # Files that were joined end to end each bring their byte-order mark.
-        lines = (line.removeprefix("\ufeff") for line in text)
+        lines: Iterator[str] = (line.removeprefix("\ufeff") for line in text)
         first = next(lines, "")
+        lines = chain([first], lines)
         name = path.name.lower().removesuffix(".gz")
-        if name.endswith(conll.SUFFIXES) or first.startswith("-DOCSTART-"):
-            return conll.read_conll(path, chain([first], lines), layout)
+        if name.endswith(conll.SUFFIXES) or first.startswith(conll.START):
+            return conll.read_conll(path, lines, layout)
         if name.endswith(_JSON) or looks_like_json(first):
-            return read_json(path, "".join(chain([first], lines)), layout, expected)
-        return read_delimited(path, chain([first], lines), layout, expected)
+            return read_json(path, "".join(lines), layout, expected)
+        return read_delimited(path, lines, layout, expected)
 
 
 def _read_archive(path: Path, layout: Layout, expected: str | None) -> Table:

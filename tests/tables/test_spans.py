@@ -73,15 +73,62 @@ def test_a_span_outside_its_text_is_refused(read, span):
         read("a.jsonl", lines(doccano([SPANS[0], [span]])))
 
 
-@pytest.mark.parametrize(("start", "n_groups"), [("", 2), ("-DOCSTART- -X- O\n\n", 1)])
-def test_conll_keeps_its_tokens_and_tags(read, start, n_groups):
-    content = f"{start}U.S. NNP B-LOC\nwon VBD O\n\n# id = 2\n#\tSYM\tO\r\nNew NNP B-LOC\n"
+@pytest.mark.parametrize("start", ["", "-DOCSTART- -X- O\n\n"])
+def test_conll_keeps_its_tokens_and_tags(read, start):
+    content = f"{start}U.S. NNP B-LOC\nwon VBD O\n\n# 7 id=2\n#\tSYM\tO\r\nNew NNP B-LOC\n"
     found = read("a.conll", content)
     assert found.labels.tolist() == ["B-LOC", "O", "O", "B-LOC"]
     assert found.cells(["sentence"])["sentence"][0] == "[[U.S.]] won"
-    assert found.arguments["groups"].nunique() == n_groups
+    assert found.arguments["groups"].nunique() == 2
     with pytest.raises(InputError, match=r"has 2 cells in place of 3.*--skip-rows"):
         read("a.conll", content + "York NNP\n")
+
+
+def test_conll_has_documents_and_may_number_its_words(read):
+    found = read("a.txt", "-DOCSTART-\n1\tAnn\tPER\n2\tleft\tO\n\n1\t1990\tO\n" * 2)
+    assert found.cells(["token"])["token"].tolist() == ["Ann", "left", "1990"] * 2
+    assert found.arguments["groups"].tolist() == ["a:1"] * 3 + ["a:6"] * 3
+    with pytest.raises(InputError, match=r"rename it to end in \.conll"):
+        read("a.txt", "Ann\tPER\nleft\tO\n")
+
+
+def quoting(data, start, end, quote):
+    task = studio(0, "", [[start, end, "PER"]]) | {"data": data}
+    task["annotations"][0]["result"][0]["value"]["text"] = quote
+    return json.dumps([task])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        quoting(
+            {"title": "We met Bob Lee", "text": "Bob Lee is a far longer text"}, 7, 14, "Bob Lee"
+        ),
+        quoting({"text": "We met Bob\nLee"}, 7, 14, r"Bob\nLee"),
+        quoting({"text": "We\r\n\r\nmet\r\n\r\nBob\r\nLee"}, 9, 16, r"Bob\nLee"),
+    ],
+    ids=["another field", "line break", "Windows"],
+)
+def test_a_span_lies_on_the_text_that_it_quotes(read, content):
+    assert read("a.json", content).labels.tolist() == ["O", "O", "PER", "PER"]
+
+
+@pytest.mark.parametrize("text", ["/data/upload/1/abcdef12-notes.txt", ""])
+def test_spans_of_a_text_that_is_not_there_are_refused(read, text):
+    with pytest.raises(InputError, match=r"Line 1 .* only links to"):
+        read("a.json", quoting({"text": text}, 7, 10, "Bob"))
+
+
+def test_older_doccano_calls_its_spans_labels(read):
+    content = lines(doccano()).replace('"label"', '"labels"')
+    assert read("a.jsonl", content, "--label", "labels").labels.tolist() == LABELS
+
+
+def test_a_member_who_marked_nothing_gives_no_answers(tmp_path):
+    files = {"admin.jsonl": lines(doccano([[]] * 3)), "ann.jsonl": lines(doccano())}
+    table = crowd(tmp_path / "a.zip", zipped(files), "--label", "label")
+    assert set(table.answers["annotator"]) == {"ann"}
+    assert "Left out 'admin', who marked no span" in table.describe()
 
 
 def test_members_who_mark_other_spans_answer_the_same_tokens(tmp_path):

@@ -17,7 +17,7 @@ _OWN = ("id", _ANNOTATOR, "Comments", "cats", "entities", "relations")
 
 def _recognise(table: Table, _label: str | None) -> Table | None:
     names = set(table.names)
-    answers = names & {"label", "cats", "entities"}
+    answers = names & {"label", "labels", "cats", "entities"}
     if not ("id" in names and answers and names & {"text", "data", "filename"}):
         return None
     annotator = _ANNOTATOR if _ANNOTATOR in names else None

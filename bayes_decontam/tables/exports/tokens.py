@@ -3,12 +3,14 @@
 import ast
 import json
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayes_decontam._base.arrays import BoolArray
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.tables.exports.tool import Tool
@@ -26,6 +28,10 @@ _TOKEN, _WORD = re.compile(rf"[^\s{_ALONE}]+|\S"), re.compile("[^ ]+")
 _BREAK = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\n|(?<=。)")
 # Characters on each side of a token, which then fits in the 300 that a fit keeps of a cell.
 _AROUND = 120
+# Label Studio's spans quote their text, with a line break as a backslash and an n.
+_QUOTES, _SPACE = r"""["']text["']:""", r"(?:\s|\\n)+"
+# A browser counts an emoji as two characters, and a Windows line ending as one.
+_MISCOUNTED = re.compile("[\r\U00010000-\U0010ffff]")
 
 
 def _recognise(table: Table, _label: str | None) -> Table | None:
@@ -44,25 +50,16 @@ def as_tokens(table: Table, label: str | None) -> Table:
     marked = regions(cells).astype("str")
     if marked.empty or marked.str.contains(BOXES).any():
         return table
-    source, ids = _text_column(table), as_text(table.load("id"))
-    texts = table.load(source).astype("str").fillna("")
-    if "annotation_id" in table.names:
-        texts = texts.where(as_text(table.load("annotation_id")).notna(), "")
-    found: list[tuple[Any, ...]] = []
-    for at, (line, cell) in enumerate(cells.items()):
-        text = texts.iloc[at]
-        try:
-            spans = [_span(each, text) for each in _listed(cell)] if text else []
-        except (ValueError, SyntaxError, TypeError, LookupError, AttributeError) as error:
-            raise InputError(
-                f"Line {line} of {table.path} has a {label!r} that is no list of named spans "
-                f"within its {source!r}. Mend it, or leave it out with --skip-rows."
-            ) from error
-        found += [(at, *token) for token in _tokens(text, spans, table.split)]
-    if not found:
-        raise InputError(f"The column {source!r} of {table.path} has no text. Export it too.")
+    source, marks = _marked_texts(table, label, quoted=any(marked.str.contains(_QUOTES)))
+    unread, notes = _unread(table, cells.index.isin(marked.index))
+    found = [
+        (at, *token)
+        for at, (text, spans) in enumerate(marks)
+        if not unread[at]
+        for token in _tokens(text, spans, table.split)
+    ]
     frame = pd.DataFrame(found, columns=["at", label, "start", "end", *_FEATURES])
-    of_text = frame.pop("at").to_numpy()
+    of_text, ids = frame.pop("at").to_numpy(), as_text(table.load("id"))
     frame = frame.astype("str")
     frame[_PLACE] = ids.to_numpy()[of_text] + ":" + frame["start"]
     frame[DOCUMENT] = (table.load(DOCUMENT) if table.split else ids).to_numpy()[of_text]
@@ -75,9 +72,12 @@ def as_tokens(table: Table, label: str | None) -> Table:
             return table.load(kept[name]).iloc[of_text].set_axis(frame.index).rename(name)
         return frame[name]
 
-    notes = [f"Each row is a token, of {len(set(of_text)):,} texts."]
-    if unmarked := len(set(of_text)) - len(marked):
-        notes.append(f"{unmarked:,} texts have no span, so their tokens are all {_OUTSIDE!r}.")
+    notes.append(f"Each row is a token, of {len(set(of_text)):,} texts.")
+    if unmarked := sum(not marks[at][1] for at in set(of_text)):
+        notes.append(
+            f"{unmarked:,} texts have no span, so their tokens are all {_OUTSIDE!r}. If nobody "
+            "read them, export the finished ones alone."
+        )
     if (nested := frame[label] == "").any():
         notes.append(
             f"Left out {nested.sum():,} tokens in spans of several classes: lines "
@@ -88,10 +88,41 @@ def as_tokens(table: Table, label: str | None) -> Table:
     return _recognise(replace(tokens, notes=[*table.notes, *notes]), label) or tokens
 
 
-def _text_column(table: Table) -> str:
-    """The column ``text``, or else the one with the most text."""
+def _marked_texts(table: Table, label: str, *, quoted: bool) -> tuple[str, list[Any]]:
+    """The column that was marked, and each line's text and spans.
+
+    It is ``text`` or else the longest, unless the spans quote another.
+    """
     free = [name for name in table.names if name not in table.bookkeeping] or ["id"]
-    return max(free, key=lambda n: (n == "text", table.load(n).astype("str").str.len().sum()))
+    texts = {name: table.load(name).astype("str").fillna("") for name in free}
+    free.sort(key=lambda name: (name != "text", -texts[name].str.len().sum()))
+    fitting = {}
+    for name in free if quoted else free[:1]:
+        marks = []
+        with suppress(ValueError, SyntaxError, TypeError, LookupError, AttributeError):
+            for text, cell in zip(texts[name], table.load(label), strict=True):
+                marks.append((text, [_span(each, text) for each in _listed(cell)]))
+            return name, marks
+        fitting[name] = len(marks)
+    name = max(fitting, key=fitting.__getitem__)
+    raise InputError(
+        f"Line {table.lines[fitting[name]]} of {table.path} has a {label!r} that is no list of "
+        f"named spans within its {name!r}. Mend it, or leave it out with --skip-rows. Spans of a "
+        "sound, or of a text that the export only links to, cannot be read."
+    )
+
+
+def _unread(table: Table, marked: BoolArray) -> tuple[BoolArray, list[str]]:
+    """The lines whose lack of spans is no answer, and a note on them."""
+    if "annotation_id" in table.names:
+        unread = as_text(table.load("annotation_id")).isna()
+        note = f"Left out {unread.sum():,} texts that nobody answered."
+    else:
+        # doccano writes every text into each member's file.
+        who = table.load(table.annotator) if table.annotator else pd.Series("", table.lines)
+        unread = ~who.isin(who[marked])
+        note = f"Left out {listing(who[unread].unique())}, who marked no span at all."
+    return unread.to_numpy(), [note] if unread.any() else []
 
 
 def _listed(cell: Any) -> list[Any]:
@@ -110,11 +141,11 @@ def _span(span: Any, text: str) -> tuple[int, int, set[str]]:
         span = dict(zip(("start", "end", "label"), span, strict=True))
     start, end = (span.get(side, span.get(f"{side}_offset")) for side in ("start", "end"))
     if (quoted := span.get("text")) and text[start:end] != quoted:
-        # A browser counts an emoji as two characters.
-        units = text.encode("utf-16-le")
-        before = len(units[: 2 * start].decode("utf-16-le", "ignore"))
-        if text.startswith(quoted, before):
-            start, end = before, before + len(quoted)
+        pattern = _SPACE.join(map(re.escape, re.split(_SPACE, quoted)))
+        nearest = min(re.finditer(pattern, text), key=lambda match: abs(match.start() - start))
+        if abs(nearest.start() - start) > 1 + len(_MISCOUNTED.findall(text)):
+            raise ValueError(span)
+        start, end = nearest.span()
     if not (0 <= start < end <= len(text) and text[start:end]):
         raise ValueError(span)
     return start, end, set(map(str, span["labels"] if "labels" in span else [span["label"]]))
