@@ -1,6 +1,7 @@
 """A Parquet file, whose columns are read one at a time."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.parquet import index_columns, open_parquet, stored_index
 from bayes_decontam.tables.rows import refuse_repeated
 from bayes_decontam.tables.table import Layout, Table
+
+_WHOLE = re.compile(r"(\w*list<\w+: )?u?int\d")
 
 
 def read_parquet(path: Path, layout: Layout) -> Table:
@@ -29,17 +32,25 @@ def read_parquet(path: Path, layout: Layout) -> Table:
 
     def load(name: str) -> pd.Series:
         with open_parquet(path) as file:
-            values = file.read([name])[name]
+            if str(schema.field(name).type).startswith("struct<bytes: binary, path:"):
+                # Hugging Face stores a picture or a sound beside its file's name.
+                values = file.read([f"{name}.path"]).flatten()[0]
+            else:
+                values = file.read([name])[name]
         if pyarrow.types.is_decimal(values.type):
             values = values.cast("float64")
         column: pd.Series = values.to_pandas()
         if name in named:
-            if not column.dropna().isin(range(-1, len(named[name]))).all():
+            if not column.explode().dropna().isin(range(-1, len(named[name]))).all():
                 raise InputError(
                     f"The column {name!r} of {path} holds numbers beyond the {len(named[name])} "
                     "classes that the file names. Pass --class-numbers."
                 )
-            column = column.map(dict(enumerate(named[name]))).astype("str")
+            classes = dict(enumerate(named[name]))
+            if column.dtype == object:
+                column = column.map(lambda own: list(map(classes.get, own)), na_action="ignore")
+            else:
+                column = column.map(classes).astype("str")
         return column.set_axis(lines).rename(name)
 
     return Table(
@@ -56,15 +67,16 @@ def read_parquet(path: Path, layout: Layout) -> Table:
 
 
 def _class_names(schema: Any) -> dict[str, list[str]]:
-    """By column, what Hugging Face's ``datasets`` calls its class numbers."""
+    """By column, what Hugging Face's ``datasets`` calls its class numbers, alone or in lists."""
     try:
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        inner = {n: own.get("feature", own) for n, own in features.items() if isinstance(own, dict)}
         return {
             name: list(map(str, own["names"]))
-            for name, own in features.items()
+            for name, own in inner.items()
             if isinstance(own, dict) and own.get("_type") == "ClassLabel"
             # Other programs keep the metadata when they drop a column, or write names into it.
-            if name in schema.names and "int" in str(schema.field(name).type).partition("<")[0]
+            if name in schema.names and _WHOLE.match(str(schema.field(name).type))
         }
     except (TypeError, LookupError, ValueError, AttributeError):
         return {}

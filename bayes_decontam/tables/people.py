@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pandas as pd
 
-from bayes_decontam._base.verdicts import InputError
+from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.tables.table import Table
 from bayes_decontam.tables.values import as_text
 
 # Label Studio gives an upload another address in each project.
 _UPLOAD = r"^.*/data/upload/\d+/[0-9a-f]{8}-"
-_NEARLY_UNIQUE = 0.8
+_TASK = "id"
 
 
 def as_one_crowd(tables: Sequence[Table], label: str, key: str | None) -> list[Table]:
@@ -23,34 +23,40 @@ def as_one_crowd(tables: Sequence[Table], label: str, key: str | None) -> list[T
             "With a file for each annotator, name the column that tells the rows with --id. For "
             "files with a line an answer, pass --long ROW ANNOTATOR ANSWER in place of --label."
         )
-    annotator, people = head.annotator or "annotator", _people(tables)
-    tasks = [_cells(table, table.find(task, "--id")) for table in tables]
-    notes = []
-    if key is None and task == "id" and (column := _content(tables, tasks, label)):
-        contents = [_cells(table, column) for table in tables]
-        tasks = _by_content(tasks, contents, people)
-        notes.append(f"The files' tasks were matched by {column!r}.")
-    who = [
-        _cells(table, annotator) if annotator in table.names else pd.Series(person, own.index)
-        for table, own, person in zip(tables, tasks, people, strict=True)
-    ]
-    said = [pd.DataFrame({0: t, 1: w}).drop_duplicates() for t, w in zip(tasks, who, strict=True)]
-    # Everyone who runs their own Label Studio is its annotator 1.
-    if all(own.nunique() <= 1 for own in who) and pd.concat(said).dropna().duplicated().any():
-        who = [pd.Series(person, own.index) for own, person in zip(who, people, strict=True)]
-    if all(own.eq(person).all() for own, person in zip(who, people, strict=True)):
-        notes.append("Each file is one annotator's, and gives them its name.")
+    annotator, label = head.annotator or "annotator", head.find(label, "--label")
     shared = [name for name in head.names if all(name in table.names for table in tables)]
-    return [
-        replace(
-            table.with_column(task, own).with_column(annotator, by),
-            names=list(dict.fromkeys([*shared, task, annotator])),
-            task=task,
-            annotator=annotator,
-            notes=[*table.notes, *(notes if table is head else ())],
-        )
-        for table, own, by in zip(tables, tasks, who, strict=True)
-    ]
+    numbered = key is None and task == _TASK
+    own = (*head.bookkeeping, annotator, label)
+    imported = [name for name in shared if numbered and name not in own]
+    files = dict(zip(_people(tables), tables, strict=True))
+    parts = {}
+    for person, table in files.items():
+        cells = {name: _cells(table, name) for name in (task, *imported)}
+        who = _cells(table, annotator) if annotator in table.names else person
+        parts[person] = pd.DataFrame(cells | {annotator: who})
+    lines, notes = pd.concat(parts).droplevel(1), []
+    if columns := _content(lines.fillna(""), imported) if numbered else []:
+        lines[task] = _by_content(lines.fillna(""), columns)
+        notes.append(f"The files' tasks were matched by {listing(columns)}.")
+    if lines[annotator].groupby(level=0).nunique().max() <= 1:
+        if key is None and not _in_common(lines[[task]]):
+            raise InputError(
+                f"The files share no task, going by {listing(columns or [task])}. Name "
+                "the column that joins them with --id."
+            )
+        # Everyone who runs their own Label Studio is its annotator 1.
+        if _in_common(lines[[task, annotator]].dropna()):
+            lines[annotator] = lines.index
+    if (lines[annotator] == lines.index).all():
+        notes.append("Each file is one annotator's, and gives them its name.")
+    joined = []
+    for person, table in files.items():
+        part = replace(table, names=shared, task=task, annotator=annotator)
+        for name in task, annotator:
+            part = part.with_column(name, lines.loc[[person], name].set_axis(table.lines))
+        answers = table.load(table.find(label, "--label"))
+        joined.append(replace(part.with_column(label, answers), notes=[*table.notes, *notes]))
+    return joined
 
 
 def _people(tables: Sequence[Table]) -> list[str]:
@@ -63,43 +69,45 @@ def _people(tables: Sequence[Table]) -> list[str]:
 
 
 def _cells(table: Table, name: str) -> pd.Series:
-    return as_text(table.load(name)).str.replace(_UPLOAD, "", regex=True)
+    cells = as_text(table.load(table.find(name, "--id"))).str.normalize("NFC")
+    # pandas writes 1.0 for 1 in a column with gaps.
+    return cells.str.replace(_UPLOAD, "", regex=True).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
 
 
-def _content(tables: Sequence[Table], tasks: list[pd.Series], label: str) -> str | None:
-    """The column that best tells the tasks apart, unless their numbers agree with it."""
-    head, ids, shared = tables[0], pd.concat(tasks, ignore_index=True), {}
-    for name in head.names:
-        own = name in head.bookkeeping or name == head.find(label, "--label")
-        if own or not all(name in table.names for table in tables):
-            continue
-        cells = [_cells(table, name) for table in tables]
-        pairs = zip(cells, tasks, strict=True)
-        if all(c.nunique() >= _NEARLY_UNIQUE * t.nunique() and not c.hasnans for c, t in pairs):
-            shared[name] = pd.concat([c.drop_duplicates() for c in cells]).duplicated().sum()
-    if not shared:
-        if ids.nunique() == sum(own.nunique() for own in tasks):
-            raise InputError("The files share no task number. Name what joins them with --id.")
-        return None
-    best = max(shared, key=shared.__getitem__)
-    content = pd.concat([_cells(table, best) for table in tables], ignore_index=True)
-    one_text = content.groupby(ids).nunique().max() == 1
-    by_number = pd.concat([own.drop_duplicates() for own in tasks]).duplicated().sum()
-    return None if one_text and by_number >= shared[best] else best
+def _in_common(lines: pd.DataFrame) -> int:
+    """How often a file has a line that an earlier file has. The index names the files."""
+    return len(lines.reset_index().drop_duplicates()) - len(lines.drop_duplicates())
 
 
-def _by_content(
-    tasks: list[pd.Series], contents: list[pd.Series], people: list[str]
-) -> list[pd.Series]:
+def _content(lines: pd.DataFrame, imported: list[str]) -> list[str]:
+    """The columns that best tell the tasks apart, or none if their numbers do as well."""
+    if not imported:
+        raise InputError(
+            "The files share no imported column. If their numbers agree, pass --id id."
+        )
+    n_tasks = lines[_TASK].groupby(level=0).nunique()
+    apart = (lines[imported].groupby(level=0).nunique().div(n_tasks, axis=0) >= 0.5).all()
+    ranked = sorted(imported, key=lambda name: (not apart[name], -_in_common(lines[[name]])))
+    best = ranked[:1]
+    # A further column may be the second half of a task, or a person's other answer.
+    for name in ranked[1:]:
+        if _in_common(lines[[*best, name]]) > _in_common(lines[best]):
+            best.append(name)
+    same_content = not lines[[_TASK, *best]].drop_duplicates()[_TASK].duplicated().any()
+    if same_content and _in_common(lines[[_TASK]]) >= _in_common(lines[best]):
+        return []
+    if 2 * len(lines[best].drop_duplicates()) < n_tasks.max():
+        raise InputError(
+            f"The files number their tasks differently, and {listing(best)} repeats too often to "
+            "join them. Name the column that joins them with --id."
+        )
+    return best
+
+
+def _by_content(lines: pd.DataFrame, columns: list[str]) -> pd.Series:
     """Each task's number in the first file that has it. Equal contents match in their order."""
-    names: dict[tuple[str, int], str] = {}
-    renamed: list[pd.Series] = []
-    for own, content, person in zip(tasks, contents, people, strict=True):
-        first = content[~own.duplicated()]
-        keys = zip(first, first.groupby(first).cumcount(), strict=True)
-        new = {
-            number: names.setdefault(key, f"{person} {number}" if renamed else number)
-            for number, key in zip(own.drop_duplicates(), keys, strict=True)
-        }
-        renamed.append(own.map(new))
-    return renamed
+    person, number = lines.index.to_series(), lines[_TASK]
+    content = lines.groupby(columns).ngroup()
+    turn = lines.groupby([person, number], sort=False).ngroup().groupby([person, content])
+    names = number.where(person == person.iloc[0], person + " " + number)
+    return names.groupby([content, turn.rank(method="dense")]).transform("first")

@@ -57,6 +57,51 @@ def test_answers_pair_with_inputs_by_number(tmp_path):
     assert list(said(crowd(tmp_path / "a.csv", content))) == ["1.png", "2.png", "3.png"]
 
 
+def batch(*rows):
+    own = ["HITId,WorkerId,AssignmentStatus", *(f"H{n},ann,Approved" for n in range(9))]
+    return "".join(f"{start},{row}\n" for start, row in zip(own, rows, strict=False))
+
+
+def test_names_and_numbers_pair_in_one_batch_and_the_rest_is_named(tmp_path):
+    table = crowd(tmp_path / "a.csv", BATCH.replace("Answer.a", "Answer.tree"))
+    assert set(said(table)) == {"1.png", "2.png", "3.png", "g.png"}
+    assert "Left out 'Answer.comment', which no input pairs with" in table.describe()
+
+
+@pytest.mark.parametrize("first", ["premise", "label"])
+def test_an_item_may_have_several_inputs(tmp_path, first):
+    header = f"Input.{first}1,Input.text1,Input.{first}2,Input.text2,Answer.label1,Answer.label2"
+    table = crowd(tmp_path / "a.csv", batch(header, "oak,a,oak,b,elm,oak", "oak,c,oak,d,elm,{}"))
+    answers = {row: own["ann"] for row, own in said(table).items()}
+    assert answers == {"oak | a": "elm", "oak | b": "oak", "oak | c": "elm"}
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Input.sentence1,Input.sentence2,Input.text,Answer.Q1Answer,Answer.note",
+        "Input.tree,Input.other,Input.text,Answer.tree.label,Answer.note",
+        "Input.tree,Input.bark,Input.text,Answer.tree,Answer.bark",
+    ],
+)
+def test_a_hit_with_one_item_is_not_named_by_a_part_of_it(tmp_path, header):
+    content = batch(header, "oak,red,a,oak,red", "oak,red,b,elm,red")
+    with pytest.raises(InputError, match="--label, among"):
+        crowd(tmp_path / "a.csv", content)
+    assert list(said(crowd(tmp_path / "a.csv", content, "--label", header.split(",")[3]))) == [
+        "H0",
+        "H1",
+    ]
+
+
+def test_long_texts_name_their_items(tmp_path):
+    texts = ",".join("word " * 300 + end for end in "ab")
+    table = crowd(
+        tmp_path / "a.csv", batch("Input.a,Input.b,Answer.a,Answer.b", f"{texts},elm,oak")
+    )
+    assert len(said(table)) == 2
+
+
 def test_gold_questions_that_are_not_there_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"name among 'a1', 'a2', 'qc', but got 'q'"):
         crowd(tmp_path / "a.csv", BATCH, "--gold", "q=oak")
@@ -97,8 +142,57 @@ def test_label_studio_exports_are_joined_by_what_was_uploaded(tmp_path):
     assert again.read_names("id").tolist() == table.answers["row"].tolist()
 
 
+def studio(tasks):
+    return json.dumps(
+        [
+            {"id": n, "data": data, "annotations": [annotation(n, 1, "-".join(data.values()))]}
+            for n, data in enumerate(tasks)
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    "tasks",
+    [
+        [{"text": text} for text in ("a", "b", "c", "d", "")],
+        [{"text": text} for text in "aabbcd"],
+        [{"question": pair[0], "reply": pair[1]} for pair in ("ax", "bx", "ay", "bz", "cw")],
+    ],
+    ids=["blank", "repeats", "two parts"],
+)
+def test_equal_numbers_do_not_join_different_tasks(tmp_path, tasks):
+    files = {"ann.json": studio(tasks), "bob.json": studio(tasks[::-1])}
+    rows = said(CrowdTable(options(tmp_path, files, "--label", "label")))
+    assert [own["ann"] == own["bob"] for own in rows.values()] == [True] * len(tasks)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "message"),
+    [("abc", "def", "share no task, going by 'text'"), ("aaabbb", "bbbaaa", "repeats too often")],
+)
+def test_files_that_nothing_joins_are_refused(tmp_path, one, other, message):
+    files = {f"{texts}.json": studio({"text": t} for t in texts) for texts in (one, other)}
+    with pytest.raises(InputError, match=message):
+        CrowdTable(options(tmp_path, files, "--label", "label"))
+    table = CrowdTable(options(tmp_path, files, "--label", "label", "--id", "id"))
+    assert len(said(table)) == len(one)
+
+
+def test_a_file_that_went_through_other_programs_is_still_one_persons(tmp_path):
+    header = "id,annotator,annotation_id,image,label\n"
+    files = {
+        "ann.csv": f"{header}1,1,1,é.png,elm\n",
+        "bob.csv": f"{header}7,1.0,1,e\u0301.png,oak\n",
+    }
+    table = CrowdTable(options(tmp_path, files, "--label", "label"))
+    assert said(table) == {"1": {"ann": "elm", "bob": "oak"}}
+    files["bob.csv"] = files["bob.csv"].replace("image", "picture")
+    with pytest.raises(InputError, match=r"share no imported column.*--id id"):
+        CrowdTable(options(tmp_path, files, "--label", "label"))
+
+
 def test_a_table_for_each_person_needs_the_rows_names(tmp_path):
-    files = {"ann.csv": "key,tree\nx,elm\ny,oak\n", "bob.csv": "key,tree,note\ny,elm,hm\n"}
+    files = {"ann.csv": "key,tree\nx,elm\ny,oak\n", "bob.csv": "Key,Tree,note\ny,elm,hm\n"}
     table = CrowdTable(options(tmp_path, files, "--label", "tree", "--id", "key"))
     assert said(table) == {"x": {"ann": "elm"}, "y": {"ann": "oak", "bob": "elm"}}
     with pytest.raises(InputError, match="name the column that tells the rows with --id"):
@@ -119,6 +213,18 @@ def hugging_face(numbers):
     file = io.BytesIO()
     parquet.write_table(pa.table({"label": numbers, "girth": [3, 1, 4]}, metadata=metadata), file)
     return file.getvalue()
+
+
+@pytest.mark.parametrize("kind", ["List", "Sequence"])
+def test_hugging_face_lists_of_classes_and_pictures(read, tmp_path, kind):
+    tags = {"feature": {"names": ["oak", "elm"], "_type": "ClassLabel"}, "_type": kind}
+    metadata = {"huggingface": json.dumps({"info": {"features": {"tags": tags}}})}
+    pictures = [{"bytes": b"\x89PNG", "path": f"{name}.png"} for name in "abc"]
+    columns = {"label": [0, 1, 0], "tags": [[1, 0], [], None], "image": pictures}
+    parquet.write_table(pa.table(columns, metadata=metadata), tmp_path / "a.parquet")
+    table = read("a.parquet", None, "--ignore", "tags").table
+    assert table.load("tags").tolist() == [["elm", "oak"], [], None]
+    assert table.load("image").tolist() == ["a.png", "b.png", "c.png"]
 
 
 def test_hugging_face_classes_have_their_names(read):
