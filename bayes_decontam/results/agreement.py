@@ -1,13 +1,14 @@
 """The table of how far raters agree with each other, and the labels with the true classes."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import sparse
+from scipy.special import ndtr, stdtrit
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
 from bayes_decontam.data import Data
@@ -46,9 +47,12 @@ def agreement_table(
         found = list(_statistics(votes.take(at), data)) if len(at) else []
         if not found:
             continue
+        n_units, weights = _resamples(data, at, rng)
         with np.errstate(all="ignore"):
-            values = pd.DataFrame([[f(w) for *_, f in found] for w in _weights(data, at, rng)])
-        ends = values[1:].quantile(tails)
+            values = pd.DataFrame([[f(w) for *_, f in found] for w in weights])
+        # Hesterberg's expanded percentiles: the plain ones are too narrow for a few groups.
+        n = max(n_units, _FEWEST_UNITS)
+        ends = values[1:].quantile(ndtr(np.sqrt(n / (n - 1)) * stdtrit(n - 1, tails)))
         # Resampling rows that all agree shows no spread, however few they are.
         ends.loc[:, np.isclose(*ends.to_numpy())] = np.nan
         lines += [(among, *line[:-1], values[n][0], *ends[n]) for n, line in enumerate(found)]
@@ -104,14 +108,17 @@ def _statistics(votes: Votes, data: Data) -> Iterator[tuple[Any, ...]]:
             yield "cohen_kappa", "nominal", *pair, shared, agreement.cohen_kappa(first, second)
 
 
-def _weights(data: Data, at: IntArray, rng: np.random.Generator) -> Iterator[FloatArray]:
-    """These rows' own weights, and then those of each resample of the rows, or of their groups."""
+def _resamples(
+    data: Data, at: IntArray, rng: np.random.Generator
+) -> tuple[int, Iterator[FloatArray]]:
+    """The number of independent rows or groups; the rows' own weights, and then each resample's."""
     rows = data.rows
-    yield (sizes := rows.sizes[at].astype(float))
+    sizes = rows.sizes[at].astype(float)
     unit = np.unique(at if rows.group is None else rows.group[at], return_inverse=True)[1]
     copies = np.ones(unit.max() + 1)
     if rows.group is None and rows.frequency is not None and not is_sample(data):
         copies = rows.frequency[at].astype(float)
-    if (n_units := round(copies.sum())) >= _FEWEST_UNITS:
-        for _ in range(_REPLICATES):
-            yield sizes * (rng.multinomial(n_units, copies / copies.sum()) / copies)[unit]
+    n_units = round(copies.sum())
+    counts = (rng.multinomial(n_units, copies / copies.sum()) for _ in range(_REPLICATES))
+    redrawn = (sizes * (count / copies)[unit] for count in counts if n_units >= _FEWEST_UNITS)
+    return n_units, chain([sizes], redrawn)

@@ -61,6 +61,18 @@ def test_cohens_example_as_rows_as_frequencies_and_in_groups():
         assert line["upper"] - line["lower"] == pytest.approx(2 * 1.645 * 0.127, rel=0.15)
 
 
+def test_intervals_cover_with_a_few_groups(monkeypatch):
+    """Each of two raters is wrong on a group's rows at a rate of its own, .2 on average."""
+    monkeypatch.setattr("bayes_decontam.results.agreement._REPLICATES", 100)
+    rng, groups, covered = np.random.default_rng(0), np.repeat(range(5), 30), []
+    for _ in range(150):
+        wrong = rng.random((150, 2)) < rng.uniform(0, 0.4, (5, 2))[groups]
+        answers = rng.integers(2, size=(150, 1)) ^ wrong
+        line = among(answers, [0, 1], groups=groups).loc["cohen_kappa"].iloc[0]
+        covered.append(line["lower"] < 0.6**2 < line["upper"])
+    assert np.mean(covered) > 0.83
+
+
 def test_a_judge_against_votes_checkers_and_the_truth(tmp_path):
     rng = np.random.default_rng(0)
     true = 1 * (rng.random(1500) < 0.3)
