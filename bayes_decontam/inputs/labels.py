@@ -296,7 +296,7 @@ def _several_labels(what: str, example: str, otherwise: str = "") -> InputError:
 
 
 def _reading_verdict(
-    tally: Mapping[Any, int], classes: pd.Index, maybe_joined: list[Any], *, listed: bool
+    tally: Mapping[Any, int], classes: pd.Index, doubtful: list[Any], *, listed: bool
 ) -> Verdict:
     """Name each label that was not simply taken as it is written."""
     values = [value for value in tally if not is_blank(only_choice(value))]
@@ -312,39 +312,25 @@ def _reading_verdict(
     numbers = set(map(whole_number, classes))
     # Beside a single class, -1 is plainly the other one.
     kept = [c for c in classes if is_no_answer(c) or (whole_number(c) == -1 and len(classes) > 2)]
-    lines = []
+    found, remedies = [], []
     if skipped:
-        lines.append(
-            (
-                f"{listing(skipped)} was read as no answer, as where a labeller abstains "
-                f"({sum(tally[value] for value in skipped):,} in all).",
-                "If it is a class, list it with the others in classes.",
-            )
+        found.append(
+            f"{listing(skipped)} was read as no answer, as where a labeller abstains "
+            f"({sum(tally[value] for value in skipped):,} in all)."
         )
+        remedies.append("If it is a class, list it with the others in classes.")
     if kept:
-        lines.append(
-            (
-                f"{listing(kept)} was read as a class.",
-                "If it marks where a labeller abstains, leave those labels blank.",
-            )
-        )
-    if maybe_joined:
-        lines.append(
-            (
-                f"Labels that may join several classes were read as one: {listing(maybe_joined)}.",
-                "If they do, give each row one class, or leave its label blank.",
-            )
-        )
+        found.append(f"{listing(kept)} was read as a class.")
+        remedies.append("If it marks where a labeller abstains, leave those labels blank.")
+    if doubtful:
+        found.append(f"Labels that may join several classes were read as one: {listing(doubtful)}.")
+        remedies.append("If they do, give each row one class, or leave its label blank.")
     if merged:
-        lines.append(
-            (
-                f"Several spellings were read as one class: {'; '.join(merged)}.",
-                "If they are different classes, list each of them in classes.",
-            )
-        )
-    if not lines:
+        found.append(f"Several spellings were read as one class: {'; '.join(merged)}.")
+        remedies.append("If they are different classes, list each of them in classes.")
+    if not found:
         return Verdict("label_spelling", "pass", "Each class is spelled in one way.")
-    message, remedy = map(" ".join, zip(*lines, strict=True))
+    message, remedy = " ".join(found), " ".join(remedies)
     # -1, 0 and 1 are as often negative, neutral and positive.
     if not listed and numbers == {0, 1} and -1 in map(whole_number, map(only_choice, skipped)):
         remedy += " If 0 and 1 are the only classes, list just those."

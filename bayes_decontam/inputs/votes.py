@@ -275,7 +275,8 @@ def _idle_voters(votes: Votes, given: IntArray) -> dict[int, str]:
 def _verdict(unread: Counter[Any], idle: Mapping[Any, str]) -> Verdict:
     found = []
     if unread:
-        commonest = (value[:60] if isinstance(value, str) else value for value in _by_count(unread))
+        ranked = unread.most_common()
+        commonest = (value[:60] if isinstance(value, str) else value for value, _ in ranked)
         found.append(
             f"{unread.total():,} votes name no class, and count as no answer: {listing(commonest)}."
         )
@@ -286,7 +287,3 @@ def _verdict(unread: Counter[Any], idle: Mapping[Any, str]) -> Verdict:
     if not found:
         return Verdict("votes", "pass", "Every vote names a class, and every voter is used.")
     return Verdict("votes", "note", " ".join(found))
-
-
-def _by_count(tally: Counter[Any]) -> list[Any]:
-    return [value for value, _ in tally.most_common()]

@@ -7,6 +7,7 @@ category and quietly weaken the answer. A column that is nearly numbers is there
 import json
 import re
 import shlex
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -189,25 +190,17 @@ def _not_numbers(
             f"--missing={shlex.quote(words.iloc[0][:60])}. If the line holds units, totals or a "
             f"note, pass --skip-rows {words.index[0]}. {otherwise}"
         )
-    notations = [
-        " ".join(f"--{flag} {shlex.quote(mark)}" for flag, mark in marks.items())
-        for marks in _notations(present)
-    ]
     remedy = "Write plain numbers, all in one way and without units."
-    if notations:
-        remedy = f"Pass {', or else '.join(notations)}" + " (whichever is meant)" * (
-            len(notations) > 1
-        )
-        remedy += " to read it."
+    if notations := list(_notations(present)):
+        choice = " (whichever is meant)" if len(notations) > 1 else ""
+        remedy = f"Pass {', or else '.join(notations)}{choice} to read it."
     return InputError(f"{_cell(present[~valid])}, which is not a number. {remedy} {otherwise}")
 
 
-def _notations(text: pd.Series) -> list[dict[str, str]]:
+def _notations(text: pd.Series) -> Iterator[str]:
     """For each decimal mark, the fewest flags under which all the cells are numbers."""
-    found: dict[str, dict[str, str]] = {}
     for decimal in ".,":
-        for thousands in (None, *",. '_".replace(decimal, "")):
-            if _are_numbers(text, Layout(decimal=decimal, thousands=thousands)).all():
-                marks = {"decimal": decimal} | ({"thousands": thousands} if thousands else {})
-                found.setdefault(decimal, marks)
-    return list(found.values())
+        for mark in (None, *",. '_".replace(decimal, "")):
+            if _are_numbers(text, Layout(decimal=decimal, thousands=mark)).all():
+                yield f"--decimal {decimal}" + (f" --thousands {shlex.quote(mark)}" if mark else "")
+                break

@@ -18,7 +18,7 @@ from bayes_decontam.tables.table import Table
 
 # The first that recognises a table has it, so the loosest test comes last.
 TOOLS = (
-    *(inspect_ai.TOOL, promptfoo.TOOL, lm_eval.TOOL, mt_bench.TOOL, alpaca_eval.TOOL),
+    *(lm_eval.TOOL, inspect_ai.TOOL, promptfoo.TOOL, mt_bench.TOOL, alpaca_eval.TOOL),
     *(tokens.TOOL, mturk.TOOL, label_studio.TOOL, prodigy.TOOL, sagemaker.TOOL, doccano.TOOL),
 )
 

@@ -20,9 +20,11 @@ NO_ANSWER = "provider_error"
 FAILED = "error"
 
 
-def is_from(table: Table, harness: str) -> bool:
-    """Whether the reader of this harness unnested the table."""
-    return bool(table.answers) and HARNESS in table.names and table.load(HARNESS).iloc[0] == harness
+def unnested(table: Table, _label: str | None) -> Table | None:
+    """The log that a harness's reader unnested, if this is one."""
+    if not (table.answers and HARNESS in table.names):
+        return None
+    return as_log(table, list(table.answers), ("description", "input", "target", "output"))
 
 
 def has_columns(table: Table, *names: str) -> bool:

@@ -9,7 +9,6 @@ from typing import Any
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.tables.exports import harness
 from bayes_decontam.tables.exports.tool import Row, Tool
-from bayes_decontam.tables.table import Table
 
 # Inspect compresses with Zstandard.
 if sys.version_info >= (3, 14):
@@ -94,10 +93,4 @@ def _text(content: Any) -> str:
     return harness.written(content)
 
 
-def _recognise(table: Table, _label: str | None) -> Table | None:
-    if not harness.is_from(table, _NAME):
-        return None
-    return harness.as_log(table, list(table.answers), ("input", "target", "output"))
-
-
-TOOL = Tool(_recognise, _is_log, _unnest)
+TOOL = Tool(harness.unnested, _is_log, _unnest)

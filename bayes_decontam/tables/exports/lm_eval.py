@@ -52,22 +52,16 @@ def _row(sample: Row) -> Row:
     return {harness.HARNESS: _NAME, "doc_id": sample["doc_id"], **texts, "output": output}
 
 
-def _recognise(table: Table, _label: str | None) -> Table | None:
-    if not harness.is_from(table, _NAME):
+def _recognise(table: Table, label: str | None) -> Table | None:
+    if (log := harness.unnested(table, label)) is None or "doc_id" not in table.names:
         return None
     named, documents = _FILE.fullmatch(table.path.name), table.load("doc_id")
     # A renamed file is most likely named after its model.
     task, model = (
         (named[1], table.path.parent.resolve().name) if named else ("doc", table.path.stem)
     )
-    return harness.as_log(
-        table,
-        list(table.answers),
-        ("input", "target", "output"),
-        system=model.replace("__", "/"),
-        question=f"{task} " + documents,
-        task=task,
-    )
+    log = log.with_column(harness.SYSTEM, model.replace("__", "/"))
+    return log.with_column(harness.QUESTION, f"{task} " + documents).with_column("task", task)
 
 
 TOOL = Tool(_recognise, _is_log, _unnest)

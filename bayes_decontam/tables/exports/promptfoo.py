@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from bayes_decontam.tables.exports import harness
 from bayes_decontam.tables.exports.tool import Row, Tool
-from bayes_decontam.tables.table import Table
 
 _NAME = "promptfoo"
 _ERROR = 2  # the `failureReason` that is no failed assertion
@@ -63,10 +62,4 @@ def _row(result: Row, prompt: str) -> Row:
     } | (dict.fromkeys(scores) if broke else scores)
 
 
-def _recognise(table: Table, _label: str | None) -> Table | None:
-    if not harness.is_from(table, _NAME):
-        return None
-    return harness.as_log(table, list(table.answers), ("description", "input", "output"))
-
-
-TOOL = Tool(_recognise, _is_log, _unnest)
+TOOL = Tool(harness.unnested, _is_log, _unnest)
