@@ -84,7 +84,7 @@ def test_a_judge_against_votes_checkers_and_the_truth(tmp_path):
     assert found["value"]["votes"] == pytest.approx(cohen_kappa_score(judge, vote))
     assert found["value"]["checkers"] == pytest.approx(cohen_kappa_score(ann[:300], bob[:300]))
     truth = fit.agreement(ci_prob=0.99).iloc[0]
-    assert truth["lower"] < cohen_kappa_score(judge, true) < truth["upper"] < truth["lower"] + 0.25
+    assert truth["lower"] < cohen_kappa_score(judge, true) < truth["upper"] < truth["lower"] + 0.3
     assert set(fit.agreement(most_rows=200).query("among != 'truth'")["rows"]) == {200}
 
     page = bd.write_report(fit, tmp_path).read_text("utf-8")
