@@ -17,7 +17,7 @@ _OWN = ("id", _ANNOTATOR, "Comments", "cats", "entities", "relations")
 
 def _recognise(table: Table, _label: str | None) -> Table | None:
     names = set(table.names)
-    answers = names & {"label", "cats", "entities"}
+    answers = names & {"label", "labels", "cats", "entities"}
     if not ("id" in names and answers and names & {"text", "data", "filename"}):
         return None
     annotator = _ANNOTATOR if _ANNOTATOR in names else None
@@ -31,24 +31,11 @@ def by_annotator(path: Path, tables: Sequence[Table], layout: Layout) -> Table:
         raise InputError(
             f"{path} holds several tables ({listing(files)}). Unpack it, and pass one."
         )
-    parts = [
-        pd.DataFrame({name: table.load(name) for name in table.names}).assign(
-            **{_ANNOTATOR: table.path.stem}
-        )
-        for table in tables
-    ]
-    frame = pd.concat(parts).fillna("")
+    frame = pd.concat(t.with_column(_ANNOTATOR, t.path.stem).frame() for t in tables).fillna("")
     frame.index = pd.RangeIndex(1, len(frame) + 1)
-    frame = frame[~frame.index.isin(layout.skip_rows)]
-    note = f"Read {listing(files)} as one table, with each file's name under {_ANNOTATOR!r}."
-    return Table(
-        path=path,
-        layout=layout,
-        names=list(frame.columns),
-        n_rows=len(frame),
-        load=lambda name: frame[name],
-        notes=[note, *(note for table in tables for note in table.notes)],
-    )
+    notes = [f"Read {listing(files)} as one table, with each file's name under {_ANNOTATOR!r}."]
+    notes += [note for table in tables for note in table.notes]
+    return Table.of(path, layout, frame[~frame.index.isin(layout.skip_rows)], notes=notes)
 
 
 TOOL = Tool(_recognise)
