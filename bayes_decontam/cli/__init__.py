@@ -8,6 +8,7 @@ from bayes_decontam._base.verdicts import InputError, without_warnings
 from bayes_decontam.cli.arguments import build_parser
 
 SUCCESS, BAD_INPUT, FAILED_CHECK, INTERRUPTED = 0, 2, 3, 130
+_DECIDED = {"yes": SUCCESS, "no": 4, "cannot tell": 5}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,12 +19,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(argv)
     try:
         # Loaded only now, so that help comes at once.
-        from bayes_decontam.cli import decision
         from bayes_decontam.cli.commands import COMMANDS
 
         # The printout lists the failed checks.
         with without_warnings():
-            checks = COMMANDS[options.command](options)
+            checks, decision = COMMANDS[options.command](options)
     except (InputError, OSError) as error:
         print(f"bayes-decontam: {error}", file=sys.stderr)
         return BAD_INPUT
@@ -34,4 +34,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         names = ", ".join(verdict.name for verdict in failed)
         print(f"bayes-decontam: failed checks: {names}.", file=sys.stderr)
         return FAILED_CHECK
-    return decision.exit_code(options)
+    return SUCCESS if decision is None else _DECIDED[decision.answer]

@@ -4,23 +4,35 @@ import shlex
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError, listing
-from bayes_decontam.cli import decision
-from bayes_decontam.cli.arguments import OF_ONE_CLASS
 from bayes_decontam.cli.checkers import Checkers
 from bayes_decontam.cli.columns import ADDED_ROLE
+from bayes_decontam.cli.flags import OF_ONE_CLASS
 from bayes_decontam.inputs.labels import class_position
-from bayes_decontam.report.contents import source_of
+from bayes_decontam.report.contents import OfRows, source_of
 from bayes_decontam.report.suspects import beside
-from bayes_decontam.results.about_rows import AboutRows
+from bayes_decontam.results.fit import Fit
+from bayes_decontam.results.result import require_kind
 from bayes_decontam.tables.audit_sheet import free_path, row_key, write_sheet
 from bayes_decontam.tables.audit_tasks import write_tasks
+from bayes_decontam.tags.result import TagFit, TagPlan
 from bayes_decontam.truth.audit import AuditPlan
+from bayes_decontam.truth.requirements import Decision
 
-_TELLING_ROLES = ("label", "predictions", "votes", "ratings", "verified", ADDED_ROLE)
+_TELLING_ROLES = (
+    "label",
+    "tags",
+    "scores",
+    "predictions",
+    "votes",
+    "ratings",
+    "verified",
+    ADDED_ROLE,
+)
 
 
 def check_target(options: Namespace) -> None:
@@ -41,14 +53,22 @@ def _checker(options: Namespace) -> str | None:
     return options.audit_checker or ("second" if options.audit_target == "second-look" else None)
 
 
-def planned(fit: AboutRows, options: Namespace) -> AuditPlan:
+def decided(fit: OfRows, options: Namespace) -> Decision:
+    require_kind(fit, Fit, "--require")
+    return cast(Fit, fit).decide(options.require, options.require_class)
+
+
+def planned(fit: OfRows, options: Namespace, n_rows: int | None = None) -> AuditPlan | TagPlan:
+    """The audit that the flags ask for, or one of `n_rows` that should settle ``--require``."""
+    if isinstance(fit, TagFit):
+        return fit.plan_audit(options.audit)
     if options.audit_class is not None:
         class_position(options.audit_class, fit.true_classes, "the audit's class")
     checker = _checker(options)
     # Only an audit that has no target of its own aims at the requirements.
     require = None if options.audit_target and options.command != "audit" else options.require
     return fit.plan_audit(
-        options.audit,
+        n_rows or options.audit,
         width=options.audit_width,
         target=options.audit_target or "noise_rate",
         true_class=options.audit_class or (options.require_class if require else None),
@@ -58,16 +78,22 @@ def planned(fit: AboutRows, options: Namespace) -> AuditPlan:
 
 
 def hand_out(
-    fit: AboutRows, plan: AuditPlan, options: Namespace, saved: Path, cells: pd.DataFrame
+    fit: OfRows,
+    plan: AuditPlan | TagPlan,
+    options: Namespace,
+    saved: Path,
+    cells: pd.DataFrame | None = None,
 ) -> None:
     """Write the sheet, with the file's own `cells`, or else the text that the fit kept."""
     print(f"\n{plan.message}")
     if plan.status != "planned":
         print("No sheet was written.")
         return
-    context = cells.loc[plan.rows] if cells.shape[1] else fit.data.context
-    if context is not None and not cells.shape[1]:
-        context = context.iloc[fit.data.rows.index.locate(plan.rows)]
+    context = fit.data.context
+    if cells is not None and cells.shape[1]:
+        context = cells.loc[plan.rows]
+    elif context is not None:
+        context = context.iloc[fit._index.locate(plan.rows)]
         if not options.audit_show_label:
             context = context.drop(columns=telling_columns(fit), errors="ignore")
     sheet = plan.sheet(blind=False).assign(checker=_checker(options))
@@ -77,7 +103,7 @@ def hand_out(
     folder = options.out or saved.parent
     if options.audit_label_studio:
         path, filled = free_path(folder, ".json"), "EXPORT"
-        write_tasks(sheet.drop(columns=unused), context, fit.true_classes, path)
+        write_tasks(sheet.drop(columns=unused), context, fit.data.true_classes, path)
         task = (
             f"In Label Studio, paste {path.with_suffix('.xml')} as a project's labelling "
             f"configuration,\nimport {path}, and export the answers as JSON or CSV."
@@ -85,13 +111,16 @@ def hand_out(
     else:
         # Dropped last, so that no column of the user's keeps a name that a sheet is read by.
         path = write_sheet(beside(sheet, context).drop(columns=unused), folder)
-        task = f"Fill in the column 'true' of {path} for each row, or write \"can't tell\"."
+        columns = "the column 'true'" if "true" in sheet else "1 or 0 in the columns 'true_...'"
+        task = f'Fill in {columns} of {path} for each row, or write "can\'t tell".'
         filled = quoted(path)
     say_what_is_held("The sheet holds", () if context is None else context.columns)
     print(f"{task} Then run:")
-    asked = decision.flags(options)
+    asked = "".join(f" --require {shlex.quote(each)}" for each in options.require)
+    if options.require_class:
+        asked += f" --require-class {shlex.quote(options.require_class)}"
     print(f"  bayes-decontam update {quoted(saved)} --verified {filled} --out DIR{asked}")
-    if plan.target not in ("second-look", "best", "decision"):
+    if isinstance(plan, AuditPlan) and plan.target not in ("second-look", "best", "decision"):
         aim = f" --target {plan.target}" * (options.audit_target not in (None, "noise_rate"))
         aim += f" --class {shlex.quote(options.audit_class)}" if options.audit_class else ""
         print(
@@ -101,7 +130,7 @@ def hand_out(
         )
 
 
-def telling_columns(fit: AboutRows) -> list[str]:
+def telling_columns(fit: OfRows) -> list[str]:
     """Those that would tell a checker what others took a row for."""
     source = source_of(fit)
     roles = source.get("columns", {})

@@ -90,8 +90,9 @@ class Columns:
         if name in self.added.values():
             raise InputError(
                 f"The column {name!r} was added by the command correct, and an earlier fit's "
-                f"guesses are no evidence. For {flag}, name a column that the file had before. "
-                "Its verified rows are read without any flag."
+                f"guesses are no evidence. For {flag}, name a column that the file had before."
+                + " Its verified rows are read without any flag."
+                * (role != "tags")
             )
         if name in self.claimed:
             raise InputError(

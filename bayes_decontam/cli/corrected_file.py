@@ -26,7 +26,9 @@ def added_columns(table: Table) -> dict[str, str]:
         return {}
     # A column of the user's own may be named like these, but would stand before ours.
     ours = table.names[table.names.index(found["p_wrong"]) :]
-    return found | {n.removesuffix(OURS): n for n in ours if n.startswith(VERIFIED_BY)}
+    return found | {
+        n.removesuffix(OURS): n for n in ours if n.startswith((VERIFIED_BY, "corrected_"))
+    }
 
 
 def with_fitted_labels(table: Table, label: str, added: dict[str, str]) -> tuple[Table, int]:

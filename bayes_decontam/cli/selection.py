@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.arrays import BoolArray
-from bayes_decontam._base.verdicts import InputError, listing
-from bayes_decontam.cli.columns import Columns
+from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.cli.evidence import Evidence
 from bayes_decontam.cli.judge_columns import (
     are_scores,
     read_rating,
@@ -19,17 +19,16 @@ from bayes_decontam.cli.judge_columns import (
 )
 from bayes_decontam.cli.label_column import LabelColumn
 from bayes_decontam.cli.score_columns import probabilities, score_columns
-from bayes_decontam.inputs.columns import LEFT_OUT, column_roles
 from bayes_decontam.inputs.labels import find_classes, tally_labels
 from bayes_decontam.inputs.scores import ParquetScores, classes_with_minus_one
-from bayes_decontam.inputs.spelling import is_failure, is_verdict, name_key
+from bayes_decontam.inputs.spelling import is_failure, is_verdict
 from bayes_decontam.tables import Layout
 from bayes_decontam.tables.exports.tokens import DOCUMENT, SENTENCE, WORDS
-from bayes_decontam.tables.values import as_feature, as_text
+from bayes_decontam.tables.values import as_text
 from bayes_decontam.tables.winners import as_winners
 
 
-class Selection(Columns):
+class Selection(Evidence):
     """A file, read as the flags of ``fit`` say.
 
     Attributes
@@ -42,8 +41,6 @@ class Selection(Columns):
         The other data, as keywords of `decontaminate`.
     verified : pandas.Series or None
         From a column of the file.
-    sheet_columns, shown_columns : list of str
-        For an audit sheet, and for the report's list of rows in place of the text features.
     """
 
     def __init__(
@@ -57,9 +54,7 @@ class Selection(Columns):
         if self.labelled:
             label = self.claim(options.label, "--label", "label")
             self.put_back_labels(label)
-        # A stored index is a column too, and the rows' names are in most outputs.
-        if options.id is not None or not self._named(options.ignore) & set(self.table.row_names):
-            self.name_rows(options.id)
+        self.name_rows_unless_ignored(options)
         if options.pairs:
             self._read_pairs(options.pairs)
         self.labels, self.classes = pd.Series(np.nan, self.index), pd.Index([])
@@ -92,11 +87,8 @@ class Selection(Columns):
             if not kept.all():
                 self.notes.append(f"{np.sum(~kept):,} verified rows with no label were left out.")
             self.verified = self.verified[kept]
-        self.sheet_columns = self._to_show(options.audit_columns, "--audit-columns", options.ignore)
+        self.choose_shown(options)
         ignored = set(self.matching(options.ignore, "--ignore"))
-        self.shown_columns = self._to_show(options.show, "--show", options.ignore) or [
-            name for name in self.sheet_columns if name not in ignored
-        ]
         judged = bool(self.table.log or options.ratings or options.pairs or self.classes.empty)
         if self.table.log or self.table.of_tokens:
             text = list(self.table.log.text) if self.table.log else [SENTENCE]
@@ -108,7 +100,7 @@ class Selection(Columns):
 
         if judged and options.scores and self.classes.empty:
             raise InputError("--scores needs a --label that holds classes. Pass --ratings instead.")
-        others = self._others(options, ignored, judged and not options.scores)
+        others = self._others(options, judged and not options.scores)
         if options.scores:
             self.arguments["scores"] = self._scores(others, options.classes)
         else:
@@ -171,43 +163,6 @@ class Selection(Columns):
         numbers = read_scores(self.table, name) if self.classes.empty else None
         return verified if numbers is None else numbers.set_axis(self.index).dropna()
 
-    def _named(self, patterns: Sequence[str]) -> set[str]:
-        """The columns that these name outright, with no wildcard."""
-        keys = set(map(name_key, patterns))
-        return {name for name in self.table.names if name_key(name) in keys}
-
-    def _to_show(self, patterns: Sequence[str], flag: str, ignore: Sequence[str]) -> list[str]:
-        """A wildcard does not bring back a column that was left out by name."""
-        private = self._named(ignore) - self._named(patterns)
-        return [name for name in self.matching(patterns, flag) if name not in private]
-
-    def _others(self, options: Namespace, ignored: set[str], judged: bool) -> list[str]:
-        """The columns that remain for features or scores."""
-        chosen = self.matching(options.columns, "--columns")
-        if used := [name for name in chosen if name in self.claimed]:
-            raise InputError(
-                f"The column {used[0]!r} is named by both {self.claimed[used[0]]} and --columns. "
-                "Give it one use."
-            )
-        free = self.free
-        unasked = dict.fromkeys(self.table.row_names, "as an index")
-        unasked |= dict.fromkeys(self.table.bookkeeping, "as the export's own")
-        if judged:
-            # What a judge read is no evidence beside its verdict, and would bar adding rows.
-            unasked = dict.fromkeys(free, "of the fit") | unasked
-        names = chosen or [name for name in free if name not in unasked]
-        kept = dict.fromkeys(name for name in names if name not in ignored)
-        for name in free:
-            if name not in kept:
-                reason = "as asked" if chosen or name in ignored else unasked[name]
-                self.roles[f"left out {reason}"].append(name)
-        if options.scores and not kept:
-            raise InputError(
-                f"{self.table.path} has no column left for scores. Its columns are "
-                f"{listing(self.table.names, 30)}."
-            )
-        return list(kept)
-
     def _repeated_tasks(self) -> str | None:
         """The column of an export that ties several annotations to one task, if any does."""
         if self.table.of_tokens and DOCUMENT not in self.claimed:
@@ -220,29 +175,6 @@ class Selection(Columns):
             return None
         self.notes.append(f"Each row is one annotation, of {tasks.nunique():,} tasks in all.")
         return task
-
-    def _features(self, names: Sequence[str], categorical: Sequence[str]) -> pd.DataFrame | None:
-        features = {}
-        for name in names:
-            cells = self.table.load(name)
-            column = (
-                as_text(cells).astype("category")
-                if name in categorical
-                else as_feature(cells, self.table.layout)
-            )
-            role = "date" if column is None else column_roles(column.to_frame())[name]
-            if column is None or role in LEFT_OUT:
-                self.roles[f"left out as {role}s"].append(name)
-                continue
-            self.roles[f"{role} features"].append(name)
-            features[name] = column
-        if not features:
-            self.notes.append("No column serves as a feature.")
-            return None
-        if gaps := [f"{name!r} ({n:,})" for name, c in features.items() if (n := c.isna().sum())]:
-            more = f" and {len(gaps) - 10:,} more columns" if len(gaps) > 10 else ""
-            self.notes.append(f"Missing values: {', '.join(gaps[:10])}{more}.")
-        return pd.DataFrame(features).set_axis(self.index)
 
     def _scores(self, names: Sequence[str], listed: Sequence[str]) -> Any:
         header, written = pd.DataFrame(columns=list(names)), tally_labels(self.labels)

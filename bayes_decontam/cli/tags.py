@@ -1,36 +1,35 @@
-"""The commands, for a file whose rows have several tags."""
+"""The commands' own steps, where a row has several tags."""
 
-import json
 import re
-import shlex
 from argparse import Namespace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.cli.columns import Columns
-from bayes_decontam.cli.review import host
-from bayes_decontam.inputs.columns import column_roles
-from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.cli.corrected_file import FITTED_LABEL
+from bayes_decontam.cli.evidence import Evidence
+from bayes_decontam.cli.outputs import Outcome, publish, with_source
 from bayes_decontam.inputs.spelling import name_key
-from bayes_decontam.report.contents import SOURCE, source_of
-from bayes_decontam.review.tags import TagSession, with_tags
-from bayes_decontam.tables import Layout, read_table
-from bayes_decontam.tables.audit_sheet import write_sheet
-from bayes_decontam.tables.values import as_feature, as_text, regions
+from bayes_decontam.report.contents import source_of
+from bayes_decontam.review.tags import TagSession, refuse_reordered
+from bayes_decontam.tables.audit_sheet import open_sheet
+from bayes_decontam.tables.values import as_text, regions
 from bayes_decontam.tags.fit import decontaminate_tags
-from bayes_decontam.tags.reading import read_tags
+from bayes_decontam.tags.lists import as_lists
+from bayes_decontam.tags.reading import read_alike, read_tags
 from bayes_decontam.tags.result import TagFit
 
-_TRUE, _CORRECTED = "true_", ("corrected_", "p_true_", "p_wrong")
+# Argilla ends a question's column so, and writes who answered and its suggestions beside it.
+_RESPONSES = ".responses"
 # The flags that have no meaning for tags, by the name of their option.
 _REFUSED = (
-    *("label", "categorical", "predictions", "groups", "sample_weight", "frequencies", "votes"),
-    *("ratings", "pairs", "by", "ordered", "pure", "require", "verified_column", "systems"),
-    *("audit_width", "audit_target", "audit_class", "audit_checker", "audit_show_label"),
-    *("audit_label_studio", "audit_columns", "width", "true_class"),
+    *("label", "predictions", "groups", "sample_weight", "frequencies", "ratings", "pairs", "by"),
+    *("ordered", "pure", "require", "verified_column", "systems", "width", "true_class"),
+    *("audit_width", "audit_target", "audit_class", "audit_label_studio"),
 )
 
 
@@ -45,154 +44,145 @@ def refuse_other_flags(options: Namespace) -> None:
         raise InputError(f"{flags} cannot be used with tags. Leave that out.")
 
 
-def fitted(options: Namespace) -> tuple[TagFit, Columns]:
-    """The fit, with the record of its file."""
+class _TagFile(Evidence):
+    """Its `given` tags, and the other `arguments` of `decontaminate_tags`."""
+
+    def __init__(self, options: Namespace) -> None:
+        super().__init__(options, None)
+        self.name_rows_unless_ignored(options)
+        names = [self.claim(n, "--tags", "tags") for n in self.matching(options.tags, "--tags")]
+        if names[0].endswith(_RESPONSES):
+            own = [n for n in self.table.names if _RESPONSES in n or ".suggestion" in n]
+            self.table = replace(self.table, bookkeeping=[*self.table.bookkeeping, "id", *own])
+        self.given = _given(self, names, options.classes or None)
+        untagged = np.sum(~self.given.any(axis=1))
+        self.notes.append(f"Found the tags {listing(self.given, 30)}. {untagged:,} rows have none.")
+        voters = self.matching(options.votes, "--votes")
+        votes = self.cells(self.claim(name, "--votes", "votes") for name in voters)
+        self.arguments: dict[str, Any] = {"votes": dict(votes.items())}
+        self.choose_shown(options)
+        others = self._others(options)
+        if options.scores:
+            self.arguments["scores"] = self._scores(others)
+        else:
+            categorical = self.matching(options.categorical, "--categorical")
+            self.arguments["features"] = self._features(others, categorical)
+
+    def _scores(self, names: list[str]) -> pd.DataFrame:
+        """A column's name ends in its tag, as p_cat does, and the longest such tag is meant."""
+        found, tags = {}, self.given.columns
+        for name in names:
+            fits = [tag for tag in tags if re.search(_ending(tag), name_key(name))]
+            if not fits or (tag := max(fits, key=lambda each: len(str(each)))) in found:
+                raise InputError(
+                    f"With --scores, each other column is named after a tag of its own, as "
+                    f"p_{tags[0]} is, but {name!r} is not. Name the scores with --columns."
+                )
+            found[tag] = self.read_numbers(self.claim(name, "--scores", "scores"))
+        return pd.DataFrame(found, self.index)
+
+
+def fit(options: Namespace) -> Outcome:
+    """The command ``fit``."""
     refuse_other_flags(options)
-    file = Columns(options, None)
-    file.name_rows(options.id)
-    names = [file.claim(name, "--tags", "tags") for name in file.matching(options.tags, "--tags")]
-    table, index = read_tags(_tags(file, names), options.classes or None)
-    ignored = file.matching(options.ignore, "--ignore")
-    unused = {*ignored, *file.table.bookkeeping, *file.table.answers, *file.table.row_names}
-    chosen = file.matching(options.columns, "--columns") or file.free
-    # An earlier fit's guesses are no evidence.
-    guesses = [n for n in file.free if n.startswith(_CORRECTED)] * ("p_wrong" in file.free)
-    chosen = [name for name in chosen if name not in unused and name not in guesses]
-    evidence = _scores(file, chosen, table.columns) if options.scores else _features(file, chosen)
-    shown = file.matching(options.show, "--show") or file.roles.get("text features", [])
-    print(file.describe(), f"Found the tags {listing(table.columns, 30)}.", sep="\n")
-    fit = decontaminate_tags(
-        table,
-        **evidence,
-        verified=_sheets(options, index, table.columns) if options.verified else None,
-        picked=options.picked,
-        draws=options.draws,
-        chains=options.chains,
-        random_seed=options.seed,
-    )
-    source = file.source() | {"ignored": [n for n in ignored if n not in shown], "shown": shown}
-    fit.idata.attrs[SOURCE] = json.dumps(source)
-    return fit, file
+    file = _TagFile(options)
+    print(file.describe())
+    verified = _sheets(options) or None
+
+    def work() -> TagFit:
+        fit = decontaminate_tags(
+            file.given,
+            **file.arguments,
+            verified=verified,
+            picked=options.picked,
+            draws=options.draws,
+            chains=options.chains,
+            random_seed=options.seed,
+        )
+        return with_source(fit, file, file.cells(file.shown_columns), options)
+
+    return publish(work, options, file.cells(file.sheet_columns))
 
 
-def updated(fit: TagFit, options: Namespace) -> TagFit:
-    """With the answers on the sheets."""
+def update(earlier: TagFit, options: Namespace) -> Outcome:
+    """The command ``update``."""
     if options.picked == "true-class":
         raise InputError("For rows picked by their true tags, pass the sheets to fit instead.")
-    return fit.update(_sheets(options, fit._index, fit.tags))
+    return publish(lambda: earlier.update(_sheets(options)), options)
 
 
-def hand_out(fit: TagFit, options: Namespace, saved: Path, file: Columns | None = None) -> None:
-    """Write a blind sheet with a column for each tag, and any text of the `file`."""
-    if not options.audit:
-        raise InputError("An audit of tags aims at no width. Say how many rows, with --rows.")
-    plan = fit.plan_audit(options.audit)
-    sheet = plan.sheet().add_prefix(_TRUE)
-    if file is not None:
-        text = file.cells(source_of(fit)["shown"]).loc[plan.rows]
-        sheet = pd.concat([text.add_prefix("file_"), sheet], axis=1)
-    path = write_sheet(sheet.reset_index(names="row"), options.out or saved.parent)
-    saved_at, sheet_at = shlex.quote(str(saved)), shlex.quote(str(path))
-    print(f"\n{plan} Write 1 or 0 in {path}, or leave a cell blank. Then run:")
-    print(f"  bayes-decontam update {saved_at} --verified {sheet_at} --out DIR")
+def fitted_file(fit: TagFit, options: Namespace) -> Columns:
+    """The file, with its rows named as the fit names them. Any but the fitted one is refused."""
+    source, names = source_of(fit), fit._index.names
+    roles, file = source.get("columns", {}), Columns(options, None)
+    if not source.get("by_position"):
+        file.name_rows(roles.get("row id", [None])[0])
+    given = fit._table.reindex(file.index)
+    if "tags" in roles:
+        given = _given(
+            file, [file.table.find(name, "the tags") for name in roles["tags"]], fit.tags
+        )
+    if len(given) != len(names) or not given.reindex(names).equals(fit._table):
+        raise InputError(
+            f"{file.table.path} does not have the rows and tags of this fit. Pass the file that "
+            "was fitted, with the same layout flags."
+        )
+    if "tags" not in roles:
+        refuse_reordered(file.cells(file.free).loc[names], fit)
+    return file
 
 
-def corrected(fit: TagFit, options: Namespace) -> pd.DataFrame:
-    """The fitted file, with its corrected tags."""
-    own = _fitted_table(fit, options)
-    table = with_tags(own, fit)
-    table.attrs["own_columns"] = list(own)
-    return table
+def added_to_file(fit: TagFit, file: Columns) -> pd.DataFrame:
+    """For each line of the fitted file, its corrected tags and their probabilities."""
+    added = fit._corrections().assign(**{FITTED_LABEL: as_lists(fit._table)})
+    return added.astype(object).reindex(file.index).infer_objects()
 
 
-def review(fit: TagFit, folder: Path, options: Namespace) -> None:
-    """Serve a review of the fitted file."""
-    table, roles = _fitted_table(fit, options), source_of(fit).get("columns", {})
-    shown = [name for name in table if name_key(str(name)) in map(name_key, options.show)]
-    if lacking := [
-        name for name in options.show if name_key(name) not in map(name_key, map(str, shown))
-    ]:
-        raise InputError(f"--show names {listing(lacking)}, but the file has {listing(table, 30)}.")
-    session = TagSession(
-        fit,
-        table,
-        options.answers or folder / "review.csv",
-        shown or None,
-        options.media or options.file.parent,
-        n=options.rows or 50,
-        telling=[*roles.get("tags", ()), *roles.get("scores", ())],
-        corrected=lambda new: with_tags(table, new),
-        job="mend" if options.mend else "measure",
-        checker=options.checker,
-    )
-    host(session, options)
+def session(fit: TagFit, options: Namespace, **review: Any) -> TagSession:
+    """A review, with what `review.arguments` gave."""
+    return TagSession(fit, n=options.rows or 50, **review)
 
 
-def _tags(file: Columns, names: list[str]) -> pd.DataFrame | pd.Series:
-    cells = file.cells(names)
-    if len(names) > 1:
-        return cells
-    if regions(cells[names[0]]).size:
-        raise InputError(f"The column {names[0]!r} holds boxes or spans. Name one with tags.")
-    return cells if cells[names[0]].astype(str).isin(["0", "1"]).all() else cells[names[0]]
-
-
-def _features(file: Columns, names: list[str]) -> dict[str, Any]:
-    found = {name: as_feature(file.table.load(name), file.table.layout) for name in names}
-    table = pd.DataFrame({name: own for name, own in found.items() if own is not None})
-    for name, role in column_roles(table).items() if table.shape[1] else ():
-        file.roles[f"{role} features"].append(name)
-    return {"features": table.set_axis(file.index)} if table.shape[1] else {}
-
-
-def _scores(file: Columns, names: list[str], tags: pd.Index) -> dict[str, Any]:
-    """A column's name ends in its tag, as p_cat does, and the longest such tag is meant."""
-    found = {}
-    for name in names:
-        fits = [tag for tag in tags if re.search(_ending(tag), name_key(name))]
-        if not fits or (tag := max(fits, key=lambda each: len(str(each)))) in found:
+def _given(file: Columns, names: list[str], classes: Any) -> pd.DataFrame:
+    """The tags of the rows that anybody answered, before any were replaced by a fit's guesses."""
+    cells, first = file.cells(names), names[0]
+    if (mark := first if first.endswith(_RESPONSES) else file.table.annotator) is not None:
+        answered = ~as_text(file.table.load(mark)).fillna("[]").eq("[]").to_numpy()
+        if not answered.all():
+            file.notes.append(f"Left out {np.sum(~answered):,} tasks that nobody answered.")
+        cells = cells[answered]
+    if file.table.annotator and file.table.task:
+        tasks = file.cells([file.table.task]).loc[cells.index, file.table.task]
+        if tasks.duplicated().any():
             raise InputError(
-                f"With --scores, each other column is named after a tag of its own, as p_{tags[0]} "
-                f"is, but {name!r} is not. Name the scores with --columns."
+                f"The tasks {listing(tasks[tasks.duplicated()].unique())} have several "
+                "annotations, which would count as rows of their own. Export one for each task."
             )
-        found[tag] = file.read_numbers(file.claim(name, "--scores", "scores"))
-    return {"scores": pd.DataFrame(found, file.index)}
+    if regions(cells[first]).size:
+        raise InputError(f"The column {first!r} holds boxes or spans. Name one with tags.")
+    wide = len(names) > 1 or cells[first].astype(str).isin(["0", "1"]).all()
+    given, index = read_tags(cells if wide else cells[first], classes)
+    if FITTED_LABEL in file.added:
+        earlier = file.cells(file.added[name] for name in (FITTED_LABEL, "corrected"))
+        fitted, guess = (
+            read_alike(own, index, given.columns, "earlier tags") for _, own in earlier.items()
+        )
+        if (replaced := (given == guess) & (guess != fitted)).any(axis=None):
+            file.notes.append(
+                f"{replaced.sum(axis=None):,} cells had given way to an earlier fit's guess, and "
+                "were put back. The answer describes the tags as they were."
+            )
+        given ^= replaced
+    return given
 
 
 def _ending(tag: Any) -> str:
     return rf"(?<![^\W_]){re.escape(name_key(str(tag)))}$"
 
 
-def _sheets(options: Namespace, index: RowIndex, tags: pd.Index) -> pd.DataFrame:
-    names, sheets = {str(name): name for name in index.names}, []
-    for path in options.verified:
-        table = read_table(path, Layout(encoding=options.verified_encoding), expected="row")
-        rows = as_text(table.load(table.find("row", "the rows"))).str.removeprefix("'")
-        own = {n.removeprefix(_TRUE): table.load(n) for n in table.names if n.startswith(_TRUE)}
-        if not own:
-            raise InputError(
-                f"{path} has no column such as {_TRUE}{tags[0]}. Pass a sheet that the command "
-                "audit wrote. A review leaves its own fit.nc when you finish it."
-            )
-        sheets.append(pd.DataFrame(own).set_axis([names.get(row, row) for row in rows]))
-    return pd.concat(sheets)
-
-
-def _fitted_table(fit: TagFit, options: Namespace) -> pd.DataFrame:
-    source = source_of(fit)
-    roles, file = source.get("columns", {}), Columns(options, None)
-    file.name_rows(roles.get("row id", [None])[0])
-    same = len(file.index) == len(fit._index.names) and fit._index.names.isin(file.index).all()
-    if same and "tags" in roles:
-        names = [file.table.find(name, "the tags") for name in roles["tags"]]
-        given, _ = read_tags(_tags(file, names), fit.tags)
-        same = (given.loc[fit._index.names].to_numpy() == fit._given).all()
-    if not same:
-        raise InputError(
-            f"{file.table.path} does not have the rows and tags of this fit. Pass the file that "
-            "was fitted, with the same layout flags."
-        )
-    hidden = set(map(name_key, source.get("ignored", ()))) - set(map(name_key, options.show))
-    return file.cells(n for n in file.table.names if name_key(n) not in hidden).loc[
-        fit._index.names
+def _sheets(options: Namespace) -> list[pd.DataFrame]:
+    tables = (open_sheet(path, options.verified_encoding) for path in options.verified)
+    return [
+        pd.DataFrame({name: own.load(name) for name in [own.find("row", "--verified"), *own.names]})
+        for own in tables
     ]

@@ -64,9 +64,9 @@ def fitted_file(fit: AboutRows, options: Namespace) -> Columns:
     return file
 
 
-def corrected(fit: AboutRows, options: Namespace) -> pd.DataFrame:
-    """The fitted file, with each row's likeliest class and its probabilities."""
-    source, file, issues = source_of(fit), fitted_file(fit, options), fit.label_issues()
+def added_to_file(fit: AboutRows, file: Columns) -> pd.DataFrame:
+    """For each line of the fitted file, its row's likeliest class and its probabilities."""
+    issues = fit.label_issues()
     added = pd.concat([issues[["p_wrong"]], _columns(fit.label_probabilities())], axis=1)
     added = added.astype(object).reindex(file.index).infer_objects()
     # With these two, a fit of the new file can undo what is copied over its labels.
@@ -75,7 +75,7 @@ def corrected(fit: AboutRows, options: Namespace) -> pd.DataFrame:
         kept[VERIFIED_BY + checker] = pd.Series(answers, dtype=object)
     for name, column in kept.items():
         added[name] = column.astype(object).reindex(file.index).to_numpy()
-    return _appended(file, added, source, options, replaced=file.added.values())
+    return added
 
 
 def _has_labels(file: Columns, label: str, fit: AboutRows) -> bool:
@@ -123,7 +123,7 @@ def scored(fit: Fit, options: Namespace) -> tuple[pd.DataFrame, list[Verdict]]:
         inputs["labels"] = file.read_classes(file.table.find(options.label, "--label")).to_numpy()
     found = fit.score_batch(**inputs)
     verdicts = [Verdict(**each) for each in json.loads(found.attrs["verdicts"])]
-    return _appended(file, _columns(found), source, options), verdicts
+    return appended(file, _columns(found), source, options), verdicts
 
 
 def _feature(file: Columns, name: str, role: str) -> pd.Series | None:
@@ -137,7 +137,7 @@ def _columns(found: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _appended(
+def appended(
     file: Columns,
     added: pd.DataFrame,
     source: dict[str, Any],

@@ -70,9 +70,10 @@ def read_slices(by: Any, index: RowIndex) -> tuple[IntArray, pd.Index]:
     return numbers.astype(np.int32), names
 
 
-def with_context(data: Data, columns: Any) -> Data:
+def with_context(data: Data, columns: Any, index: RowIndex | None = None) -> Data:
     """Keep the start of these columns' cells, to show beside rows that should be checked."""
-    cells = require_every_row(data, "Showing columns").index.select(columns, "columns to show")
+    rows = require_every_row(data, "Showing columns")
+    cells = (index or rows.index).select(columns, "columns to show")
     frame = pd.DataFrame(cells).rename(columns=lambda name: "text" if name == 0 else str(name))
     starts = {name: _start(column.astype("str")) for name, column in frame.items()}
     return replace(data, context=pd.DataFrame(starts).reset_index(drop=True))

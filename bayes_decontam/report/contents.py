@@ -12,7 +12,7 @@ import xarray as xr
 
 from bayes_decontam.data.sample import reaches_every_row
 from bayes_decontam.model.assumptions import ASSUMPTIONS
-from bayes_decontam.report.suspects import beside, likeliest_wrong
+from bayes_decontam.report.suspects import beside, likeliest_wrong, likeliest_wrong_tags
 from bayes_decontam.results import board
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.agreement import agreement_table
@@ -20,7 +20,11 @@ from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.result import Result
 from bayes_decontam.results.summary import interval, summarise
 from bayes_decontam.sampling.quantities import DRAW_DIMS
+from bayes_decontam.tags.result import TagFit
 from bayes_decontam.truth.requirements import Decision
+
+# The results whose rows can be audited, reviewed and corrected.
+OfRows = AboutRows | TagFit
 
 FORMAT_VERSION = 2
 # The command line keeps here, as JSON, which file and columns a fit was made from.
@@ -124,6 +128,10 @@ def tables_of(
         if result.data.n_verified and _REMAINING in result._posterior:
             remaining = summarise(result._posterior[[_REMAINING]]).reset_index(names="quantity")
             tables["summary"] = pd.concat([summary, remaining], ignore_index=True)
+    if isinstance(result, TagFit):
+        tables |= likeliest_wrong_tags(result, most_rows, context)
+        if len(conflicts := result.conflicts()):
+            tables["conflicts"] = conflicts.reset_index(allow_duplicates=True)
     return tables | result._tables()
 
 

@@ -6,16 +6,17 @@ from collections.abc import Collection
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from bayes_decontam._base.atomic import atomic_files, clear_leftovers
 from bayes_decontam._base.verdicts import InputError, without_warnings
 from bayes_decontam.data.additions import with_context
-from bayes_decontam.report.contents import IN_JSON, Contents, as_json, tables_of
+from bayes_decontam.report.contents import IN_JSON, Contents, OfRows, as_json, tables_of
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.result import Result, require_kind
 from bayes_decontam.tables.writing import write_csv
+from bayes_decontam.tags.result import TagFit, TagPlan
 from bayes_decontam.truth.audit import AuditPlan
 from bayes_decontam.truth.requirements import Decision
 
@@ -43,7 +44,7 @@ def write_report(
     fit: Result,
     folder: str | os.PathLike[str],
     *,
-    plan: AuditPlan | None = None,
+    plan: AuditPlan | TagPlan | None = None,
     decision: Decision | None = None,
     show: Any = None,
     most_rows: int = MOST_ROWS,
@@ -81,16 +82,19 @@ def write_report(
     folder = Path(folder)
     require_kind(fit, Result, "write_report")
     if plan is not None:
-        require_kind(fit, AboutRows, "A report with a plan")
+        require_kind(
+            fit, TagFit if isinstance(plan, TagPlan) else AboutRows, "A report with a plan"
+        )
     if decision is not None:
         require_kind(fit, Fit, "A report with a decision")
     if show is not None:
-        require_kind(fit, AboutRows, "The option show")
+        require_kind(fit, get_args(OfRows), "The option show")
     if most_rows < 1:
         raise InputError(f"most_rows must be at least 1, not {most_rows}.")
-    context = None
-    if isinstance(fit, AboutRows):
-        context = (fit.data if show is None else with_context(fit.data, show)).context
+    # A plan of tags has no forecast to show.
+    context, plan = None, plan if isinstance(plan, AuditPlan) else None
+    if isinstance(fit, OfRows):
+        context = (fit.data if show is None else with_context(fit.data, show, fit._index)).context
     tables = {} if isinstance(fit, Fit) else tables_of(fit, most_rows, context)
     names = list(dict.fromkeys([*FILES, *(f"{name}.csv" for name in tables)]))
     remedy = None if overwrite else "overwrite=True"

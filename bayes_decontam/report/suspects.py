@@ -10,6 +10,7 @@ from bayes_decontam._base.arrays import FloatArray, own_rng
 from bayes_decontam.data import Data
 from bayes_decontam.data.sample import is_sample, taken
 from bayes_decontam.results.about_rows import AboutRows
+from bayes_decontam.tags.result import TagFit
 from bayes_decontam.truth.label_issues import issue_table
 
 SCORES_PER_BLOCK = 5_000_000
@@ -41,6 +42,22 @@ def likeliest_wrong(fit: AboutRows, most: int, context: pd.DataFrame | None) -> 
     (top,) = tops
     top.insert(0, "row", rows.index.labelled_names[top.index].to_flat_index())
     return beside(top, None if context is None else context.iloc[top.index])
+
+
+def likeliest_wrong_tags(
+    fit: TagFit, most: int, context: pd.DataFrame | None
+) -> dict[str, pd.DataFrame]:
+    """The same for cells, and for whole rows."""
+    tables = {}
+    cells = fit.label_issues().reset_index("tag")
+    for name, issues in ("label_issues", cells), ("row_issues", fit.label_issues("row")):
+        at = np.lexsort([-issues["p_wrong"], issues["verified"]])[:most]
+        rows = at // (len(issues) // len(fit._index.names))
+        top = issues.iloc[at].set_axis(fit._index.names[rows].to_flat_index())
+        tables[name] = beside(
+            top.reset_index(names="row"), None if context is None else context.iloc[rows]
+        )
+    return tables
 
 
 def _issues(data: Data, probabilities: FloatArray) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from bayes_decontam.data import Data
 from bayes_decontam.data.additions import with_order
 from bayes_decontam.data.picking import Picked
 from bayes_decontam.data.sample import is_sample, require_collections
+from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.pairing import pairing_verdicts
 from bayes_decontam.model.assumptions import ASSUMPTIONS, NoiseModel
 from bayes_decontam.results.agreement import MOST_ROWS, agreement_table
@@ -338,6 +339,14 @@ class AboutRows(Result):
         from bayes_decontam.review.widget import Review
 
         return Review.of(self, table, sheet, columns, media, job=job, checker=checker, **plan)
+
+    @property
+    def _index(self) -> RowIndex:
+        return self.data.rows.index
+
+    def _corrections(self) -> pd.DataFrame:
+        issues = self.label_issues().rename(columns={"likeliest": "corrected"})
+        return issues[["p_wrong", "corrected", "verified"]]
 
     @cached_property
     def _usual_audit(self) -> tuple[int, float]:

@@ -9,7 +9,7 @@ from bayes_decontam.data.records import UNDECIDED, UNNAMED, UNVERIFIED
 from bayes_decontam.inputs.labels import match_classes
 from bayes_decontam.inputs.spelling import is_undecided, name_key
 from bayes_decontam.results.about_rows import AboutRows
-from bayes_decontam.review.sheet import Lines
+from bayes_decontam.review.sheet import Lines, Sheet
 
 type Said = dict[tuple[int, str], str]
 """The class that a checker named, by the row's position and the checker."""
@@ -33,8 +33,8 @@ def code_in(data: Data, true: str) -> int:
 class Base:
     """The fit that a review starts from. It may hold some of the sheet already."""
 
-    def __init__(self, fit: AboutRows, lines: Lines, second_look: bool) -> None:
-        self.fit, answers = fit, fit.data.answers
+    def __init__(self, fit: AboutRows, sheet: Sheet, second_look: bool) -> None:
+        self.fit, self._sheet, answers, lines = fit, sheet, fit.data.answers, sheet.lines
         self._codes = {str(name): at for at, name in enumerate(fit.true_classes)}
         rows = fit.data.rows.index.locate(answers.index).tolist()
         self._held = {
@@ -74,8 +74,8 @@ class Base:
             elif held != self.code(line.true) and not self._rounds_to(line.true, held):
                 raise InputError(
                     f"The fit holds another answer of {checker} for the row "
-                    f"{self.fit.data.rows.index.labelled_names[row]} than the sheet does. Review "
-                    "the fit from before that answer was added."
+                    f"{self._sheet.subject_of(row)} than the sheet does. Review the fit from "
+                    "before that answer was added."
                 )
         return said
 

@@ -14,6 +14,7 @@ from pandas.api.types import is_float_dtype, is_numeric_dtype, is_scalar
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.data import Data
 from bayes_decontam.data.sample import require_every_row
+from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import match_classes
 from bayes_decontam.inputs.spelling import only_choice
 
@@ -53,7 +54,7 @@ class Cards:
         telling: Collection[str] = (),
     ) -> None:
         rows = require_every_row(data, "A review")
-        self.table = pd.DataFrame(rows.index.select(table, "rows to review"))
+        self.table = pd.DataFrame(self._index_of(data).select(table, "rows to review"))
         self._data, self._media = data, media.resolve()
         if not self._media.is_dir():
             raise InputError(f"There is no folder {media}. Name the one with the images or audio.")
@@ -75,6 +76,9 @@ class Cards:
                 "text or the path of its image, or name the columns to show."
             )
         self._hidden = [name for name in hidden if name not in self._shown]
+
+    def _index_of(self, data: Data) -> RowIndex:
+        return data.rows.index
 
     def _tells(self, column: pd.Series) -> bool:
         """Whether a column looks like classes or scores. Reordered labels are refused."""

@@ -59,9 +59,11 @@ def of_mending(stage: Stage, rate: Estimate, new: list[Check], queue: list[int])
     found = int(np.sum((true >= 0) & (true != data.rows.given) & ~data.placeholders))
     low, high = (max(round(end * n_rows) - found, 0) for end in (rate.lower, rate.upper))
     ahead = queue[:_NEXT]
+    by_row = np.where(true < 0, stage.p_wrong, 0).reshape(-1, data.n_slices if data.tagged else 1)
     return (
-        f"Wrong labels: {found:,} found, and {low:,} to {high:,} thought to remain. The next "
-        f"{len(ahead)} rows should find about {stage.p_wrong[ahead].sum():.0f}."
+        f"Wrong {'tags' if data.tagged else 'labels'}: {found:,} found, and {low:,} to {high:,} "
+        f"thought to remain. The next {len(ahead)} rows should find about "
+        f"{by_row[ahead].sum():.0f}."
     )
 
 

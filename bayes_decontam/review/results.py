@@ -5,19 +5,17 @@ from pathlib import Path
 import pandas as pd
 
 from bayes_decontam.report import files
-from bayes_decontam.results.about_rows import AboutRows
+from bayes_decontam.report.contents import OfRows
 from bayes_decontam.results.result import Result
 from bayes_decontam.tables.writing import write_csv
 
 _SAVED, _CORRECTED = "fit.nc", "corrected.csv"
 
 
-def with_corrections(table: pd.DataFrame, fit: AboutRows) -> pd.DataFrame:
-    """The labelled rows, by name, with each one's likeliest class."""
-    issues = fit.label_issues().rename(columns={"likeliest": "corrected"})
-    added = issues[["p_wrong", "corrected", "verified"]]
-    added = added.rename(columns={name: f"{name} (fit)" for name in table})
-    joined = pd.concat([table.set_axis(issues.index), added], axis=1)
+def with_corrections(table: pd.DataFrame, fit: OfRows) -> pd.DataFrame:
+    """The labelled rows, by name, with each one's likeliest class or tags."""
+    added = fit._corrections().rename(columns={name: f"{name} (fit)" for name in table})
+    joined = pd.concat([table.set_axis(added.index), added], axis=1)
     return joined.reset_index(allow_duplicates=True)
 
 

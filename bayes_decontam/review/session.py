@@ -2,11 +2,12 @@
 
 import getpass
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from itertools import chain
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -41,24 +42,28 @@ class Session:
     type of the state.
     """
 
+    # How many of the fit's rows lie behind one of the table: for tags, its cells.
+    _per_row = 1
+
     def __init__(
         self,
         fit: AboutRows,
         cards: Cards,
-        sheet: Path,
+        sheet: Path | Sheet,
         *,
         job: Job = "measure",
         checker: str | None = None,
         n: int | None = None,
         width: float | None = None,
-        corrected: Callable[[AboutRows], pd.DataFrame] | None = None,
+        corrected: Callable[[Any], pd.DataFrame] | None = None,
         **aim: Any,
     ) -> None:
         if aim.get("target") == "second-look":
             job, aim = "second-look", {}
         _check_request(fit, job, n, width)
-        self.sheet, self._cards = Sheet(sheet, fit.data), cards
-        self._base = Base(fit, self.sheet.lines, job == "second-look")
+        self.sheet = sheet if isinstance(sheet, Sheet) else Sheet(sheet, fit.data)
+        self._cards = cards
+        self._base = Base(fit, self.sheet, job == "second-look")
         settles = aim.get("target") in ("best", "decision") or aim.get("require") is not None
         span = float(np.ptp(fit.true_classes.to_numpy())) if fit.data.step else 1.0
         self._width = width or (None if n or settles else _WIDTH * span)
@@ -77,7 +82,7 @@ class Session:
         self._worker: threading.Thread | None = None
         self._job, self._stage = job, stage_of(fit, job, self._checker, self._width, aim)
         self._fitted: Said = {}
-        self._queue = self._stage.queue
+        self._queue = self._rows(self._stage.queue)
         self._trace: dict[int, Estimate] = {}
         self._failure: tuple[Said, str] | None = None
         self._finishing, self._written = False, ""
@@ -89,7 +94,7 @@ class Session:
         """The fit with every answer on the sheet. This waits for sampling."""
         with self._lock:
             self.sheet.refresh()
-        return self._refit()
+        return cast(AboutRows, self._result(self._refit()))
 
     def wait(self) -> None:
         """Return once nothing is running in the background."""
@@ -116,8 +121,8 @@ class Session:
         elif kind == "undo" and self._own():
             with self.sheet.editing() as lines:
                 rows = self._own()[-1:]
-                for row in rows:
-                    del lines[row, self._checker]
+                for item in chain.from_iterable(map(self._items, rows)):
+                    lines.pop((item, self._checker), None)
             self._queue = [*rows, *self._queue]
         elif kind == "job":
             require_one_of("job", str(message.get("job")), self._jobs())
@@ -127,41 +132,53 @@ class Session:
         if kind != "state":
             self._written, self._failure = "", None
 
-    def _answer(self, message: Mapping[str, Any]) -> None:
-        row, choice = message.get("row"), message.get("choice")
-        choices = [*self._classes, CANT_TELL, NONE_OF_THESE]
+    def _rows(self, items: Iterable[int]) -> list[int]:
+        """The rows of the table, each once, that these of the fit belong to."""
+        return list(dict.fromkeys(item // self._per_row for item in items))
+
+    def _items(self, row: int) -> list[int]:
+        """The fit's rows that this checker may answer behind one of the table."""
+        items = range(row * self._per_row, (row + 1) * self._per_row)
+        return [item for item in items if not self._base.holds(item, self._checker)]
+
+    def _said(self, row: int, message: Mapping[str, Any]) -> dict[int, str]:
+        """The class of each of a row's `_items`, or nothing if the message has no answer."""
+        choice, choices = message.get("choice"), [*self._classes, CANT_TELL, NONE_OF_THESE]
         if (data := self._base.fit.data).step and choice != CANT_TELL:
             if as_number(choice) is None:
                 raise InputError(
                     f"{choice!r} is no number. Type one, such as {data.classes[-1]:g}."
                 )
-            choices = [str(choice)]
+            choices = [choice := str(choice)]
         elif data.systems is not None:
             choices.remove(NONE_OF_THESE)
+        return dict.fromkeys(self._items(row), str(choice)) if choice in choices else {}
+
+    def _line(self, row: int) -> Line | None:
+        """This checker's answer."""
+        return self.sheet.lines.get((row, self._checker))
+
+    def _answer(self, message: Mapping[str, Any]) -> None:
+        row = message.get("row")
         is_row = isinstance(row, int) and 0 <= row < len(self._cards.table)
-        if (
-            row is None
-            or not is_row
-            or choice not in choices
-            or self._base.holds(row, self._checker)
-        ):
+        if row is None or not is_row or not (said := self._said(row, message)):
             raise InputError("That is no answer to a row of this review. Reload the page.")
+        remark = str(message.get("remark", ""))[:_LONGEST_REMARK]
         with self.sheet.editing() as lines:
-            earlier = lines.pop((row, self._checker), None)
-            if earlier and earlier.true != choice and not message.get("change"):
-                raise InputError(
-                    f"This row was answered as {earlier.true!r} in another window. That answer "
-                    "stands, and you can change it in the history."
-                )
-            remark = str(message.get("remark", ""))[:_LONGEST_REMARK]
-            if earlier and not message.get("change"):
+            before = {item: lines.pop((item, self._checker), None) for item in said}
+            if (earlier := self._line(row)) and not message.get("change"):
+                if any(line and line.true != said[item] for item, line in before.items()):
+                    raise InputError(
+                        f"This row was answered as {earlier.true!r} in another window. That answer "
+                        "stands, and you can change it in the history."
+                    )
                 remark = remark or earlier.remark
-            lines[row, self._checker] = Line(str(choice), remark)
+            lines |= {(item, self._checker): Line(true, remark) for item, true in said.items()}
 
     def _own(self) -> list[int]:
         """The rows whose answers this checker may change, oldest first."""
-        mine = (row for row, who in self.sheet.lines if who == self._checker)
-        return [row for row in mine if not self._base.holds(row, self._checker)]
+        mine = (item for item, who in self.sheet.lines if who == self._checker)
+        return self._rows(item for item in mine if not self._base.holds(item, self._checker))
 
     def _jobs(self) -> list[str]:
         data = self._stage.fit.data
@@ -175,23 +192,20 @@ class Session:
     def _open_rows(self) -> list[int]:
         """Only a second look may take a row that another checker has answered meanwhile."""
         taken = {
-            row
-            for (row, who), line in self.sheet.lines.items()
+            item
+            for (item, who), line in self.sheet.lines.items()
             if who == self._checker or (self._job != "second-look" and line.true != CANT_TELL)
         }
         queue = self._queue if self._job == self._stage.job else []
-        return [row for row in dict.fromkeys(queue) if row not in taken]
+        return [row for row in dict.fromkeys(queue) if not taken.issuperset(self._items(row))]
 
     def _state(self, message: Mapping[str, Any]) -> State:
-        own, queue, lines = self._own(), self._open_rows(), self.sheet.lines
+        own, queue = self._own(), self._open_rows()
         standing = self._standing(queue)
         row = message["open"] if message.get("open") in own else next(iter(queue), None)
         data = self._base.fit.data
-        names = data.rows.index.labelled_names
-        card: State | None = None
-        if row is not None:
-            line = lines.get((row, self._checker))
-            card = {"row": row, "name": str(names[row]), "answer": line and line._asdict()}
+        card = None if row is None else self._card(row)
+        if row is not None and card is not None:
             card["cells"] = None if message.get("showing") == row else self._cards.front(row)
         return standing | {
             "card": card,
@@ -208,10 +222,14 @@ class Session:
             "written": self._written,
         }
 
+    def _card(self, row: int) -> State:
+        line, name = self._line(row), self.sheet.names[row]
+        return {"row": row, "name": str(name), "answer": line and line._asdict()}
+
     def _entry(self, row: int) -> State:
         data, line = self._base.fit.data, self.sheet.lines[row, self._checker]
         given, code = int(data.rows.given[row]), self._base.code(line.true)
-        name, label = data.rows.index.labelled_names[row], data.classes[given]
+        name, label = self.sheet.names[row], data.classes[given]
         wrong = code not in (given, UNDECIDED)
         if data.placeholders[row]:
             label, wrong = "", False
@@ -230,10 +248,11 @@ class Session:
         changed = not self._fitted.items() <= said.items() or self._job != stage.job
         complete = not changed and len(followed) == len(new)
         rough = not complete or estimate.effective < _EFFECTIVE
-        self._trace = {n: each for n, each in self._trace.items() if n < len(said)}
-        self._trace[len(said)] = estimate
+        n_said = len({(item // self._per_row, who) for item, who in said})
+        self._trace = {n: each for n, each in self._trace.items() if n < n_said}
+        self._trace[n_said] = estimate
 
-        answered = sum(who == self._checker for _, who in self.sheet.lines)
+        answered = len(self._rows(item for item, who in self.sheet.lines if who == self._checker))
         reached = met = False
         if self._n:
             met, goal = answered >= self._n, progress.towards_rows(answered, self._n)
@@ -247,7 +266,8 @@ class Session:
             reached, met, goal = progress.towards_decision(stage, estimate, complete, best)
         else:
             goal = ""
-        due = rough or (reached and not met) or len(unfitted) >= min(_ROUND, max(len(queue), 1))
+        n_rows = len(self._rows(item for item, _ in unfitted))
+        due = rough or (reached and not met) or n_rows >= min(_ROUND, max(len(queue), 1))
         failure = self._failure[1] if self._failure and self._failure[0] == said else None
         if (due or self._finishing) and not failure and self._worker is None:
             self._worker = threading.Thread(target=self._work, args=(said,), name="review")
@@ -278,14 +298,15 @@ class Session:
             fresh = stage_of(fit, job, self._checker, self._width, self._aim)
             with self._lock:
                 # The row on the screen stays there.
-                self._queue = self._open_rows()[:1] + fresh.queue
+                self._queue = self._open_rows()[:1] + self._rows(fresh.queue)
                 if fresh.subject != stage.subject:
                     self._trace = {}
                 self._stage, self._fitted = fresh, said
             return fit
 
-    def _write(self, fit: AboutRows) -> str:
-        return write_results(fit, self._corrected(fit), self.sheet.path)
+    def _result(self, fit: AboutRows) -> Any:
+        """What the user gets for a fit of the sheet."""
+        return fit
 
     def _work(self, said: Said) -> None:
         finishing, written, failure = self._finishing, "", None
@@ -293,7 +314,8 @@ class Session:
             with without_warnings():  # The page shows the failed checks.
                 fit = self._refit()
                 if finishing:
-                    written = self._write(fit)
+                    result = self._result(fit)
+                    written = write_results(result, self._corrected(result), self.sheet.path)
         except Exception as error:  # Nobody else would see it.
             what = "The results were not written" if finishing else "The full fit failed"
             failure = said, f"{what}, but your answers are saved. {error}"

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,6 @@ from bayes_decontam.tables.audit_sheet import row_key
 from bayes_decontam.tables.writing import write_csv
 
 CANT_TELL, NONE_OF_THESE = "can't tell", "none of these"
-_COLUMNS = ["row", "key", "checker", "true", "remark"]
 _LOCK_SECONDS = 10
 
 
@@ -34,6 +34,9 @@ type Lines = dict[tuple[int, str], Line]
 class Sheet:
     """`lines` is only ever replaced, and only by what is on the disk."""
 
+    # What a line is about, before its key.
+    _subject: tuple[str, ...] = ("row",)
+
     def __init__(self, path: Path, data: Data) -> None:
         self.path, self._data = path.resolve(), data
         if not self.path.parent.is_dir() or self.path.is_dir():
@@ -43,7 +46,8 @@ class Sheet:
         self.lines: Lines = {}
         self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), _LOCK_SECONDS)
         self._seen = b""
-        self._names: dict[int, tuple[str, str]] = {}
+        self._columns = [*self._subject, "key", "checker", "true", "remark"]
+        self._named = cache(self._name)
         self.refresh()
 
     def refresh(self) -> None:
@@ -60,42 +64,56 @@ class Sheet:
             self.refresh()
             yield (lines := dict(self.lines))
             cells = [(*self._named(row), who, *line) for (row, who), line in lines.items()]
-            table = pd.DataFrame(cells, columns=_COLUMNS, dtype=object)
-            write_csv(table, self.path, read_back=("row", "checker", "true"))
+            table = pd.DataFrame(cells, columns=self._columns, dtype=object)
+            write_csv(table, self.path, read_back=(*self._subject, "checker", "true"))
             self.lines, self._seen = lines, self.path.read_bytes()
 
-    def _named(self, row: int) -> tuple[str, str]:
-        if row not in self._names:
-            # Indexing would give NumPy's scalars, which print differently inside a tuple.
-            (name,) = self._data.rows.index.labelled_names[row : row + 1]
-            self._names[row] = str(name), row_key(name, self._data.labels_at([row])[0])
-        return self._names[row]
+    @property
+    def names(self) -> pd.Index:
+        """Those of the table's rows."""
+        return self._data.rows.index.labelled_names
+
+    def subject_of(self, row: int) -> str:
+        """What the sheet calls this row of the fit."""
+        return ", ".join(self._named(row)[:-1])
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {str(name): row for row, name in enumerate(self.names)}
+
+    def _name(self, row: int) -> tuple[str, ...]:
+        """The `_subject` and the key."""
+        # Indexing would give NumPy's scalars, which print differently inside a tuple.
+        (name,) = self.names[row : row + 1]
+        return str(name), row_key(name, self._data.labels_at([row])[0])
+
+    def _position(self, line: dict[str, str]) -> int:
+        return self._rows[line["row"]]
 
     def _parsed(self, content: bytes) -> Lines:
         try:
-            header, *records = list(csv.reader(io.StringIO(content.decode("utf-8-sig"), ""))) or [
-                _COLUMNS
-            ]
+            records = list(csv.reader(io.StringIO(content.decode("utf-8-sig"), "")))
         except (UnicodeError, csv.Error):
-            header, records = [], []
-        if header != _COLUMNS:
+            records = [[]]
+        if records and records[0] != self._columns:
             raise InputError(
                 f"{self.path} is not the sheet of a review, which is a UTF-8 CSV file with the "
-                f"columns {','.join(_COLUMNS)}. Save it as one, or name a new file."
+                f"columns {','.join(self._columns)}. Save it as one, or name a new file."
             )
         lines: Lines = {}
-        position = {name: row for row, (name, _) in self._names.items()}
-        for number, record in enumerate(records, 2):
-            name, key, checker, true, remark, *_ = (c.removeprefix("'") for c in record + [""] * 5)
-            if not true.strip():
+        for number, record in enumerate(records[1:], 2):
+            cells = [cell.removeprefix("'") for cell in record] + [""] * len(self._columns)
+            line = dict(zip(self._columns, cells, strict=False))
+            if not line["true"].strip():
                 continue
-            if name not in position:
-                names = self._data.rows.index.labelled_names
-                position = {str(each): row for row, each in enumerate(names)}
-            if name not in position or self._named(position[name])[1] != key or not checker:
+            try:
+                row = self._position(line)
+            except KeyError:
+                row = None
+            if row is None or self._named(row)[-1] != line["key"] or not line["checker"]:
                 raise InputError(
                     f"Line {number} of {self.path} is not a checker's answer on a row and label of "
                     "this fit. Use the fit that the sheet was made with, or name a new file."
                 )
-            lines[position[name], checker] = Line(true, remark)
+            lines[row, line["checker"]] = Line(line["true"], line["remark"])
         return lines

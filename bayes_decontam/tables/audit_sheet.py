@@ -18,7 +18,7 @@ from bayes_decontam.inputs.spelling import bare, is_error, is_failure, is_undeci
 from bayes_decontam.tables.audit_tasks import with_answers
 from bayes_decontam.tables.files import read_table
 from bayes_decontam.tables.rows import TitleError
-from bayes_decontam.tables.table import Layout
+from bayes_decontam.tables.table import Layout, Table
 from bayes_decontam.tables.values import as_text
 from bayes_decontam.tables.winners import WINNERS
 from bayes_decontam.tables.writing import write_csv
@@ -94,7 +94,7 @@ def _answers(
     filled = answers[~blank].fillna("")
     if filled.empty:
         raise InputError(f"The column 'true' of {path} is empty. Fill in the true classes.")
-    rows, lines = _row_names(filled["row"], index), []
+    rows, lines = row_names(filled["row"], index), []
     for line, cell in zip(filled.index, filled.to_dict("records"), strict=True):
         where, row = f"Line {line} of {path}", rows.match(cell["row"])
         if row is None:
@@ -180,14 +180,18 @@ def _new_class(text: str, names: "_Names", where: str) -> str:
     return text
 
 
+def open_sheet(path: Path, encoding: str) -> Table:
+    """A sheet's columns are known, so instructions above them leave nothing in doubt."""
+    try:
+        return read_table(path, Layout(encoding=encoding), expected="row")
+    except TitleError as title:
+        layout = Layout(encoding=encoding, header_row=title.header_row)
+        return read_table(path, layout, expected="row")
+
+
 def _cells(path: Path, encoding: str) -> pd.DataFrame:
     """The sheet by line. With a column for each checker, a line comes once for each."""
-    try:
-        table = read_table(path, Layout(encoding=encoding), expected="row")
-    except TitleError as title:
-        # A sheet's columns are known, so instructions above them leave nothing in doubt.
-        layout = Layout(encoding=encoding, header_row=title.header_row)
-        table = read_table(path, layout, expected="row")
+    table = open_sheet(path, encoding)
 
     def column(name: str) -> pd.Series:
         return as_text(table.load(table.find(name, "--verified")))
@@ -220,7 +224,8 @@ class _Names:
         return alike[0] if len({name_key(str(name)) for name in alike}) == 1 else None
 
 
-def _row_names(cells: pd.Series, index: pd.Index) -> _Names:
+def row_names(cells: pd.Series, index: pd.Index) -> _Names:
+    """The names in `index` that these cells may stand for."""
     if index.dtype.kind not in "iu":
         return _Names(index)
     # Looking numbers up spares a string for each of millions of rows.

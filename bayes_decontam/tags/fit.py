@@ -18,8 +18,9 @@ from bayes_decontam.results.fit import Fit
 from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.sampling.settings import DRAWS
 from bayes_decontam.tags.lifts import lifts_of
-from bayes_decontam.tags.reading import read_alike, read_tags, read_verified
-from bayes_decontam.tags.result import TagFit, as_answers
+from bayes_decontam.tags.reading import read_alike, read_tags
+from bayes_decontam.tags.result import TagFit, as_answers, as_checks, with_text_of
+from bayes_decontam.tags.sheets import read_answers
 from bayes_decontam.tags.totals import ANSWERS
 
 # The two-sided 1% point of the normal distribution.
@@ -57,7 +58,7 @@ def decontaminate_tags(
         All the tags in order, also any that no row was given.
     verified : DataFrame, or mapping or Series of row to its true tags, optional
         A DataFrame has some of the rows and tags, and is blank where nobody checked. A list
-        holds all of a row's true tags.
+        holds all of a row's true tags. The sheet of an audit or a review will do too.
     picked, draws, chains, random_seed, progressbar
         As for `decontaminate`.
 
@@ -75,7 +76,7 @@ def decontaminate_tags(
     sampling = Sampling(draws, chains, integer_seed(random_seed))
     table, index = read_tags(tags, classes)
     given, names, rng = table.to_numpy(), table.columns, np.random.default_rng(sampling.seed)
-    checked = pd.Series() if verified is None else read_verified(verified, index, names)
+    checked = pd.DataFrame() if verified is None else read_answers(verified, index, table)
     if votes is not None and not isinstance(votes, Mapping):
         raise InputError("votes must map each labeller's name to its tags: {'ann': table}.")
     said = {
@@ -92,7 +93,7 @@ def decontaminate_tags(
         as_answers(given),
         classes=ANSWERS,
         votes=pd.DataFrame(said) if said else None,
-        verified=pd.Series(as_answers(checked), checked.index) if len(checked) else None,
+        verified=as_checks(checked) if len(checked) else None,
     )
     rows = replace(
         data.rows,
@@ -103,15 +104,17 @@ def decontaminate_tags(
     if picked == "auto" and len(checked) and _looks_random(given, checked):
         picked = "random"
     data = with_picking(data, picked)
+    data = with_text_of(data, features, index)
     with without_warnings():
         assumptions = Assumptions.resolve(data)
         cells = Fit.from_sampled(data, assumptions, sampling, {}, progressbar=progressbar)
     return TagFit.of(cells, index)
 
 
-def _looks_random(given: BoolArray, checked: pd.Series) -> bool:
+def _looks_random(given: BoolArray, checked: pd.DataFrame) -> bool:
     """Judged by whole rows, since their cells would look unlike a sample too often."""
-    cells, counts = checked.index.to_numpy(), given.sum(axis=1)
+    cells, counts = checked["cell"].to_numpy(), given.sum(axis=1)
     rows = np.unique(cells // given.shape[1])
     gap = abs(counts[rows].mean() - counts.mean()) * np.sqrt(len(rows))
-    return bool(gap <= _UNLIKE_RANDOM * counts.std() and (given.ravel()[cells] != checked).any())
+    differs = given.ravel()[cells] != checked["present"]
+    return bool(gap <= _UNLIKE_RANDOM * counts.std() and differs.any())

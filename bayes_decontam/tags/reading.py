@@ -1,11 +1,11 @@
 """Tables of booleans and lists of tags, as arrays of rows by tags."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_bool_dtype
 
 from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.verdicts import InputError, listing
@@ -20,6 +20,7 @@ from bayes_decontam.inputs.spelling import (
     plain,
     spelling_key,
 )
+from bayes_decontam.tags.lists import lists_of
 
 MOST_TAGS, MOST_CELLS = 1000, 20_000_000
 _WORDS = dict.fromkeys(("1", "1.0", "true", "yes", "y"), 1.0)
@@ -50,7 +51,7 @@ def read_alike(
     values: Any, index: RowIndex, tags: pd.Index, what: str, *, scores: bool = False
 ) -> FloatArray:
     """Another table of the same rows and tags, with NaN for a gap."""
-    table = _in_order(_table(values, tags, what), tags, what, whole=False)
+    table = _in_order(_table(values, tags, what, gaps=True), tags, what, whole=False)
     table = index.select(table if hasattr(values, "iloc") else table.to_numpy(), what)
     if not scores:
         return _answers(pd.DataFrame(table), what)
@@ -65,13 +66,7 @@ def read_verified(verified: Any, index: RowIndex, tags: pd.Index) -> pd.Series:
     what = "verified tags"
     if isinstance(verified, Mapping):
         verified = pd.Series(verified, dtype=object)
-    if isinstance(verified, list | tuple) and any(map(_is_gap, verified)):
-        # Among lists of tags, a gap would be read as a row that has none.
-        index.check_length(len(verified), what)
-        verified = pd.Series(verified, index.names, dtype=object)
-    if isinstance(verified, pd.Series):
-        verified = verified[[not _is_gap(cell) for cell in verified]]
-    table = _in_order(_table(verified, tags, what), tags, what, whole=False)
+    table = _in_order(_table(verified, tags, what, gaps=True), tags, what, whole=False)
     if hasattr(verified, "iloc"):
         rows = index.locate(table.index)
     else:
@@ -79,13 +74,7 @@ def read_verified(verified: Any, index: RowIndex, tags: pd.Index) -> pd.Series:
         rows = np.arange(len(table))
     answers = _answers(table, what)
     line, tag = np.nonzero(~np.isnan(answers))
-    cells = pd.Series(answers[line, tag] > 0, rows[line] * len(tags) + tag)
-    if len(clash := cells.index[cells.groupby(level=0).transform("nunique") > 1]):
-        raise InputError(
-            f"The rows {listing(index.names[clash // len(tags)].unique())} are verified twice, "
-            "with different tags. Keep one answer for each."
-        )
-    return cells[~cells.index.duplicated()]
+    return pd.Series(answers[line, tag] > 0, rows[line] * len(tags) + tag)
 
 
 def _is_gap(cell: Any) -> bool:
@@ -109,7 +98,7 @@ def _names(names: Any) -> pd.Index:
     return found
 
 
-def _table(values: Any, tags: pd.Index | None, what: str) -> pd.DataFrame:
+def _table(values: Any, tags: pd.Index | None, what: str, gaps: bool = False) -> pd.DataFrame:
     if isinstance(values, list | tuple):
         flags = [isinstance(row, list | tuple | np.ndarray) and len(row) for row in values]
         # Equally long lists of 0 and 1 are a table; numbered tags would not repeat in a row.
@@ -118,9 +107,13 @@ def _table(values: Any, tags: pd.Index | None, what: str) -> pd.DataFrame:
         else:
             values = pd.Series(values, dtype=object)
     values = as_container(values, what)
-    values = values.toarray() if is_sparse(values) else values
+    if is_sparse(values):
+        _check_size(*values.shape)
+        values = values.toarray()
+    if isinstance(values, pd.Series) and is_bool_dtype(values):
+        return values.to_frame()
     if values.ndim == 1:
-        return _from_lists(pd.Series(values), tags, what)
+        return _from_lists(pd.Series(values), tags, what, gaps)
     if values.ndim != 2:
         raise InputError(f"The {what} must be a table of rows by tags, or a list for each row.")
     table = pd.DataFrame(values)
@@ -138,30 +131,26 @@ def _are_flags(rows: Any) -> bool:
     return all(cell is None or cell in (0, 1) or cell != cell for row in rows for cell in row)
 
 
-def _from_lists(cells: pd.Series, tags: pd.Index | None, what: str) -> pd.DataFrame:
-    """A list holds all of a row's tags. A mapping of tag to boolean speaks only of its own."""
-    if len(cells) and all(isinstance(c, Mapping) and choices(c) is None for c in cells):
-        return pd.DataFrame(cells.tolist(), cells.index)
+def _from_lists(cells: pd.Series, tags: pd.Index | None, what: str, gaps: bool) -> pd.DataFrame:
+    """A list holds all of a row's tags. A mapping of tag to boolean speaks only of its own.
+
+    A blank cell is a row with no tags, or with `gaps` one of which nothing is said.
+    """
+    blank = np.array([_is_gap(cell) for cell in cells], dtype=bool)
+    said = cells[~blank]
+    if len(said) and all(isinstance(c, Mapping) and choices(c) is None for c in said):
+        return pd.DataFrame([{} if _is_gap(cell) else cell for cell in cells], cells.index)
     known = {spelling_key(tag): tag for tag in (() if tags is None else tags)}
-    lists = pd.Series([_listed(cell, known) for cell in cells], dtype=object).explode().dropna()
+    lists = pd.Series(lists_of(cells, known, what, blank & gaps), dtype=object).explode().dropna()
     if not all(map(pd.api.types.is_scalar, lists)):
-        raise InputError(f"The {what} hold spans, boxes or nested lists. Pass the tags' names.")
+        raise InputError(f"The {what} hold objects, spans or nested lists. Pass the tags' names.")
     named = {name: known.setdefault(spelling_key(name), plain(name)) for name in lists.unique()}
     names = pd.Index(sorted(known.values(), key=lambda name: (isinstance(name, str), name)))
     _check_size(len(cells), len(names))
     table = np.zeros((len(cells), len(names)), dtype=bool)
     table[lists.index, names.get_indexer(pd.Index(lists.map(named)))] = True
-    return pd.DataFrame(table, cells.index, names)
-
-
-def _listed(cell: Any, known: Mapping[str, Any]) -> list[Any]:
-    found = choices(cell)
-    if found is None:
-        joined = isinstance(cell, str) and not is_no_answer(cell)
-        # The # of "C#" joins nothing.
-        split = joined and spelling_key(cell) not in known
-        found = re.split(r"[;|,]|#(?=\w)", cell) if split else [cell]
-    return [name for name in found if not (is_blank(name) or is_no_answer(name))]
+    found = pd.DataFrame(table, cells.index, names)
+    return found.astype(float).mul(np.where(blank, np.nan, 1), axis=0) if gaps else found
 
 
 def _in_order(table: pd.DataFrame, tags: pd.Index, what: str, *, whole: bool) -> pd.DataFrame:
@@ -183,7 +172,8 @@ def _answers(table: pd.DataFrame, what: str) -> FloatArray:
         if stray := [w for w in written if bare(w) not in _WORDS and not _is_gap(w)]:
             raise InputError(
                 f"The {what} hold {listing(stray, 3)} under {tag!r}. Write 1 or 0, true or false, "
-                "or yes or no. Pass lists of tags as one Series, and probabilities as scores."
+                "or yes or no. Pass lists of tags as one Series, and probabilities as scores "
+                "or cut at a threshold."
             )
         found[:, at] = np.array([*(_WORDS.get(bare(w), np.nan) for w in written), np.nan])[codes]
     return found

@@ -21,24 +21,29 @@ from bayes_decontam._base.verdicts import (
     without_warnings,
 )
 from bayes_decontam.data import UNVERIFIED, Data
+from bayes_decontam.data.additions import with_context
 from bayes_decontam.data.picking import Picked
+from bayes_decontam.inputs.columns import column_roles
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.result import Result
 from bayes_decontam.results.summary import interval
 from bayes_decontam.sampling.inference import Sampling
-from bayes_decontam.tags.reading import read_alike, read_verified
+from bayes_decontam.tags.lists import as_lists
+from bayes_decontam.tags.reading import read_alike
+from bayes_decontam.tags.sheets import TRUE, counted_once, key_of, label_of, read_answers
 from bayes_decontam.tags.totals import ANSWERS, PRESENT, Totals, chance_of_any
 
 if TYPE_CHECKING:
     from bayes_decontam.review.widget import Review
 
 _BY_TAG = ["prevalence", "missed", "spurious"]
-_MOST_PRINTED, _MOST_LISTED = 20, 100_000
+_MOST_PRINTED = 20
 _MISFIT = "Those are cells. Verify more rows, or pass what the wrong ones share as features."
 _REMEDIES = {
     ("verified_fit", "fail"): _MISFIT,
+    ("mended", "note"): 'Fit the earlier tags, or if none was mended pass picked="evidence".',
     ("all_agree", "note"): "If they were, fit the earlier tags.",
 }
 _UNVERIFIED = Verdict(
@@ -55,19 +60,54 @@ def as_answers(present: Any) -> Any:
     return pd.Categorical.from_codes(codes, pd.Index(ANSWERS))
 
 
+def as_checks(lines: pd.DataFrame) -> pd.DataFrame:
+    """What `read_answers` gave, as the verified rows of the fit whose rows are the cells."""
+    checks = lines.rename(columns={"cell": "row"}).drop(columns="present")
+    return checks.assign(true=as_answers(lines["present"]))
+
+
+def with_text_of(data: Data, features: Any, index: RowIndex) -> Data:
+    """Keep the start of any text among the features, by row of the table and not by cell."""
+    roles = column_roles(features) if isinstance(features, pd.DataFrame) else {}
+    text = [name for name, role in roles.items() if role == "text"]
+    return with_context(data, features[text].set_axis(index.names), index) if text else data
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class TagPlan:
-    """Whole ``rows`` to verify, in random order, and the ``tags`` to check in each."""
+    """Whole ``rows`` to verify, in random order, with their ``given`` tags."""
 
     rows: pd.Index
-    tags: pd.Index
+    given: pd.DataFrame
 
-    def sheet(self) -> pd.DataFrame:
-        """A blank table of rows by tags, to fill in and pass to `TagFit.update`."""
-        return pd.DataFrame(None, self.rows, self.tags, dtype=object)
+    def sheet(self, *, blind: bool = True) -> pd.DataFrame:
+        """A table to pass to `TagFit.update`, once each tag's column ``true_`` holds 1 or 0.
+
+        Its ``key`` ties a ``row`` to its tags, which only ``blind=False`` shows, as ``given``.
+        """
+        lines = range(len(self.rows))
+        columns = {
+            "row": self.rows.to_flat_index(),
+            "given": [label_of(self.given, line) for line in lines],
+            "key": [key_of(self.given, line) for line in lines],
+        }
+        sheet = pd.DataFrame(columns | {f"{TRUE}{tag}": None for tag in self.given})
+        return sheet.drop(columns="given") if blind else sheet
+
+    @property
+    def status(self) -> Literal["planned", "met"]:
+        """As for `AuditPlan`."""
+        return "planned" if len(self.rows) else "met"
+
+    @property
+    def message(self) -> str:
+        """The plan in words."""
+        if self.status == "met":
+            return "Every tag of every row is verified already."
+        return f"Verify all {self.given.shape[1]:,} tags of these {len(self.rows):,} rows."
 
     def __repr__(self) -> str:
-        return f"Verify all {len(self.tags):,} tags of these {len(self.rows):,} rows."
+        return self.message
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,12 +121,14 @@ class TagFit(Result):
         ``noise_rate``, that of wrong cells. By ``tag`` it holds the true ``prevalence``,
         ``missed`` (the share of the rows that should have the tag and lack it) and ``spurious``
         (the share of those that have it and should not). ``clustering`` is Clayton's θ.
+    data : Data
+        Its rows are the cells, row after row, and its ``context`` has the text of each whole row.
     """
 
     idata: xr.DataTree
     verdicts: tuple[Verdict, ...]
     _index: RowIndex
-    _data: Data
+    data: Data
     _sampling: Sampling
     _present: FloatArray
 
@@ -116,14 +158,14 @@ class TagFit(Result):
 
     @cached_property
     def _cells(self) -> Fit:
-        data = self._data
+        data = self.data
         return Fit(self.idata, data, Assumptions.resolve(data), self._sampling, self.verdicts)
 
     @property
     def tags(self) -> pd.Index:
         """The tags, in the order of the dimension ``tag``."""
-        assert self._data.slices is not None
-        return self._data.slices
+        assert self.data.slices is not None
+        return self.data.slices
 
     def label_probabilities(self) -> pd.DataFrame:
         """By row and tag: the probability that the row should have the tag."""
@@ -149,6 +191,13 @@ class TagFit(Result):
         tables: dict[str, Any] = {"given": self._given, "p_wrong": wrong, "verified": self._checked}
         return pd.DataFrame({name: each.ravel() for name, each in tables.items()}, cells)
 
+    def conflicts(self) -> pd.DataFrame:
+        """The verified cells on which checkers disagree, by row and tag, with each one's answer."""
+        found = self._cells.conflicts()
+        row, tag = np.divmod(found.index.to_numpy(int), len(self.tags))
+        names = [self._index.names[row].to_flat_index(), self.tags[tag]]
+        return found.set_axis(pd.MultiIndex.from_arrays(names, names=["row", "tag"]))
+
     def plan_audit(self, n: int, *, random_seed: Seed = None) -> TagPlan:
         """Pick `n` whole rows at random, the doubtful ones more often. None is verified yet."""
         if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
@@ -161,7 +210,7 @@ class TagFit(Result):
         picked = rng.permutation(rows[np.argsort(rng.random(len(rows)) / weight)[:n]])
         names = self._index.names[picked]
         self._index.locate(names)  # refuses names that could not be read back
-        return TagPlan(names, self.tags)
+        return TagPlan(names, self._table.iloc[picked])
 
     def update(self, verified: Any, *, random_seed: Seed = None, progressbar: bool = True) -> Self:
         """Return a new result, with these verified tags added to any before.
@@ -169,18 +218,14 @@ class TagFit(Result):
         `verified` is as for `decontaminate_tags`. Its rows were picked at random, by a plan, or
         by anything else that this fit has seen.
         """
-        checked = read_verified(verified, self._index, self.tags)
-        if checked.empty:
+        new = read_answers(verified, self._index, self._table)
+        if new.empty:
             raise InputError("No tag of any row is verified. Fill in 1 or 0 where you checked.")
-        earlier = self._data.rows.verified[checked.index]
-        if len(clash := checked.index[(earlier != UNVERIFIED) & (earlier != checked)]):
-            raise InputError(
-                f"The rows {listing(self._index.names[clash // len(self.tags)].unique())} were "
-                "verified before, with other tags. Update the fit from before that answer."
-            )
-        answers = pd.Series(as_answers(checked), checked.index)
+        held = self.data.answers.melt(var_name="checker", ignore_index=False).query("value >= 0")
+        held = held.assign(present=held.pop("value") > 0).reset_index(names="cell")
+        answers = as_checks(counted_once([held, new] if len(held) else [new], self._table))
         # These may be mended tags, or the corrections alone, and "auto" then says so.
-        alike = np.unique(self._given.ravel()[checked.index] == checked).size == 1
+        alike = (self._given.ravel()[new["cell"]] == new["present"]).nunique() == 1
         picked: Picked = "auto" if alike else "evidence"
         with without_warnings():
             cells = self._cells.update(
@@ -200,7 +245,9 @@ class TagFit(Result):
         """
         predicted = read_alike(predictions, self._index, self.tags, "predictions")
         if np.isnan(predicted).any():
-            raise InputError("The predictions have gaps. Pass every tag of every row.")
+            raise InputError(
+                "The predictions have gaps. Pass every tag of every row, or [] for none."
+            )
         tree = self._cells.evaluate(
             as_answers(predicted), random_seed=random_seed, progressbar=progressbar
         )
@@ -222,10 +269,10 @@ class TagFit(Result):
         checker: str | None = None,
         n: int = 50,
     ) -> "Review":
-        """Check the tags of `n` rows in a notebook, one key a tag.
+        """Check `n` rows in a notebook: tick the tags that each should have, and press Enter.
 
-        The other arguments are those of `Fit.review`. To "mend" asks about the likeliest wrong
-        cells alone. The widget's ``fit`` is this one, updated with all the answers.
+        The other arguments are those of `Fit.review`. The widget's ``fit`` is this one, updated
+        with all the answers.
         """
         from bayes_decontam.review.tags import TagSession
         from bayes_decontam.review.widget import Review
@@ -235,11 +282,15 @@ class TagFit(Result):
 
     @property
     def _given(self) -> BoolArray:
-        return self._data.rows.given.reshape(self._present.shape) > 0
+        return self.data.rows.given.reshape(self._present.shape) > 0
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        return pd.DataFrame(self._given, self._index.names, self.tags)
 
     @property
     def _checked(self) -> BoolArray:
-        return np.asarray(self._data.verified.reshape(self._present.shape) != UNVERIFIED)
+        return np.asarray(self.data.verified.reshape(self._present.shape) != UNVERIFIED)
 
     @property
     def _p_wrong(self) -> FloatArray:
@@ -249,13 +300,14 @@ class TagFit(Result):
     def _main_variables(self) -> list[str]:
         return ["wrong_rows", "noise_rate", *_BY_TAG]
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        cells, rows = (
-            each.iloc[np.lexsort([-each["p_wrong"], each["verified"]])[:_MOST_LISTED]]
-            for each in (self.label_issues(), self.label_issues("row"))
-        )
-        rows = rows.set_axis(rows.index.to_flat_index()).reset_index(names="row")
-        return {"label_issues": cells.reset_index(), "row_issues": rows}
+    def _corrections(self) -> pd.DataFrame:
+        corrected = self.corrected_tags()
+        parts = [
+            self.label_issues("row")[["p_wrong"]].assign(corrected=as_lists(corrected)),
+            corrected.astype(int).add_prefix("corrected_"),
+            self.label_probabilities().add_prefix("p_true_"),
+        ]
+        return pd.concat(parts, axis=1)
 
     def _describe(self) -> list[str]:
         posterior, (n_rows, n_tags) = self._posterior, self._present.shape

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from command_line import NAMES, results, run, run_without_pictures, width
 
-from bayes_decontam.cli import commands
+from bayes_decontam.cli import labels, outputs
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +110,7 @@ def test_failed_check_changes_the_exit_code_only_under_strict(table, tmp_path, c
 def test_bad_input_is_refused_before_the_work(
     fit_command, flags, message, tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.delattr(commands, "decontaminate")
+    monkeypatch.delattr(labels, "decontaminate")
     assert run(*fit_command, *flags, "--out", tmp_path / "new") == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "new").exists()
@@ -122,8 +122,8 @@ def test_earlier_results_outlast_a_refusal_and_ctrl_c(fit_command, fit, out, tmp
 
     copy_of_fit = replace(fit, idata=fit.idata.copy())
     copy = shutil.copytree(out, tmp_path / "copy")
-    monkeypatch.setattr(commands, "decontaminate", lambda *_, **__: copy_of_fit)
-    monkeypatch.setattr(commands.files, "write_report", interrupted_after_saving)
+    monkeypatch.setattr(labels, "decontaminate", lambda *_, **__: copy_of_fit)
+    monkeypatch.setattr(outputs.files, "write_report", interrupted_after_saving)
     assert run(*fit_command, "--out", copy) == 2
     assert run(*fit_command, "--out", copy, "--overwrite") == 130
     assert {p.name: p.read_bytes() for p in copy.iterdir()} == {

@@ -8,12 +8,13 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
 import nbformat
 import numpy as np
 import pytest
+import tagged
 from command_line import run, run_without_pictures
 from playwright.sync_api import expect, sync_playwright
 from reviews import TABLE, saved, session_of
@@ -21,6 +22,7 @@ from werkzeug.serving import make_server
 
 import bayes_decontam as bd
 from bayes_decontam.review.server import create_app
+from bayes_decontam.review.tags import TagSession
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = [
@@ -38,6 +40,21 @@ def page(request):
         page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
         page.set_default_timeout(120_000)
         yield page
+
+
+@pytest.fixture
+def show(page):
+    """Open a session in the page, without the full fits, each of which would compile."""
+    with ExitStack() as servers:
+
+        def show(session):
+            session._work = lambda said: None
+            server = make_server("127.0.0.1", 0, create_app(session, "secret"))
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            servers.callback(server.shutdown)
+            page.goto(f"http://127.0.0.1:{server.port}/?token=secret")
+
+        yield show
 
 
 @contextmanager
@@ -100,15 +117,11 @@ def test_command_loses_nothing_to_a_reload_or_a_kill(page, tmp_path, capsys):
     assert "does not have the rows and labels" in capsys.readouterr().err
 
 
-def test_typing_finds_a_class_on_a_narrow_screen(page, sheet):
+def test_typing_finds_a_class_on_a_narrow_screen(page, show, sheet):
     names = np.array([f"breed {number}" for number in range(30)])
     fit = bd.decontaminate(np.resize(names, len(TABLE)), draws=200, random_seed=0)
-    session = session_of(fit, sheet, TABLE[["text"]])
-    session._work = lambda said: None  # A full fit of this shape would compile.
-    server = make_server("127.0.0.1", 0, create_app(session, "secret"))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
     page.set_viewport_size({"width": 400, "height": 800})
-    page.goto(f"http://127.0.0.1:{server.port}/?token=secret")
+    show(session_of(fit, sheet, TABLE[["text"]]))
     expect(page.get_by_label("Find a class")).to_be_focused()
     page.keyboard.type("d 2")
     page.keyboard.press("ArrowDown")
@@ -120,7 +133,48 @@ def test_typing_finds_a_class_on_a_narrow_screen(page, sheet):
     expect(page.locator(".bdr > header")).to_contain_text("3 answered")
     assert saved(sheet)["true"].tolist() == ["breed 20", "none of these", "breed 17"]
     press(page, "Control+z", 2)
-    server.shutdown()
+
+
+def ticked(sheet):
+    lines = saved(sheet)
+    return [list(own["tag"][own["true"] == "yes"]) for _, own in lines.groupby("row", sort=False)]
+
+
+def test_keys_tick_a_rows_tags_and_enter_saves_them(page, show, sheet):
+    fit = bd.decontaminate_tags(tagged.TAGS, **tagged.QUICK)
+    show(TagSession(fit, tagged.TABLE, sheet, None, sheet.parent, n=3))
+    expect(page.locator(".bdr-cells dd")).to_have_text([re.compile("The words of article")])
+    page.keyboard.type("2454")
+    expect(page.locator(".bdr-save")).to_contain_text("Save: <b>money</b>, sport")
+    assert not sheet.exists()
+    press(page, "Enter", 1)
+    expect(page.locator('.bdr-choices [aria-pressed="true"]')).to_have_count(0)
+    press(page, "Enter", 2)
+    page.get_by_role("button", name="science", exact=True).click()
+    press(page, "?", 3)
+    expect(page.get_by_text("You can stop").first).to_be_visible()
+    assert ticked(sheet) == [["<b>money</b>", "sport"], [], ["science"]]
+    assert (saved(sheet)["true"] == "can't tell").sum() == 4
+    press(page, "u", 2)
+    page.reload()
+    page.locator(".bdr-history button").last.click()
+    expect(page.locator('.bdr-choices [aria-pressed="true"]')).to_have_count(2)
+    page.keyboard.type("23\n")
+    expect(page.locator("h2").first).to_contain_text("which tags should it have?")
+    assert ticked(sheet) == [[], ["politics", "sport"]]
+
+
+def test_typing_ticks_one_of_many_tags_on_a_narrow_screen(page, show, sheet):
+    tags = [[f"topic {n % 40}", f"topic {n % 7}"] for n in range(200)]
+    fit = bd.decontaminate_tags(tags, **tagged.QUICK)
+    page.set_viewport_size({"width": 400, "height": 800})
+    show(TagSession(fit, ["Words"] * 200, sheet, None, sheet.parent, n=3))
+    expect(page.get_by_label("Find a tag")).to_be_focused()
+    expect(page.locator(".bdr-choices button")).to_have_count(40)
+    page.keyboard.type("c 17\n39\n")
+    assert page.evaluate("document.documentElement.scrollWidth") == 400
+    press(page, "Enter", 1)
+    assert ticked(sheet) == [["topic 17", "topic 39"]]
 
 
 def test_widget_takes_keys_in_jupyterlab(page, base, tmp_path):

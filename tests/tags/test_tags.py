@@ -3,14 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from command_line import run
 from every_result import assert_saves_plots_and_reports
-from reviews import look, settled
 from sklearn.datasets import make_multilabel_classification
 from sklearn.metrics import average_precision_score, f1_score
 
 import bayes_decontam as bd
-from bayes_decontam.review.tags import TagSession
 from bayes_decontam.tags.reading import read_tags, read_verified
 
 NAMES = ["=art", "<b>money</b>", "politics", "science", "sport"]
@@ -58,7 +55,7 @@ def test_forms_of_tags_are_alike(form):
         ({"tags": [[], []]}, "No row has a tag"),
         ({"verified": {"r0": ["cooking"]}}, "'cooking'.*classes"),
         ({"verified": {"nowhere": []}}, "No labelled row is named 'nowhere'"),
-        ({"verified": pd.DataFrame({"sport": [0, 1]}, ["r0", "r0"])}, "verified twice"),
+        ({"verified": pd.DataFrame({"sport": [0, 1]}, ["r0", "r0"])}, "verified before"),
         ({"scores": np.zeros((600, 4))}, "4 columns for 5 tags"),
         ({"votes": TAGS}, "each labeller's name"),
     ],
@@ -153,65 +150,3 @@ def test_evaluation_gives_micro_and_macro_f1(fit):
 def test_saves_plots_and_reports(checked, tmp_path):
     report = assert_saves_plots_and_reports(checked, tmp_path, audits=True)
     assert "<b>money" not in (report / "report.html").read_text("utf-8")
-
-
-def test_a_review_asks_whole_rows(fit, tmp_path):
-    table = pd.DataFrame({"text": TAGS.index + " words", "topics": LISTS})
-    session = TagSession(fit, table, tmp_path / "checks.csv", None, tmp_path, n=2, checker="ann")
-    asked = []
-    for _ in range(10):
-        card = look(session)["card"]
-        row, tag = card["name"].split(": ")
-        assert [cell["value"] for cell in card["cells"]][1:] == [f"{row} words"]
-        choice = "yes" if TRUE.loc[row, tag] else "no"
-        state = session.handle({"type": "answer", "row": card["row"], "choice": choice})
-        asked.append(row)
-    assert state["met"]
-    session.handle({"type": "finish"})
-    assert "Wrote" in settled(session)["written"]
-    saved = bd.load(tmp_path / "checks-results" / "fit.nc")
-    assert set(saved.label_issues("row").query("verified").index) == set(asked)
-    assert len(set(asked)) == 2
-    assert str(session.fit) == str(saved)
-
-
-def test_a_review_hides_rare_tags_and_guesses(fit, tmp_path):
-    rare = pd.Series([tags * (n % 10 == 0) for n, tags in enumerate(LISTS)], TAGS.index)
-    table = pd.DataFrame({"text": "Words", "lists": rare, "joined": rare.str.join(";").str.upper()})
-    table = table.assign(corrected_sport=1, logit_science=-2.5)
-    state = look(TagSession(fit, table, tmp_path / "checks.csv", None, tmp_path, n=2))
-    assert [cell["name"] for cell in state["card"]["cells"]] == ["question", "text"]
-    assert "may be too narrow" in state["cautions"][-1]
-
-
-@pytest.mark.parametrize("tags", [TAGS, LISTS.to_frame("topics")])
-def test_a_review_refuses_a_reordered_table(fit, tmp_path, tags):
-    table = tags[::-1].set_axis(TAGS.index).assign(text="Words")
-    with pytest.raises(bd.InputError, match="not the fitted table"):
-        fit.review(table, tmp_path / "checks.csv")
-
-
-def test_command_line(tmp_path, capsys):
-    file, first, second = tmp_path / "rows.csv", tmp_path / "first", tmp_path / "second"
-    table = pd.DataFrame(WORDS, TAGS.index).add_prefix("w").assign(topics=LISTS.str.join(";"))
-    table.assign(secret="x").to_csv(file, index_label="id")
-    flags = "--tags", "topics", "--id", "id", "--ignore", "secret"
-    assert run("fit", file, *flags, "--out", first) == 0
-    assert run("audit", first, "--rows", 40) == 0
-    (path,) = first.glob("audit*.csv")
-    rows = pd.read_csv(path)["row"]
-    TRUE.loc[rows].astype(int).add_prefix("true_").to_csv(path, index_label="row")
-    assert run("update", first, "--verified", path, "--out", second) == 0
-    assert run("correct", second, file, "--out", tmp_path / "new.csv") == 0
-    new = pd.read_csv(tmp_path / "new.csv", index_col="id")
-    assert (new.loc[rows, "corrected_science"] == TRUE.loc[rows, "science"]).all()
-    assert "secret" not in new
-    assert run("review", second, file, "--show", "txt", "--no-browser") == 2
-
-    table.assign(topics="sport").to_csv(file, index_label="id")
-    assert run("correct", second, file, "--out", tmp_path / "other.csv") == 2
-    assert run("fit", file, *flags, "--by", "w0", "--out", tmp_path / "third") == 2
-    errors = capsys.readouterr().err
-    assert "does not have the rows and tags" in errors
-    assert "--show names 'txt'" in errors
-    assert "--by cannot be used with tags" in errors

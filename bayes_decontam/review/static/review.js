@@ -3,13 +3,13 @@
 /**
  * @typedef {{name: string, kind: string, value: string, source?: string, side?: string}} Cell
  * @typedef {{true: string, remark: string}} Line
- * @typedef {{row: number, name: string, answer: Line | null, cells: Cell[] | null}} Card
+ * @typedef {{row: number, name: string, answer: Line | null, cells: Cell[] | null, ticked?: string[], closed?: string[]}} Card
  * @typedef {Line & {row: number, name: string, label: string, wrong: boolean}} Entry
  * @typedef {object} State
  * @property {string} [error] If set, nothing else is.
  * @property {Card | null} card
  * @property {string[]} classes
- * @property {"class" | "pair" | "number"} kind What an answer is.
+ * @property {"class" | "pair" | "number" | "tags"} kind What an answer is.
  * @property {boolean} share Whether the estimate is a share, and not a mean grade.
  * @property {string} checker
  * @property {string} sheet
@@ -37,7 +37,12 @@ const NONE = "none of these";
 const MOST_MATCHES = 9;
 const POLL_MS = 400;
 const NO_REPLY_MS = 15000;
-const QUESTIONS = { class: "what is its true class?", pair: "which is better?", number: "what is its true score?" };
+const QUESTIONS = {
+  class: "what is its true class?",
+  pair: "which is better?",
+  number: "what is its true score?",
+  tags: "which tags should it have?",
+};
 /** @type {Record<string, string>} */
 const JOBS = { measure: "Measure", mend: "Mend", "second-look": "Second look" };
 
@@ -192,6 +197,8 @@ function mount(host, send) {
   /** @type {number | undefined} An answered row that is being looked at again. */
   let open;
   let [busy, stopped, requests, timer, selected] = [false, false, 0, 0, 0];
+  /** @type {Set<string>} */
+  let ticked = new Set();
   /** @type {Map<Element, string>} */
   const drawn = new Map();
 
@@ -210,6 +217,7 @@ function mount(host, send) {
   const undo = button("Undo", "u", () => request({ type: "undo" }));
   const unsure = button("Can't tell", "?", () => answer(CANT_TELL));
   const none = button("None of these", "-", () => answer(NONE));
+  const save = filled(button("", "Enter", () => answer("no")), { class: "bdr-save" }, []);
   const others = h("div", { class: "bdr-others" }, unsure, none, undo, remark);
   const last = h("p", { class: "bdr-last" });
   const history = h("ol", { class: "bdr-history" });
@@ -224,13 +232,13 @@ function mount(host, send) {
     h(
       "div",
       { class: "bdr-columns" },
-      h("section", { class: "bdr-box" }, h("header", {}, title, back), cells, search, choices, others, last),
+      h("section", { class: "bdr-box" }, h("header", {}, title, back), cells, search, choices, save, others, last),
       h("div", { class: "bdr-side" }, side.element, h("section", { class: "bdr-box" }, h("h2", {}, "History"), history)),
     ),
     h("p", { class: "bdr-dim bdr-hint" }, "Click here to answer by key."),
     spoken,
   );
-  search.hidden = back.hidden = true;
+  search.hidden = back.hidden = save.hidden = true;
   host.append(root);
 
   /** Rebuild a part only if it changed, or a poll would take the focus from it.
@@ -279,24 +287,44 @@ function mount(host, send) {
   function answer(choice) {
     if (!state?.card) return;
     const { row, answer: earlier } = state.card;
-    request({ type: "answer", row, choice, remark: remark.value, change: Boolean(earlier) });
+    request({ type: "answer", row, choice, ticked: [...ticked], remark: remark.value, change: Boolean(earlier) });
+    focus();
+  }
+
+  /** A class answers its row. A tag is only ticked, as there may be more.
+   * @param {string} name */
+  function pick(name) {
+    if (state?.kind !== "tags") return answer(name);
+    if (busy || state.card?.closed?.includes(name)) return;
+    if (!ticked.delete(name)) ticked.add(name);
+    say(spoken, `${name}: ${ticked.has(name) ? "ticked" : "not ticked"}`);
+    [search.value, selected] = ["", 0];
+    showChoices();
     focus();
   }
 
   function showChoices() {
     if (!state || state.kind === "number") return;
-    const [keys, earlier] = [keysOf(state.classes), state.card?.answer?.true];
-    const names = keys.length ? state.classes : matching(state.classes, search.value);
+    const [keys, earlier, closed] = [keysOf(state.classes), state.card?.answer?.true, state.card?.closed ?? []];
+    const tags = state.kind === "tags";
+    const all = keys.length > 0 || (tags && !search.value.trim());
+    const names = all ? state.classes : matching(state.classes, search.value);
     selected = Math.max(0, Math.min(selected, names.length - 1));
-    draw(choices, [names, selected, earlier], () =>
+    draw(choices, [names, all, selected, earlier, [...ticked], closed], () =>
       names.map((name, at) => {
-        const made = button(name, keys[at] ?? (at === selected ? "Enter" : ""), () => answer(name));
+        const current = all ? !tags && name === earlier : at === selected;
+        const made = button(name, keys[at] ?? (current ? "Enter" : ""), () => pick(name));
         if (keys[at] === name) made.firstChild?.remove();
-        if (keys.length ? name === earlier : at === selected) made.setAttribute("aria-current", "true");
+        if (current) made.setAttribute("aria-current", "true");
+        if (tags) made.setAttribute("aria-pressed", `${ticked.has(name)}`);
+        made.disabled = closed.includes(name);
+        if (made.disabled) made.append(h("span", { class: "bdr-dim" }, "verified"));
         return made;
       }),
     );
-    if (search.value) say(spoken, names[selected] ?? "No class matches.");
+    say(/** @type {Element} */ (save.lastChild), `Save: ${[...ticked].join(", ") || "no tags"}`);
+    say(/** @type {Element} */ (unsure.lastChild), ticked.size ? "Can't tell the rest" : "Can't tell");
+    if (search.value) say(spoken, names[selected] ?? "Nothing matches.");
   }
 
   /** @param {State} next */
@@ -310,6 +338,11 @@ function mount(host, send) {
     search.hidden = next.kind !== "number" && keysOf(next.classes).length > 0;
     none.hidden = next.kind !== "class";
     if (next.kind === "number") filled(search, { placeholder: "Type a number, then Enter", "aria-label": "Score" }, []);
+    save.hidden = next.kind !== "tags";
+    if (next.kind === "tags") {
+      filled(search, { placeholder: "Type a tag, then Enter to tick it", "aria-label": "Find a tag" }, []);
+      filled(choices, { "aria-label": "The true tags", "data-tags": search.hidden ? "few" : "many" }, []);
+    }
     if (!search.hidden) {
       say(/** @type {Element} */ (undo.firstChild), "Ctrl Z");
       undo.setAttribute("aria-keyshortcuts", "Control+Z");
@@ -318,12 +351,13 @@ function mount(host, send) {
     if (moved) {
       cells.replaceChildren(...(card?.cells ?? []).map(cellView));
       [cells.scrollTop, selected, search.value, remark.value] = [0, 0, "", card?.answer?.remark ?? ""];
+      ticked = new Set(card?.ticked);
     }
     const idle = next.working ? "Picking the next rows…" : "No row is left to check for this job.";
     const question = card?.answer ? `you said ${card.answer.true}` : QUESTIONS[next.kind];
     say(title, card ? `Row ${card.name} · ${question}` : idle);
     back.hidden = !card?.answer;
-    choices.inert = unsure.disabled = none.disabled = !card;
+    choices.inert = unsure.disabled = none.disabled = save.disabled = !card;
     undo.disabled = !latest;
     finish.disabled = next.finishing;
     say(finish, next.finishing ? "Writing the results…" : "Finish");
@@ -369,11 +403,12 @@ function mount(host, send) {
     if (typing) {
       const step = { ArrowDown: 1, ArrowUp: -1 }[key];
       const name = matching(state.classes, search.value)[selected];
-      if (key === "Enter" && name !== undefined) return () => answer(name);
+      if (key === "Enter" && name !== undefined) return () => pick(name);
       return step ? () => ((selected += step), showChoices()) : undefined;
     }
     const name = state.classes[keysOf(state.classes).indexOf(key)];
-    if (name !== undefined) return () => answer(name);
+    if (name !== undefined) return () => pick(name);
+    if (key === "Enter" && !save.hidden && [root, search, cells].some((each) => each === target)) return () => save.click();
     if (key === "/") return () => remark.focus();
     if (key === "Escape" && open !== undefined) return () => revisit(undefined);
     const pressed = { "?": unsure, "-": none.hidden ? undefined : none, u: search.hidden ? undo : undefined }[key];
