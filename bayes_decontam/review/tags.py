@@ -20,6 +20,7 @@ from bayes_decontam.results.fit import Fit
 from bayes_decontam.review.cards import Cards
 from bayes_decontam.review.session import Session, State
 from bayes_decontam.review.sheet import CANT_TELL, Line, Sheet
+from bayes_decontam.tables.values import as_text
 from bayes_decontam.tags.reading import read_alike
 from bayes_decontam.tags.result import TagFit
 from bayes_decontam.tags.sheets import key_of
@@ -70,11 +71,11 @@ def _shows_tags(column: pd.Series, fit: TagFit) -> bool:
     """Whether a column lists tags, or is named after one, as cat, p_cat and true_cat are."""
     title, tags = spelling_key(column.name), set(map(spelling_key, fit.tags))
     endings = tuple(mark + name for name in tags for mark in "_ .-:")
-    start = column.dropna().head(_SNIFFED_ROWS).astype("str")
     # A file's cells are text, whatever they hold.
-    numbers = pd.to_numeric(start[start != ""], errors="coerce")
-    flags = is_numeric_dtype(column) or numbers.notna().all()
-    if title in tags or (flags and title.endswith(endings)):
+    start = as_text(column.head(_SNIFFED_ROWS)).dropna()
+    numbers = pd.to_numeric(start, errors="coerce")
+    flags = numbers.notna() | start.str.fullmatch("true|false|y(es)?|no?", case=False)
+    if 2 * flags.sum() >= len(flags) and (title in tags or title.endswith(endings)):
         return True
     if is_float_dtype(column):
         return bool(numbers.between(0, 1).all())

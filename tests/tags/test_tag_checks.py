@@ -98,8 +98,9 @@ def test_a_review_leaves_verified_tags_and_doubtful_ones(fit, sheet):
 def test_a_review_hides_rare_tags_and_guesses(fit, sheet):
     rare = pd.Series([tags * (n % 10 == 0) for n, tags in enumerate(LISTS)], TAGS.index)
     table = pd.DataFrame({"text": "Words", "lists": rare, "joined": rare.str.join(";").str.upper()})
-    state = look(review(fit, sheet, table.assign(corrected_sport=1, logit_science="-2.5")))
-    assert [cell["name"] for cell in state["card"]["cells"]] == ["text"]
+    guesses = {"corrected_sport": 1, "logit_science": "-2.5", "politics": "Yes"}
+    state = look(review(fit, sheet, table.assign(**guesses, sport="A game")))
+    assert [cell["name"] for cell in state["card"]["cells"]] == ["text", "sport"]
     assert "may be too narrow" in state["cautions"][-1]
 
 
