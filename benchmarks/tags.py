@@ -1,18 +1,20 @@
 """Several tags a row.
 
 `chexpert_tags` has the tags of a labeller of reports, with models' outputs as features. `ecg_tags`
-has medical students' tags, with a network's probabilities as scores. In `planted`, scikit-learn
-simulates 2,000 texts with 10 tags; 15% of the present cells and 2% of the absent ones are flipped.
+has medical students' tags, with a network's probabilities as scores. The same rows were also tagged
+by residents, and by radiologists who had no vote in the true tags. For planted flips, scikit-learn
+simulates 2,000 texts with 10 tags, and so many of the present and of the absent cells are flipped.
 
-An audit verifies all the tags of 100 random rows. PPI++ gets the same rows, and for each set the
-better of two proxies: the given tag, or its mean with the probability that cleanlab gets. That is
-the network's, or an out-of-fold logistic regression's. Intervals are 90% ones, and the ratio is the
-geometric mean over the tags of our interval score over PPI++'s.
+An audit verifies all the tags of 100 rows, and there are ten a line. PPI++ gets the same random
+rows, and as its proxy the given tag, or its mean with the probability that cleanlab gets. That is
+the network's, or an out-of-fold logistic regression's. Intervals are 90% ones with no slack, and a
+ratio is the geometric mean over the tags of our interval score over PPI++'s. `evaluate` judges the
+classifier that those probabilities make.
 
-These sets are not held out. The learnt prior never saw them, but for the same CheXpert studies in
-`chexpert_checks`. But the stated scales of the tags' own terms, and how evidence enters,
-were settled after seeing these sets' results. So the figures flatter, above all those with nothing
-verified.
+The learnt prior never saw these sets, but for the same CheXpert studies in `chexpert_checks`. But
+the stated scales of the tags' own terms, and how evidence enters, were settled on these rows, with
+other audits, and on other seeds of the simulation. So the figures on real sets flatter. Only the
+third radiologist's tags were not looked at.
 """
 
 import subprocess
@@ -23,15 +25,16 @@ import pandas as pd
 from cleanlab.multilabel_classification.rank import get_label_quality_scores_per_class
 from sklearn.datasets import make_multilabel_classification
 from sklearn.linear_model import LogisticRegressionCV
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, f1_score
 from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import scale
 
 import bayes_decontam as bd
-from benchmarks.common import geometric_mean, holds, interval_score
+from benchmarks.common import flat_draws, geometric_mean, holds, interval, interval_score
 from benchmarks.peers import ppi
 
 AUDITS, ROWS = 10, 100
+AUDITED = ["chexpert_tags", "ecg_tags", "radiologist 3", "planted 5%, 5%"]
 LARGE = """
 import resource, time, numpy as np, bayes_decontam as bd
 rng = np.random.default_rng(0)
@@ -43,15 +46,21 @@ print(time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 
 
 
 def sets(options):
-    for name in ("chexpert_tags", "ecg_tags"):
-        data = options.load(name)
-        evidence = {"features": data["X"]} if "X" in data else {"scores": data["proba"]}
-        yield name, data["true"] > 0, data["noisy"] > 0, evidence
-    features, true = make_multilabel_classification(
-        2000, 60, n_classes=10, n_labels=1, length=100, random_state=1
-    )
-    flipped = np.random.default_rng(1).random(true.shape) < np.where(true, 0.15, 0.02)
-    yield "planted", true > 0, (true > 0) ^ flipped, {"features": features}
+    chest, heart = (options.load(name) for name in ("chexpert_tags", "ecg_tags"))
+    features, scores = {"features": chest["X"]}, {"scores": heart["proba"]}
+    yield "chexpert_tags", chest["true"], chest["noisy"], features
+    for n in range(3):
+        yield f"radiologist {n + 1}", chest["true"], chest["tag_checks"][..., n], features
+    yield "ecg_tags", heart["true"], heart["noisy"], scores
+    for n in (1, 2):
+        name = heart["labellers"][n].replace("_", " ")
+        yield name, heart["true"], heart["tag_answers"][..., n], scores
+    for seed, rates in enumerate([(0.15, 0.02), (0.05, 0.05), (0.1, 0.1), (0.3, 0.0)], 11):
+        words, true = make_multilabel_classification(
+            2000, 60, n_classes=10, n_labels=1, length=100, random_state=seed
+        )
+        flipped = np.random.default_rng(seed).random(true.shape) < np.where(true, *rates)
+        yield "planted {:.0%}, {:.0%}".format(*rates), true, true ^ flipped, {"features": words}
 
 
 def probabilities(given, evidence):
@@ -92,8 +101,24 @@ def audited(fit, true, given, guess, seeds):
         scores.append([interval_score(each, true.mean(axis=0)) for each in found])
         lines.append(coverage(after, true, given) | {"converged": after.check()["convergence"].ok})
     ours, *theirs = np.mean(scores, axis=0)
-    ratio = max(geometric_mean(ours / each) for each in theirs)
-    return pd.DataFrame(lines).mean().to_dict() | {"ratio to PPI++": ratio}
+    names = "ratio, given tag as proxy", "ratio, mean as proxy"
+    ratios = {name: geometric_mean(ours / each) for name, each in zip(names, theirs, strict=True)}
+    return pd.DataFrame(lines).mean().to_dict() | ratios
+
+
+def planned(fit, true, given, predicted, seeds):
+    lines = []
+    for seed in seeds:
+        rows = fit.plan_audit(ROWS, random_seed=seed).rows
+        after = fit.update(pd.DataFrame(true).loc[rows], random_seed=seed, progressbar=False)
+        lines.append(line := coverage(after, true, given))
+        tree = after.evaluate(predicted, random_seed=seed, progressbar=False)
+        for average in ("micro", "macro"):
+            found = interval(flat_draws(tree, f"{average}_f1"))
+            truth = f1_score(true, predicted, average=average, zero_division=0)
+            line |= {f"{average} F1 covered": holds(found, truth)}
+            line |= {f"{average} F1 width": np.ptp(found)}
+    return pd.DataFrame(lines).mean().to_dict()
 
 
 def ranking(fit, true, given, guess):
@@ -108,18 +133,23 @@ def ranking(fit, true, given, guess):
 
 
 def run(options):
-    unverified, verified, ranked = {}, {}, {}
+    unverified, verified, by_plan, ranked = {}, {}, {}, {}
+    seeds = options.replicates(AUDITS)
     for name, true, given, evidence in sets(options):
-        fit = bd.decontaminate_tags(given, **evidence, random_seed=0, progressbar=False)
+        true, given = true > 0, given > 0
+        fit = bd.decontaminate_tags(given, **evidence, draws=500, random_seed=0, progressbar=False)
         guess = probabilities(given, evidence)
         unverified[name] = coverage(fit, true, given)
         ranked[name] = ranking(fit, true, given, guess)
-        if name != "planted":
-            verified[name] = audited(fit, true, given, guess, options.replicates(AUDITS))
+        if name in AUDITED:
+            verified[name] = audited(fit, true, given, guess, seeds)
+        if name in AUDITED[:2]:
+            by_plan[name] = planned(fit, true, given, guess > 0.5, seeds)
     large = subprocess.run([sys.executable, "-c", LARGE], capture_output=True, check=True).stdout
     cost = dict(zip(("CPU seconds", "peak GB"), map(float, large.split()), strict=True))
     tables = {
-        "100 rows verified": verified,
+        "100 random rows verified": verified,
+        "100 planned rows verified": by_plan,
         "Nothing verified": unverified,
         "Average precision on wrong cells, with nothing verified": ranked,
         "A fresh process, with nothing verified": {"100,000 rows by 100 tags": cost},

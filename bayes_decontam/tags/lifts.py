@@ -1,25 +1,32 @@
 """How far the other tags, the features and the scores move each cell's log odds."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 from sklearn.utils.extmath import randomized_svd
 
-from bayes_decontam._base.arrays import BoolArray, FloatArray
+from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
 from bayes_decontam.inputs.containers import is_sparse
 from bayes_decontam.scorer.encoding import Encoder
+from bayes_decontam.tags.flips import Curve
 
 _FOLDS, _MOST_COLUMNS, _CALIBRATING_ROWS, _MOST_LIFT = 5, 300, 20_000, 8.0
 # The log odds that a given tag usually adds.
-_LABEL_WEIGHT = 2.5
+_LABEL_WEIGHT = 1.5
+# The flips' rates are rough, so the curve that has them gets only this share of the say.
+_FLIPPED = 1 / 3
 _PENALTIES = np.geomspace(1, 1e4, 5)
 
 
 def lifts_of(
     given: BoolArray, features: Any, scores: FloatArray | None, rng: np.random.Generator
 ) -> dict[str, FloatArray]:
-    """That of the ``row``'s features and scores, if any, and what the ``other_tags`` add to it."""
+    """That of the ``row``'s features and scores, if any, and what the ``other_tags`` add to it.
+
+    Where the errors look like random ``flips``, the log odds that follow from those come too.
+    """
     guesses = [] if features is None else [_ridge(given, Encoder.fit(features)[1], rng)]
     if scores is not None:
         scores = np.where(np.isfinite(scores), scores, np.nan)
@@ -27,13 +34,19 @@ def lifts_of(
             scores = logit(scores.clip(1e-4, 1 - 1e-4))
         counts = np.maximum(np.isfinite(scores).sum(axis=0), 1)
         guesses.append(np.nan_to_num(scores - np.nansum(scores, axis=0) / counts))
-    own = _calibrated(guesses, given, rng) if guesses else np.zeros(given.shape, np.float32)
-    added = _calibrated([*guesses, _from_other_tags(given, rng)], given, rng) - own
+    every = [*guesses, _from_other_tags(given, rng)]
+    some = rng.permutation(len(given))[:_CALIBRATING_ROWS]
+    own = _calibrated(guesses, given, some) if guesses else np.zeros(given.shape, np.float32)
+    added = _calibrated(every, given, some) - own
     # One labeller made all the tags, and a tag that follows from others is no surer for it. So
     # they only tell the cells of one tag and label apart.
     for side in (given, ~given):
         added -= side * ((added * side).sum(axis=0) / np.maximum(side.sum(axis=0), 1))
-    return {"other_tags": added} | ({"row": _balanced(own, given, rng)} if guesses else {})
+    if not guesses:
+        return {"other_tags": added}
+    lifts = {"other_tags": added, "row": _balanced(own, given, some)}
+    flips = _under_flips(every, given, some)
+    return lifts if flips is None else lifts | {"flips": flips}
 
 
 def _from_other_tags(given: BoolArray, rng: np.random.Generator) -> FloatArray:
@@ -46,12 +59,11 @@ def _from_other_tags(given: BoolArray, rng: np.random.Generator) -> FloatArray:
     return found
 
 
-def _balanced(lift: FloatArray, given: BoolArray, rng: np.random.Generator) -> FloatArray:
+def _balanced(lift: FloatArray, given: BoolArray, some: IntArray) -> FloatArray:
     """Shifted so that the prior's centre still has as many cells missed as spurious.
 
     Evidence that was fitted to the given tags cannot say that a tag is given too seldom.
     """
-    some = rng.permutation(len(given))[:_CALIBRATING_ROWS]
     signs, shift = 1 - 2.0 * given[some], np.zeros(given.shape[1])
     logits = lift[some] + logit((given.sum(axis=0) + 1) / (len(given) + 2)) / 2
     for step in 2.0 ** -np.arange(-1, 7):
@@ -81,28 +93,33 @@ def _ridge(given: BoolArray, matrix: Any, rng: np.random.Generator) -> FloatArra
     return min(map(predicted, _PENALTIES), key=lambda found: float(np.sum((found - y) ** 2)))
 
 
-def _calibrated(
-    guesses: list[FloatArray], given: BoolArray, rng: np.random.Generator
-) -> FloatArray:
+def _calibrated(guesses: list[FloatArray], given: BoolArray, some: IntArray) -> FloatArray:
     """A logistic regression of each tag on its guesses, less the tag's own log odds."""
     lift = np.empty(given.shape, dtype=np.float32)
-    some = rng.permutation(len(given))[:_CALIBRATING_ROWS]
+    for tag, (x, labels) in enumerate(_by_tag(guesses, given)):
+        weights = Curve.fit(x[some], labels[some], flipped=False).weights
+        base = logit((labels.sum() + 0.5) / (len(labels) + 1))
+        # Out of fold, a guess that knows nothing runs slightly the wrong way.
+        lift[:, tag] = x @ weights - base if weights[1:].max() > 0 else 0
+    return lift.clip(-_MOST_LIFT, _MOST_LIFT)
+
+
+def _under_flips(guesses: list[FloatArray], given: BoolArray, some: IntArray) -> FloatArray | None:
+    """Each cell's log odds if the errors are random flips, where Akaike's criterion finds them."""
+    log_odds, gain = np.empty(given.shape, dtype=np.float32), 0.0
+    for tag, (x, labels) in enumerate(_by_tag(guesses, given)):
+        plain, flipped = (Curve.fit(x[some], labels[some], flipped=each) for each in (False, True))
+        gain += flipped.log_likelihood - plain.log_likelihood - 2
+        log_odds[:, tag] = _FLIPPED * flipped.log_odds(x, labels) + x @ plain.weights * (
+            1 - _FLIPPED
+        )
+    return log_odds.clip(-2 * _MOST_LIFT, 2 * _MOST_LIFT) if gain > 0 else None
+
+
+def _by_tag(guesses: list[FloatArray], given: BoolArray) -> Iterator[tuple[FloatArray, BoolArray]]:
     for tag, labels in enumerate(given.T):
         own = _standardised(np.column_stack([each[:, tag] for each in guesses]))
-        whole = np.column_stack([np.ones(len(own)), own])
-        x, y, base = whole[some], labels[some], logit((labels.sum() + 0.5) / (len(labels) + 1))
-        weights, penalty = np.zeros(x.shape[1]), np.diag([0.1] + [1.0] * own.shape[1])
-        for _ in range(25):
-            p = expit(base + x @ weights)
-            curvature = x.T * (p * (1 - p)) @ x + penalty
-            step = np.linalg.solve(curvature, x.T @ (y - p) - penalty @ weights)
-            # Newton's full step overshoots for a rare tag.
-            weights += step / max(1, np.abs(step).max())
-            if np.abs(step).max() < 0.01:
-                break
-        # Out of fold, a guess that knows nothing runs slightly the wrong way.
-        lift[:, tag] = whole @ weights if weights[1:].max() > 0 else 0
-    return lift.clip(-_MOST_LIFT, _MOST_LIFT)
+        yield np.column_stack([np.ones(len(own)), own]), labels
 
 
 def _standardised(columns: Any) -> FloatArray:
