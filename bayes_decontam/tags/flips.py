@@ -34,6 +34,7 @@ class Curve(NamedTuple):
         precision = np.concatenate([_DEVIATIONS**-2, [0.05], np.full(x.shape[1] - 1, 0.5)])
 
         def chances(free: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+            """Of the two flips, of the true tag, and of what was given, negative if absent."""
             flips, true = most * expit(free[:2]), expit(x @ free[2:]).clip(1e-9, 1 - 1e-9)
             return flips, true, flips[0] + (1 - flips.sum()) * true - ~given
 
@@ -46,8 +47,8 @@ class Curve(NamedTuple):
             return value, pull - np.append(by_flips, by_weights)
 
         free = minimize(loss, centre, jac=True, method="L-BFGS-B").x
-        flips, _, signed = chances(free)
-        return cls(free[2:], *flips, np.log(np.abs(signed)).sum())
+        (spurious, missed), _, signed = chances(free)
+        return cls(free[2:], spurious, missed, np.log(np.abs(signed)).sum())
 
     def log_odds(self, x: FloatArray, given: BoolArray) -> FloatArray:
         """Of the true tag, once the given one is seen."""

@@ -31,7 +31,7 @@ def tag_terms(data: Data, evidence: Evidence) -> Iterator[Term]:
     tags, n_tags = {"slice": list(data.slices)}, len(data.slices)
     counts = cross_table(_tag(evidence), evidence.given, (n_tags, 2), evidence.sizes)
     lifts = dict(zip(data.raters, np.asarray(data.rows.ratings).T, strict=True))
-    themes = _themes(lifts.get("row", lifts["other_tags"]).reshape(-1, n_tags))
+    themes = _themes(lifts["row" if "row" in lifts else "other_tags"].reshape(-1, n_tags))
 
     def weight(name: str, values: Callable[..., FloatArray], prior: tuple[float, float]) -> Weight:
         """The log odds under flips have weighed all the rest already."""

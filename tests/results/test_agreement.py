@@ -83,6 +83,8 @@ def test_a_judge_against_votes_checkers_and_the_truth(tmp_path):
     found = fit.agreement().query("statistic == 'cohen_kappa'").set_index("among")
     assert found["value"]["votes"] == pytest.approx(cohen_kappa_score(judge, vote))
     assert found["value"]["checkers"] == pytest.approx(cohen_kappa_score(ann[:300], bob[:300]))
+    # 300 certain rows would give a width of 2 * 2.58 * sqrt(.85 * .15 / 300) / (1 - .556) = .24.
+    # Checkers who may err add a little, and the ends of a 99% interval vary by a tenth.
     truth = fit.agreement(ci_prob=0.99).iloc[0]
     assert truth["lower"] < cohen_kappa_score(judge, true) < truth["upper"] < truth["lower"] + 0.3
     assert set(fit.agreement(most_rows=200).query("among != 'truth'")["rows"]) == {200}
