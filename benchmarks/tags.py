@@ -67,10 +67,11 @@ def probabilities(given, evidence):
     if "scores" in evidence:
         return evidence["scores"].astype(float)
     x = scale(evidence["features"].astype(float))
-    model = LogisticRegressionCV(Cs=[0.003, 0.03, 0.3], cv=3, scoring="neg_log_loss")
-    return np.transpose(
-        [cross_val_predict(model, x, y, method="predict_proba")[:, 1] for y in given.T]
-    )
+    model = LogisticRegressionCV(alphas=[300, 30, 3], cv=3, scoring="neg_log_loss")
+    guess = np.tile(given.mean(axis=0), (len(x), 1))
+    for tag in np.flatnonzero(given.sum(axis=0) >= 5):
+        guess[:, tag] = cross_val_predict(model, x, given[:, tag], method="predict_proba")[:, 1]
+    return guess
 
 
 def ends(fit, name):
