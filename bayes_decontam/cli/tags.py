@@ -16,6 +16,7 @@ from bayes_decontam.cli.outputs import Outcome, publish, with_source
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.report.contents import source_of
 from bayes_decontam.review.tags import TagSession, refuse_reordered
+from bayes_decontam.tables import Table
 from bayes_decontam.tables.audit_sheet import open_sheet
 from bayes_decontam.tables.values import as_text, regions
 from bayes_decontam.tags.fit import decontaminate_tags
@@ -59,6 +60,8 @@ class _TagFile(Evidence):
         self.notes.append(f"Found the tags {listing(self.given, 30)}. {untagged:,} rows have none.")
         voters = self.matching(options.votes, "--votes")
         votes = self.cells(self.claim(name, "--votes", "votes") for name in voters)
+        if len(names) == 1 and len(self.table.names) == 1 + len(voters):
+            _refuse_empty_lines(self.table)
         self.arguments: dict[str, Any] = {"votes": dict(votes.items())}
         self.choose_shown(options)
         others = self._others(options)
@@ -160,8 +163,7 @@ def _given(file: Columns, names: list[str], classes: Any) -> pd.DataFrame:
             )
     if regions(cells[first]).size:
         raise InputError(f"The column {first!r} holds boxes or spans. Name one with tags.")
-    wide = len(names) > 1 or cells[first].astype(str).isin(["0", "1"]).all()
-    given, index = read_tags(cells if wide else cells[first], classes)
+    given, index = read_tags(cells if len(names) > 1 else cells[first], classes)
     if FITTED_LABEL in file.added:
         earlier = file.cells(file.added[name] for name in (FITTED_LABEL, "corrected"))
         fitted, guess = (
@@ -174,6 +176,17 @@ def _given(file: Columns, names: list[str], classes: Any) -> pd.DataFrame:
             )
         given ^= replaced
     return given
+
+
+def _refuse_empty_lines(table: Table) -> None:
+    """Where a file holds nothing but lists of tags, those may be the rows with none."""
+    if table.lines.dtype.kind == "i":
+        every = pd.RangeIndex(table.lines[0], table.lines[-1])
+        if len(empty := every.difference([*table.lines, *table.layout.skip_rows])):
+            raise InputError(
+                f"Lines {listing(empty)} of {table.path} are empty. If they are rows with no tags, "
+                "write [] in them, or add a column that names the rows. If not, delete them."
+            )
 
 
 def _ending(tag: Any) -> str:

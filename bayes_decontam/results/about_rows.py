@@ -382,7 +382,7 @@ class AboutRows(Result):
 
     def _asked(self, progressbar: bool = False) -> TrueClasses:
         """The true classes. Warn again if the fit is only its prior."""
-        if self.data.prior_only:
+        if self.data.prior_only and not self.data.tagged:
             message = "There are no usable scores or votes (see check), so this is the prior alone."
             warn_of_failures([Verdict("signal", "fail", message, "Mend them, or verify rows.")])
         return self._truth.showing_progress(progressbar)

@@ -10,14 +10,17 @@ import pandas as pd
 from bayes_decontam._base.arrays import BoolArray, Seed, integer_seed
 from bayes_decontam._base.limits import check_draws
 from bayes_decontam._base.verdicts import InputError, without_warnings
+from bayes_decontam.data.additions import with_finding
 from bayes_decontam.data.picking import Picked, check_picked, with_picking
 from bayes_decontam.data.preparation import prepare
 from bayes_decontam.inputs.columns import read_features
+from bayes_decontam.inputs.pairing import pairing_verdicts
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.sampling.settings import DRAWS
-from bayes_decontam.tags.lifts import lifts_of
+from bayes_decontam.tags.checks import guess_verdicts
+from bayes_decontam.tags.lifts import centred, guesses_of, lifts_of
 from bayes_decontam.tags.reading import read_alike, read_tags
 from bayes_decontam.tags.result import TagFit, as_answers, as_checks, with_text_of
 from bayes_decontam.tags.sheets import read_answers
@@ -80,21 +83,26 @@ def decontaminate_tags(
     if votes is not None and not isinstance(votes, Mapping):
         raise InputError("votes must map each labeller's name to its tags: {'ann': table}.")
     said = {
-        name: as_answers(read_alike(own, index, names, f"votes of {name}"))
+        name: read_alike(own, index, names, f"votes of {name}")
         for name, own in (votes or {}).items()
     }
+    passed = {"features": features, "scores": scores, "votes": votes}
     if scores is not None:
         scores = read_alike(scores, index, names, "scores", scores=True)
     if features is not None:
         features = read_features(index.select(features, "features"))
-    evidence = lifts_of(given, features, scores, rng)
+    guesses = guesses_of(given, features, scores, rng)
 
     data = prepare(
         as_answers(given),
         classes=ANSWERS,
-        votes=pd.DataFrame(said) if said else None,
+        votes=pd.DataFrame({name: as_answers(own) for name, own in said.items()}) if said else None,
         verified=as_checks(checked) if len(checked) else None,
     )
+    # Those who copy the tags or each other are gone.
+    voters = () if data.rows.votes is None else data.rows.votes.voters
+    kept = [centred(own) for name, own in said.items() if str(name) in voters]
+    evidence = lifts_of(given, [*guesses.values(), *kept], rng)
     rows = replace(
         data.rows,
         slice=np.tile(np.arange(len(names), dtype=np.int32), len(given)),
@@ -105,6 +113,9 @@ def decontaminate_tags(
         picked = "random"
     data = with_picking(data, picked)
     data = with_text_of(data, features, index)
+    evenest = given[:, given.var(axis=0).argmax()].astype(np.intp)
+    for each in *guess_verdicts(guesses, given, names), *pairing_verdicts(passed, index, evenest):
+        data = with_finding(data, each)
     with without_warnings():
         assumptions = Assumptions.resolve(data)
         cells = Fit.from_sampled(data, assumptions, sampling, {}, progressbar=progressbar)

@@ -1,4 +1,4 @@
-"""How far the other tags, the features and the scores move each cell's log odds."""
+"""How far the other tags, the features, the scores and the votes move each cell's log odds."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -20,20 +20,27 @@ _FLIPPED = 1 / 3
 _PENALTIES = np.geomspace(1, 1e4, 5)
 
 
-def lifts_of(
+def guesses_of(
     given: BoolArray, features: Any, scores: FloatArray | None, rng: np.random.Generator
 ) -> dict[str, FloatArray]:
-    """That of the ``row``'s features and scores, if any, and what the ``other_tags`` add to it.
+    """What the ``features`` and the ``scores``, if any, say of each cell."""
+    guesses = {} if features is None else {"features": _ridge(given, Encoder.fit(features)[1], rng)}
+    if scores is not None:
+        finite = scores[np.isfinite(scores)]
+        scores = scores.clip(finite.min(initial=0), finite.max(initial=1))
+        if not ((scores < 0) | (scores > 1)).any():
+            scores = logit(scores.clip(1e-4, 1 - 1e-4))
+        guesses["scores"] = centred(scores)
+    return guesses
+
+
+def lifts_of(
+    given: BoolArray, guesses: list[FloatArray], rng: np.random.Generator
+) -> dict[str, FloatArray]:
+    """That of the ``row``'s own guesses, if any, and what the ``other_tags`` add to it.
 
     Where the errors look like random ``flips``, the log odds that follow from those come too.
     """
-    guesses = [] if features is None else [_ridge(given, Encoder.fit(features)[1], rng)]
-    if scores is not None:
-        scores = np.where(np.isfinite(scores), scores, np.nan)
-        if not ((scores < 0) | (scores > 1)).any():
-            scores = logit(scores.clip(1e-4, 1 - 1e-4))
-        counts = np.maximum(np.isfinite(scores).sum(axis=0), 1)
-        guesses.append(np.nan_to_num(scores - np.nansum(scores, axis=0) / counts))
     every = [*guesses, _from_other_tags(given, rng)]
     some = rng.permutation(len(given))[:_CALIBRATING_ROWS]
     own = _calibrated(guesses, given, some) if guesses else np.zeros(given.shape, np.float32)
@@ -47,6 +54,12 @@ def lifts_of(
     lifts = {"other_tags": added, "row": _balanced(own, given, some)}
     flips = _under_flips(every, given, some)
     return lifts if flips is None else lifts | {"flips": flips}
+
+
+def centred(guess: FloatArray) -> FloatArray:
+    """A gap then says nothing."""
+    counts = np.maximum(np.isfinite(guess).sum(axis=0), 1)
+    return np.asarray(np.nan_to_num(guess - np.nansum(guess, axis=0) / counts))
 
 
 def _from_other_tags(given: BoolArray, rng: np.random.Generator) -> FloatArray:
@@ -123,5 +136,5 @@ def _by_tag(guesses: list[FloatArray], given: BoolArray) -> Iterator[tuple[Float
 
 
 def _standardised(columns: Any) -> FloatArray:
-    centred = np.asarray(columns, dtype=float) - np.mean(columns, axis=0)
-    return np.asarray(centred / (centred.std(axis=0) + 1e-9))
+    shifted = np.asarray(columns, dtype=float) - np.mean(columns, axis=0)
+    return np.asarray(shifted / (shifted.std(axis=0) + 1e-9))

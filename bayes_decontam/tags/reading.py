@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_bool_dtype
+from pandas.api.types import is_float_dtype, is_scalar
 
 from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.verdicts import InputError, listing
@@ -51,6 +51,11 @@ def read_alike(
     values: Any, index: RowIndex, tags: pd.Index, what: str, *, scores: bool = False
 ) -> FloatArray:
     """Another table of the same rows and tags, with NaN for a gap."""
+    if scores and isinstance(values, list | tuple) and values and np.ndim(values[0]):
+        # scikit-learn's predict_proba gives an array of rows by absent and present for each tag.
+        by_tag = np.ndim(values[0]) == 2
+        lines = np.transpose([np.asarray(each)[:, -1] for each in values]) if by_tag else values
+        values = pd.DataFrame(lines).to_numpy()
     table = _in_order(_table(values, tags, what, gaps=True), tags, what, whole=False)
     table = index.select(table if hasattr(values, "iloc") else table.to_numpy(), what)
     if not scores:
@@ -110,10 +115,12 @@ def _table(values: Any, tags: pd.Index | None, what: str, gaps: bool = False) ->
     if is_sparse(values):
         _check_size(*values.shape)
         values = values.toarray()
-    if isinstance(values, pd.Series) and is_bool_dtype(values):
-        return values.to_frame()
     if values.ndim == 1:
-        return _from_lists(pd.Series(values), tags, what, gaps)
+        column = pd.Series(values)
+        name = column.name if tags is None or len(tags) > 1 else tags[0]
+        if (tags is None or name in tags) and _is_one_tag(column):
+            return column.to_frame(name)
+        return _from_lists(column, tags, what, gaps)
     if values.ndim != 2:
         raise InputError(f"The {what} must be a table of rows by tags, or a list for each row.")
     table = pd.DataFrame(values)
@@ -128,7 +135,15 @@ def _table(values: Any, tags: pd.Index | None, what: str, gaps: bool = False) ->
 
 
 def _are_flags(rows: Any) -> bool:
-    return all(cell is None or cell in (0, 1) or cell != cell for row in rows for cell in row)
+    cells = (cell for row in rows for cell in row)
+    return all(is_scalar(cell) and (pd.isna(cell) or cell in (0, 1)) for cell in cells)
+
+
+def _is_one_tag(column: pd.Series) -> bool:
+    """Whether it holds answers or scores, and so no names of tags."""
+    if is_float_dtype(column) and (column % 1 > 0).any():
+        return True
+    return all(_is_gap(cell) or (is_scalar(cell) and bare(cell) in _WORDS) for cell in column)
 
 
 def _from_lists(cells: pd.Series, tags: pd.Index | None, what: str, gaps: bool) -> pd.DataFrame:
@@ -142,7 +157,7 @@ def _from_lists(cells: pd.Series, tags: pd.Index | None, what: str, gaps: bool) 
         return pd.DataFrame([{} if _is_gap(cell) else cell for cell in cells], cells.index)
     known = {spelling_key(tag): tag for tag in (() if tags is None else tags)}
     lists = pd.Series(lists_of(cells, known, what, blank & gaps), dtype=object).explode().dropna()
-    if not all(map(pd.api.types.is_scalar, lists)):
+    if not all(map(is_scalar, lists)):
         raise InputError(f"The {what} hold objects, spans or nested lists. Pass the tags' names.")
     named = {name: known.setdefault(spelling_key(name), plain(name)) for name in lists.unique()}
     names = pd.Index(sorted(known.values(), key=lambda name: (isinstance(name, str), name)))

@@ -21,9 +21,9 @@ from bayes_decontam._base.verdicts import (
     without_warnings,
 )
 from bayes_decontam.data import UNVERIFIED, Data
-from bayes_decontam.data.additions import with_context
+from bayes_decontam.data.additions import with_context, with_finding
 from bayes_decontam.data.picking import Picked
-from bayes_decontam.inputs.columns import column_roles
+from bayes_decontam.inputs.columns import column_roles, columns_verdict
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.results.fit import Fit
@@ -67,8 +67,9 @@ def as_checks(lines: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_text_of(data: Data, features: Any, index: RowIndex) -> Data:
-    """Keep the start of any text among the features, by row of the table and not by cell."""
+    """Keep the start of any text among the features, by row, and name the columns left out."""
     roles = column_roles(features) if isinstance(features, pd.DataFrame) else {}
+    data = with_finding(data, columns_verdict(roles)) if roles else data
     text = [name for name, role in roles.items() if role == "text"]
     return with_context(data, features[text].set_axis(index.names), index) if text else data
 
@@ -248,6 +249,8 @@ class TagFit(Result):
             raise InputError(
                 "The predictions have gaps. Pass every tag of every row, or [] for none."
             )
+        if not self.data.n_verified:
+            warn_of_failures([replace(_UNVERIFIED, status="fail")])
         tree = self._cells.evaluate(
             as_answers(predicted), random_seed=random_seed, progressbar=progressbar
         )

@@ -98,7 +98,7 @@ def signals(
     if data.informative:
         random = 0.0 if first is None else _surely_random(items, first, settled)
         found["scores"] = _of_scores(data, settled)._replace(random=random)
-    if items.votes is not None:
+    if items.votes is not None and not data.tagged:
         # Many people who each see a few rows share far fewer errors than judges or rules do.
         panel = items.votes.dense or items.votes.one_sided().mean() > 0.5
         found["panel" if panel else "crowd"] = _of_votes(data, items, settled)

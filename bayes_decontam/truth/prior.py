@@ -103,7 +103,7 @@ class Prior:
         chance = max(chance * first_stage.identified(self.data, self.first), _NEVER)
         narrow = beta_with(first_stage.rate_interval(self.evidence, self.first, self._settled))
         ends = learnt.rate_interval(signals)
-        if self.data.tagged and self.evidence.votes is None:
+        if self.data.tagged:
             # Most cells are absent and plainly so, and the errors go with the tags that are used.
             ends = ends * 4 * np.prod(self.data.label_counts / self.data.label_counts.sum())
         knowing = Knowing.of(self.data, self.evidence, self._settled)

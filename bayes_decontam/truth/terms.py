@@ -38,7 +38,7 @@ _SURPRISE = (0.25, 0.4), 1.4
 def terms_for(data: Data, evidence: Evidence) -> list[Term]:
     """The terms that these data have the evidence for."""
     if data.tagged:
-        voted = [] if evidence.votes is None else [_scores, _votes]
+        voted = [] if evidence.votes is None else [_votes]
         return [term for kind in (tag_terms, *voted, _classifiers) for term in kind(data, evidence)]
     kinds = (
         _labels,

@@ -114,6 +114,16 @@ def test_a_fit_from_python_refuses_a_reordered_file(tmp_path, capsys):
     assert run(*command) == 0
 
 
+def test_rows_with_no_tags_are_not_lost_as_empty_lines(tmp_path, capsys):
+    command = "fit", tmp_path / "rows.csv", "--tags", "topics", "--out", tmp_path
+    FILE["topics"].to_csv(tmp_path / "rows.csv", index=False)
+    assert run(*command) == 2
+    assert "If they are rows with no tags" in capsys.readouterr().err
+    FILE["topics"].replace("", "[]").to_csv(tmp_path / "rows.csv", index=False)
+    assert run(*command) == 0
+    assert bd.load(tmp_path / "fit.nc")._table[TAGS.columns].equals(TAGS.reset_index(drop=True))
+
+
 def test_refusals(folder, tmp_path, capsys):
     fit, file = folder / "second", tmp_path / "rows.csv"
     FILE.assign(topics="sport").to_csv(file)

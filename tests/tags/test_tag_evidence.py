@@ -1,15 +1,16 @@
-"""What the features and scores of tags reveal: random flips, and the rows' themes."""
+"""What features, scores and votes reveal of tags, and when they cannot be trusted."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import bayes_decontam as bd
 from bayes_decontam.tags.flips import Curve
-from bayes_decontam.tags.lifts import lifts_of
+from bayes_decontam.tags.lifts import guesses_of, lifts_of
 
 QUICK = {"draws": 250, "random_seed": 0, "progressbar": False}
 
@@ -39,8 +40,8 @@ def test_flips_are_told_from_errors_on_hard_rows(seed):
     rng, log_odds, true = scored(seed)
     flipped = true ^ (rng.random(true.shape) < 0.05)
     unsure = rng.random(true.shape) < expit(log_odds)
-    assert "flips" in lifts_of(flipped, None, log_odds, rng)
-    assert "flips" not in lifts_of(unsure, None, log_odds, rng)
+    assert "flips" in lifts_of(flipped, [log_odds], rng)
+    assert "flips" not in lifts_of(unsure, [log_odds], rng)
 
 
 def test_even_flips_are_ranked_nearly_as_well_as_by_bayes_rule():
@@ -61,3 +62,68 @@ def test_verified_rows_find_evidence_for_a_tag_that_was_given_at_random():
     tags[0], scores[:, 0] = rng.random(600) < 0.2, np.nan
     fit = bd.decontaminate_tags(tags, scores=scores, verified=true[:50], picked="random", **QUICK)
     assert roc_auc_score(true[0][50:], fit.label_probabilities()[0][50:]) > 0.8
+
+
+def noisy(true, rng):
+    return true ^ (rng.random(true.shape) < np.where(true, 0.2, 0.004))
+
+
+@pytest.mark.parametrize("n_voters", [1, 3])
+def test_votes_on_rare_tags_find_errors_and_invent_none(n_voters):
+    rng = np.random.default_rng(0)
+    true = rng.random((1500, 12)) < 0.03
+    tags, *others = (noisy(true, rng) for _ in range(1 + n_voters))
+    fit = bd.decontaminate_tags(tags, votes=dict(enumerate(others)), **QUICK)
+    wrong, p_wrong = (tags != true).ravel(), fit.label_issues()["p_wrong"].to_numpy()
+    against = sum(each != tags for each in others).ravel()
+    lower, upper = fit.idata["posterior"]["noise_rate"].quantile([0.05, 0.95])
+    assert lower < wrong.mean() < upper < 0.1
+    assert p_wrong[tags.ravel() & (against == 0)].mean() < 0.25
+    assert average_precision_score(wrong, p_wrong) > average_precision_score(wrong, against) - 0.05
+
+
+def test_a_voters_gaps_and_copies_change_no_tags():
+    rng = np.random.default_rng(0)
+    true = rng.random((600, 5)) < 0.2
+    tags, gaps = noisy(true, rng), rng.random(true.shape) < 0.5
+    votes = {"ann": np.where(gaps, np.nan, true), "copy": tags}
+    changed = bd.decontaminate_tags(tags, votes=votes, **QUICK).corrected_tags().to_numpy() != tags
+    assert not changed[gaps].any()
+    assert changed[~gaps & (tags != true)].mean() > 0.5
+
+
+def doubts(tags, **evidence):
+    fit = bd.decontaminate_tags(tags, **evidence, **QUICK)
+    found = (each for each in fit.verdicts if each.name != "verified_rows")
+    return {each.name: each.status for each in found if each.status != "pass"}
+
+
+@pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationWarning")
+def test_evidence_that_says_too_much_or_nothing_is_named():
+    rng, log_odds, true = scored(0, 800)
+    tags = noisy(true, rng)
+    in_sample = RandomForestClassifier(30, random_state=0).fit(log_odds, tags)
+    assert doubts(tags, scores=log_odds, features=log_odds) == {}
+    assert doubts(tags, scores=in_sample.predict_proba(log_odds)) == {"scores_leakage": "fail"}
+    assert doubts(tags, features=np.c_[log_odds, tags[:, 3]]) == {"features_leakage": "note"}
+    for scores in log_odds[:, ::-1], -log_odds, log_odds * 0, log_odds * np.nan:
+        assert doubts(tags, scores=scores) == {"scores_signal": "fail"}
+    shuffled = pd.DataFrame(log_odds).sample(frac=1, random_state=0)
+    assert doubts(tags, scores=shuffled)["row_pairing"] == "fail"
+    named = pd.DataFrame(log_odds).assign(id=[f"row{n}" for n in range(800)])
+    assert doubts(tags, features=named) == {"feature_columns": "note"}
+
+
+def test_an_infinite_logit_is_the_surest_score_and_no_gap():
+    _, log_odds, true = scored(0, 300)
+    sure = np.where(log_odds > 3, np.inf, log_odds)
+    guess = guesses_of(true, None, sure, np.random.default_rng(0))["scores"][:, -1]
+    assert (guess[log_odds[:, -1] > 3] == guess.max()).all()
+
+
+def test_an_unverified_evaluation_does_not_blame_good_scores():
+    _, log_odds, true = scored(0, 300)
+    fit = bd.decontaminate_tags(true, scores=log_odds, **QUICK)
+    with pytest.warns(bd.DecontaminationWarning) as found:
+        fit.evaluate(log_odds > 0, progressbar=False)
+    assert [str(each.message).split(":")[0] for each in found] == ["verified_rows"]

@@ -85,3 +85,21 @@ def test_a_row_that_a_voter_skipped_is_no_vote_for_no_tags():
     table, index = read_tags(ROWS, None)
     votes = read_alike([["a"], None, [], {"choices": ["b c"]}], index, table.columns, "votes")
     np.testing.assert_array_equal(votes, [[1, 0], [np.nan, np.nan], [0, 0], [0, 1]])
+
+
+@pytest.mark.parametrize(
+    "column",
+    [[True, False], np.array([True, False]), pd.Series([1, 0]), pd.Series(["Yes", "no"], name="a")],
+)
+def test_one_column_of_answers_is_one_tag_in_any_argument(column):
+    table, index = read_tags(column, None)
+    assert table.to_numpy().tolist() == [[True], [False]]
+    assert read_alike(column, index, pd.Index(["spam"]), "votes").tolist() == [[1], [0]]
+    scores = read_alike(np.array([0.75, 0.25]), index, table.columns, "scores", scores=True)
+    assert scores.tolist() == [[0.75], [0.25]]
+
+
+def test_scores_as_nested_lists_and_as_scikit_learn_gives_them():
+    (table, index), scores = read_tags(ROWS, None), np.arange(8).reshape(4, 2) / 8
+    for form in scores.tolist(), [np.column_stack([1 - own, own]) for own in scores.T]:
+        assert (read_alike(form, index, table.columns, "scores", scores=True) == scores).all()
