@@ -189,12 +189,6 @@ def _add_columns(add: Callable[..., Any]) -> None:
     add("--ratings", help="judges' or metrics' numbers, on any scale, with gaps", **COLUMNS)
     add("--pairs", nargs=2, metavar=("FIRST", "SECOND"), help="the two systems of each verdict")
     add("--by", metavar="COLUMN", help="each row's slice, such as the system that was judged")
-    add(
-        "--ordered",
-        nargs="*",
-        metavar="GRADE",
-        help="the classes are grades: list them from the lowest, unless they are numbers",
-    )
     add("--show", help="show these beside the rows to check (default: text features)", **COLUMNS)
     flags.add_rows_and_classes(
         add, "all the classes, in the order of score columns that are not named after them"

@@ -71,6 +71,12 @@ def add_rows_and_classes(add: Callable[..., Any], classes: str) -> None:
         help="names the rows (default: a stored index, or their position from 0)",
     )
     add("--classes", metavar="CLASS", help=classes, **SEVERAL)
+    add(
+        "--ordered",
+        nargs="*",
+        metavar="GRADE",
+        help="the classes are grades: list them from the lowest, unless they are numbers",
+    )
 
 
 def add_layout(add: Callable[..., Any]) -> None:

@@ -11,6 +11,7 @@ from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.labels import UNKNOWN, match_classes, tally_labels
 from bayes_decontam.inputs.spelling import is_failure, joined_labels
 from bayes_decontam.tables import Table
+from bayes_decontam.tables.table import how_to_skip
 from bayes_decontam.tables.values import as_classes
 
 
@@ -43,7 +44,7 @@ class LabelColumn:
         if not (table.streams or table.log) and pd.notna(last) and (self.cells == last).sum() == 1:
             self.notes.append(
                 f"The class {listing([last])} has one row, the last. If that holds totals or a "
-                f"note, pass --skip-rows {self.cells.index[-1]}."
+                f"note, {how_to_skip(self.cells.index[-1])}."
             )
 
     def rows_of(self, names: Collection[Any]) -> BoolArray:

@@ -62,6 +62,7 @@ def crowd(options: Namespace) -> Outcome:
         fit = decontaminate_crowd(
             table.answers,
             classes=options.classes or None,
+            ordered=options.ordered or options.ordered is not None,
             groups=table.groups,
             # Sheets are checked against the majority, and then joined with the column.
             verified=None if options.verified else verified.lines,

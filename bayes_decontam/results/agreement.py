@@ -71,6 +71,8 @@ def in_words(lines: list[dict[str, Any]]) -> list[str]:
             found.append(
                 f"  {who}: {line['statistic']}, {line['level']}, {line['value']:.2f}{ends}"
             )
+    if any(line["rows"] == MOST_ROWS and line["among"] != "truth" for line in lines):
+        found.append(f"  Raters are compared on at most {MOST_ROWS:,} rows, picked at random.")
     return [CAUTION, *found] if found else []
 
 

@@ -95,7 +95,8 @@ def _under_header(
             raise InputError(
                 f"Line {line} of {path} has {len(cells)} cells, but the header has {width} names. "
                 "Name every column and quote the cells that hold the separator, or pass "
-                f"--separator, --header-row or --skip-rows {line}."
+                f"--separator or --skip-rows {line}. If it is the header, below a title, pass "
+                f"--header-row {line}."
             )
         if len(cells) < width:
             short.append(line)

@@ -1,5 +1,6 @@
 """A file's columns by name, and how the file is laid out."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -141,3 +142,11 @@ class Table:
             return self
         note = f"Left out {len(lines):,} rows whose {name!r} {reason}: lines {listing(lines)}."
         return replace(self.with_column(name, cells.mask(rows)), notes=[*self.notes, note])
+
+
+def how_to_skip(place: Any) -> str:
+    """For an entry of `Table.lines`, which may name a file, and a token or item within the line."""
+    line, *_ = str(place).split()
+    # The flag would skip that line of every file.
+    file = re.search(r" in (.*?)( at \d+)?$", str(place))
+    return f"delete line {line} of {file[1]}" if file else f"pass --skip-rows {line}"

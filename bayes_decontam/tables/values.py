@@ -18,7 +18,7 @@ from bayes_decontam._base.limits import MAX_LABEL_LENGTH, check_label_lengths
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.inputs.columns import column_roles
 from bayes_decontam.inputs.spelling import choices, only_choice, plain, stands_among_numbers
-from bayes_decontam.tables.table import Layout
+from bayes_decontam.tables.table import Layout, how_to_skip
 
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "inf", "-inf")
 _SPACES = " \u00a0\u202f"
@@ -188,7 +188,7 @@ def _not_numbers(
         return InputError(
             f"{_cell(words)}, among numbers. If that stands for a missing value, pass "
             f"--missing={shlex.quote(words.iloc[0][:60])}. If the line holds units, totals or a "
-            f"note, pass --skip-rows {words.index[0]}. {otherwise}"
+            f"note, {how_to_skip(words.index[0])}. {otherwise}"
         )
     remedy = "Write plain numbers, all in one way and without units."
     if notations := list(_notations(present)):

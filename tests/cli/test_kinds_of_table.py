@@ -6,6 +6,7 @@ import pytest
 from command_line import NAMES, results, run, run_without_pictures, width
 
 import bayes_decontam as bd
+from bayes_decontam.results.agreement import in_words
 
 
 def test_features_in_a_csv_become_a_posterior_that_recovers_the_flips(sim, tmp_path, capsys):
@@ -59,6 +60,21 @@ def test_judges_in_json_lines_need_no_features(table, sim, tmp_path, capsys):
     assert found["summary"][0]["mean"] == pytest.approx(np.mean(sim.labels != sim.true), abs=0.04)
     assert {line["slice"] for line in found["slices"]} == {0, 1, 2}
     assert "Wrong, by slice" in capsys.readouterr().out
+
+
+def test_a_crowd_of_grades_has_an_ordinal_alpha(table, tmp_path, capsys):
+    table[["Label", "good", "weak"]].to_csv(tmp_path / "wide.csv", index=False)
+    flags = "--ordered", *NAMES, "--draws", 200, "--out", tmp_path
+    assert run_without_pictures("crowd", tmp_path / "wide.csv", *flags) == 0
+    assert "krippendorff_alpha, ordinal" in capsys.readouterr().out
+    assert bd.load(tmp_path / "fit.nc").data.scale == tuple(NAMES)
+
+
+def test_the_terminal_says_when_agreement_is_of_a_sample():
+    line = {"among": "annotators", "first": None, "statistic": "fleiss_kappa", "level": "nominal"}
+    line |= {"value": 0.5, "lower": None}
+    assert "at most 10,000 rows, picked at random" in in_words([line | {"rows": 10_000}])[-1]
+    assert "random" not in in_words([line | {"rows": 9_999}])[-1]
 
 
 def test_a_crowd_is_fitted_alike_from_a_wide_and_a_long_file(table, sim, tmp_path, capsys):

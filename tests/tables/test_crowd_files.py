@@ -15,6 +15,7 @@ from bayes_decontam import InputError
 from bayes_decontam.cli.arguments import build_parser
 from bayes_decontam.cli.columns import Columns
 from bayes_decontam.cli.crowd_table import CrowdTable
+from bayes_decontam.tables.table import how_to_skip
 
 read = test_file_formats.read
 BATCH = """HITId,WorkerId,AssignmentStatus,WorkTimeInSeconds,Input.a1,Input.a2,Input.qc,Input.key,\
@@ -235,3 +236,23 @@ def test_hugging_face_classes_have_their_names(read):
     )
     with pytest.raises(InputError, match=r"beyond the 2 classes.*--class-numbers"):
         read("a.parquet", hugging_face([1, 2, 0]))
+
+
+def test_a_title_above_a_batch_names_the_flag_that_skips_it(tmp_path):
+    with pytest.raises(InputError, match="below a title, pass --header-row 2"):
+        crowd(tmp_path / "a.csv", "Batch 7\n" + BATCH)
+    titled = crowd(tmp_path / "a.csv", "Batch 7\n" + BATCH, "--header-row", "2")
+    assert said(titled) == said(crowd(tmp_path / "a.csv", BATCH))
+
+
+@pytest.mark.parametrize(
+    ("place", "hint"),
+    [
+        (5, "pass --skip-rows 5"),
+        ("12 at 33", "pass --skip-rows 12"),
+        ("5 in b.csv", "delete line 5 of b.csv"),
+        ("12 in my b.csv at 33", "delete line 12 of my b.csv"),
+    ],
+)
+def test_a_hint_to_skip_a_line_can_be_followed(place, hint):
+    assert how_to_skip(place) == hint

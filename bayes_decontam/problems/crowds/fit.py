@@ -9,7 +9,7 @@ from scipy import sparse
 
 from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, normalise, own_rng, softmax
 from bayes_decontam._base.verdicts import Verdict, require_one_of
-from bayes_decontam.data.additions import pairing_findings
+from bayes_decontam.data.additions import pairing_findings, with_order
 from bayes_decontam.data.picking import Picked, check_picked
 from bayes_decontam.inputs.answers import Crowd, read_answers
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Noise
@@ -47,6 +47,7 @@ def decontaminate_crowd(
     sample_weight: Any = None,
     frequencies: Any = None,
     classes: Any = None,
+    ordered: Any = False,
     verified: Any = None,
     picked: Picked = "auto",
     noise: Noise = "auto",
@@ -86,6 +87,8 @@ def decontaminate_crowd(
         As for `decontaminate`.
     classes : sequence, optional
         The class names, in the order of the columns of array scores. Sorted by default.
+    ordered : bool or sequence, default False
+        Whether the classes are grades, or the grades from lowest to highest.
     verified : mapping or Series of row to true class, optional
         Gold questions, or the rows of an audit.
     picked : {"auto", "random", "evidence", "true-class"}, default "auto"
@@ -146,6 +149,7 @@ def decontaminate_crowd(
     verdicts = (*_complete(idata, crowd, scoring, rng), *scoring.findings, *crowd.findings)
     probabilities = _row_probabilities(thin(idata["posterior"].to_dataset()), crowd, scoring)
     data = for_truth_model(crowd, scoring, probabilities, groups, verified, picked)
+    data = with_order(data, None, ordered)
     paired = {"groups": groups, "sample_weight": sample_weight, "frequencies": frequencies}
     verdicts += (
         *pairing_findings(data, answers, scores if features is None else features, paired),

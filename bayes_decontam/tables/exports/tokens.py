@@ -14,7 +14,7 @@ from bayes_decontam._base.arrays import BoolArray
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.tables.exports.tool import Tool
-from bayes_decontam.tables.table import Table
+from bayes_decontam.tables.table import Table, how_to_skip
 from bayes_decontam.tables.values import BOXES, as_text, regions
 
 SENTENCE, DOCUMENT, _PLACE = "sentence", "document", "place"
@@ -105,9 +105,10 @@ def _marked_texts(table: Table, label: str, *, quoted: bool) -> tuple[str, list[
             return name, marks
         fitting[name] = len(marks)
     name = max(fitting, key=fitting.__getitem__)
+    line = table.lines[fitting[name]]
     raise InputError(
-        f"Line {table.lines[fitting[name]]} of {table.path} has a {label!r} that is no list of "
-        f"named spans within its {name!r}. Mend it, or leave it out with --skip-rows. Spans of a "
+        f"Line {line} of {table.path} has a {label!r} that is no list of "
+        f"named spans within its {name!r}. Mend it, or {how_to_skip(line)}. Spans of a "
         "sound, or of a text that the export only links to, cannot be read."
     )
 
