@@ -105,7 +105,8 @@ class Prior:
         ends = learnt.rate_interval(signals)
         if self.data.tagged:
             # Most cells are absent and plainly so, and the errors go with the tags that are used.
-            ends = ends * 4 * np.prod(self.data.label_counts / self.data.label_counts.sum())
+            used = np.minimum(self.evidence.given.reshape(-1, self.data.n_slices).mean(axis=0), 0.5)
+            ends = ends * np.mean(4 * used * (1 - used))
         knowing = Knowing.of(self.data, self.evidence, self._settled)
         contested = knowing.further_chance
         # Its tails are heavier, so that the mixture has the learnt interval.
