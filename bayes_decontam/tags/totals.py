@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import expit, log_expit, softmax
 
 from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam.data import UNVERIFIED
@@ -13,9 +13,13 @@ from bayes_decontam.sampling.quantities import DRAW_DIMS
 ANSWERS = ABSENT, PRESENT = "no", "yes"
 # Clayton's θ, from independent errors to rows that are all right or all wrong.
 _CLUSTERING = np.geomspace(0.02, 50, 25)
-# A shift in the rows' log odds, with long tails, lets verified rows win where no θ fits them.
-_SHIFTS = np.linspace(-4, 4, 81)
-_LOG_PRIOR = -((np.log(_CLUSTERING[:, None]) / 2.5) ** 2) / 2 - 1.5 * np.log1p((_SHIFTS / 0.3) ** 2)
+# A line in the rows' log odds, with long tails, lets verified rows win where no θ fits them.
+_SHIFTS, _SLOPES = np.linspace(-4, 4, 81), np.geomspace(1 / 3, 3, 7)
+_LOG_PRIOR = (
+    -1.5 * np.log1p((_SHIFTS[:, None, None] / 0.3) ** 2)
+    - (np.log(_SLOPES[:, None]) / 0.5) ** 2 / 2
+    - (np.log(_CLUSTERING) / 2.5) ** 2 / 2
+)
 _MOST_CELLS, _SUREST = 500_000, 1 - 1e-4
 
 
@@ -68,14 +72,7 @@ class Totals:
 
     def _wrong_rows(self, n_draws: int) -> tuple[FloatArray, FloatArray]:
         """Errors cluster in rows by Clayton's copula, which keeps each cell's own probability."""
-        clean = _clean(_hazard(self._expected[..., None], _CLUSTERING).sum(axis=1), _CLUSTERING)
-        found = self._wrong[self._rows].any(axis=1, keepdims=True)
-        by_shift = (_shifted(clean, shift) for shift in _SHIFTS)
-        fit = [np.log(np.where(found, each, 1 - each) + 1e-12).sum(axis=0) for each in by_shift]
-        chances = softmax(_LOG_PRIOR + np.transpose(fit)).ravel()
-        at = np.divmod(self._rng.choice(len(chances), n_draws, p=chances), len(_SHIFTS))
-        thetas, shifts = _CLUSTERING[at[0]], _SHIFTS[at[1]]
-
+        thetas, shifts, slopes = self._row_model(n_draws)
         beliefs = self._cells._truth.beliefs(n_draws, self._rng)
         known = (self._wrong & self._certain).any(axis=1)
         open_rows = np.flatnonzero(~known & ~self._certain.all(axis=1))
@@ -86,28 +83,39 @@ class Totals:
         summing, other = sparse.csr_array(cells, (len(some), len(first))), 1 - self._given.ravel()
         shares: list[float] = []
         for batch in beliefs.batches():
-            theta, shift = (each[len(shares) :][: batch.shape[2]] for each in (thetas, shifts))
+            at = slice(len(shares), len(shares) + batch.shape[2])
+            theta = thetas[at]
             hazard = summing @ _hazard(batch[np.arange(len(first)), other[first]], theta)
-            shares.extend(_shifted(_clean(hazard, theta), shift).sum(axis=0) / max(len(some), 1))
+            wrong = expit(shifts[at] + slopes[at] * _log_odds(hazard, theta))
+            shares.extend(wrong.sum(axis=0) / max(len(some), 1))
         counts = known.sum() + self._rng.binomial(len(open_rows), np.resize(shares, n_draws))
         return counts / len(known), thetas
+
+    def _row_model(self, n_draws: int) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Draws of θ and of the line's intercept and slope, from which verified rows are wrong."""
+        odds = _log_odds(_hazard(self._expected[..., None], _CLUSTERING).sum(axis=1), _CLUSTERING)
+        signs = np.where(self._wrong[self._rows].any(axis=1, keepdims=True), 1, -1)
+        pivots = odds.sum(axis=0) / max(len(odds), 1)
+        # The line turns about the verified rows' mean, so without any it cannot turn.
+        slopes = _SLOPES[:, None] if len(odds) else np.ones((len(_SLOPES), 1))
+        turned = pivots + slopes[..., None] * (odds - pivots)
+        fit = [log_expit(signs * (turned + shift)).sum(axis=1) for shift in _SHIFTS]
+        chosen = self._rng.choice(_LOG_PRIOR.size, n_draws, p=softmax(_LOG_PRIOR + fit).ravel())
+        shift, slope, theta = np.unravel_index(chosen, _LOG_PRIOR.shape)
+        steep = slopes[slope, 0]
+        return _CLUSTERING[theta], _SHIFTS[shift] + (1 - steep) * pivots[theta], steep
 
 
 def chance_of_any(p_wrong: FloatArray, theta: float) -> FloatArray:
     """That a row has a wrong tag, from the chances of its cells."""
-    found = 1 - _clean(_hazard(p_wrong, theta).sum(axis=1), theta)
+    found = expit(_log_odds(_hazard(p_wrong, theta).sum(axis=1), theta))
     return np.maximum(found, p_wrong.max(axis=1))
-
-
-def _shifted(clean: FloatArray, shift: FloatArray | float) -> FloatArray:
-    """The chance of an error, once its log odds have moved."""
-    raised = (1 - clean) * np.exp(shift)
-    return np.asarray(raised / (raised + clean))
 
 
 def _hazard(p_wrong: FloatArray, theta: FloatArray | float) -> FloatArray:
     return np.asarray(np.expm1(-theta * np.log1p(-np.minimum(p_wrong, _SUREST, dtype=float))))
 
 
-def _clean(hazard: FloatArray, theta: FloatArray | float) -> FloatArray:
-    return np.asarray(np.exp(-np.log1p(hazard) / theta))
+def _log_odds(hazard: FloatArray, theta: FloatArray | float) -> FloatArray:
+    """That a row has a wrong tag."""
+    return np.asarray(np.log(np.expm1(np.minimum(np.log1p(hazard) / theta, 30)) + 1e-12))
