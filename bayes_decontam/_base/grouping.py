@@ -20,6 +20,12 @@ def group(keys: Sequence[IntArray]) -> tuple[IntArray, IntArray]:
     return member, first
 
 
+def in_order(member: IntArray, along: FloatArray) -> IntArray:
+    """The items by group, and then by `along`. NumPy sorts small integers in linear time."""
+    order = np.argsort(along, kind="stable")
+    return order[np.argsort(member.astype(np.min_scalar_type(member.max()))[order], kind="stable")]
+
+
 def summing(member: IntArray, n_groups: int, weights: FloatArray | None = None) -> sparse.csr_array:
     """The matrix that adds items up by group."""
     values = np.ones(len(member)) if weights is None else weights

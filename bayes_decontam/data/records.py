@@ -210,7 +210,7 @@ class Data:
         if rows.pair is not None:
             return np.asarray(2 * wins_of(self.true_classes) - 1)
         places = self.grades
-        if places is None and rows.ratings is not None:
+        if places is None and rows.ratings is not None and not self.tagged:
             mean = mean_score(normal_scores(rows.ratings))
             places = pd.Series(mean).groupby(rows.given).mean().reindex(range(n_true)).to_numpy()
         places = np.arange(n_true, dtype=float) if places is None else places

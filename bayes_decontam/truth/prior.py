@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import optimize, special
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray
+from bayes_decontam._base.grouping import group, in_order
 from bayes_decontam.data import Data
 from bayes_decontam.model import truth_prior
 from bayes_decontam.model.assumptions import Assumptions
@@ -78,7 +79,8 @@ class Prior:
         keys = [each for each in (items.group, items.slice) if each is not None]
         keys += [each.predicted != items.given for each in items.classifiers[:3]]
         # Evenly through the kinds of item, and more densely where errors are likely.
-        order = np.lexsort([items.rank, *keys, items.given, np.round(items.rank), items.contested])
+        band = (np.round(items.rank) - np.round(items.rank.min())).astype(np.int8)
+        order = in_order(group([items.contested, band, items.given, *keys[::-1]])[0], items.rank)
         size = max(_REFERENCE_ITEMS // n_groups, _LEAST_IN_GROUP)
         is_open = ~self.assumptions.pure[items.given] & items.may_be_wrong
         picked, shares = [], np.zeros((n_groups, n_groups, size))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from bayes_decontam._base.arrays import FloatArray, IntArray
-from bayes_decontam._base.grouping import cross_table, group, summing
+from bayes_decontam._base.grouping import cross_table, group, in_order, summing
 from bayes_decontam._base.limits import MANY_CLASSES
 from bayes_decontam._base.shortlists import Shortlist
 from bayes_decontam.data import UNVERIFIED
@@ -55,7 +55,7 @@ class Strata:
         """
         member, first = group(keys)
         if along is not None:
-            order = np.lexsort((along, member))
+            order = in_order(member, along)
             starts = np.flatnonzero(np.diff(member[order], prepend=-1))
             place = np.arange(len(order)) - starts[member[order]]
             begins = place % run == 0
