@@ -27,7 +27,9 @@ def checked(base):
 
 
 @pytest.mark.parametrize("aim", [{}, {"target": "prevalence", "true_class": "dog"}])
-def test_live_interval_moves_as_a_full_update_does(checked, aim):
+def test_live_interval_moves_as_a_full_update_does(aim):
+    options = {"picked": "random", "draws": 2000, "random_seed": 0, "progressbar": False}
+    checked = bd.decontaminate(TABLE["label"], verified=pd.DataFrame({"ann": TRUE[:60]}), **options)
     # All five are cats labelled as dogs, which moves both quantities well beyond chance.
     rows = np.flatnonzero((TRUE == "cat") & (LABELS == "dog"))[-5:]
     live = stage_of(checked, "measure", "ann", None, aim).live
@@ -35,8 +37,10 @@ def test_live_interval_moves_as_a_full_update_does(checked, aim):
     full = checked.update(dict.fromkeys(rows, "cat"), picked="evidence", progressbar=False)
     lower, upper = ends(full, "prevalence", true="dog") if aim else ends(full)
     moved = (lower + upper - before.lower - before.upper) / 2
-    assert (after.median - before.median) / moved == pytest.approx(1, abs=0.5)
-    assert [after.lower, after.upper] == pytest.approx([lower, upper], abs=(upper - lower) / 4)
+    # About 50 independent draws count, so the median's error is a quarter of the move, and an
+    # end's is a tenth of the width. The bounds are three of those.
+    assert (after.median - before.median) / moved == pytest.approx(1, abs=0.75)
+    assert [after.lower, after.upper] == pytest.approx([lower, upper], abs=0.3 * (upper - lower))
 
 
 def test_few_effective_draws_neither_collapse_the_interval_nor_meet_a_goal(checked, sheet):

@@ -165,12 +165,16 @@ def test_an_imitator_of_the_labeller_does_not_win_until_an_audit_says_so(human):
     before = fit.compare().loc["imitator"]
     assert compare(truth_of(fit)).loc["imitator", "p_best"] > 0.9 > before["p_best"]
 
-    rows = fit.plan_audit(150, target="compare").rows
-    assert np.mean(imitator[rows] != entries["better"][rows]) > 0.8
-    table = fit.update(known(human.true, rows)).compare(ci_prob=0.99)
-    gap = np.mean(imitator == human.true) - np.mean(entries["better"] == human.true)
-    assert table.loc["better", "p_best"] > 0.99
-    assert holds(table.loc["imitator", ["difference_lower", "difference_upper"]].to_numpy(), gap)
+    gap, held = np.mean(imitator == human.true) - np.mean(entries["better"] == human.true), []
+    for seed in range(5):
+        rows = fit.plan_audit(150, target="compare", random_seed=seed).rows
+        assert np.mean(imitator[rows] != entries["better"][rows]) > 0.8
+        table = fit.update(known(human.true, rows)).compare()
+        assert table.loc["better", "p_best"] > 0.99
+        held.append(
+            holds(table.loc["imitator", ["difference_lower", "difference_upper"]].to_numpy(), gap)
+        )
+    assert_covered(held)
     assert table.loc["imitator", "naive"] > table.loc["better", "naive"]
 
 

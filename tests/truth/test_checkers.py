@@ -50,9 +50,10 @@ def test_the_slips_of_checkers_are_not_charged_to_the_labels():
 
 def test_each_checker_has_an_accuracy_and_conflicts_are_listed(three):
     fit, true, checks = three
-    # The model allows for shared errors, which these checkers lack, so it is held to the rows seen.
+    # These checkers lack the shared errors that the model allows for. Beside slips on a tenth of
+    # the rows, the prior's median for those is .9 * expit(-2.2 - 2) + .1 * expit(-2) / 2 = 2%.
     seen = checks.eq(true[:250], axis=0).mean().to_numpy()
-    assert holds(ends(fit, "checker_accuracy", 0.99), seen).all()
+    assert holds(ends(fit, "checker_accuracy", 0.99), 0.98 * seen).all()
     assert "lowest first: c2" in " ".join(str(fit).split())
     differ = checks.nunique(axis=1) > 1
     assert fit.conflicts().to_dict() == checks[differ].to_dict()
