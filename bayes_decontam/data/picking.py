@@ -88,7 +88,7 @@ def with_picking(data: Data, picked: Picked, earlier: Data | None = None) -> Dat
     if earlier is None and not data.stand_in:
         if agrees.all():
             return with_finding(data.marking("maybe mended", names), _MAYBE_MENDED)
-        if len(run := _unlikely_run(data, pd.Series(agrees, names))):
+        if len(run := _unlikely_run(data, new, agrees)):
             data = with_finding(data.marking("maybe mended first", run), _MAYBE_MENDED_FIRST)
     if not agrees.any():
         data = with_finding(data, _NONE_AGREE)
@@ -100,13 +100,19 @@ def with_picking(data: Data, picked: Picked, earlier: Data | None = None) -> Dat
     return data
 
 
-def _unlikely_run(data: Data, agrees: pd.Series) -> pd.Index:
-    """The rows that were passed before any wrong label, if a shuffle would hardly give so many."""
-    passed = data.answers.index
-    agrees = agrees.reindex(passed[passed.isin(agrees.index)])
-    before = np.arange(np.argmin(agrees))
-    log_chance = np.log((agrees.sum() - before) / (len(agrees) - before)).sum()
-    return agrees.index[: len(before) * (log_chance / data.design_effect < np.log(_RUN_LEVEL))]
+def _unlikely_run(data: Data, new: BoolArray, agrees: BoolArray) -> pd.Index:
+    """The rows that were passed before any wrong label, if a shuffle would hardly give so many.
+
+    It shuffles within each label and slice, since tables are often sorted by those.
+    """
+    rows = data.rows
+    names = rows.index.labelled_names[new]
+    order = np.argsort(data.answers.index.get_indexer(names))
+    kinds = [key[new][order] for key in (rows.given, rows.slice) if key is not None]
+    alike, length = pd.Series(agrees[order]).groupby(kinds), np.argmin(agrees[order])
+    right, total = (alike.transform(what) - alike.cumcount() for what in ("sum", "size"))
+    log_chance = np.log((right / total)[:length]).sum() / data.design_effect
+    return names[order[: length if log_chance < np.log(_RUN_LEVEL) else 0]]
 
 
 def _unlike_random(data: Data, picked: BoolArray) -> bool:

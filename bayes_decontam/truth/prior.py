@@ -80,7 +80,8 @@ class Prior:
         keys += [each.predicted != items.given for each in items.classifiers[:3]]
         # Evenly through the kinds of item, and more densely where errors are likely.
         band = (np.round(items.rank) - np.round(items.rank.min())).astype(np.int8)
-        order = in_order(group([items.contested, band, items.given, *keys[::-1]])[0], items.rank)
+        kind, _ = group([items.contested.view(np.int8), band, items.given, *keys[::-1]])
+        order = in_order(kind, items.rank)
         size = max(_REFERENCE_ITEMS // n_groups, _LEAST_IN_GROUP)
         is_open = ~self.assumptions.pure[items.given] & items.may_be_wrong
         picked, shares = [], np.zeros((n_groups, n_groups, size))

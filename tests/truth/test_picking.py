@@ -6,6 +6,7 @@ import pytest
 from truths import QUICK, assert_covered, ends, holds
 
 import bayes_decontam as bd
+from bayes_decontam.data.picking import with_picking
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationWarning")
 
@@ -161,3 +162,12 @@ def test_rows_that_all_agree_or_all_differ_are_noted():
     fit = bd.decontaminate(given, **QUICK)
     assert "mended" in fit.update(given[:100]).check()["all_agree"].message
     assert "none_agree" in fit.update(true[true != given][:20]).check()
+
+
+@pytest.mark.parametrize("sorted_by", ["label", "slice"])
+def test_a_table_that_starts_with_its_clean_part_does_not_look_mended(sorted_by):
+    rng, late = np.random.default_rng(0), np.arange(400) >= 200
+    given = 1 * (late if sorted_by == "label" else rng.random(400) < 0.5)
+    true = pd.Series(given ^ (late & (rng.random(400) < 0.3)))
+    data = bd.prepare(given, by=late if sorted_by == "slice" else None, verified=true[::2])
+    assert not with_picking(data, "auto").marks
