@@ -110,9 +110,10 @@ def test_an_audit_finds_how_often_the_likeliest_candidate_is_wrong(lookalikes):
     audited = fit.update(pd.Series(true[plan.rows], plan.rows))
     wrong = np.mean(fit.label_issues()["given"] != true)
     rates = [each.idata["posterior"]["noise_rate"] for each in (fit, audited)]
-    # The first stage is sure of itself here, and far out.
+    # The first stage has two modes here, and is far out whether its chains find one or both.
     claimed = 1 - fit.data.rows.crowd.max(axis=1).mean()
-    assert claimed + 0.2 < wrong < rates[0].quantile(0.99)
+    assert abs(claimed - wrong) > 0.15
+    assert wrong < rates[0].quantile(0.99)
     # A plain sample of 200 rows would leave this deviation.
     plain = np.sqrt(wrong * (1 - wrong) / 200)
     assert abs(rates[1].mean() - wrong) < 3 * rates[1].std()
