@@ -175,7 +175,8 @@ class TruthModel:
 
     def beliefs(self, keys: Sequence[IntArray], most_draws: int) -> Beliefs:
         """The probabilities in each draw, by strata that keep these keys apart."""
-        chains, strata, drawn = self._sampling.chains, self.strata(keys), self.drawn.coefficients
+        chains, drawn = self._sampling.chains, self.drawn.coefficients
+        strata = self.strata(keys) if keys else self._plain_strata
         design = self.terms.design(self.evidence.take(strata.first))
         kept = drawn[thinning(len(drawn), chains, most_draws)]
         return Beliefs(
@@ -188,6 +189,10 @@ class TruthModel:
             self.data.design_effect,
             self.evidence.shortlist,
         )
+
+    @cached_property
+    def _plain_strata(self) -> Strata:
+        return self.strata([])
 
     @cached_property
     def _doubt(self) -> FloatArray:
