@@ -23,6 +23,7 @@ type Cell = dict[str, str]
 _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_BYTES = 40, 100_000, 20_000_000
 _SNIFFED_ROWS = 200
 _SIDES = ("a", "b"), ("1", "2"), ("first", "second"), ("left", "right")
+_SCORE = re.compile(r"(?i)score|logit|prob|confiden|log.?odds")
 _ADDRESS = re.compile(r"https?://\S+")
 _MEDIA = re.compile(r"(?i).{1,1000}\.(png|jpe?g|gif|webp|avif|bmp|svg|wav|mp3|ogg|opus|flac|m4a)")
 
@@ -84,7 +85,7 @@ class Cards:
         """Whether a column looks like classes or scores. Reordered labels are refused."""
         data = self._data
         classes, given = data.classes, data.rows.given
-        if data.stand_in and is_numeric_dtype(column):
+        if is_numeric_dtype(column) and (data.stand_in or _SCORE.search(str(column.name))):
             return True
         # A system's name would sway the checker of a pair.
         if data.systems is not None and column.astype("str").isin(data.systems).all():

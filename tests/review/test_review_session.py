@@ -159,6 +159,11 @@ def test_labels_and_scores_wait_for_the_answer(base, sheet):
     assert [cell["name"] for cell in answer(session)["revealed"]] == ["label", "p_dog", "judge"]
 
 
+def test_scores_on_any_scale_wait_for_the_answer(base, tmp_path):
+    cards = Cards(base.data, TABLE.assign(Logit_dog=-2.5, judge_score=80, weight=4.5), tmp_path)
+    assert [cell["name"] for cell in cards.front(0)] == ["text", "weight"]
+
+
 def test_labels_in_lists_wait_for_the_answer(base, tmp_path):
     cards = Cards(base.data, TABLE.assign(label=LABELS[:, None].tolist()), tmp_path)
     assert [cell["name"] for cell in cards.front(0)] == ["text"]
