@@ -43,8 +43,11 @@ def lifts_of(
     """
     every = [*guesses, _from_other_tags(given, rng)]
     some = rng.permutation(len(given))[:_CALIBRATING_ROWS]
-    own = _calibrated(guesses, given, some) if guesses else np.zeros(given.shape, np.float32)
-    added = _calibrated(every, given, some) - own
+    own = np.zeros(given.shape, np.float32)
+    if guesses:
+        own = _lift(_plain_curves(guesses, given, some), guesses, given)
+    plain = _plain_curves(every, given, some)
+    added = _lift(plain, every, given) - own
     # One labeller made all the tags, and a tag that follows from others is no surer for it. So
     # they only tell the cells of one tag and label apart.
     for side in (given, ~given):
@@ -52,7 +55,7 @@ def lifts_of(
     if not guesses:
         return {"other_tags": added}
     lifts = {"other_tags": added, "row": _balanced(own, given, some)}
-    flips = _under_flips(every, given, some)
+    flips = _under_flips(plain, every, given, some)
     return lifts if flips is None else lifts | {"flips": flips}
 
 
@@ -106,26 +109,32 @@ def _ridge(given: BoolArray, matrix: Any, rng: np.random.Generator) -> FloatArra
     return min(map(predicted, _PENALTIES), key=lambda found: float(np.sum((found - y) ** 2)))
 
 
-def _calibrated(guesses: list[FloatArray], given: BoolArray, some: IntArray) -> FloatArray:
-    """A logistic regression of each tag on its guesses, less the tag's own log odds."""
+def _plain_curves(guesses: list[FloatArray], given: BoolArray, some: IntArray) -> list[Curve]:
+    """A logistic regression of each tag on its guesses."""
+    return [Curve.fit(x[some], y[some], flipped=False) for x, y in _by_tag(guesses, given)]
+
+
+def _lift(curves: list[Curve], guesses: list[FloatArray], given: BoolArray) -> FloatArray:
+    """Their log odds, less each tag's own."""
     lift = np.empty(given.shape, dtype=np.float32)
     for tag, (x, labels) in enumerate(_by_tag(guesses, given)):
-        weights = Curve.fit(x[some], labels[some], flipped=False).weights
+        weights = curves[tag].weights
         base = logit((labels.sum() + 0.5) / (len(labels) + 1))
         # Out of fold, a guess that knows nothing runs slightly the wrong way.
         lift[:, tag] = x @ weights - base if weights[1:].max() > 0 else 0
     return lift.clip(-_MOST_LIFT, _MOST_LIFT)
 
 
-def _under_flips(guesses: list[FloatArray], given: BoolArray, some: IntArray) -> FloatArray | None:
+def _under_flips(
+    curves: list[Curve], guesses: list[FloatArray], given: BoolArray, some: IntArray
+) -> FloatArray | None:
     """Each cell's log odds if the errors are random flips, where Akaike's criterion finds them."""
     log_odds, gain = np.empty(given.shape, dtype=np.float32), 0.0
     for tag, (x, labels) in enumerate(_by_tag(guesses, given)):
-        plain, flipped = (Curve.fit(x[some], labels[some], flipped=each) for each in (False, True))
+        plain, flipped = curves[tag], Curve.fit(x[some], labels[some], flipped=True)
         gain += flipped.log_likelihood - plain.log_likelihood - 2
-        log_odds[:, tag] = _FLIPPED * flipped.log_odds(x, labels) + x @ plain.weights * (
-            1 - _FLIPPED
-        )
+        with_flips, without = flipped.log_odds(x, labels), x @ plain.weights
+        log_odds[:, tag] = _FLIPPED * with_flips + (1 - _FLIPPED) * without
     return log_odds.clip(-2 * _MOST_LIFT, 2 * _MOST_LIFT) if gain > 0 else None
 
 

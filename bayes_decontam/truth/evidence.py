@@ -191,9 +191,10 @@ def of_rows(
         pair = scores, scores
     ratings = rating = None
     if rows.ratings is not None:
+        ratings = rows.ratings
         # The lifts of tags are on one scale already.
-        toward = data.steps[rows.given]
-        ratings = rows.ratings if data.tagged else normal_scores(rows.ratings, toward)
+        if not data.tagged:
+            ratings = normal_scores(ratings, data.steps[rows.given])
         rating = mean_score(ratings)
         if pair is None:
             logits = np.log(data.label_counts + 0.5) + np.outer(rating, data.steps[:n_classes])

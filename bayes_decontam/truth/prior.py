@@ -111,16 +111,16 @@ class Prior:
             used = np.minimum(self.evidence.given.reshape(-1, self.data.n_slices).mean(axis=0), 0.5)
             ends = ends * np.mean(4 * used * (1 - used))
         knowing = Knowing.of(self.data, self.evidence, self._settled)
-        contested = knowing.further_chance
+        for_rivals = knowing.further_chance
         # Its tails are heavier, so that the mixture has the learnt interval.
-        wide = beta_with(ends, _TAIL / (1 - chance) / (1 - contested))
+        wide = beta_with(ends, _TAIL / (1 - chance) / (1 - for_rivals))
         # A first stage of weak labels may be taken as it stands, but knows nothing of classifiers.
         if self.assumptions.noise == "class-conditional" and self.data.rows.crowd is not None:
             chance = chance if self.evidence.classifiers else 1 - _NEVER
         parts, chances = [narrow, wide], np.array([chance, 1 - chance])
-        if contested:
+        if for_rivals:
             parts.append(beta_with(knowing.rate_interval))
-            chances = np.append(chances * (1 - contested), contested)
+            chances = np.append(chances * (1 - for_rivals), for_rivals)
         stated = np.diagonal(self.assumptions.beliefs).T[self.label_group > 0]
         betas = np.array([parts, *([beta_with(each)] * len(parts) for each in stated)])
         log_odds = special.logit(chance) + special.betaln(*wide) - special.betaln(*narrow)
