@@ -14,8 +14,11 @@ from scipy import sparse
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, softmax
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.model.checkers import answer_likelihood, errors_of
-from bayes_decontam.model.coefficients import NUMPY, RULED_OUT, TAIL
+from bayes_decontam.model.coefficients import NUMPY, TAIL
 from bayes_decontam.truth.evidence import Evidence
+
+# In log odds: beyond the reach of the prior's wildest draws, so that the chance is exactly 0.
+_IMPOSSIBLE = np.float32(-1e4)
 
 
 class Entries(NamedTuple):
@@ -204,6 +207,6 @@ class Terms:
         value, entry, term = map(np.concatenate, zip(*parts, strict=True))
         shape = is_label.size, len(self.family)
         effects = sparse.csr_array((value.astype(np.float32), (entry, term)), shape)
-        offset = np.float32(RULED_OUT) * impossible
+        offset = _IMPOSSIBLE * impossible
         answers = None if items.checkers is None else (items.checked, items.said())
         return Design(items.given, is_label, offset, main, effects, answers)

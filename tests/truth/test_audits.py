@@ -102,6 +102,12 @@ def test_class_conditional_totals_by_slice_pass_over_a_new_class(sim, fit):
     assert with_new.equals(plain)
 
 
+def test_pure_labels_are_right_in_the_wildest_draw_too():
+    labels = np.repeat([0, 1, 2], [2000, 5, 5])
+    fit = bd.decontaminate(labels, pure=[0, 1, 2], random_seed=0)
+    assert fit.idata["posterior"]["noise_rate"].max() == pytest.approx(0, abs=1e-12)
+
+
 def test_a_pure_label_is_never_wrong_and_never_audited(human):
     assumptions = replace(human.fit.assumptions, pure=np.array([True, False, False]))
     fit = replace(human.fit, assumptions=assumptions)
