@@ -1,9 +1,11 @@
 import os
+import random
 import subprocess
 import sys
 
 import matplotlib
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -18,11 +20,32 @@ def pytest_addoption(parser):
         action="store_true",
         help="skip a test once it samples, saves or starts a program",
     )
+    parser.addoption(
+        "--stream",
+        type=int,
+        default=0,
+        help="give NUTS and unseeded calls other random numbers, to find tests that pass by luck",
+    )
 
 
 def pytest_configure(config):
     # The tests share their compiled models, and leave the user's own cache alone.
     os.environ.setdefault("BAYES_DECONTAM_CACHE", str(config.rootpath / ".model_cache"))
+
+
+def pytest_runtest_setup(item):
+    # NumPy seeds an unseeded generator from here, so a test that fails will fail again.
+    entropy = random.Random(f"{item.nodeid} {item.config.getoption('stream')}")
+    np.random.bit_generator.randbits = entropy.getrandbits
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _nuts_takes_another_path(request):
+    """As on another processor, whose rounding differs. Stream 0 changes nothing."""
+    with pytest.MonkeyPatch.context() as patch:
+        if stream := request.config.getoption("stream"):
+            patch.setattr("bayes_decontam.sampling.chains._FIRST_STEP_SIZE", 0.1 + stream / 100)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
