@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_decontam._base.arrays import BoolArray, IntArray
 from bayes_decontam._base.verdicts import InputError, Verdict, listing
-from bayes_decontam.data.records import Data
+from bayes_decontam.data.records import DOUBTS_OF_MENDING, Data
 from bayes_decontam.data.verified import answer_lines
 from bayes_decontam.inputs.containers import as_column
 from bayes_decontam.inputs.index import RowIndex
@@ -64,7 +64,7 @@ def refuse_mended(data: Data, verified: Any, remedy: str) -> None:
 def without_doubt_of_mending(data: Data, verified: Any) -> Data:
     """Rows that all agree with their labels were not mended, if `verified` states those labels."""
     lines = _answered(verified, data.classes)
-    doubt = next((mark for mark in data.marks if mark.startswith("maybe mended")), None)
+    doubt = next((mark for mark in DOUBTS_OF_MENDING if mark in data.marks), None)
     if lines is None or doubt is None:
         return data
     if not set(data.marks[doubt]) <= set(lines["row"][lines["given"].notna()]):

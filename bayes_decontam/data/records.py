@@ -31,6 +31,8 @@ UNNAMED = "(unnamed)"
 OWN_SCORE = "(label)"
 
 type Mark = Literal["maybe mended", "maybe mended first", "by true class", "maybe by true class"]
+# On all the verified rows of a first fit, or on those that came before any wrong label.
+DOUBTS_OF_MENDING: tuple[Mark, ...] = ("maybe mended", "maybe mended first")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -172,7 +174,7 @@ class Data:
     new_classes: tuple[Any, ...] = ()
     scale: tuple[Any, ...] | None = None
     context: pd.DataFrame | None = None
-    marks: Mapping[str, pd.Index] = field(default_factory=dict)
+    marks: Mapping[Mark, pd.Index] = field(default_factory=dict)
     checks: pd.DataFrame | None = None
     raters: pd.Index | None = None
     systems: pd.Index | None = None

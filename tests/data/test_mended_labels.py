@@ -52,10 +52,12 @@ def test_labels_in_another_order_are_refused():
         bd.prepare(BEFORE.shift(1, fill_value="cat"), verified=CHECKS)
 
 
+@pytest.mark.parametrize(("mark", "n_wrong"), [("maybe mended", 0), ("maybe mended first", 20)])
 @pytest.mark.parametrize(("stated", "doubted"), [(20, False), (19, True)])
-def test_stated_labels_leave_no_doubt_of_mending(stated, doubted):
-    checks = pd.DataFrame({"true": BEFORE[:20], "given": BEFORE[:stated]}, BEFORE.index[:20])
+def test_stated_labels_leave_no_doubt_of_mending(stated, doubted, mark, n_wrong):
+    true = pd.concat([BEFORE[:20], BEFORE[20 : 20 + n_wrong].map({"cat": "dog", "dog": "cat"})])
+    checks = pd.DataFrame({"true": true, "given": BEFORE[:stated]}, true.index)
     data = with_picking(bd.prepare(BEFORE, verified=checks), "auto")
     data = without_doubt_of_mending(data, checks)
-    assert data.marked("maybe mended").any() == doubted
+    assert list(data.marks) == [mark] * doubted
     assert ("mended" in [v.name for v in data.findings]) == doubted
