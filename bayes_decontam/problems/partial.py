@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, normalise, own_rng, softmax
 from bayes_decontam._base.verdicts import InputError, Verdict, listing, require_one_of
 from bayes_decontam.cells.weak import Ladders
 from bayes_decontam.inputs.candidates import RARE_SETS, Candidates, read_candidates
+from bayes_decontam.inputs.pairing import pairing_verdicts
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Noise
 from bayes_decontam.problems.weak.first_stage import (
     check_storage,
@@ -126,9 +128,25 @@ def decontaminate_partial(
         model, draws=draws, chains=chains, random_seed=rng, progressbar=progressbar
     )
     verdicts = (*_complete(idata, sets, scoring, rng), *scoring.findings, *sets.findings)
+    beside = {"groups": groups, "sample_weight": sample_weight, "frequencies": frequencies}
+    verdicts += (*_pairing(candidates, sets, scoring, beside, features=features, scores=scores),)
     probabilities = _row_probabilities(thin(idata["posterior"].to_dataset()), sets, scoring)
     data = for_truth_model(sets, scoring, probabilities, groups, verified)
     return PartialFit.from_sampled(idata, verdicts, data, sampling, progressbar, noise)
+
+
+def _pairing(
+    candidates: Any, sets: Candidates, scoring: Scoring, beside: dict[str, Any], **scored_by: Any
+) -> list[Verdict]:
+    """Judge by the sets, since the likeliest candidates follow the scores however those are paired.
+
+    Usable scores met the right rows, and so did whatever shares their index.
+    """
+    usable = scoring.ladders is not None
+    trusted = [candidates, *scored_by.values()] if usable else [candidates]
+    borrowed = not any(isinstance(each, pd.Series | pd.DataFrame) for each in trusted)
+    arguments = beside if usable else scored_by | beside
+    return pairing_verdicts(arguments, sets.index, sets.row_set, borrowed=borrowed)
 
 
 def _complete(

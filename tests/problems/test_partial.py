@@ -264,6 +264,23 @@ def test_bad_arguments_are_refused(inputs, message):
         decontaminate_partial(SETS, **inputs)
 
 
+@pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationWarning")
+def test_input_that_met_the_wrong_rows_is_named(case):
+    sim, candidates, _ = case
+    sets, scores = candidates.reset_index(drop=True), pd.DataFrame(sim.true_probabilities())
+    weight, shuffled = pd.Series(1.0 + sim.true), scores.sample(frac=1, random_state=0)
+
+    def found(sets, **arguments):
+        fit = decontaminate_partial(sets, **arguments, **SHARP)
+        return "".join(v.message for v in fit.verdicts if v.name == "row_pairing")
+
+    assert "scores were paired with the labels by position" in found(list(sets), scores=shuffled)
+    # The scores vouch for their index, by which a weight in another order is aligned.
+    assert not found(list(sets[shuffled.index]), scores=shuffled, sample_weight=weight)
+    mixed = weight[shuffled.index]
+    assert "sample_weight" in found(list(sets), scores=scores.to_numpy(), sample_weight=mixed)
+
+
 def test_unidentified_mixtures_fail_a_check():
     ladders = Ladders.from_scores(np.eye(3))
     verdict = _identification_verdict(read_candidates([{"a", "b"}, {"c"}]), ladders)
