@@ -2,7 +2,6 @@
 
 import re
 from argparse import Namespace
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,8 +23,6 @@ from bayes_decontam.tags.lists import as_lists
 from bayes_decontam.tags.reading import read_alike, read_tags
 from bayes_decontam.tags.result import TagFit
 
-# Argilla ends a question's column so, and writes who answered and its suggestions beside it.
-_RESPONSES = ".responses"
 # The flags that have no meaning for tags, by the name of their option.
 _REFUSED = (
     *("label", "predictions", "groups", "sample_weight", "frequencies", "ratings", "pairs", "by"),
@@ -52,9 +49,6 @@ class _TagFile(Evidence):
         super().__init__(options, None)
         self.name_rows_unless_ignored(options)
         names = [self.claim(n, "--tags", "tags") for n in self.matching(options.tags, "--tags")]
-        if names[0].endswith(_RESPONSES):
-            own = [n for n in self.table.names if _RESPONSES in n or ".suggestion" in n]
-            self.table = replace(self.table, bookkeeping=[*self.table.bookkeeping, "id", *own])
         self.given = _given(self, names, options.classes or None)
         untagged = np.sum(~self.given.any(axis=1))
         self.notes.append(f"Found the tags {listing(self.given, 30)}. {untagged:,} rows have none.")
@@ -149,8 +143,8 @@ def session(fit: TagFit, options: Namespace, **review: Any) -> TagSession:
 def _given(file: Columns, names: list[str], classes: Any) -> pd.DataFrame:
     """The tags of the rows that anybody answered, before any were replaced by a fit's guesses."""
     cells, first = file.cells(names), names[0]
-    if (mark := first if first.endswith(_RESPONSES) else file.table.annotator) is not None:
-        answered = ~as_text(file.table.load(mark)).fillna("[]").eq("[]").to_numpy()
+    if file.table.annotator is not None:
+        answered = as_text(file.table.load(file.table.annotator)).notna().to_numpy()
         if not answered.all():
             file.notes.append(f"Left out {np.sum(~answered):,} tasks that nobody answered.")
         cells = cells[answered]

@@ -1,7 +1,7 @@
 """Rows of text cells as a `Table`: finding the header, and lining the rows up under it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import batched, islice
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import pandas as pd
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.containers import rows_per_chunk
 from bayes_decontam.inputs.spelling import name_key
+from bayes_decontam.tables.exports.mturk import may_pack
 from bayes_decontam.tables.table import Layout, Table
 
 type Record = tuple[int, list[str]]
@@ -32,9 +33,11 @@ class TitleError(InputError):
         self.header_row = header_row
 
 
-def holds(cells: Iterable[str], name: str | None) -> bool:
+def holds(cells: Collection[str], name: str | None) -> bool:
     """Whether these cells can be a header that has this name."""
-    return any(map(str.strip, cells)) if name is None else name_key(name) in map(name_key, cells)
+    if name is None:
+        return any(map(str.strip, cells))
+    return name_key(name) in map(name_key, cells) or may_pack(cells, name)
 
 
 def tabulate(

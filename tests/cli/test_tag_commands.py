@@ -99,6 +99,7 @@ def test_label_studios_unanswered_tasks_are_left_out(tmp_path, capsys):
 def test_argillas_responses_are_tags_and_its_suggestions_no_features(tmp_path):
     responses = [None] * 30 + [[tags] for tags in LISTS]
     columns = {"topics.responses": responses, "topics.suggestion": [["sport"]] * 630}
+    columns["topics.responses.users"] = [None] * 30 + [["ann"]] * 600
     pd.DataFrame(columns).to_parquet(file := tmp_path / "records.parquet")
     assert run("fit", file, "--tags", "topics.responses", "--out", tmp_path) == 0
     assert bd.load(tmp_path / "fit.nc")._table[TAGS.columns].equals(TAGS.set_axis(range(30, 630)))

@@ -15,6 +15,7 @@ from bayes_decontam import InputError
 from bayes_decontam.cli.arguments import build_parser
 from bayes_decontam.cli.columns import Columns
 from bayes_decontam.cli.crowd_table import CrowdTable
+from bayes_decontam.inputs.spelling import only_choice
 from bayes_decontam.tables.table import how_to_skip
 
 read = test_file_formats.read
@@ -114,6 +115,91 @@ def test_one_answer_of_a_batch_has_no_bookkeeping_for_features(read):
     found = read("a.csv", BATCH, "--label", "Answer.a1", "--categorical", "Input.a*")
     assert list(found.arguments["features"]) == ["Input.a1", "Input.a2"]
     assert found.labels.isna().tolist() == [False, False, True, False]
+
+
+def packed(*forms, inputs=("a1", "a2")):
+    own = {
+        "HITId": "H",
+        "WorkerId": ["ann", "bob", "cy"][: len(forms)],
+        "AssignmentStatus": "Approved",
+    }
+    own |= {f"Input.{name}": f"{name}.png" for name in inputs}
+    return pd.DataFrame(own | {"Answer.taskAnswers": [json.dumps([form]) for form in forms]})
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        lambda tree: tree,
+        lambda tree: tree and {"label": tree},
+        lambda tree: {"labels": [tree] if tree else []},
+        lambda tree: {"elm": tree == "elm", "oak": tree == "oak"},
+    ],
+)
+def test_the_fields_of_a_crowd_form_are_unpacked(tmp_path, field):
+    forms = [{"a1": field(a), "a2": field(b)} for a, b in [("elm", "oak"), ("oak", None)]]
+    content = packed(*forms).to_csv(index=False)
+    first = {"ann": "elm", "bob": "oak"}
+    assert said(crowd(tmp_path / "a.csv", content)) == {"a1.png": first, "a2.png": {"ann": "oak"}}
+    assert said(crowd(tmp_path / "a.csv", content, "--label", "answer.a1")) == {"H": first}
+
+
+def test_a_checkbox_that_is_not_ticked_is_an_answer(read):
+    content = packed({"tree": {"on": True}}, {"tree": {"on": False}}, {})
+    labels = read("a.csv", content, "--label", "Answer.tree").labels
+    assert labels.tolist() == ["true", "false", ""]
+
+
+def test_a_form_that_is_cut_off_or_lacks_the_field_is_refused(read):
+    content = packed({"a1": "elm", "a2": "oak"})
+    with pytest.raises(InputError, match=r"no column 'Answer.tree'.*'Answer.a2'"):
+        read("a.csv", content, "--label", "Answer.tree")
+    with pytest.raises(InputError, match="on line 2, which is no JSON"):
+        read("a.csv", content.to_csv(index=False).replace("}]", ""), "--label", "Answer.a1")
+
+
+def argilla(path, values):
+    """Three records: one that two people answered, one with no response, and one with a draft."""
+    users = [["ann", "bob"], None, ["cy", "bob"]]
+    status = [["submitted"] * 2, None, ["draft", "submitted"]]
+    values = [values, None, values]
+    own = {"id": ["r0", "r1", "r2"], "status": "completed", "_server_id": ["s0", "s1", "s2"]}
+    frame = pd.DataFrame(own).assign(girth=[1.5, 2.5, 3.5])
+    if path.suffix == ".json":
+        users[2], values[2] = users[2][1:], values[2][1:]
+        records = frame.drop(columns="girth").to_dict("records")
+        for record, girth, who, what in zip(records, frame["girth"], users, values, strict=True):
+            given = [{"value": v, "user_id": u} for u, v in zip(who or (), what or (), strict=True)]
+            record |= {"fields": {"girth": girth}, "metadata": {"batch": 1}, "vectors": {}}
+            record["suggestions"] = {"tree": {"value": "elm", "score": 0.9, "agent": None}}
+            record["responses"] = {"tree": given} if given else {}
+        return path.write_text(json.dumps(records))
+    lists = {"responses": values, "responses.users": users, "responses.status": status}
+    lists |= {"suggestion": "elm", "suggestion.score": 0.9}
+    frame = frame.assign(**{f"tree.{name}": cells for name, cells in lists.items()})
+    if path.suffix == ".jsonl":
+        return frame.to_json(path, orient="records", lines=True)
+    return frame.to_csv(path, index=False) if path.suffix == ".csv" else frame.to_parquet(path)
+
+
+@pytest.mark.parametrize("values", [["elm", "oak"], [1, 2], [["elm"], ["oak"]]])
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl", "a.parquet"])
+def test_argilla_has_a_row_for_each_submitted_response(read, tmp_path, name, values):
+    argilla(path := tmp_path / name, values)
+    first, second = (str(only_choice(value)) for value in values)
+    table = crowd(path, path.read_bytes(), "--label", "tree.responses")
+    assert said(table) == {"r0": {"ann": first, "bob": second}, "r2": {"bob": second}}
+    assert ("1 responses that are drafts" in table.describe()) == (name != "a.json")
+    found = read(name, None, "--label", "tree.responses").arguments
+    assert found["features"].to_dict("list") == {"girth": [1.5, 1.5, 2.5, 3.5]}
+    assert found["groups"].tolist() == ["r0", "r0", "r1", "r2"]
+
+
+def test_argillas_lists_in_a_csv_file_are_read_or_refused(read, tmp_path):
+    argilla(path := tmp_path / "a.csv", ["elm", "oak"])
+    assert read("a.csv", None, "--label", "tree.responses").labels.tolist()[:2] == ["elm", "oak"]
+    with pytest.raises(InputError, match=r"Line 2 .* as JSON or Parquet"):
+        read("a.csv", path.read_text().replace("', '", "' '"), "--label", "tree.responses")
 
 
 def export(project, answers):

@@ -1,19 +1,66 @@
 """Mechanical Turk's batches: a line an assignment, which may answer several items."""
 
+import json
 import re
+from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
-from bayes_decontam._base.verdicts import listing
+from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.tables.exports.harness import digest
 from bayes_decontam.tables.exports.tool import Tool
-from bayes_decontam.tables.table import Table
+from bayes_decontam.tables.table import Table, how_to_skip
 from bayes_decontam.tables.values import as_text
 
 QUESTION = "question"
 _HIT, _WORKER, _STATUS = "HITId", "WorkerId", "AssignmentStatus"
+_PACKED = "Answer.taskAnswers"
 _LONGEST_NAME = 250
+
+
+def may_pack(header: Collection[str], name: str) -> bool:
+    """Whether `unpacked` may give a file with this header a column of this name."""
+    return name.lower().startswith("answer.") and _PACKED in map(str.strip, header)
+
+
+def unpacked(table: Table, label: str | None) -> Table:
+    """With a column for each field of a crowd-form, which writes them all as JSON in one."""
+    if _PACKED not in table.names:
+        return table
+    forms = []
+    for line, cell in as_text(table.load(_PACKED)).fillna("{}").items():
+        try:
+            parts = json.loads(cell)
+            forms.append({name: own for part in parts for name, own in part.items()})
+        except (ValueError, TypeError, AttributeError, RecursionError) as error:
+            raise InputError(
+                f"{_PACKED} holds {cell[:60]!r} on line {line}, which is no JSON list of a form's "
+                f"fields. Download the batch again, or {how_to_skip(line)}."
+            ) from error
+    table = replace(table, names=[name for name in table.names if name != _PACKED])
+    for name in dict.fromkeys(name for form in forms for name in form):
+        fields = [form.get(name) for form in forms]
+        options = {option for own in fields if isinstance(own, dict) for option in own}
+        cells = [_answer(own, alone=len(options) == 1) for own in fields]
+        table = table.with_column(f"Answer.{name}", pd.Series(cells, table.lines, "str"))
+    if label is not None:
+        table.find(label, "--label")
+    return table
+
+
+def _answer(field: Any, *, alone: bool) -> str:
+    """A classifier's label, the options that are ticked, or whether a box on its own is."""
+    if isinstance(field, dict) and {type(each) for each in field.values()} == {bool}:
+        field = any(field.values()) if alone else [name for name in field if field[name]]
+    elif isinstance(field, dict):
+        field = field.get("label", field.get("labels", field))
+    if isinstance(field, list) and all(isinstance(each, str) for each in field[:1]):
+        field = field if len(field) > 1 else "".join(field)
+    if field is None or isinstance(field, str):
+        return field or ""
+    return json.dumps(field, ensure_ascii=False)
 
 
 def _recognise(table: Table, label: str | None) -> Table | None:
