@@ -156,7 +156,7 @@ def _given(file: Columns, names: list[str], classes: Any) -> pd.DataFrame:
                 "annotations, which would count as rows of their own. Export one for each task."
             )
     if regions(cells[first]).size:
-        raise InputError(f"The column {first!r} holds boxes or spans. Name one with tags.")
+        raise InputError(f"The column {first!r} holds boxes or spans. Pass spans as --label.")
     given, index = read_tags(cells if len(names) > 1 else cells[first], classes)
     if FITTED_LABEL in file.added:
         earlier = file.cells(file.added[name] for name in (FITTED_LABEL, "corrected"))

@@ -79,7 +79,7 @@ def decontaminate_tags(
     sampling = Sampling(draws, chains, integer_seed(random_seed))
     table, index = read_tags(tags, classes)
     given, names, rng = table.to_numpy(), table.columns, np.random.default_rng(sampling.seed)
-    checked = pd.DataFrame() if verified is None else read_answers(verified, index, table)
+    checked = pd.DataFrame() if verified is None else read_answers(verified, index, table, picked)
     if votes is not None and not isinstance(votes, Mapping):
         raise InputError("votes must map each labeller's name to its tags: {'ann': table}.")
     said = {

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 _BY_TAG = ["prevalence", "missed", "spurious"]
 _MOST_PRINTED = 20
-_MISFIT = "Those are cells. Verify more rows, or pass what the wrong ones share as features."
+_MISFIT = "Verify more rows, or pass what the wrong ones share as features."
 _REMEDIES = {
     ("verified_fit", "fail"): _MISFIT,
     ("mended", "note"): 'Fit the earlier tags, or if none was mended pass picked="evidence".',
@@ -144,9 +144,13 @@ class TagFit(Result):
         idata = xr.DataTree.from_dict({"posterior": Totals(cells).posterior(), **kept})
         idata.attrs = dict(cells.idata.attrs)
         # The others count rows, which here are cells, or are about classes.
-        unsaid = ("signal", "verified_rows", "class_sizes")
+        unsaid = ("signal", "verified_rows", "class_sizes", "blank_labels", "label_spelling")
         verdicts = [
-            replace(each, remedy=_REMEDIES.get((each.name, each.status), each.remedy))
+            replace(
+                each,
+                message=each.message.replace("verified rows", "verified cells"),
+                remedy=_REMEDIES.get((each.name, each.status), each.remedy),
+            )
             for each in cells.verdicts
             if each.name not in unsaid
         ]

@@ -13,6 +13,7 @@ from bayes_decontam.tables.values import as_text
 from bayes_decontam.tags.reading import read_verified
 
 TRUE = "true_"
+_FEWEST_TICKS = 5
 
 
 def label_of(given: pd.DataFrame, row: int) -> str:
@@ -20,7 +21,9 @@ def label_of(given: pd.DataFrame, row: int) -> str:
     return "; ".join(sorted(map(str, given.columns[given.iloc[row].to_numpy()]), key=name_key))
 
 
-def read_answers(verified: Any, index: RowIndex, given: pd.DataFrame) -> pd.DataFrame:
+def read_answers(
+    verified: Any, index: RowIndex, given: pd.DataFrame, picked: str = "auto"
+) -> pd.DataFrame:
     """A line for each ``cell`` and ``checker``, with whether the tag is ``present``.
 
     `verified` may be a list of sheets.
@@ -31,6 +34,16 @@ def read_answers(verified: Any, index: RowIndex, given: pd.DataFrame) -> pd.Data
         for each in (verified if several else [verified])
         for checker, table in _by_checker(each, index, given)
     ]
+    for part in parts if picked != "true-class" else ():
+        # Given tags alone, or missing ones alone, may well be all that was looked at.
+        mixed = len(set(given.to_numpy().flat[part.index.to_numpy(int)])) == 2
+        if mixed and len(part) >= _FEWEST_TICKS and part["present"].all():
+            raise InputError(
+                f"{len(part):,} verified cells say that a tag is present, and none beside them "
+                "that one is absent. A blank is no answer, so the tags would seem far too common. "
+                "Write 0 where a row should not have a tag. If only true tags were collected, "
+                'fit with picked="true-class".'
+            )
     return counted_once([part.reset_index(names="cell") for part in parts], given)
 
 

@@ -103,3 +103,16 @@ def test_scores_as_nested_lists_and_as_scikit_learn_gives_them():
     (table, index), scores = read_tags(ROWS, None), np.arange(8).reshape(4, 2) / 8
     for form in scores.tolist(), [np.column_stack([1 - own, own]) for own in scores.T]:
         assert (read_alike(form, index, table.columns, "scores", scores=True) == scores).all()
+
+
+def test_ticks_with_blanks_for_the_absent_tags_are_refused():
+    given, index = read_tags(ROWS * 3, None)
+    true = given.assign(a=True).astype(int)
+    sheet = TagPlan(given.index, given).sheet().assign(**true.add_prefix("true_"))
+    ticks = true.where(true > 0)
+    for form in ticks, sheet.replace(0, None), [true[:2], ticks[2:]]:
+        with pytest.raises(bd.InputError, match="Write 0 where"):
+            read_answers(form, index, given)
+    assert len(read_answers(ticks, index, given, "true-class")) == 18
+    for only in given, ~given:
+        assert len(read_answers(ticks.where(only), index, given)) > 5
