@@ -73,11 +73,10 @@ def audit(plan: AuditPlan) -> Figure:
     ax.axhline(plan.current_width, color=style.GREY, linestyle="--", label="now")
     ax.plot(forecast["n"], forecast["expected_width"], color=style.BLUE, label="forecast")
     if size := len(plan.rows):
-        label = f"{size:,} rows: {plan.expected_width:.1%}"
+        label = f"{size:,} rows: {plan.expected_width:.3f}"
         ax.plot(size, plan.expected_width, "D", color=style.ORANGE, label=label)
     ax.set(xscale="log", xlabel="more rows verified", ylabel="width of the 90% interval")
     ax.set_ylim(0, 1.08 * plan.current_width or 0.01)
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    ax.yaxis.set_major_formatter(style.percent_ticks())
     ax.grid(color="#E5E5E5")
     return style.finish(figure, f"What an audit does for {SUBJECTS[plan.target]}")

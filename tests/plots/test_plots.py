@@ -147,6 +147,8 @@ def test_audit_marks_the_plan_on_its_forecast(fit):
     plan = fit.plan_audit(150)
     (ax,) = plots.audit(plan).axes
     assert marked(ax, "D").get_xydata().tolist() == [[150, plan.expected_width]]
+    # The width may be that of a mean grade.
+    assert not any(text.endswith("%") for text in drawn_text(ax.figure))
 
 
 def test_a_hundred_classes_keep_their_names_apart():
