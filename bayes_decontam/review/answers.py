@@ -7,9 +7,10 @@ from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.data import Data
 from bayes_decontam.data.records import UNDECIDED, UNNAMED, UNVERIFIED
 from bayes_decontam.inputs.labels import match_classes
-from bayes_decontam.inputs.spelling import is_undecided, name_key
+from bayes_decontam.inputs.pairs import WINS
+from bayes_decontam.inputs.spelling import bare, is_undecided, name_key
 from bayes_decontam.results.about_rows import AboutRows
-from bayes_decontam.review.sheet import Lines, Sheet
+from bayes_decontam.review.sheet import NONE_OF_THESE, Lines, Sheet
 
 type Said = dict[tuple[int, str], str]
 """The class that a checker named, by the row's position and the checker."""
@@ -19,6 +20,29 @@ def as_number(text: object) -> float | None:
     """A finite number, or None."""
     number = pd.to_numeric(str(text), errors="coerce")
     return float(number) if np.isfinite(number) else None
+
+
+def choices_of(data: Data) -> tuple[str, list[str]]:
+    """The kind of answer, and the classes on offer. A person may say what the judge never does."""
+    classes = [str(each) for each in data.true_classes if each != NONE_OF_THESE]
+    if data.systems is not None:
+        named = {bare(each): each for each in classes}
+        return "pair", [named.get(word, word) for word in WINS]
+    if data.grades is None or any(as_number(each) is None for each in data.classes):
+        return "class", classes
+    grades = data.grades[np.isfinite(data.grades)]
+    low, high = min(float(grades.min()), 1), float(grades.max())
+    # Grades are typed unless each can be its own key, with 0 for 10.
+    if data.step or (grades % 1).any() or low < 0 or high - low > 9:
+        return "number", classes
+    return "class", [str(each) for each in range(int(low), int(high) + 1)]
+
+
+def check_number(data: Data, typed: object) -> None:
+    """Refuse what is no number, or far off the grades. Scores may have a scale of their own."""
+    number, most = as_number(typed), np.nanmax(np.abs(np.asarray(data.grades)))
+    if number is None or (not data.step and abs(number) > 3 * most):
+        raise InputError(f"{typed!r} is no number on this scale. Type one like {most:g}.")
 
 
 def code_in(data: Data, true: str) -> int:

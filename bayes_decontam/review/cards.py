@@ -16,14 +16,15 @@ from bayes_decontam.data import Data
 from bayes_decontam.data.sample import require_every_row
 from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.labels import match_classes
-from bayes_decontam.inputs.spelling import only_choice
+from bayes_decontam.inputs.spelling import is_verdict, only_choice
 
 type Cell = dict[str, str]
 
 _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_BYTES = 40, 100_000, 20_000_000
-_SNIFFED_ROWS = 200
+SNIFFED_ROWS = 200
 _SIDES = ("a", "b"), ("1", "2"), ("first", "second"), ("left", "right")
 _SCORE = re.compile(r"(?i)score|logit|prob|confiden|log.?odds")
+_REASONS = re.compile(r"(?i)judg|verdict|reasoning|rationale|explanation|critique|justif")
 _ADDRESS = re.compile(r"https?://\S+")
 _MEDIA = re.compile(r"(?i).{1,1000}\.(png|jpe?g|gif|webp|avif|bmp|svg|wav|mp3|ogg|opus|flac|m4a)")
 
@@ -87,10 +88,12 @@ class Cards:
         classes, given = data.classes, data.rows.given
         if is_numeric_dtype(column) and (data.stand_in or _SCORE.search(str(column.name))):
             return True
+        if _REASONS.search(str(column.name)) and all(map(is_verdict, classes)):
+            return True
         # A system's name would sway the checker of a pair.
         if data.systems is not None and column.astype("str").isin(data.systems).all():
             return True
-        cells = map(only_choice, column.dropna().head(_SNIFFED_ROWS))
+        cells = map(only_choice, column.dropna().head(SNIFFED_ROWS))
         start = [each for each in cells if is_scalar(each)]
         if (
             start

@@ -34,13 +34,12 @@ def towards_width(stage: Stage, n_new: int, width: float, reached: bool, met: bo
     return f"About {rows:,} more {'row' if rows == 1 else 'rows'} for a width of {goal}."
 
 
-def towards_decision(
-    stage: Stage, live: Estimate, complete: bool, best: bool
-) -> tuple[bool, bool, str]:
+def towards_decision(stage: Stage, live: Estimate, complete: bool) -> tuple[bool, bool, str]:
     """Whether the live interval settles the goal, whether a full fit agrees, and that in words."""
     assert stage.sure is not None
     now, fitted = (answer_of(each.holds, stage.sure) for each in (live, stage.live.given([])))
-    claim = "the leading system is the best" if best else "the requirement holds"
+    best = stage.leader is not None
+    claim = f"{stage.leader} is the best" if best else "the requirement holds"
     found = f"The probability that {claim} is {chance(live.holds)}."
     if now == "cannot tell" or (best and now == "no"):
         return False, False, f"{found} That does not settle it yet."

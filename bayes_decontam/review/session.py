@@ -14,11 +14,10 @@ import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError, require_one_of, without_warnings
 from bayes_decontam.data.records import UNDECIDED
-from bayes_decontam.inputs.pairs import WINS
-from bayes_decontam.inputs.spelling import bare, name_key
+from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.review import progress
-from bayes_decontam.review.answers import Base, Said, as_number, code_in
+from bayes_decontam.review.answers import Base, Said, check_number, choices_of, code_in
 from bayes_decontam.review.cards import Cards
 from bayes_decontam.review.results import with_corrections, write_results
 from bayes_decontam.review.sheet import CANT_TELL, NONE_OF_THESE, Line, Sheet
@@ -72,11 +71,7 @@ class Session:
         name = (checker or "").strip() or getpass.getuser()
         known = [*map(str, fit.data.answers), *(who for _, who in self.sheet.lines)]
         self._checker = next((each for each in known if name_key(each) == name_key(name)), name)
-        self._classes = [str(each) for each in fit.true_classes if each != NONE_OF_THESE]
-        if fit.data.systems is not None:
-            # A person may see a tie where the judge never does.
-            named = {bare(each): each for each in self._classes}
-            self._classes = [named.get(word, word) for word in WINS]
+        self._kind, self._classes = choices_of(fit.data)
 
         self._lock, self._fitting = threading.RLock(), threading.Lock()
         self._worker: threading.Thread | None = None
@@ -144,13 +139,10 @@ class Session:
     def _said(self, row: int, message: Mapping[str, Any]) -> dict[int, str]:
         """The class of each of a row's `_items`, or nothing if the message has no answer."""
         choice, choices = message.get("choice"), [*self._classes, CANT_TELL, NONE_OF_THESE]
-        if (data := self._base.fit.data).step and choice != CANT_TELL:
-            if as_number(choice) is None:
-                raise InputError(
-                    f"{choice!r} is no number. Type one, such as {data.classes[-1]:g}."
-                )
+        if self._kind == "number" and choice != CANT_TELL:
+            check_number(self._base.fit.data, choice)
             choices = [choice := str(choice)]
-        elif data.systems is not None:
+        elif self._kind == "pair":
             choices.remove(NONE_OF_THESE)
         return dict.fromkeys(self._items(row), str(choice)) if choice in choices else {}
 
@@ -203,14 +195,13 @@ class Session:
         own, queue = self._own(), self._open_rows()
         standing = self._standing(queue)
         row = message["open"] if message.get("open") in own else next(iter(queue), None)
-        data = self._base.fit.data
         card = None if row is None else self._card(row)
         if row is not None and card is not None:
             card["cells"] = None if message.get("showing") == row else self._cards.front(row)
         return standing | {
             "card": card,
             "classes": self._classes,
-            "kind": "number" if data.step else "class" if data.systems is None else "pair",
+            "kind": self._kind,
             "checker": self._checker,
             "sheet": self.sheet.path.name,
             "job": self._job,
@@ -223,8 +214,12 @@ class Session:
         }
 
     def _card(self, row: int) -> State:
-        line, name = self._line(row), self.sheet.names[row]
-        return {"row": row, "name": str(name), "answer": line and line._asdict()}
+        line, name = self._line(row), str(self.sheet.names[row])
+        # A log names a row after its pair, which would sway the checker.
+        if (systems := self._base.fit.data.systems) is not None:
+            sides = systems[np.asarray(self._base.fit.data.rows.pair)[row]]
+            name = f"#{row}" if all(side in name for side in sides) else name
+        return {"row": row, "name": name, "answer": line and line._asdict()}
 
     def _entry(self, row: int) -> State:
         data, line = self._base.fit.data, self.sheet.lines[row, self._checker]
@@ -262,8 +257,7 @@ class Session:
             met = reached and complete and stage.live.given([]).width <= self._width
             goal = progress.towards_width(stage, len(new), self._width, reached, met)
         elif stage.sure is not None:
-            best = self._aim.get("target") == "best"
-            reached, met, goal = progress.towards_decision(stage, estimate, complete, best)
+            reached, met, goal = progress.towards_decision(stage, estimate, complete)
         else:
             goal = ""
         n_rows = len(self._rows(item for item, _ in unfitted))

@@ -8,6 +8,7 @@ import numpy as np
 from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.results.about_rows import AboutRows
+from bayes_decontam.results.fit import Fit
 from bayes_decontam.truth.aims import SUBJECTS, Aim
 from bayes_decontam.truth.audit import AuditPlan
 from bayes_decontam.truth.live import LiveInterval, quantity_of
@@ -33,6 +34,8 @@ class Stage:
         The probability that settles the goal, if that is a requirement or the best system.
     share : bool
         Whether the quantity is a share, and not a mean grade.
+    leader : str or None
+        The likeliest best system, if the goal is to find that.
     """
 
     fit: AboutRows
@@ -44,6 +47,7 @@ class Stage:
     p_wrong: FloatArray = field(default_factory=lambda: np.zeros(0))
     sure: float | None = None
     share: bool = True
+    leader: str | None = None
 
 
 def stage_of(
@@ -74,7 +78,10 @@ def stage_of(
     graded = data.grades is not None and asked.true_class is None and quantity.sure is not None
     share = not (graded or (asked.target == "slices" and data.step))
     live = LiveInterval(truth, quantity)
-    return Stage(fit, job, subject, live, queue, needed, p_wrong, quantity.sure, share)
+    leader = None
+    if asked.target == "best" and isinstance(fit, Fit):
+        leader = str(fit.compare_slices(asked.true_class)["p_best"].idxmax())
+    return Stage(fit, job, subject, live, queue, needed, p_wrong, quantity.sure, share, leader)
 
 
 def _rows_needed(plan: AuditPlan, width: float | None) -> int | None:

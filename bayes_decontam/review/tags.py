@@ -17,7 +17,7 @@ from bayes_decontam.inputs.index import RowIndex
 from bayes_decontam.inputs.spelling import choices, is_blank, spelling_key
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit
-from bayes_decontam.review.cards import Cards
+from bayes_decontam.review.cards import SNIFFED_ROWS, Cards
 from bayes_decontam.review.session import Session, State
 from bayes_decontam.review.sheet import CANT_TELL, Line, Sheet
 from bayes_decontam.tables.values import as_text
@@ -26,7 +26,6 @@ from bayes_decontam.tags.result import TagFit
 from bayes_decontam.tags.sheets import key_of
 from bayes_decontam.tags.totals import ABSENT, ANSWERS, PRESENT
 
-_SNIFFED_ROWS = 200
 _BETWEEN = r"""[][{}();|,'"]+|#(?=\w)"""
 _BY_CELL = (
     "This interval takes a row's cells as independent, so it may be too narrow. Quote that of the "
@@ -72,7 +71,7 @@ def _shows_tags(column: pd.Series, fit: TagFit) -> bool:
     title, tags = spelling_key(column.name), set(map(spelling_key, fit.tags))
     endings = tuple(mark + name for name in tags for mark in "_ .-:")
     # A file's cells are text, whatever they hold.
-    start = as_text(column.head(_SNIFFED_ROWS)).dropna()
+    start = as_text(column.head(SNIFFED_ROWS)).dropna()
     numbers = pd.to_numeric(start, errors="coerce")
     flags = numbers.notna() | start.str.fullmatch("true|false|y(es)?|no?", case=False)
     if 2 * flags.sum() >= len(flags) and (title in tags or title.endswith(endings)):
@@ -81,7 +80,7 @@ def _shows_tags(column: pd.Series, fit: TagFit) -> bool:
         return bool(numbers.between(0, 1).all())
     # Most rows may have no tag.
     filled = (cell for cell in column.dropna() if not is_blank(cell) and choices(cell) != [])
-    starts = (re.split(_BETWEEN, str(cell)[:300])[:4] for cell in islice(filled, _SNIFFED_ROWS))
+    starts = (re.split(_BETWEEN, str(cell)[:300])[:4] for cell in islice(filled, SNIFFED_ROWS))
     tagged = [not tags.isdisjoint(map(spelling_key, start)) for start in starts]
     return sum(tagged) > len(tagged) / 4
 

@@ -231,3 +231,17 @@ def test_server_wants_its_token_host_and_origin(base, sheet):
     assert status("wrong") == status("é") == status(Origin="http://example.org") == 403
     assert status(Host="example.org") == 400
     assert client.get("/").status_code == client.get("/static/review.js").status_code == 403
+
+
+@pytest.mark.parametrize(
+    ("grades", "offered"),
+    [([2, 3, 5], range(1, 6)), ([3, 7, 10], range(1, 11)), ([0, 5, 10], ()), ([6, 7.5, 9], ())],
+)
+def test_a_digit_never_stands_for_another_grade(grades, offered, sheet):
+    fit = bd.decontaminate(np.resize(grades, len(TABLE)), ordered=True, draws=200, random_seed=0)
+    with mock.patch("bayes_decontam.review.session.Session._work"):
+        session = session_of(fit, sheet, TABLE[["text"]])
+        assert "error" in answer(session, "77")
+        state = answer(session, "4")
+    assert state["history"][0]["true"] == "4"
+    assert state["classes"] == list(map(str, offered)) if offered else state["kind"] == "number"
