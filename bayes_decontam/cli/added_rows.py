@@ -41,6 +41,11 @@ def _new_rows(fit: Fit, options: Namespace) -> tuple[Selection, dict[str, Any]]:
     source = source_of(fit)
     if not (roles := source.get("columns")):
         raise InputError("This fit was not made from a file. Add to it in Python, with fit.extend.")
+    if fit.data.scored:
+        raise InputError(
+            "Rows cannot be added to a fit that has features or scores. Run fit with all the "
+            "files, or make the first fit with --ignore '*'."
+        )
     flags = build_parser().parse_args(["fit", "FILE", "--out", "DIR"])
     stated = {name: own for name, own in vars(options).items() if own != getattr(flags, name, None)}
     vars(flags).update(source.get("layout", {}) | stated)

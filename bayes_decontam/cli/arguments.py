@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bayes_decontam.cli import flags
-from bayes_decontam.cli.flags import COLUMNS, SEVERAL, TARGETS, at_least, share
+from bayes_decontam.cli.flags import COLUMNS, SEVERAL, TARGETS, at_least, width
 
 _EXIT_CODES = (
     "Exit codes: 0 success, 2 bad input or a file that cannot be read or written, 3 a failed "
@@ -140,7 +140,7 @@ def _review(parser: ArgumentParser) -> None:
     flags.add_require(parser)
     add = parser.add_argument_group("goal").add_argument
     add("--rows", type=at_least(1), metavar="N", help="so many answers")
-    add("--width", type=share, help="a 90%% interval of this width (default: 0.05)")
+    add("--width", type=width, help="a 90%% interval of this width (default: 0.05)")
     add("--target", choices=TARGETS, default="noise_rate", help="what to narrow, as for audit")
     add("--class", dest="true_class", metavar="CLASS", help="the class that the target is about")
     add("--checker", metavar="NAME", help="who answers (default: your login name)")

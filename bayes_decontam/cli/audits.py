@@ -13,6 +13,7 @@ from bayes_decontam.cli.checkers import Checkers
 from bayes_decontam.cli.columns import ADDED_ROLE
 from bayes_decontam.cli.flags import OF_ONE_CLASS
 from bayes_decontam.inputs.labels import class_position
+from bayes_decontam.inputs.spelling import good_class
 from bayes_decontam.report.contents import OfRows, source_of
 from bayes_decontam.report.suspects import beside
 from bayes_decontam.results.fit import Fit
@@ -43,9 +44,29 @@ def check_target(options: Namespace) -> None:
             f"{flag}class and {flag}target {', '.join(OF_ONE_CLASS[:-1])} or {OF_ONE_CLASS[-1]} "
             "go together. Pass both, or neither."
         )
+    if options.command == "audit" and options.require and options.audit_target:
+        raise InputError("An audit aims at --require or at a --target. Pass one of them.")
     if options.audit_target == "second-look" and options.audit is None:
         size = "--rows" if options.command == "audit" else "--audit"
         raise InputError(f"A second look aims at no width. Say how many rows, with {size}.")
+
+
+def check_width(options: Namespace, of_scores: bool) -> None:
+    """Five points, written as 5, would seem to be met already."""
+    if (options.audit_width or 0) >= 1 and not of_scores:
+        raise InputError("This fit's width is a share between 0 and 1. Write 5 points as 0.05.")
+
+
+def score_class(fit: OfRows, options: Namespace) -> str | None:
+    """The class whose share a requirement or the best system is about, unless that is plain."""
+    data = fit.data
+    plain = data.grades is not None or data.systems is not None
+    if options.require_class is None and not plain and good_class(data.classes) is None:
+        raise InputError(
+            f"Pass --require-class with the class whose share is the score, one of "
+            f"{listing(data.classes)}. For a mean grade, fit with --ordered."
+        )
+    return cast(str | None, options.require_class)
 
 
 def _checker(options: Namespace) -> str | None:
@@ -55,7 +76,7 @@ def _checker(options: Namespace) -> str | None:
 
 def decided(fit: OfRows, options: Namespace) -> Decision:
     require_kind(fit, Fit, "--require")
-    return cast(Fit, fit).decide(options.require, options.require_class)
+    return cast(Fit, fit).decide(options.require, score_class(fit, options))
 
 
 def planned(fit: OfRows, options: Namespace, n_rows: int | None = None) -> AuditPlan | TagPlan:
@@ -64,14 +85,16 @@ def planned(fit: OfRows, options: Namespace, n_rows: int | None = None) -> Audit
         return fit.plan_audit(options.audit)
     if options.audit_class is not None:
         class_position(options.audit_class, fit.true_classes, "the audit's class")
+    check_width(options, bool(fit.data.step))
     checker = _checker(options)
     # Only an audit that has no target of its own aims at the requirements.
-    require = None if options.audit_target and options.command != "audit" else options.require
+    require = None if options.audit_target else options.require
+    ranks = require or options.audit_target == "best"
     return fit.plan_audit(
         n_rows or options.audit,
         width=options.audit_width,
         target=options.audit_target or "noise_rate",
-        true_class=options.audit_class or (options.require_class if require else None),
+        true_class=options.audit_class or (score_class(fit, options) if ranks else None),
         require=require or None,
         checker=checker and Checkers(fit.classes, fit).spelling(checker),
     )
@@ -114,7 +137,10 @@ def hand_out(
         columns = "the column 'true'" if "true" in sheet else "1 or 0 in the columns 'true_...'"
         task = f'Fill in {columns} of {path} for each row, or write "can\'t tell".'
         filled = quoted(path)
-    say_what_is_held("The sheet holds", () if context is None else context.columns)
+    if context is None or context.columns.empty:
+        print("The sheet only names the rows. To put their text on it, fit with --show COLUMN.")
+    else:
+        say_what_is_held("The sheet holds", context.columns)
     print(f"{task} Then run:")
     asked = "".join(f" --require {shlex.quote(each)}" for each in options.require)
     if options.require_class:

@@ -182,7 +182,7 @@ def add_audit(parser: Any, rows_flag: str, prefix: str) -> None:
     size.add_argument(
         f"{prefix}width",
         dest="audit_width",
-        type=share,
+        type=width,
         metavar="WIDTH",
         help="a sheet of as many rows as a 90%% interval of this width takes, such as 0.05",
     )
@@ -240,13 +240,13 @@ def at_least(least: int) -> Callable[[str], int]:
     return whole_number
 
 
-def share(text: str) -> float:
+def width(text: str) -> float:
     try:
-        if 0 < float(text) < 1:
+        if 0 < float(text) < float("inf"):
             return float(text)
     except ValueError:
         pass
-    raise ArgumentTypeError(f"{text!r} is not a share between 0 and 1, such as 0.05")
+    raise ArgumentTypeError(f"{text!r} is not a number above 0, such as 0.05")
 
 
 def _character(text: str) -> str:

@@ -43,6 +43,10 @@ def read_files(
         tables.append(with_system(table, name) if name else table)
     if len(tables) > 1 and crowd.get("label"):
         tables = as_one_crowd(tables, crowd["label"], crowd["id"])
+    if like.get("extended") and not tables[0].log:
+        # An added file may lack a further judge, or the checkers' answers.
+        for name in dict.fromkeys(name for table in tables for name in table.names):
+            tables = [own if name in own.names else own.with_column(name, "") for own in tables]
     return as_tokens(stacked(tables, taken), expected), systems
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError
+from bayes_decontam.cli.audits import check_width, score_class
 from bayes_decontam.cli.checkers import OWNERS, Checkers
 from bayes_decontam.cli.crowd_table import CrowdTable
 from bayes_decontam.cli.outputs import Outcome, publish, with_source
@@ -99,13 +100,14 @@ def update(earlier: AboutRows, options: Namespace) -> Outcome:
 def session(fit: AboutRows, options: Namespace, **review: Any) -> Session:
     """A review, with what `review.arguments` gave."""
     shown = {name: review.pop(name) for name in ("table", "media", "columns", "telling")}
+    ranks = options.require or options.target == "best"
     return Session(
         fit,
         Cards(fit.data, **shown),
         n=options.rows,
         width=options.width,
         target=options.target,
-        true_class=options.true_class or options.require_class,
+        true_class=options.true_class or (score_class(fit, options) if ranks else None),
         require=options.require or None,
         **review,
     )
@@ -113,6 +115,7 @@ def session(fit: AboutRows, options: Namespace, **review: Any) -> Session:
 
 def _check_before_scoring(options: Namespace, selection: Selection) -> None:
     """Refuse now what the library could refuse only after minutes of work."""
+    check_width(options, selection.classes.empty)
     if options.audit_target == "compare" and len(selection.arguments.get("predictions", ())) < 2:
         raise InputError("--audit-target compare needs two or more columns in --predictions.")
     if options.audit_target == "slices" and not {"by", "pairs"} & selection.arguments.keys():

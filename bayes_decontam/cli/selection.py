@@ -21,7 +21,7 @@ from bayes_decontam.cli.label_column import LabelColumn
 from bayes_decontam.cli.score_columns import probabilities, score_columns
 from bayes_decontam.inputs.labels import find_classes, tally_labels
 from bayes_decontam.inputs.scores import ParquetScores, classes_with_minus_one
-from bayes_decontam.inputs.spelling import is_failure, is_verdict
+from bayes_decontam.inputs.spelling import bare, is_failure, is_verdict
 from bayes_decontam.tables import Layout
 from bayes_decontam.tables.exports.tokens import DOCUMENT, SENTENCE, WORDS
 from bayes_decontam.tables.values import as_text
@@ -90,6 +90,7 @@ class Selection(Evidence):
         self.choose_shown(options)
         ignored = set(self.matching(options.ignore, "--ignore"))
         judged = bool(self.table.log or options.ratings or options.pairs or self.classes.empty)
+        judged |= bool(options.by and not options.categorical and self._are_verdicts())
         if self.table.log or self.table.of_tokens:
             text = list(self.table.log.text) if self.table.log else [SENTENCE]
             text = [name for name in text if name not in ignored]
@@ -147,6 +148,11 @@ class Selection(Evidence):
             verdicts = {label: n for label, n in tally.items() if not is_failure(label)}
             judged = len(verdicts) > 1 and all(map(is_verdict, verdicts))
             self.classes, _ = find_classes(verdicts if judged else tally, self.arguments["classes"])
+
+    def _are_verdicts(self) -> bool:
+        """Yes and no may be anybody's classes, unless a judge failed beside them."""
+        words = {"pass", "passed", "correct"} & set(map(bare, self.classes))
+        return all(map(is_verdict, self.classes)) and bool(words or self._failed().any())
 
     def _failed(self) -> BoolArray:
         return self.labels.isin(list(filter(is_failure, self.labels.unique()))).to_numpy()

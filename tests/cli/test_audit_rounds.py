@@ -71,6 +71,8 @@ def test_a_sheet_is_blind_unless_asked(home, tmp_path, capsys):
         (["--rows", 5, "--class", "pass"], "--class and --target"),
         (["--rows", 5, "--target", "recall", "--class", "good"], "'good' in the audit's class"),
         (["--width", 0.1, "--target", "second-look"], "with --rows"),
+        (["--width", 5], "5 points as 0.05"),
+        (["--rows", 5, "--target", "slices", "--require", ">= 0.5"], "--require or at a --target"),
     ],
 )
 def test_an_audit_that_cannot_be_planned_is_refused(home, flags, message, capsys):
