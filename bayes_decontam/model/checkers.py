@@ -15,7 +15,7 @@ SHARED_NORMALS = 3
 # In log odds: a typical checker slips on 6% of rows, and on 1.7% to 19% nine times in ten.
 _TYPICAL, _BETWEEN_TASKS, _BETWEEN_CHECKERS = -2.75, 0.8, 0.7
 # The mean and deviation of the shared errors' log odds, counted from the slips'.
-_MISSED, _IMAGINED = (0.2, 1.3), (-2.0, 0.9)
+_MISSED, _IMAGINED = (0.5, 1.3), (-2.0, 0.9)
 
 
 class Errors(NamedTuple):
@@ -25,16 +25,25 @@ class Errors(NamedTuple):
     ----------
     slip : array of shape (checkers, draws)
     missed, imagined : arrays of shape (draws,)
-        That all take a wrong label to be right, which is under a half, and a right one to be wrong.
+        That all take a wrong label to be right where nothing casts doubt on it, which is under a
+        half, and that all take a right one to be wrong.
     """
 
     slip: Any
     missed: Any
     imagined: Any
 
+    def missed_at(self, doubt: Any) -> Any:
+        """The same chance for a label that is wrong with the probability `doubt`.
+
+        It scales the odds of finding an error alike on all rows. A fixed share would cap what can
+        be found, and a kind of row that is often wrong would pass for one that always is.
+        """
+        return self.missed * (1 - doubt) / (1 - self.missed * doubt)
+
     def misled(self, noise_rate: Any) -> Any:
-        """The share of rows that mislead all the checkers."""
-        return noise_rate * self.missed + (1 - noise_rate) * self.imagined
+        """The share of rows that mislead all the checkers, were all labels as doubtful."""
+        return noise_rate * self.missed_at(noise_rate) + (1 - noise_rate) * self.imagined
 
     def accuracy(self, noise_rate: Any, n_classes: int) -> Any:
         """The share of all rows on which each checker would name the true class."""
@@ -57,10 +66,11 @@ def errors_of(normal: Any, math: Math) -> Errors:
     )
 
 
-def answer_likelihood(errors: Errors, said: Any, is_label: Any, math: Math) -> Any:
+def answer_likelihood(errors: Errors, said: Any, is_label: Any, before: Any, math: Math) -> Any:
     """P(a row's answers | its true class), with shape (rows, classes, draws).
 
-    `said`, of shape (rows, classes, checkers), is 1 for each answer.
+    `said`, of shape (rows, classes, checkers), is 1 for each answer. `before` is P(true class) without
+    them, in the shape of the result.
     """
     is_label = is_label[..., None]
     is_other = 1 - is_label
@@ -70,5 +80,6 @@ def answer_likelihood(errors: Errors, said: Any, is_label: Any, math: Math) -> A
     if_seen = math.exp(logs - n_misses.sum(axis=2, keepdims=True) * math.log(n_others))
     as_label = (if_seen * is_label).sum(axis=1, keepdims=True)
     as_other = (if_seen * is_other).sum(axis=1, keepdims=True) / n_others
-    misled = is_label * errors.imagined + is_other * errors.missed
+    doubt = (before * is_other).sum(axis=1, keepdims=True)
+    misled = is_label * errors.imagined + is_other * errors.missed_at(doubt)
     return (1 - misled) * if_seen + misled * (is_label * as_other + is_other * as_label)

@@ -27,6 +27,8 @@ NORMALS = {
 }
 """The standard normals, each with its dimension."""
 
+# Beyond this many deviations, each further one moves an outlier by so much in log odds.
+_OUTLIER, _SLAB, _SHARPNESS = 1.28, 4.0, 6.0
 # Newton's steps are held in, ever more tightly, as the curve can have flat stretches.
 _STEP_LIMITS = 8 * 0.7 ** np.arange(10)
 
@@ -66,9 +68,16 @@ class Shape(NamedTuple):
     effect_scale: Any
 
 
-def long_tailed(normal: Any, math: Math, tail: Any = TAIL) -> Any:
+def long_tailed(normal: Any, math: Math) -> Any:
     """A standard normal, with tails long enough for one effect to stand out from its family."""
-    return math.sinh(tail * normal) / tail
+    return math.sinh(TAIL * normal) / TAIL
+
+
+def outlying(normal: Any, math: Math) -> Any:
+    """Next to 0 for most standard normals, and widely spread for the rest: a spike and slab."""
+    normal = math.clip(normal, -10, 10)
+    above, below = (1 + math.exp(_SHARPNESS * (z - _OUTLIER)) for z in (normal, -normal))
+    return _SLAB * math.log(above / below) / _SHARPNESS
 
 
 def scenario_log_chances(rate: Any, prior: Mapping[str, Any], math: Math) -> Any:
@@ -100,9 +109,9 @@ def shape_of_errors(
 
     log_scale = prior["log_scale"][..., None]
     scale = math.exp(log_scale[0] + log_scale[1] * free["scale_normal"])
-    own = long_tailed(free["effect_normal"], math, prior["tail"][:, None] + 1e-6)
-    effects = scale[prior["family"]] * own * departure
-    return Shape(weights, effects, (1 - departure) * unsure[:-1], scale)
+    effects = scale[prior["family"]] * long_tailed(free["effect_normal"], math)
+    effects = effects + prior["outliers"][:, None] * outlying(free["effect_normal"], math)
+    return Shape(weights, departure * effects, (1 - departure) * unsure[:-1], scale)
 
 
 def label_weights(

@@ -62,7 +62,7 @@ def truth_model(
         if "said" in values:
             errors = errors_of(free["checker_normal"], PYTENSOR)
             is_label = inputs["is_label"][:, first:last].T
-            answers = answer_likelihood(errors, inputs["said"], is_label, PYTENSOR)[..., 0].T
+            answers = answer_likelihood(errors, inputs["said"], is_label, checked.T, PYTENSOR).T
         else:
             answers = inputs["true"]
         by_row = pt.log((checked * answers).sum(axis=1) + 1e-300)

@@ -105,7 +105,7 @@ def _second_looks(
     if items.checkers is None:
         said = np.eye(chances.shape[1])[items.column(items.verified), :, None]
         usual = errors_of(np.zeros((SHARED_NORMALS + 1, 1)), NUMPY)
-        chances = chances * answer_likelihood(usual, said, design.is_label, NUMPY)
+        chances = chances * answer_likelihood(usual, said, design.is_label, chances, NUMPY)
     doubt = 1 - (chances.max(axis=1) / chances.sum(axis=1))[:, 0]
     top = np.lexsort([rng.random(len(at)), -doubt * items.sizes])[:n]
     picked = rng.permutation(at[top])

@@ -14,7 +14,7 @@ from scipy import sparse
 from bayes_decontam._base.arrays import BoolArray, FloatArray, IntArray, softmax
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.model.checkers import answer_likelihood, errors_of
-from bayes_decontam.model.coefficients import NUMPY, TAIL
+from bayes_decontam.model.coefficients import NUMPY
 from bayes_decontam.truth.evidence import Evidence
 
 # In log odds: beyond the reach of the prior's wildest draws, so that the chance is exactly 0.
@@ -83,16 +83,16 @@ class Effect:
         labelled rows, ``items.given`` that of its label among the classes.
     scale : (median, deviation)
         Of the scale's log-normal prior, unless one was learnt under this name.
-    tail : float
-        A coefficient is ``scale * sinh(tail * z) / tail`` for a standard normal z. The larger it
-        is, the more readily verified rows set one level apart from the others.
+    outliers : bool
+        Whether one level in five may be unrelated to the others. Verified rows that set a level
+        apart are then shrunk far less.
     """
 
     name: str
     coords: Mapping[str, Sequence[Any]]
     values: Callable[[Evidence], Sequence[Entries]]
     scale: tuple[float, float] = (0.4, 0.5)
-    tail: float = TAIL
+    outliers: bool = False
 
     @property
     def size(self) -> int:
@@ -160,7 +160,9 @@ class Design:
         logits = self.logits(drawn)
         if self.answers is not None:
             (at, said), errors = self.answers, errors_of(drawn.checker_normal, NUMPY)
-            logits[at] += np.log(answer_likelihood(errors, said, self.is_label[at], NUMPY) + 1e-300)
+            before = softmax(logits[at], axis=1)
+            likelihood = answer_likelihood(errors, said, self.is_label[at], before, NUMPY)
+            logits[at] += np.log(likelihood + 1e-300)
         return softmax(logits, axis=1)
 
 

@@ -38,7 +38,7 @@ _AXES = {
     "scenario_log_odds": (None, "scenario"),
     **dict.fromkeys(("knowing", "knows"), ("scenario",)),
     **dict.fromkeys(("weight_mean", "class_conditional", "sharpness"), ("term",)),
-    **dict.fromkeys(("family", "tail"), ("effect",)),
+    **dict.fromkeys(("family", "outliers"), ("effect",)),
     "said": (None, None, "checker"),
 }
 # One entry of a sparse product takes as long as this many of a dense one.
@@ -118,7 +118,7 @@ def sample_posterior(
     inputs |= {name: inputs[name][real] for name in ("entry", "term", "value")}
     # An effect that none of these items has keeps its prior, and is left out of NUTS.
     seen, inputs["term"] = np.unique(inputs["term"], return_inverse=True)
-    inputs |= {name: inputs[name][seen] for name in ("family", "tail")}
+    inputs |= {name: inputs[name][seen] for name in ("family", "outliers")}
     inputs = as_data(_padded(inputs))
     sizes = _sizes(inputs)
     dims = {dim: size for dim, size in sizes.items() if size and dim != "scenario"}

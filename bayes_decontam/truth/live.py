@@ -137,7 +137,7 @@ class LiveInterval:
             errors = errors_of(np.vstack([normal, own]), NUMPY)
             earlier = item.said().sum(axis=0, keepdims=True)
             before, after = (
-                before * answer_likelihood(errors, said, design.is_label, NUMPY)[0]
+                before * answer_likelihood(errors, said, design.is_label, before[None], NUMPY)[0]
                 for said in (np.dstack([earlier, 0 * answer]), np.dstack([earlier, answer]))
             )
         part, gains = self._quantity.influence(check.row)

@@ -138,7 +138,7 @@ class Prior:
             "first_stage_root": first_stage.uncertainty(self.data, self.evidence, self.first),
             "log_scale": learnt.log_scale(kinds, {each.name: each.scale for each in terms.effects}),
             "family": terms.family,
-            "tail": np.take([each.tail for each in terms.effects], terms.family),
+            "outliers": np.take([1.0 * each.outliers for each in terms.effects], terms.family),
             "label_group": self.label_group,
             "reference_shares": shares,
             "reference_group": shares.argmax(axis=0),

@@ -27,12 +27,10 @@ _RECURRING = 3
 _RATER_CONTRASTS = 4
 # The scales of effects that the public sets say nothing about.
 _NEW_CLASS, _GROUP, _CLASSIFIER, _CLASSIFIER_CASE = (2.5, 0.3), (0.7, 0.8), (1.5, 0.3), (0.8, 0.3)
-_RARITY, _FAILED = (1.7, 0.3), (1.5, 0.3)
+_RARITY, _FAILED, _SLICE_LABEL = (1.7, 0.3), (1.5, 0.3), (0.15, 0.4)
 _RATER, _UNRATED, _SYSTEM = (0.4, 0.5), (1.0, 0.3), (0.1, 0.6)
 # The means and deviations of weights for ratings and pairs, in log odds for one step.
 _RATING, _OVERALL, _STRENGTH = (0.6, 0.6), (0.5, 0.7), (0.8, 0.6)
-# With tails so long that verified rows can set one slice apart from all the others.
-_SURPRISE = (0.25, 0.4), 1.4
 
 
 def terms_for(data: Data, evidence: Evidence) -> list[Term]:
@@ -244,7 +242,7 @@ def _slices(data: Data, evidence: Evidence) -> Iterator[Term]:
     if len(slices) * n_true <= _MOST_CROSSED_LEVELS:
         yield Effect("slice_class", {"slice": slices, "true": list(data.true_classes)}, by_class)
         coords = {"slice": slices, "given": list(data.classes)}
-        yield Effect("slice_label", coords, by_label, *_SURPRISE)
+        yield Effect("slice_label", coords, by_label, _SLICE_LABEL, outliers=True)
 
 
 def _groups(data: Data, evidence: Evidence) -> Iterator[Term]:

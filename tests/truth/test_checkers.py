@@ -32,7 +32,29 @@ def test_the_chances_of_all_possible_answers_add_up_to_one():
     # The third checker is silent.
     said = np.array([np.eye(3)[:, [a, b, 0]] * [1, 1, 0] for a, b in product(range(3), repeat=2)])
     is_label = np.tile([False, True, False], (9, 1))
-    np.testing.assert_allclose(answer_likelihood(errors, said, is_label, NUMPY).sum(axis=0), 1)
+    before = np.broadcast_to([[0.5], [0.3], [0.2]], (9, 3, 5))
+    likelihood = answer_likelihood(errors, said, is_label, before, NUMPY)
+    np.testing.assert_allclose(likelihood.sum(axis=0), 1)
+
+
+def test_shared_errors_scale_the_odds_of_finding_an_error_alike_on_all_rows():
+    errors = errors_of(3 * np.random.default_rng(0).normal(size=(4, 50)), NUMPY)
+    doubt = np.linspace(0.01, 0.99, 9)[:, None]
+    found = doubt * (1 - errors.missed_at(doubt))
+    np.testing.assert_allclose(found / (1 - found), doubt / (1 - doubt) * (1 - errors.missed))
+
+
+def test_a_label_that_is_often_wrong_is_not_taken_to_be_always_wrong():
+    rng = np.random.default_rng(0)
+    given = pd.Series(1 * (np.arange(3000) % 4 == 0))
+    true = given ^ (rng.random(3000) < np.where(given, 0.75, 0.05))
+    checks = pd.DataFrame({name: true[:250] ^ (rng.random(250) < 0.1) for name in "abc"})
+    fit = bd.decontaminate(given, verified=checks, **QUICK)
+    confirmed = checks.index[(checks == 1).all(axis=1) & (given[:250] == 1)]
+    assert len(confirmed) > 5
+    assert fit.label_issues()["p_wrong"][confirmed].max() < 0.14
+    # About 60 rows at .75 give an upper end of .84 with no error of the checkers.
+    assert ends(fit, "contamination")[1, 1] < 0.89
 
 
 def test_the_slips_of_checkers_are_not_charged_to_the_labels():
@@ -51,7 +73,7 @@ def test_the_slips_of_checkers_are_not_charged_to_the_labels():
 def test_each_checker_has_an_accuracy_and_conflicts_are_listed(three):
     fit, true, checks = three
     # These checkers lack the shared errors that the model allows for. Beside slips on a tenth of
-    # the rows, the prior's median for those is .9 * expit(-2.2 - 2) + .1 * expit(-2) / 2 = 2%.
+    # the rows, the prior's median for those is .9 * expit(-2.2 - 2) + .1 * expit(-1.7) / 2 = 2%.
     seen = checks.eq(true[:250], axis=0).mean().to_numpy()
     assert holds(ends(fit, "checker_accuracy", 0.99), 0.98 * seen).all()
     assert "lowest first: c2" in " ".join(str(fit).split())

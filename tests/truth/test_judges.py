@@ -65,6 +65,16 @@ def test_slices_are_covered_and_a_lenient_judge_is_caught():
     assert np.mean(lowered) > 0.1
 
 
+def test_a_slice_that_verified_rows_set_far_apart_is_hardly_shrunk():
+    # Each system has 20 verified rows of each label. C's passes are wrong on 12, and all else on 2.
+    place, passed = np.arange(4000) % 250, np.arange(4000) % 500 < 250
+    wrong = place < np.where((SYSTEM == "C") & passed, 12, 2)
+    verified = known(VERDICT[1 * (passed ^ wrong)], np.flatnonzero(place < 20))
+    fit = bd.decontaminate(VERDICT[1 * passed], by=SYSTEM, verified=verified, **QUICK)
+    # Its own rows say .25, with a deviation of .064, and the other systems' say .5.
+    assert fit.idata["posterior"]["prevalence_by"][..., 2, 1].median() < 0.25 + 0.064
+
+
 def test_slices_are_ranked_with_paired_differences(lenient):
     fit, _ = lenient
     table = fit.compare_slices("pass")
