@@ -1,11 +1,14 @@
 """A fit's rows as arguments again, so that they can be prepared anew with further ones."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam.data.picking import Picked, with_picking
+from bayes_decontam.data.preparation import prepare
 from bayes_decontam.data.records import OWN_SCORE, UNDECIDED, Data
 from bayes_decontam.data.sample import require_every_row
 from bayes_decontam.data.verified import answer_lines
@@ -55,6 +58,16 @@ def arguments_of(data: Data) -> Arguments:
     if not data.stand_in:
         found["ordered"] = data.scale is not None and list(data.scale)
     return found
+
+
+def prepared_again(earlier: Data, arguments: Arguments, picked: Picked) -> Data:
+    """The data of these arguments, with what only the `earlier` data know of their rows."""
+    data = replace(prepare(**arguments), marks=earlier.marks)
+    if earlier.context is not None:
+        data = replace(data, context=earlier.context.reindex(range(len(data.rows.given))))
+    if earlier.twins is not None:
+        data = replace(data, twins=pd.concat([earlier.twins, data.twins]))
+    return with_picking(data, picked, earlier)
 
 
 def answers_of(data: Data) -> pd.DataFrame:

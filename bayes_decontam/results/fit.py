@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -21,10 +21,9 @@ from bayes_decontam._base.verdicts import (
     warn_of_failures,
 )
 from bayes_decontam.data import Data
-from bayes_decontam.data.extension import arguments_of, extended
+from bayes_decontam.data.extension import arguments_of, extended, prepared_again
 from bayes_decontam.data.mending import refuse_mended
 from bayes_decontam.data.picking import Picked, with_picking
-from bayes_decontam.data.preparation import prepare
 from bayes_decontam.data.verified import with_verified
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Assumptions, NoiseModel
 from bayes_decontam.results import assembly, board, breakdown, wording
@@ -270,12 +269,7 @@ class Fit(AboutRows):
             raise InputError(
                 "This fit has pure labels or beliefs. Fit all the rows anew with them."
             )
-        context, data = self.data.context, replace(prepare(**arguments), marks=self.data.marks)
-        if context is not None:
-            data = replace(data, context=context.reindex(range(len(data.rows.given))))
-        if self.data.twins is not None:
-            data = replace(data, twins=pd.concat([self.data.twins, data.twins]))
-        data = with_picking(data, picked, self.data)
+        data = prepared_again(self.data, arguments, picked)
         assumptions, sampling = Assumptions.resolve(data), self.sampling.reseeded(random_seed)
         return self.from_sampled(data, assumptions, sampling, {}, progressbar=progressbar)
 
