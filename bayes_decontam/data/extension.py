@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.data.picking import Picked, with_picking
 from bayes_decontam.data.preparation import prepare
@@ -14,13 +15,16 @@ from bayes_decontam.data.sample import require_every_row
 from bayes_decontam.data.verified import answer_lines
 from bayes_decontam.inputs.containers import as_column
 from bayes_decontam.inputs.index import RowIndex
+from bayes_decontam.inputs.labels import UNKNOWN, match_classes, tally_labels
 from bayes_decontam.inputs.ratings import as_table
-from bayes_decontam.inputs.spelling import is_failure, is_verdict
+from bayes_decontam.inputs.spelling import good_class, is_failure, is_verdict
 from bayes_decontam.inputs.votes import long_columns
 
 type Arguments = dict[str, Any]
 
 _COLUMNS = ("labels", "by", "groups")
+# A number so many times the largest of the fit is on another scale.
+_OTHER_SCALE = 4
 
 
 def arguments_of(data: Data) -> Arguments:
@@ -56,8 +60,40 @@ def arguments_of(data: Data) -> Arguments:
         groups = rows.group if data.group_names is None else data.group_names[rows.group]
         found["groups"] = pd.Series(groups, names)
     if not data.stand_in:
-        found["ordered"] = data.scale is not None and list(data.scale)
+        # Numbers bring their own order, also those that no row has had yet.
+        found["ordered"] = data.scale is not None and (_numbered(data) or list(data.scale))
     return found
+
+
+def _numbers(values: Any) -> FloatArray:
+    return pd.to_numeric(pd.Series(values), errors="coerce").to_numpy(float)
+
+
+def _numbered(data: Data) -> bool:
+    return data.scale is not None and not np.isnan(_numbers(data.scale)).any()
+
+
+def _refuse_other_terms(data: Data, old: Any, new: Any) -> None:
+    """A run may hold a new grade or class. Other words or another scale mean another judge."""
+    known = data.true_classes if data.scale is None else pd.Index(data.scale)
+    said = pd.Series([label for label in tally_labels(new) if not is_failure(label)], dtype=object)
+    position = match_classes(said.tolist(), known)
+    odd, terms = position == UNKNOWN, listing(known, 11)
+    if data.stand_in or _numbered(data):
+        before, numbers = _numbers(old), _numbers(said)
+        limit = _OTHER_SCALE * max(np.nanmax(np.abs(before)), 1)
+        shares = not (numbers > 1).any() and np.nanmax(before) > _OTHER_SCALE
+        too_fine = (numbers % 0.5 > 0) & (shares or not data.stand_in)
+        odd &= too_fine | ~(np.abs(numbers) <= limit)
+        terms = f"numbers from {np.nanmin(before):g} to {np.nanmax(before):g}"
+    elif data.scale is None and (position >= 0).any():
+        odd &= good_class(data.classes) not in (None, good_class([*data.classes, *said[odd]]))
+    if odd.any() and data.systems is None:
+        raise InputError(
+            f"The new labels hold {listing(said[odd])}, and the fit's are {terms}. If the judge "
+            "and its prompt are the same, write the new labels as the fit's are. Otherwise fit "
+            "the new rows alone, and verify some."
+        )
 
 
 def prepared_again(earlier: Data, arguments: Arguments, picked: Picked) -> Data:
@@ -107,7 +143,9 @@ def extended(data: Data, verified: Any, **new: Any) -> Arguments:
         if name in new:
             own = index.select(new[name], name)
             own = as_column(own, name) if name in _COLUMNS else pd.DataFrame(own)
-            if name not in _COLUMNS:
+            if name == "labels":
+                _refuse_other_terms(data, old[name], own)
+            elif name not in _COLUMNS:
                 own = own.set_axis(
                     range(own.shape[1]) if name == "pairs" else own.columns.map(str), axis=1
                 )

@@ -92,6 +92,44 @@ def test_failures_among_scores_stay_when_rows_are_added():
     assert (len(more.rows.given), more.rows.failed.sum(), more.step) == (2 * N, 30, 0.1)
 
 
+def added(old, new, **options):
+    data = bd.prepare(cycled(old), by=SYSTEM, verified=cycled(old)[:40], **options)
+    return bd.prepare(**extended(data, None, labels=cycled(new), by=["d"] * N))
+
+
+@pytest.mark.parametrize("new", [[1], [2, 3.5], [5, 9, "error"]])
+def test_a_run_may_hold_a_grade_that_the_fit_never_had(new):
+    more = added([2, 3, 4, 5], new)
+    assert list(more.scale) == sorted({2, 3, 4, 5, *new} - {"error"})
+    assert more.grades[more.verified[:4]].tolist() == [2, 3, 4, 5]
+
+
+def test_a_run_may_hold_a_further_class_or_only_the_worst_score():
+    assert "partial" in added(["pass", "fail"], ["PASS", "partial"]).classes
+    assert added(range(0, 101, 5), [0]).step == 10
+    assert "top" in added(["low", "mid"], ["top"], ordered=["low", "mid", "top"]).classes
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        (["pass", "fail"], ["yes", "no"], "'yes', 'no', and the fit's are 'fail', 'pass'"),
+        (["pass", "fail"], ["yes", "fail"], "'yes', and"),
+        (["pass", "fail"], [1, 0], "1, 0, and"),
+        (["toxic", "clean"], ["safe", "unsafe"], "'safe', 'unsafe'"),
+        ([0, 1], [1, 2, 3], "2, 3, and"),
+        ([2, 3, 4, 5], ["pass", "fail"], "'pass', 'fail', and the fit's are numbers from 2 to 5"),
+        ([2, 3, 4, 5], [5, 80], "80, and"),
+        ([2, 3, 4, 5], [0.1, 0.9], "0.1, 0.9"),
+        (range(0, 101, 5), [0.1, 0.9], "0.1, 0.9"),
+        ([0.1, 0.5, 0.9], [10, 90], "10, 90"),
+    ],
+)
+def test_a_run_in_other_words_or_on_another_scale_is_refused(old, new, named):
+    with pytest.raises(bd.InputError, match=f"new labels hold {named}.*write the new labels as"):
+        added(old, new)
+
+
 def test_constant_ratings_are_left_out_and_stray_words_refused():
     data = bd.prepare(VERDICTS, ratings={"flat": np.ones(N), "good": NOISE})
     assert list(data.raters) == ["good"]
