@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray
 from bayes_decontam._base.limits import check_matrix
@@ -60,7 +61,9 @@ class Judged:
             failed=None if self.failed is None or not self.failed[at].any() else self.failed[at],
             pair=None if self.pairs is None else self.pairs.sides[at],
         )
-        findings = {each.name: each for each in (*data.findings, *self.findings)}
+        # How many rows have a label that was made here, or how it is spelled, is of no account.
+        unsaid = ("class_sizes", "label_spelling") * self.stand_in
+        findings = {v.name: v for v in (*data.findings, *self.findings) if v.name not in unsaid}
         data = replace(
             data,
             rows=rows,
@@ -77,9 +80,7 @@ class Judged:
             return data
         grid = rated.on_grid(data.classes, self.step)
         data = replace(data, classes=pd.Index(grid), scale=tuple(grid.tolist()), step=self.step)
-        # How few rows round to a point of the grid is of no account.
-        others = tuple(each for each in data.findings if each.name != "class_sizes")
-        return with_grid(replace(data, findings=others), grid)
+        return with_grid(data, grid)
 
 
 def read_judged(labels: Any, *, scored: bool, **given: Any) -> Judged | None:
@@ -117,7 +118,7 @@ def read_judged(labels: Any, *, scored: bool, **given: Any) -> Judged | None:
         remedy = "If they name classes, pass ordered=False."
         judged.findings.append(Verdict("scores", "note", "The labels are read as scores.", remedy))
     if labels is None or OWN_SCORE in judged.ratings:
-        _make_labels(judged, given["verified"])
+        _make_labels(judged, given["verified"], scored)
     if failed is not None:
         _stand_in_for_failures(judged, failed, column, scored)
     if index.by_label:
@@ -199,12 +200,12 @@ def _read_pairs(judged: Judged, pairs: Any, groups: Any) -> None:
     judged.votes = votes.set_axis(index.names) if index.by_label else votes
     judged.labels = labels.mask(labels.index.isin(repeats))
     judged.twins = pd.Series(index.names[kept].to_flat_index(), index.names[repeats])
-    message = f"{len(kept):,} pairs were judged in both orders, and each is now one row."
+    message = f"Each pair that was judged in both orders is now one row ({len(kept):,} in all)."
     message += f" {blank_verdict(int(np.sum(~answered))).message}" * (not answered.all())
     judged.findings.append(Verdict("blank_labels", "note", message))
 
 
-def _make_labels(judged: Judged, verified: Any) -> None:
+def _make_labels(judged: Judged, verified: Any, scored: bool) -> None:
     """Labels from the ratings, on the scale of the person's answers if there are any."""
     if judged.ratings.empty:
         raise InputError("No column of ratings tells the rows apart, so they cannot be the labels.")
@@ -217,7 +218,12 @@ def _make_labels(judged: Judged, verified: Any) -> None:
     alike = OWN_SCORE in judged.ratings and np.isfinite(numbers).all()
     judged.stand_in = True
     if judged.classes is None and (answers.empty or (alike and _fits(numbers, own, step))):
+        if OWN_SCORE not in judged.ratings:
+            own = _gaps_filled(own, judged.ratings)
+            judged.failed = None if scored else judged.ratings.isna().all(axis=1).to_numpy()
         judged.labels, judged.step = pd.Series(np.round(own / step)).astype("Int64"), step
+        # Listed, or a multiple of -1 would be read as no answer.
+        judged.classes = sorted(judged.labels.dropna().unique().tolist())
         return
     if len(numbers) and np.isfinite(numbers).all() and judged.classes is None:
         fine = (numbers % 0.5).any() or np.ptp(numbers) >= _MOST_GRADES
@@ -252,6 +258,15 @@ def _make_labels(judged: Judged, verified: Any) -> None:
         judged.ordered = True
 
 
+def _gaps_filled(own: FloatArray, ratings: pd.DataFrame) -> FloatArray:
+    """Where one rater gave nothing, its rating of the rank that the others give the row."""
+    gap = np.isnan(own)
+    scores = rated.normal_scores(ratings.to_numpy(), np.where(gap, np.nanmean(own), own))
+    filled = own.copy()
+    filled[gap] = np.quantile(own[~gap], ndtr(rated.mean_score(scores)[gap]))
+    return filled
+
+
 def _fits(answers: FloatArray, scores: FloatArray, step: float) -> bool:
     """Whether these lie on the scale of those, and are more than its two ends."""
     scale = np.append(answers, [np.nanmin(scores), np.nanmax(scores)])
@@ -262,7 +277,8 @@ def _stand_in_for_failures(
     judged: Judged, failed: BoolArray, column: pd.Series, scored: bool
 ) -> None:
     """The commonest label keeps such a row's place, and the truth model does not look at it."""
-    found = f"The judge failed on {failed.sum():,} rows ({listing(column[failed].unique())})."
+    rows = "1 row" if failed.sum() == 1 else f"{failed.sum():,} rows"
+    found = f"The judge failed on {rows} ({listing(column[failed].unique())})."
     remedy = "If that is a class, list it with the others in classes."
     if judged.twins is not None:
         failed = failed & ~judged.index.names.isin(judged.twins.index)

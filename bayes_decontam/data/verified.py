@@ -48,6 +48,7 @@ def with_verified(data: Data, verified: Any) -> Data:
     data, lines = _coded(*_rounded(data, _at_twins(data, answer_lines(verified))))
     if lines.empty:
         return data
+    lines = lines if data.twins is None else _once_a_pair(data.twins, lines)
     rows, names = data.rows, lines.index[lines["true"] >= 0].unique()
     if is_sample(data):
         rows = singled_out(rows, names)
@@ -126,8 +127,22 @@ def _at_twins(data: Data, lines: pd.DataFrame) -> pd.DataFrame:
         return lines
     twin = lines.index.isin(data.twins.index)
     moved = lines[twin].assign(true=swapped(lines["true"][twin]))
-    both = pd.concat([lines[~twin], moved.set_axis(pd.Index(data.twins[moved.index].tolist()))])
-    return both[~both.astype(str).reset_index().duplicated().to_numpy()]
+    return pd.concat([lines[~twin], moved.set_axis(pd.Index(data.twins[moved.index].tolist()))])
+
+
+def _once_a_pair(twins: pd.Series, lines: pd.DataFrame) -> pd.DataFrame:
+    """A checker's answers on a pair's two orders are one. A verdict stands over "can't tell"."""
+    said = lines[["checker", "true"]].assign(row=lines.index.to_flat_index())
+    decided = said.groupby(["row", "checker"], sort=False)["true"].transform("max") >= 0
+    kept = (~said.duplicated() & ((said["true"] >= 0) | ~decided)).to_numpy()
+    twice = said["row"][kept][said[kept].duplicated(["row", "checker"]).to_numpy()]
+    if len(differing := twins[twins.isin(twice)]):
+        raise InputError(
+            f"The rows {listing(zip(differing, differing.index, strict=True))} are one pair in its "
+            "two orders, and one checker's answers on them name different winners. Keep one "
+            "answer, or write 'tie'. If two people answered, give each a column."
+        )
+    return lines[kept]
 
 
 def _rounded(data: Data, lines: pd.DataFrame) -> tuple[Data, pd.DataFrame]:

@@ -227,6 +227,9 @@ def finished(
     if not data.scored:
         verdicts.pop("signal", None)
         verdicts |= {"signal": _PRIOR_ONLY} if data.prior_only else {}
+        if data.grades is not None and (rare := verdicts.get("class_sizes")) and not rare.ok:
+            remedy = "A rare grade weighs little in a mean. Correct it only if it is a slip."
+            verdicts[rare.name] = replace(rare, status="note", remedy=remedy)
     if truth.noise == "hard-cases":
         verdicts = allowed_for(verdicts, _OF_CLASS_CONDITIONAL_NOISE)
     if not np.isnan(beliefs := truth.assumptions.beliefs).all():

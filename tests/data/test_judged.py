@@ -143,6 +143,21 @@ def test_ratings_that_run_the_wrong_way_are_turned():
     assert np.mean(data.classes[data.rows.given] == VERDICTS) > 0.85
 
 
+def test_labels_made_from_ratings_are_not_checked_for_their_numbers():
+    grades = cycled([1] + [2, 3, 4] * 33)
+    data = bd.prepare(None, ratings={"score": grades + NOISE}, verified=grades[:100])
+    assert data.label_counts.min() < 20
+    assert "class_sizes" not in [each.name for each in data.findings]
+
+
+def test_a_row_stays_whose_first_rating_failed_or_is_just_below_zero():
+    score = NOISE - 0.1
+    ratings = {"score": pd.Series(score, dtype=object).mask(FAILED, "error"), "loss": -NOISE}
+    data = bd.prepare(None, ratings=ratings, by=SYSTEM)
+    assert data.grades[data.rows.given] == pytest.approx(score, abs=0.13)
+    assert bd.prepare(None, ratings=ratings["score"]).rows.failed.tolist() == FAILED.tolist()
+
+
 def test_ratings_and_pairs_meet_their_rows_by_index():
     names = pd.Index([f"r{n}" for n in range(N)])
     pairs = pd.DataFrame({"one": SYSTEM, "other": np.roll(SYSTEM, 1)}, names)
@@ -172,6 +187,19 @@ def test_both_orders_are_one_row_also_when_rows_are_added():
     votes = bd.prepare(**extended(data, None, **both("c"))).rows.votes
     assert list(votes.voters) == ["other order"]
     assert votes.table.nnz == N
+
+
+def test_a_pair_that_is_verified_in_both_orders_has_one_answer_for_each_checker():
+    def verified(answers):
+        pairs, labels = pd.DataFrame([["a", "b"], ["b", "a"]] * (N // 2)), ["first", "tie", "tie"]
+        return bd.prepare(cycled(labels), pairs=pairs, groups=np.arange(N) // 2, verified=answers)
+
+    data = verified({0: "First", 1: "second", 2: "can't tell", 3: "tie"})
+    assert list(data.true_classes[data.verified[:2]]) == ["first", "tie"]
+    with pytest.raises(bd.InputError, match=r"rows \(2, 3\) are one pair in its two orders"):
+        verified({2: "first", 3: "first"})
+    two = verified(pd.DataFrame({"ann": {0: "first"}, "bob": {1: "first"}}))
+    assert two.checks.loc[0].nunique() == 2
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,11 @@ def scored():
     return bd.decontaminate(JUDGED_SCORE, by=SYSTEM, **QUICK)
 
 
+@pytest.fixture(scope="module")
+def graded():
+    return bd.decontaminate(np.clip(SCORE // 20 + 1, 1, 5).astype(int), by=SYSTEM, **QUICK)
+
+
 def test_the_leaderboard_allows_for_a_lenient_judge_that_sometimes_fails(fit):
     table, truth = fit.compare_slices(), pd.Series(_PASSES).groupby(SYSTEM).mean()
     assert_near(table, truth)
@@ -103,6 +108,10 @@ def test_classes_with_no_best_have_no_leaderboard():
     assert str(fit).startswith("Label noise")
     with pytest.raises(bd.InputError, match="Name the class"):
         fit.compare_slices()
+
+
+def test_a_rare_grade_is_only_noted(graded):
+    assert graded.check()["class_sizes"].status == "note"
 
 
 def test_a_system_is_added_to_a_saved_fit_and_verified_later(fit, tmp_path):
