@@ -4,7 +4,7 @@ import shlex
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import pandas as pd
 
@@ -21,6 +21,7 @@ from bayes_decontam.results.result import require_kind
 from bayes_decontam.tables.audit_sheet import free_path, row_key, write_sheet
 from bayes_decontam.tables.audit_tasks import write_tasks
 from bayes_decontam.tags.result import TagFit, TagPlan
+from bayes_decontam.truth.aims import OF_SCORES, Aim, Target
 from bayes_decontam.truth.audit import AuditPlan
 from bayes_decontam.truth.requirements import Decision
 
@@ -39,7 +40,7 @@ _TELLING_ROLES = (
 def check_target(options: Namespace) -> None:
     flag = "--" if options.command == "audit" else "--audit-"
     named = options.audit_class is not None
-    if (options.audit_target in OF_ONE_CLASS) != named and options.audit_target != "best":
+    if (options.audit_target in OF_ONE_CLASS) != named and options.audit_target not in OF_SCORES:
         raise InputError(
             f"{flag}class and {flag}target {', '.join(OF_ONE_CLASS[:-1])} or {OF_ONE_CLASS[-1]} "
             "go together. Pass both, or neither."
@@ -54,7 +55,10 @@ def check_target(options: Namespace) -> None:
 def check_width(options: Namespace, of_scores: bool) -> None:
     """Five points, written as 5, would seem to be met already."""
     if (options.audit_width or 0) >= 1 and not of_scores:
-        raise InputError("This fit's width is a share between 0 and 1. Write 5 points as 0.05.")
+        raise InputError(
+            "This width is a share between 0 and 1. Write 5 points as 0.05, or for a mean grade, "
+            "make the target 'scores'."
+        )
 
 
 def score_class(fit: OfRows, options: Namespace) -> str | None:
@@ -67,6 +71,12 @@ def score_class(fit: OfRows, options: Namespace) -> str | None:
             f"{listing(data.classes)}. For a mean grade, fit with --ordered."
         )
     return cast(str | None, options.require_class)
+
+
+def aim_of(fit: OfRows, options: Namespace, target: Target, true_class: Any, require: Any) -> Aim:
+    if true_class is None and (require or target in OF_SCORES):
+        true_class = score_class(fit, options)
+    return Aim(target, true_class, require or None)
 
 
 def _checker(options: Namespace) -> str | None:
@@ -85,17 +95,15 @@ def planned(fit: OfRows, options: Namespace, n_rows: int | None = None) -> Audit
         return fit.plan_audit(options.audit)
     if options.audit_class is not None:
         class_position(options.audit_class, fit.true_classes, "the audit's class")
-    check_width(options, bool(fit.data.step))
     checker = _checker(options)
     # Only an audit that has no target of its own aims at the requirements.
     require = None if options.audit_target else options.require
-    ranks = require or options.audit_target == "best"
+    aim = aim_of(fit, options, options.audit_target or "noise_rate", options.audit_class, require)
+    check_width(options, aim.span(fit.data) is not None)
     return fit.plan_audit(
         n_rows or options.audit,
         width=options.audit_width,
-        target=options.audit_target or "noise_rate",
-        true_class=options.audit_class or (score_class(fit, options) if ranks else None),
-        require=require or None,
+        **aim._asdict(),
         checker=checker and Checkers(fit.classes, fit).spelling(checker),
     )
 
@@ -148,7 +156,8 @@ def hand_out(
     print(f"  bayes-decontam update {quoted(saved)} --verified {filled} --out DIR{asked}")
     if isinstance(plan, AuditPlan) and plan.target not in ("second-look", "best", "decision"):
         aim = f" --target {plan.target}" * (options.audit_target not in (None, "noise_rate"))
-        aim += f" --class {shlex.quote(options.audit_class)}" if options.audit_class else ""
+        named = options.audit_class or (plan.target == "scores" and options.require_class)
+        aim += f" --class {shlex.quote(named)}" if named else ""
         print(
             "You may stop after any line, as they are in random order. Update, plan again, and end "
             "once\nthe width is met:\n"

@@ -9,7 +9,7 @@ from bayes_decontam.sampling.settings import DRAWS
 
 OF_ONE_CLASS = ("prevalence", "precision", "recall")
 OF_AN_AUDIT = ("width", "target", "class", "checker", "show_label", "columns", "label_studio")
-TARGETS = ("noise_rate", "compare", "slices", *OF_ONE_CLASS, "best", "second-look")
+TARGETS = ("noise_rate", "compare", "slices", "scores", *OF_ONE_CLASS, "best", "second-look")
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 COLUMNS: dict[str, Any] = SEVERAL | {"metavar": "COLUMN"}
 
@@ -191,8 +191,8 @@ def add_audit(parser: Any, rows_flag: str, prefix: str) -> None:
         dest="audit_target",
         choices=TARGETS,
         help="narrow the noise rate (the default), the differences between the predictions, the "
-        "class shares in each slice, or one class's share, precision or recall; find the best "
-        "system; or pick verified rows for a second checker",
+        "class shares in each slice, the leaderboard's scores, or one class's share, precision or "
+        "recall; find the best system; or pick verified rows for a second checker",
     )
     parser.add_argument(
         f"{prefix}class",

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bayes_decontam._base.verdicts import InputError
-from bayes_decontam.cli.audits import check_width, score_class
+from bayes_decontam.cli.audits import aim_of, check_width
 from bayes_decontam.cli.checkers import OWNERS, Checkers
 from bayes_decontam.cli.crowd_table import CrowdTable
 from bayes_decontam.cli.outputs import Outcome, publish, with_source
@@ -23,6 +23,7 @@ from bayes_decontam.report.contents import SOURCE
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.review.cards import Cards
 from bayes_decontam.review.session import Session
+from bayes_decontam.truth.aims import OF_SCORES
 
 
 def fit(options: Namespace) -> Outcome:
@@ -100,22 +101,14 @@ def update(earlier: AboutRows, options: Namespace) -> Outcome:
 def session(fit: AboutRows, options: Namespace, **review: Any) -> Session:
     """A review, with what `review.arguments` gave."""
     shown = {name: review.pop(name) for name in ("table", "media", "columns", "telling")}
-    ranks = options.require or options.target == "best"
-    return Session(
-        fit,
-        Cards(fit.data, **shown),
-        n=options.rows,
-        width=options.width,
-        target=options.target,
-        true_class=options.true_class or (score_class(fit, options) if ranks else None),
-        require=options.require or None,
-        **review,
-    )
+    review |= aim_of(fit, options, options.target, options.true_class, options.require)._asdict()
+    return Session(fit, Cards(fit.data, **shown), n=options.rows, width=options.width, **review)
 
 
 def _check_before_scoring(options: Namespace, selection: Selection) -> None:
     """Refuse now what the library could refuse only after minutes of work."""
-    check_width(options, selection.classes.empty)
+    of_scores = options.audit_target in OF_SCORES or bool(options.require)
+    check_width(options, of_scores or selection.classes.empty)
     if options.audit_target == "compare" and len(selection.arguments.get("predictions", ())) < 2:
         raise InputError("--audit-target compare needs two or more columns in --predictions.")
     if options.audit_target == "slices" and not {"by", "pairs"} & selection.arguments.keys():

@@ -269,7 +269,8 @@ class AboutRows(Result):
             What to narrow: the "noise_rate"; with "compare", the differences between the fit's
             `predictions`; the class shares in the "slices"; or the "prevalence" of `true_class`,
             or the "precision" or "recall" of the labels for it. "second-look" picks the verified
-            rows that are most worth another checker's time. "best" aims at which system is best.
+            rows that are most worth another checker's time. "scores" are those of the
+            leaderboard, such as mean grades, and "best" aims at which system is best.
         true_class : class, optional
         require : str or sequence of str, optional
             Aim at settling this, as in `Fit.decide`. Here and for "best", `n` and `width` may both

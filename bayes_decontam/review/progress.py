@@ -25,7 +25,7 @@ def towards_width(stage: Stage, n_new: int, width: float, reached: bool, met: bo
     """For a goal of a width, which the live interval may have `reached` before it is `met`."""
     goal = f"{100 * width:.3g} points" if stage.share else f"{width:.3g}"
     if met:
-        return f"You can stop: the interval is no wider than {goal}."
+        return f"You can stop: the interval on {stage.subject} is no wider than {goal}."
     if reached:
         return f"This may be enough. A full fit is checking that the width is {goal}."
     if stage.needed is None:

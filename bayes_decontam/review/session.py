@@ -22,6 +22,7 @@ from bayes_decontam.review.cards import Cards
 from bayes_decontam.review.results import with_corrections, write_results
 from bayes_decontam.review.sheet import CANT_TELL, NONE_OF_THESE, Line, Sheet
 from bayes_decontam.review.stage import Job, stage_of
+from bayes_decontam.truth.aims import Aim
 from bayes_decontam.truth.live import Check, Estimate
 
 type State = dict[str, Any]
@@ -59,13 +60,13 @@ class Session:
     ) -> None:
         if aim.get("target") == "second-look":
             job, aim = "second-look", {}
-        _check_request(fit, job, n, width)
+        span = Aim.among(aim).span(fit.data)
+        _check_request(fit, job, n, width, np.inf if span else 1)
         self.sheet = sheet if isinstance(sheet, Sheet) else Sheet(sheet, fit.data)
         self._cards = cards
         self._base = Base(fit, self.sheet, job == "second-look")
         settles = aim.get("target") in ("best", "decision") or aim.get("require") is not None
-        span = float(np.ptp(fit.true_classes.to_numpy())) if fit.data.step else 1.0
-        self._width = width or (None if n or settles else _WIDTH * span)
+        self._width = width or (None if n or settles else _WIDTH * (span or 1))
         self._n, self._aim = n, aim
         self._corrected = corrected or partial(with_corrections, cards.table)
         name = (checker or "").strip() or getpass.getuser()
@@ -318,7 +319,9 @@ class Session:
             self._worker, self._failure, self._written = None, failure, written
 
 
-def _check_request(fit: AboutRows, job: Job, n: int | None, width: float | None) -> None:
+def _check_request(
+    fit: AboutRows, job: Job, n: int | None, width: float | None, most: float
+) -> None:
     require_one_of("job", job, ("measure", "mend", "second-look"))
     if fit._truth.assumptions.noise == "class-conditional":
         raise InputError(
@@ -329,7 +332,5 @@ def _check_request(fit: AboutRows, job: Job, n: int | None, width: float | None)
         raise InputError("The goal is a number of rows or a width. Pass one of them.")
     if n is not None and not (isinstance(n, Integral) and n > 0):
         raise InputError(f"n must be a whole number of rows, at least 1, not {n!r}.")
-    if width is not None and not (
-        isinstance(width, Real) and 0 < width < (np.inf if fit.data.step else 1)
-    ):
+    if width is not None and not (isinstance(width, Real) and 0 < width < most):
         raise InputError(f"width must be a share between 0 and 1, such as 0.05, not {width!r}.")

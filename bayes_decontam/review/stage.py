@@ -57,7 +57,7 @@ def stage_of(
     data, truth = fit.data, fit._truth.showing_progress(False)
     if job != "measure":
         aim = {"target": "second-look" if job == "second-look" else "noise_rate"}
-    asked = Aim(**{name: aim[name] for name in Aim._fields if name in aim}).checked(data)
+    asked = Aim.among(aim).checked(data)
     needed, p_wrong = None, np.zeros(0)
     if job == "mend" and data.stand_in:
         raise InputError("Scores and ratings have no wrong labels to mend. Measure instead.")
@@ -75,9 +75,7 @@ def stage_of(
     subject = SUBJECTS[asked.target] + (
         "" if asked.true_class is None else f" ({asked.true_class})"
     )
-    graded = data.grades is not None and asked.true_class is None and quantity.sure is not None
-    share = not (graded or (asked.target == "slices" and data.step))
-    live = LiveInterval(truth, quantity)
+    live, share = LiveInterval(truth, quantity), asked.span(data) is None
     leader = None
     if asked.target == "best" and isinstance(fit, Fit):
         leader = str(fit.compare_slices(asked.true_class)["p_best"].idxmax())

@@ -1,6 +1,6 @@
 """What an audit can aim at: quantities that are sums over the rows' true classes, or nearly so."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import combinations
 from typing import Any, Literal, NamedTuple
@@ -21,13 +21,14 @@ from bayes_decontam.truth.strata import Beliefs
 
 type Target = Literal[
     "noise_rate", "compare", "slices", "prevalence", "precision", "recall", "best", "decision",
-    "second-look",
+    "second-look", "scores",
 ]  # fmt: skip
 
 SUBJECTS = {
     "noise_rate": "the noise rate",
     "compare": "the least certain difference in accuracy",
-    "slices": "the least certain share or score of a slice",
+    "slices": "the least certain share of a class in a slice",
+    "scores": "the least certain score of a system",
     "prevalence": "the class's true share",
     "precision": "the label's precision",
     "recall": "the label's recall",
@@ -36,6 +37,7 @@ SUBJECTS = {
     "second-look": "the noise rate",
 }
 OF_A_CLASS = ("prevalence", "precision", "recall")
+OF_SCORES = ("scores", "best", "decision")
 
 
 class Aim(NamedTuple):
@@ -45,6 +47,11 @@ class Aim(NamedTuple):
     true_class: Any = None
     require: str | Sequence[str] | None = None
 
+    @classmethod
+    def among(cls, options: Mapping[str, Any]) -> "Aim":
+        """From these options, which may hold others."""
+        return cls(**{name: options[name] for name in cls._fields if name in options})
+
     def checked(self, data: Data) -> "Aim":
         """With the target that a requirement implies. Refuse what this fit cannot aim at."""
         target, true_class, require = self
@@ -52,7 +59,7 @@ class Aim(NamedTuple):
         target = "decision" if require is not None and target == "noise_rate" else target
         if (require is None) == (target == "decision"):
             raise InputError('require goes with target="decision", and only with that.')
-        if target not in ("best", "decision") and (true_class is None) == (target in OF_A_CLASS):
+        if target not in OF_SCORES and (true_class is None) == (target in OF_A_CLASS):
             raise InputError(f"true_class goes with the targets {listing(OF_A_CLASS)}.")
         if target in OF_A_CLASS:
             classes = data.true_classes if target == "prevalence" else data.classes
@@ -69,7 +76,18 @@ class Aim(NamedTuple):
             check_matrix(len(data.true_classes), f'target="{target}"', "Plan for the noise rate.")
         # How often labels that were made from numbers are wrong is of no interest.
         target = "slices" if data.stand_in and target == "noise_rate" else target
+        # Nor are the shares of such numbers, and pairs have no slices.
+        numbers = data.stand_in and data.grades is not None
+        if target == "slices" and (numbers or data.systems is not None):
+            target = "scores"
         return Aim(target, true_class, require)
+
+    def span(self, data: Data) -> float | None:
+        """From the lowest grade to the highest, if this narrows a mean grade and not a share."""
+        target, true_class, _ = self.checked(data)
+        if target not in OF_SCORES or true_class is not None or data.grades is None:
+            return None
+        return float(np.nanmax(data.grades) - np.nanmin(data.grades))
 
 
 class Quantities(NamedTuple):
@@ -104,6 +122,8 @@ def quantities_of(
         return _of_a_class(aim.target, true_class, items, beliefs, rng)
     if aim.target in ("best", "decision"):
         return _of_requirements(aim, Standings.of(data, aim.true_class), beliefs, rng)
+    if aim.target == "scores":
+        return _of_scores(Standings.of(data, aim.true_class), beliefs, rng)
     if aim.target == "slices":
         return _of_slices(data, beliefs, rng)
     keys = [each.predicted for each in items.classifiers] if aim.target == "compare" else []
@@ -142,19 +162,20 @@ def _of_a_class(
     return Quantities(share[None, None], [lambda: gain], 0 * named, [])
 
 
+def _of_scores(standings: Standings, beliefs: Beliefs, rng: np.random.Generator) -> Quantities:
+    first, keys = beliefs.strata.first, [side for side, _ in standings.sides]
+    gains: list[Callable[[], FloatArray]]
+    gains = [partial(standings.gains, own, first) for own in np.eye(len(standings.systems))]
+    return Quantities(standings.drawn(beliefs, rng).T[:, None], gains, 0 * first, keys)
+
+
 def _of_slices(data: Data, beliefs: Beliefs, rng: np.random.Generator) -> Quantities:
     strata, n_true = beliefs.strata, beliefs.typical.shape[1]
-    if data.systems is not None or data.step:
-        standings = Standings.of(data)
-        each = np.eye(len(standings.systems))
-        gains: list[Callable[[], FloatArray]]
-        gains = [partial(standings.gains, own, strata.first) for own in each]
-        keys = [side for side, _ in standings.sides]
-        return Quantities(standings.drawn(beliefs, rng).T[:, None], gains, 0 * strata.first, keys)
     slices = 0 * data.rows.given if data.rows.slice is None else data.rows.slice
     part = slices[strata.first]
     sizes = np.bincount(part, strata.sizes, data.n_slices) + 1e-12
     shares = beliefs.tabulate([slices], data.n_slices, rng)[:, 0].T / sizes[:, None]
+    gains: list[Callable[[], FloatArray]]
     gains = [partial(np.outer, 1 / sizes[part], own) for own in np.eye(n_true)]
     return Quantities(shares, gains, part, [slices])
 

@@ -232,6 +232,26 @@ def test_a_review_stops_only_once_its_goal_is_settled(fit, scored, tmp_path):
     assert not met(scored, target="best")
 
 
+def test_the_scores_of_grades_are_means_and_their_slices_shares(graded, tmp_path):
+    table = graded.compare_slices()
+    means, shares = (graded.plan_audit(50, target=each) for each in ("scores", "slices"))
+    assert means.current_width == pytest.approx((table["upper"] - table["lower"]).max(), rel=0.25)
+    assert "share of a class" in shares.message
+    state = look(session_of(graded, tmp_path / "checks.csv", TEXT, target="scores", width=1.5))
+    assert not state["share"]
+    assert "points" not in state["goal"]
+    graded.save(tmp_path / "fit.nc")
+    assert run_without_pictures("audit", tmp_path, "--width", 1, "--target", "scores") == 0
+    assert run_without_pictures("audit", tmp_path, "--width", 1, "--target", "slices") == 2
+
+
+def test_a_review_of_ratings_with_whole_answers_narrows_the_mean(tmp_path):
+    grades = np.clip(SCORE // 30 + 1, 1, 3)
+    fit = bd.decontaminate(None, ratings=JUDGED_SCORE, by=SYSTEM, verified=grades[CHECKED], **QUICK)
+    state = look(session_of(fit, tmp_path / "checks.csv", TEXT, width=0.5))
+    assert state["goal"].endswith("score of a system is no wider than 0.5.")
+
+
 def test_a_review_takes_a_number_for_a_score(scored, tmp_path):
     session = session_of(scored, tmp_path / "checks.csv", TEXT)
     assert "no number" in answer(session, "good")["error"]
