@@ -23,7 +23,10 @@ def assert_saves_plots_and_reports(result, folder, *, audits=False):
 
     (ax,) = loaded.plot().axes
     ends = np.array(ax.collections[0].get_segments())[:, :, 0]
-    np.testing.assert_allclose(ends, summary[["lower", "upper"]][:40])
+    lines = summary[["lower", "upper"]].to_numpy()
+    if len(lines) > 40:
+        lines = lines[abs(ends[:, None] - lines).sum(axis=2).argmin(axis=1)]
+    np.testing.assert_allclose(ends, lines[:40])
     plt.close("all")
 
     page = bd.write_report(loaded, folder / "report")

@@ -9,6 +9,7 @@ from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.cli.columns import Columns
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.inputs.votes import LONG_COLUMNS
+from bayes_decontam.results.wording import count
 from bayes_decontam.tables.exports.mturk import QUESTION
 from bayes_decontam.tables.exports.tokens import DOCUMENT, SENTENCE
 
@@ -112,7 +113,9 @@ class CrowdTable(Columns):
             again = said.index[said.duplicated(["row", "annotator"])]
             table["answer"] = table["answer"].mask(~table.index.isin(said.index.difference(again)))
             if len(again):
-                self.notes.append(f"Left out {len(again):,} answers to items met a second time.")
+                self.notes.append(
+                    f"Left out {count(len(again), 'answer')} to items met a second time."
+                )
         if self.verified is not None:
             # Each of a row's lines may repeat its true class.
             pairs = table.loc[self.verified.index].assign(true=self.verified)[["row", "true"]]

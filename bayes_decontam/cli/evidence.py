@@ -9,6 +9,7 @@ from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.cli.columns import Columns
 from bayes_decontam.inputs.columns import LEFT_OUT, column_roles
 from bayes_decontam.inputs.spelling import name_key
+from bayes_decontam.results.wording import count
 from bayes_decontam.tables.values import as_feature, as_text
 
 
@@ -91,6 +92,6 @@ class Evidence(Columns):
             self.notes.append("No column serves as a feature.")
             return None
         if gaps := [f"{name!r} ({n:,})" for name, c in features.items() if (n := c.isna().sum())]:
-            more = f" and {len(gaps) - 10:,} more columns" if len(gaps) > 10 else ""
+            more = f" and {count(len(gaps) - 10, 'more column')}" if len(gaps) > 10 else ""
             self.notes.append(f"Missing values: {', '.join(gaps[:10])}{more}.")
         return pd.DataFrame(features).set_axis(self.index)

@@ -129,6 +129,7 @@ def hand_over(table: pd.DataFrame, checks: Checks, options: Namespace) -> Outcom
     path = options.out
     with atomic_files(path.parent, [path.name], remedy(options)) as staging:
         write_csv(table, staging / path.name)
-    print(f"Wrote {len(table):,} rows to {path}.", *wording.verdict_lines(checks), sep="\n")
+    wrote = f"Wrote {wording.count(len(table), 'row')} to {path}."
+    print(wrote, *wording.verdict_lines(checks), sep="\n")
     say_what_is_held("It holds", table.attrs["own_columns"])
     return Outcome(checks)

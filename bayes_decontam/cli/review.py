@@ -10,6 +10,7 @@ from bayes_decontam.cli.audits import telling_columns
 from bayes_decontam.cli.columns import Columns
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.report.contents import OfRows, source_of
+from bayes_decontam.results.wording import count
 from bayes_decontam.review.session import Session
 
 
@@ -50,5 +51,5 @@ def host(session: Session, options: Namespace) -> None:
     with suppress(KeyboardInterrupt):
         server.run()
     server.close()
-    print(f"\n{session.sheet.path} holds {len(session.sheet.lines):,} answers.")
+    print(f"\n{session.sheet.path} holds {count(len(session.sheet.lines), 'answer')}.")
     session.wait()

@@ -22,6 +22,7 @@ from bayes_decontam.cli.score_columns import probabilities, score_columns
 from bayes_decontam.inputs.labels import find_classes, tally_labels
 from bayes_decontam.inputs.scores import ParquetScores, classes_with_minus_one
 from bayes_decontam.inputs.spelling import bare, is_failure, is_verdict
+from bayes_decontam.results.wording import count
 from bayes_decontam.tables import Layout
 from bayes_decontam.tables.exports.tokens import DOCUMENT, SENTENCE, WORDS
 from bayes_decontam.tables.values import as_text
@@ -85,7 +86,7 @@ class Selection(Evidence):
                 labelled = self._label_column.rows_of(self.classes) | self._failed()
             kept = self.verified.index.isin(self.index[labelled])
             if not kept.all():
-                self.notes.append(f"{np.sum(~kept):,} verified rows with no label were left out.")
+                self.notes.append(f"Left out {count(np.sum(~kept), 'verified row')} with no label.")
             self.verified = self.verified[kept]
         self.choose_shown(options)
         ignored = set(self.matching(options.ignore, "--ignore"))

@@ -14,6 +14,7 @@ from bayes_decontam.cli.evidence import Evidence
 from bayes_decontam.cli.outputs import Outcome, publish, with_source
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.report.contents import source_of
+from bayes_decontam.results.wording import count
 from bayes_decontam.review.tags import TagSession, refuse_reordered
 from bayes_decontam.tables import Table
 from bayes_decontam.tables.audit_sheet import open_sheet
@@ -146,7 +147,7 @@ def _given(file: Columns, names: list[str], classes: Any) -> pd.DataFrame:
     if file.table.annotator is not None:
         answered = as_text(file.table.load(file.table.annotator)).notna().to_numpy()
         if not answered.all():
-            file.notes.append(f"Left out {np.sum(~answered):,} tasks that nobody answered.")
+            file.notes.append(f"Left out {count(np.sum(~answered), 'task')} that nobody answered.")
         cells = cells[answered]
     if file.table.annotator and file.table.task:
         tasks = file.cells([file.table.task]).loc[cells.index, file.table.task]

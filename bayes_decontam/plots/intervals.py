@@ -27,7 +27,7 @@ _QUANTILES, _COLUMNS = (style.TAILS[0], 0.5, style.TAILS[1]), ["lower", "mean", 
 
 @style.picture
 def summary(result: Result, *, var_names: Sequence[str] | str | None = None) -> Figure:
-    """Draw the first 40 lines of any result's `summary`: each mean, with its interval.
+    """Draw any result's `summary`: each mean, with its interval. The variables share 40 lines.
 
     Parameters
     ----------
@@ -37,7 +37,8 @@ def summary(result: Result, *, var_names: Sequence[str] | str | None = None) -> 
     """
     require_kind(result, Result, "plots.summary")
     whole = result.summary(var_names=var_names)
-    table = whole.head(_MOST_SUMMARY_LINES)
+    place = whole.groupby([line.partition("[")[0] for line in whole.index]).cumcount().to_numpy()
+    table = whole.iloc[np.sort(np.argsort(place, kind="stable")[:_MOST_SUMMARY_LINES])]
     figure, (ax,) = style.panels(1, (6.5, 0.6 + _INCHES_PER_LINE * len(table)))
     name = style.interval_name(result.idata.attrs.get("noise"))
     _intervals(ax, style.as_labels(table.index, 48), table[_COLUMNS].T, name, "mean")
@@ -47,7 +48,7 @@ def summary(result: Result, *, var_names: Sequence[str] | str | None = None) -> 
     if "reading" in table:
         title += f": {', '.join(table['reading'].unique())}"
     if len(table) < len(whole):
-        title += f"\n(the first {len(table)} of {len(whole):,} lines: choose with var_names)"
+        title += f"\n({len(table)} of {len(whole):,} lines: choose with var_names)"
     return style.finish(figure, title)
 
 

@@ -16,7 +16,7 @@ from bayes_decontam.estimate.reversals import reversal_verdict
 from bayes_decontam.estimate.singularity import singularity_verdict
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.results import checks, predictive
-from bayes_decontam.results.wording import allowed_for
+from bayes_decontam.results.wording import allowed_for, count
 from bayes_decontam.sampling.agreement import TWO_RATES
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.draws import thinning
@@ -255,4 +255,6 @@ def _on_verified_rows(truth: TrueClasses) -> Verdict:
     plain = truth.noise == "class-conditional" or truth.totals.at_face_value
     if truth.first is not None and truth.data.informative and plain:
         return class_conditional_verdict(truth)
-    return Verdict(UNTESTED.name, "pass", f"{n_verified:,} verified rows inform the answer.")
+    return Verdict(
+        UNTESTED.name, "pass", f"The answer rests on {count(n_verified, 'verified row')}."
+    )

@@ -44,7 +44,7 @@ def answer(fit: Fit) -> list[str]:
     else:
         lines = _leaders(table)
     if data.n_verified:
-        lines.append(f"The 90% intervals rest on {data.n_verified:,} verified rows.")
+        lines.append(f"The 90% intervals rest on {wording.count(data.n_verified, 'verified row')}.")
         if table is not None and len(wanted := table["to_verify"][table["to_verify"] > 0]):
             lines[-1] += (
                 f" None is of {listing(wanted.index)}, which the judge may treat differently. "
@@ -61,6 +61,16 @@ def answer(fit: Fit) -> list[str]:
         lower, upper = (100 * float(end) for end in interval(fit._posterior["first_place_bias"]))
         lines.append(f"The judge adds {lower:+.1f} to {upper:+.1f} points to whichever is first.")
     return lines + (wording.on_readings(fit) if data.stand_in else [])
+
+
+def in_its_place(fit: Fit) -> list[str]:
+    """How slices get a leaderboard, if they have none."""
+    if fit._board is not None or fit.data.n_slices < 2 or fit.data.shortlisted:
+        return []
+    return [
+        "No class is plainly the good one, so the slices have no leaderboard. Pass that class to "
+        "compare_slices, or fit with the classes from worst to best in ordered (--ordered)."
+    ]
 
 
 def on_noise(fit: Fit) -> list[str]:

@@ -107,7 +107,9 @@ def printout(fit: Fit) -> str:
     paragraphs = [textwrap.fill(text, 96) for text in verdict]
     if fit._board is not None:
         paragraphs.append(board.printed(fit._board, _PRINTED_SYSTEMS))
-    paragraphs += [textwrap.fill(text, 96) for text in board.on_noise(fit)]
+    paragraphs += [
+        textwrap.fill(text, 96) for text in board.on_noise(fit) + board.in_its_place(fit)
+    ]
     for section in sections(fit, _PRINTED_LINES):
         lines = [_printed(line) for line in section.lines]
         if section.n_lines > len(lines):

@@ -19,6 +19,7 @@ from bayes_decontam.results import wording
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.assembly import Groups, still_true, with_truth_model
 from bayes_decontam.results.result import probability_table
+from bayes_decontam.results.wording import count
 from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.truth import label_issues as by_row
 from bayes_decontam.truth.classes import TrueClasses
@@ -88,7 +89,7 @@ class WeakFit(AboutRows):
     @classmethod
     def _on_verified_rows(cls, data: Data) -> Verdict:
         if data.n_verified:
-            message = f"{data.n_verified:,} verified rows inform the answer."
+            message = f"The answer rests on {count(data.n_verified, 'verified row')}."
             return Verdict(cls._untested, "pass", message)
         message = f"No row is verified, so nothing tests whether {cls._assumed}."
         return Verdict(cls._untested, "note", message, "An audit plan picks rows to verify.")
@@ -136,7 +137,9 @@ class WeakFit(AboutRows):
         n_verified = self.data.n_verified
         if self.noise == "class-conditional":
             return f"These 90% intervals assume that {self._assumed}."
-        rests = f"{n_verified:,} verified rows" if n_verified else "what other data sets were like"
+        rests = (
+            count(n_verified, "verified row") if n_verified else "what other data sets were like"
+        )
         return f"These 90% intervals rest on {rests}, and do not assume that {self._assumed}."
 
 

@@ -34,6 +34,11 @@ TECHNICAL = {
 """The checks whose messages are for specialists, and what a failure means to everyone else."""
 
 
+def count(n: float, noun: str) -> str:
+    """As "1 row" or "1,200 rows"."""
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
 def percent_range(variable: xr.DataArray) -> str:
     """The 90% interval of one share, as "12.3% to 15.0%"."""
     lower, upper = interval(variable)
@@ -80,8 +85,9 @@ def answer(fit: Fit) -> list[str]:
             *on_verified_rows(fit),
         ]
     if n_verified:
-        sure = f"{guess} This 90% interval rests on {n_verified:,} verified rows, and allows that"
-        return [f"{found} {sure} {assumed}.", *on_verified_rows(fit), *next_step(fit, rate)]
+        sure = f"{guess} This 90% interval rests on {count(n_verified, 'verified row')}"
+        found = f"{found} {sure}, and allows that {assumed}."
+        return [found, *on_verified_rows(fit), *next_step(fit, rate)]
     sure = "No row is verified, so this 90% interval leans on what other data sets were like."
     lines = [f"{found} {sure} It allows that {assumed}.", *next_step(fit, rate)]
     if fit.data.informative:
@@ -112,8 +118,9 @@ def on_verified_rows(fit: AboutRows) -> list[str]:
             for own in worst.transpose("checker", ...)
         )
         checkers = (
-            f"The checkers disagree on {len(fit.conflicts()):,} rows, and the interval allows for "
-            f"their errors, shared ones too. Their accuracy, lowest first: {'; '.join(each)}."
+            f"The checkers disagree on {count(len(fit.conflicts()), 'row')}, and the interval "
+            "allows for their errors, shared ones too. Their accuracy, lowest first: "
+            f"{'; '.join(each)}."
         )
     if "remaining_noise_rate" not in posterior:  # Files of formats 1 and 2 lack it.
         return [*lines, checkers]
@@ -128,9 +135,9 @@ def next_step(fit: AboutRows, rate: xr.DataArray) -> list[str]:
     if not size:
         return []
     lower, upper = interval(rate)
-    more = " more" * bool(fit.data.n_verified)
+    rows = count(size, "more row" if fit.data.n_verified else "row")
     return [
-        f"Next step: verify {size:,}{more} rows that an audit plan picks. That should narrow the "
+        f"Next step: verify {rows} that an audit plan picks. That should narrow the "
         f"interval from {100 * float(upper - lower):.1f} points wide to about {100 * width:.1f}."
     ]
 
@@ -140,9 +147,9 @@ def heading(fit: Fit) -> str:
     data, rows = fit.data, fit.data.rows
     parts = [f"{data.counts.sum():,} rows", *[f"{len(fit.classes)} classes"] * (not data.step)]
     if rows.votes is not None:
-        parts.append(f"{len(rows.votes.voters):,} other labellers")
+        parts.append(count(len(rows.votes.voters), "other labeller"))
     if data.slices is not None:
-        parts.append(f"{len(data.slices):,} slices")
+        parts.append(count(len(data.slices), "slice"))
     if data.systems is not None:
         parts.append(f"{len(data.systems):,} systems")
     return f"{title(fit)}: {', '.join(parts)}."

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayes_decontam._base.verdicts import chance
+from bayes_decontam.results.wording import count
 from bayes_decontam.review.stage import Stage
 from bayes_decontam.truth.live import Check, Estimate
 from bayes_decontam.truth.requirements import FEWEST_VERIFIED, answer_of
@@ -17,8 +18,8 @@ _STAYS_WIDE = (
 def towards_rows(answered: int, n: int) -> str:
     """For a goal of so many rows."""
     if answered >= n:
-        return f"You can stop: you have checked {answered:,} rows."
-    return f"{n - answered:,} of {n:,} rows to go."
+        return f"You can stop: you have checked {count(answered, 'row')}."
+    return f"{n - answered:,} of {count(n, 'row')} to go."
 
 
 def towards_width(stage: Stage, n_new: int, width: float, reached: bool, met: bool) -> str:
@@ -30,8 +31,7 @@ def towards_width(stage: Stage, n_new: int, width: float, reached: bool, met: bo
         return f"This may be enough. A full fit is checking that the width is {goal}."
     if stage.needed is None:
         return f"A width of {goal} is out of reach of a sample."
-    rows = max(stage.needed - n_new, 1)
-    return f"About {rows:,} more {'row' if rows == 1 else 'rows'} for a width of {goal}."
+    return f"About {count(max(stage.needed - n_new, 1), 'more row')} for a width of {goal}."
 
 
 def towards_decision(stage: Stage, live: Estimate, complete: bool) -> tuple[bool, bool, str]:
@@ -61,7 +61,7 @@ def of_mending(stage: Stage, rate: Estimate, new: list[Check], queue: list[int])
     by_row = np.where(true < 0, stage.p_wrong, 0).reshape(-1, data.n_slices if data.tagged else 1)
     return (
         f"Wrong {'tags' if data.tagged else 'labels'}: {found:,} found, and {low:,} to {high:,} "
-        f"thought to remain. The next {len(ahead)} rows should find about "
+        f"thought to remain. The next {count(len(ahead), 'row')} should find about "
         f"{by_row[ahead].sum():.0f}."
     )
 

@@ -41,6 +41,15 @@ def test_a_binarizers_output(sparse):
     assert table.to_dict("list") == EXPECTED
 
 
+@pytest.mark.filterwarnings("ignore::bayes_decontam.DecontaminationWarning")
+def test_a_picture_of_many_tags_has_each_kind_of_share():
+    tags = pd.DataFrame(np.random.default_rng(0).random((100, 40)) < 0.2).add_prefix("t")
+    (ax,) = bd.decontaminate_tags(tags, draws=100, random_seed=0, progressbar=False).plot().axes
+    drawn = [label.get_text() for label in ax.get_yticklabels()]
+    assert len(drawn) == 40
+    assert {"prevalence[t0]", "missed[t0]", "spurious[t0]"} <= set(drawn)
+
+
 def test_numbers_as_numpy_prints_them():
     table, _ = read_tags(["[1 2]", "[2]", "[]"], None)
     assert table.to_numpy().tolist() == [[True, True], [False, True], [False, False]]

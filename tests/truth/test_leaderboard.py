@@ -104,8 +104,9 @@ def test_every_display_leads_with_the_leaderboard(fit, tmp_path):
 
 def test_classes_with_no_best_have_no_leaderboard():
     animals = np.resize(["cat", "dog", "cow"], N)
-    fit = bd.decontaminate(animals, by=SYSTEM, **QUICK)
-    assert str(fit).startswith("Label noise")
+    fit = bd.decontaminate(animals, by=SYSTEM, votes={"other": np.sort(animals)}, **QUICK)
+    assert str(fit).startswith("Label noise: 2,000 rows, 3 classes, 1 other labeller, 4 slices.")
+    assert "(--ordered)" in str(fit)
     with pytest.raises(bd.InputError, match="Name the class"):
         fit.compare_slices()
 
