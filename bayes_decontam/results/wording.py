@@ -34,7 +34,7 @@ TECHNICAL = {
 """The checks whose messages are for specialists, and what a failure means to everyone else."""
 
 
-def count(n: float, noun: str) -> str:
+def count(n: int | np.integer, noun: str) -> str:
     """As "1 row" or "1,200 rows"."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 

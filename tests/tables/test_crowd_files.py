@@ -51,7 +51,7 @@ def test_a_batch_has_a_row_for_each_item(tmp_path, gold):
     }
     assert table.verified.to_dict() == {"g.png": "oak"}
     assert "1 rejected assignments" in table.describe()
-    assert "1 answers to items met a second time" in table.describe()
+    assert "1 answer to items met a second time" in table.describe()
 
 
 def test_answers_pair_with_inputs_by_number(tmp_path):
