@@ -69,8 +69,8 @@ def errors_of(normal: Any, math: Math) -> Errors:
 def answer_likelihood(errors: Errors, said: Any, is_label: Any, before: Any, math: Math) -> Any:
     """P(a row's answers | its true class), with shape (rows, classes, draws).
 
-    `said`, of shape (rows, classes, checkers), is 1 for each answer. `before` is P(true class) without
-    them, in the shape of the result.
+    `said`, of shape (rows, classes, checkers), is 1 for each answer. `before` is P(true class)
+    without them, in the shape of the result.
     """
     is_label = is_label[..., None]
     is_other = 1 - is_label
