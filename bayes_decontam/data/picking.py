@@ -16,7 +16,7 @@ type Picked = Literal["auto", "random", "evidence", "true-class"]
 
 PICKED = ("auto", "random", "evidence", "true-class")
 _LEVEL, _RUN_LEVEL = 0.01, 0.001
-_FEWEST_ROWS = 10
+_FEWEST_ROWS, _FEWEST_DISPUTED = 10, 5
 _MAYBE_MENDED = Verdict(
     "mended",
     "note",
@@ -33,6 +33,14 @@ _MAYBE_MENDED_FIRST = Verdict(
     "been mended after an earlier check, and then say nothing of the others. The interval spans "
     "both readings.",
     _MAYBE_MENDED.remedy,
+)
+_MAYBE_THE_LABELS = Verdict(
+    "mended",
+    "note",
+    "One checker agrees with every label, and another does not. Either the labels are nearly "
+    "perfect, or that column is the labels, or they were mended to it. The interval spans both "
+    "readings.",
+    f"If a column of verified holds the labels, name it 'given'. {_MAYBE_MENDED.remedy}",
 )
 _ALL_AGREE = Verdict(
     "all_agree",
@@ -84,7 +92,11 @@ def with_picking(data: Data, picked: Picked, earlier: Data | None = None) -> Dat
     agrees = rows.given[new] == data.verified[new]
     if data.checkers is not None:
         # A label may have been mended to the answer of any of them.
-        agrees = (data.answers.reindex(names).to_numpy() == rows.given[new, None]).any(axis=1)
+        said = data.answers.reindex(names).to_numpy()
+        same = said == rows.given[new, None]
+        agrees, disputed = same.any(axis=1), ((said >= 0) & ~same).any(axis=1).sum()
+        if same.all(axis=0).any() and disputed >= _FEWEST_DISPUTED and rows.crowd is None:
+            return with_finding(data.marking("maybe mended", names), _MAYBE_THE_LABELS)
     if earlier is None and not data.stand_in:
         if agrees.all():
             return with_finding(data.marking("maybe mended", names), _MAYBE_MENDED)

@@ -27,8 +27,10 @@ from bayes_decontam.inputs.labels import (
 from bayes_decontam.inputs.pairs import swapped, wins_of
 from bayes_decontam.inputs.ratings import numbers, on_grid, rounded_fairly
 from bayes_decontam.inputs.spelling import (
+    checker_of,
     grade,
     is_error,
+    is_remark,
     is_undecided,
     name_key,
     only_choice,
@@ -37,10 +39,11 @@ from bayes_decontam.inputs.spelling import (
 from bayes_decontam.inputs.votes import LONG_COLUMNS
 
 MOST_CHECKERS = 256
-_MOST_STEPS = 30
+_MOST_STEPS, _MOST_ALIKE = 30, 10
 # The names that a long table may have for the row, the checker and the answer.
 _LONG = list(zip(("row", "checker", "true"), *LONG_COLUMNS, strict=True))
 _ROW_NAMES = ("id", "index", "row_id", "idx")
+_NOTES = ("note", "comment", "remark")
 
 
 def with_verified(data: Data, verified: Any) -> Data:
@@ -80,21 +83,20 @@ def answer_lines(verified: Any) -> pd.DataFrame:
             f"verified has a column {ids[0]!r}, and its index only counts its lines. If that "
             "column names the rows, rename it to 'row'. If the index does, drop the column."
         )
-    given = {}
-    if "given" in named:
-        given = {"given": table[named["given"]].to_numpy(object)}
-        table = table.drop(columns=named["given"])
+    given = {"given": table[named["given"]].to_numpy(object)} if "given" in named else {}
+    table = table.drop(columns=[named[name] for name in ("given", "key") if name in named])
+    whose: dict[Any, Any] = {name: checker_of(name) for name in table if checker_of(name)}
     if true is not None and (checker is not None or "true" in named):
-        who = UNNAMED if checker is None else table[checker].astype("str").fillna(UNNAMED)
-        return table[[true]].set_axis(["true"], axis=1).assign(checker=who, **given)
-    if table.columns.empty or ("label" in named and table.shape[1] > 1):
+        who = UNNAMED if checker is None else table[checker].astype("str").fillna(UNNAMED).array
+        whose = {true: who, **whose}
+    if not whose and (table.columns.empty or ("label" in named and table.shape[1] > 1)):
         raise InputError(
             f"verified has the columns {listing(named.values())}, and labels are no checker's "
             "answers. Name the labels 'given', and the answers 'true' or after their checkers."
         )
     return pd.concat(
-        own.astype(object).to_frame("true").assign(checker=str(name), **given)
-        for name, own in table.items()
+        table[name].astype(object).to_frame("true").assign(checker=who, **given)
+        for name, who in (whose or {name: str(name) for name in table}).items()
     )
 
 
@@ -202,9 +204,11 @@ def _refuse_remarks(data: Data, lines: pd.DataFrame) -> None:
     if lines["checker"].nunique() < 2:
         return
     for checker, answers in lines.groupby("checker", sort=False)["true"]:
-        said = list(tally_labels(answers))
-        position = match_classes(said, data.true_classes)
-        if np.sum(position == UNKNOWN) > 1 and not (position >= 0).any():
+        said = tally_labels(answers)
+        position = match_classes(list(said), data.true_classes)
+        unknown = np.array(list(said.values()))[position == UNKNOWN]
+        most = 0 if name_key(str(checker)).removesuffix("s") in _NOTES else _MOST_ALIKE
+        if (len(unknown) > 1 or unknown.sum() > most) and not (position >= 0).any():
             raise InputError(
                 f"The checker {checker!r} in verified names none of the classes, but "
                 f"{listing(said, 3)}. Drop the columns that hold no checker's answers."
@@ -213,6 +217,10 @@ def _refuse_remarks(data: Data, lines: pd.DataFrame) -> None:
 
 def _merged(earlier: pd.DataFrame, lines: pd.DataFrame) -> pd.DataFrame:
     """Rows by checkers. Whoever could not tell may still give an answer later."""
+    written = earlier.columns.append(pd.Index(lines["checker"])).unique()
+    first: dict[str, str] = {}
+    spelt = {name: first.setdefault(name_key(name), name) for name in written}
+    lines = lines.assign(checker=lines["checker"].map(spelt))
     checkers = earlier.columns.append(pd.Index(lines["checker"])).unique()
     if len(checkers) > MOST_CHECKERS:
         raise InputError(
@@ -265,6 +273,11 @@ def _with_new_classes(data: Data, tally: dict[Any, int]) -> Data:
         raise InputError(
             f"The verified rows hold {listing(unknown)}, in place of some classes. Use the names "
             f"of the classes: {listing(data.classes, 20)}."
+        )
+    if remarks := [name for name in unknown if is_remark(name, data.classes)]:
+        raise InputError(
+            f"The verified rows hold {listing(remarks)}. Give each row's true class, such as "
+            f'{listing(data.classes, 20)}, or "can\'t tell".'
         )
     new = (*data.new_classes, *_class_names(unknown, data))
     check_classes(len(data.classes) + len(new))

@@ -20,9 +20,16 @@ _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0e\uf
 # Emphasis and quotes count only in pairs, so that A* is not A, nor 5' the same as 5".
 _DECORATED = re.compile(r"""([*_`"'])(.*\w.*)\1|[“‘](.+)[”’]|(.*[\w*`"'”’])[.!。]""")
 _UNDECIDED = re.compile(
-    r"(i )?(can'?t|can ?not|couldn'?t)[ _-](tell|say|decide)|(i )?(don'?t|do not)[ _-]know|idk"
-    r"|unsure|not[ _-]sure|unclear|uncertain|undecided|skip(ped)?|\?+"
+    r"(i |i'm )?((can'?t|can ?not|couldn'?t|(hard|unable|impossible) to)[ _-](tell|say|decide"
+    r"|determine)|(don'?t|do not)[ _-]know|no idea|idk|unsure|not[ _-]sure|unclear|uncertain"
+    r"|undecided|skip(ped)?|\?+)(( ?[(,;:.?]| [-–—]).*)?"
 )
+# What people write about a label, in place of its true class.
+_REMARK = re.compile(
+    r"\W*(ok(ay)?|(in)?correct|right|wrong|yes|no|true|false|same|(dis)?agreed?|todo|tbd|n/?a"
+    r"|not (checked|done)|unchecked)?\W*"
+)
+_HEDGE = re.compile(r"[?/(]|\b(or|not|maybe|perhaps|probably|likely|think)\b")
 _FAILURE = re.compile(
     r"[\W_]*((api|judge|pars(e|ing)|format)[ _-]?(error|fail(ed|ure))|error|exception|time[ _-]?out"
     r"|unpars(e?able|ed))[\W_]*"
@@ -64,8 +71,22 @@ def spelling_key(value: Any) -> str:
 
 
 def is_undecided(value: Any) -> bool:
-    """Whether a checker wrote that the row's class cannot be told."""
-    return isinstance(value, str) and bool(_UNDECIDED.fullmatch(bare(value).replace("’", "'")))
+    """Whether a checker wrote that the row's class cannot be told, with or without a reason."""
+    return isinstance(value, str) and bool(_UNDECIDED.fullmatch(re.sub("[’´`]", "'", bare(value))))
+
+
+def is_remark(value: Any, classes: Iterable[Any]) -> bool:
+    """Whether an answer that is none of the classes is a remark or a hedge: "ok", "cat or dog"."""
+    text = bare(value)
+    named = (re.search(rf"(?<!\w){re.escape(bare(name))}(?!\w)", text) for name in classes)
+    hedged = _HEDGE.search(text) and any(named)
+    return isinstance(value, str) and bool(hedged or _REMARK.fullmatch(text))
+
+
+def checker_of(column: Any) -> str | None:
+    """Whose answers a column such as ``true_Ann`` holds."""
+    match = re.fullmatch(r"(?i)true[ _](.+)", str(column))
+    return match[1] if match else None
 
 
 def is_failure(value: Any) -> bool:

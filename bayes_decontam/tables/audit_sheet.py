@@ -14,7 +14,15 @@ import pandas as pd
 from bayes_decontam._base.limits import check_label_lengths
 from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.inputs.labels import BLANK, find_classes, match_classes, tally_labels
-from bayes_decontam.inputs.spelling import bare, is_error, is_failure, is_undecided, name_key
+from bayes_decontam.inputs.spelling import (
+    bare,
+    checker_of,
+    is_error,
+    is_failure,
+    is_remark,
+    is_undecided,
+    name_key,
+)
 from bayes_decontam.tables.audit_tasks import with_answers
 from bayes_decontam.tables.files import read_table
 from bayes_decontam.tables.rows import TitleError
@@ -23,15 +31,9 @@ from bayes_decontam.tables.values import as_text
 from bayes_decontam.tables.winners import WINNERS
 from bayes_decontam.tables.writing import write_csv
 
-# What people write about a label, in place of its true class.
-_REMARK = re.compile(
-    r"(?i)\W*(ok(ay)?|(in)?correct|right|wrong|yes|no|true|false|same|good|fine|(dis)?agreed?"
-    r"|unsure|not sure|unclear|skip(ped)?|todo|n/?a)\W*"
-)
 # A column of the user's own may be named "key" too.
 _KEY = re.compile(r"k[0-9a-f]{8}")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?|\d*[.,]\d+)")
-_ONE_CHECKERS = re.compile(r"(?i)true[ _](.+)")
 
 
 def free_path(folder: Path, suffix: str) -> Path:
@@ -115,7 +117,8 @@ def _answers(
         lines.append(
             cell | {"row": row, "true": true, "checker": checker, "path": path, "line": line}
         )
-    note = f"{path}: {filled.index.nunique():,} of {cells.index.nunique():,} rows are verified."
+    told = {e["line"] for e in lines if e["true"] in classes or not is_undecided(e["true"])}
+    note = f"{path}: {len(told):,} of {cells.index.nunique():,} rows are verified."
     if errors := [cell for cell in answers["true"][blank] if is_error(cell)]:
         note += f" {listing(set(errors))} was read as not checked ({len(errors):,} in all)."
     return lines, note
@@ -172,10 +175,10 @@ def _new_class(text: str, names: "_Names", where: str) -> str:
     if is_undecided(text):
         return text
     alike = get_close_matches(name_key(text), map(name_key, names.exact), cutoff=0.65)
-    if alike or len(text) < 2 or not any(map(str.isalnum, text)) or _REMARK.fullmatch(text):
+    if alike or len(text) < 2 or bare(text) in ("good", "fine") or is_remark(text, names.exact):
         raise InputError(
             f"{where} gives {text!r} as the true class. Write one of {listing(names.exact, 20)}, "
-            "or leave the cell empty. A class that no row was given needs a name unlike theirs."
+            'or "can\'t tell". A class that no row was given needs a name unlike theirs.'
         )
     return text
 
@@ -200,10 +203,12 @@ def _cells(path: Path, encoding: str) -> pd.DataFrame:
     cells = pd.DataFrame({c: column(c) for c in ("row", "given", "key", "checker") if c in present})
     if "true" not in present and {"annotator", "annotation_id"} <= set(table.names):
         return with_answers(cells, table)
-    own = [match for name in table.names if (match := _ONE_CHECKERS.fullmatch(name))]
-    if "true" in present or not own:
-        return cells.assign(true=column("true"))
-    return pd.concat([cells.assign(true=column(match[0]), checker=match[1]) for match in own])
+    parts = [
+        cells.assign(true=column(n), checker=who) for n in table.names if (who := checker_of(n))
+    ]
+    if "true" in present or not parts:
+        parts.insert(0, cells.assign(true=column("true")))
+    return pd.concat(parts)
 
 
 class _Names:
