@@ -12,6 +12,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.tables import conll
 from bayes_decontam.tables.delimited import read_delimited
@@ -21,6 +23,7 @@ from bayes_decontam.tables.json_records import looks_like_json, read_json
 from bayes_decontam.tables.parquet import read_parquet
 from bayes_decontam.tables.rows import EmptyError
 from bayes_decontam.tables.table import Layout, Table
+from bayes_decontam.tables.writing import unguarded
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _FORMATS = "CSV, TSV, JSON Lines, Parquet or .xlsx"
@@ -34,7 +37,21 @@ def read_table(path: Path, layout: Layout, *, expected: str | None = None) -> Ta
     """
     if not path.exists() or path.is_dir():
         raise InputError(f"There is no file {path}.")
-    return recognised(_read(path, layout, expected), expected)
+    table = _read(path, layout, expected)
+    return recognised(_as_before(table) if "p_wrong" in table.names else table, expected)
+
+
+def _as_before(table: Table) -> Table:
+    """A table that we wrote, without the apostrophes that kept cells from running as formulas."""
+    names = {unguarded(name): name for name in table.names}
+
+    def load(name: str) -> pd.Series:
+        cells = table.load(names[name]).rename(name)
+        if cells.dtype != "str" or not (guarded := cells.str.startswith("'")).any():
+            return cells
+        return cells.mask(guarded, cells[guarded].map(unguarded))
+
+    return replace(table, names=list(names), load=load)
 
 
 def _read(path: Path, layout: Layout, expected: str | None) -> Table:

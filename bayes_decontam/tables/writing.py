@@ -34,6 +34,11 @@ def write_csv(table: pd.DataFrame, path: Path, *, read_back: Collection[str] = (
         safe.to_csv(partial, index=False, encoding="utf-8-sig", lineterminator="\r\n")
 
 
+def unguarded(cell: str) -> str:
+    """A cell as it was before `write_csv` kept it from running as a formula."""
+    return re.sub(f"^'(?={_FORMULA})", "", cell)
+
+
 def _guarded(column: pd.Series, pattern: str) -> pd.Series:
     if column.dtype.kind in "biuf":
         return column

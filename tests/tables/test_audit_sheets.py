@@ -5,6 +5,9 @@ import pytest
 
 from bayes_decontam import InputError
 from bayes_decontam.tables.audit_sheet import read_sheets, row_key, write_sheet
+from bayes_decontam.tables.files import read_table
+from bayes_decontam.tables.table import Layout
+from bayes_decontam.tables.writing import write_csv
 
 LABELS = pd.Series(["cat", "café"] * 1000)
 SHEET = "row,given,true\n1200,cat,café\n3,café,café\n8,cat,\n"
@@ -72,6 +75,29 @@ def test_names_that_a_spreadsheet_would_rewrite_are_guarded_and_come_back(tmp_pa
     written.assign(true=["1", "'=1+1", "@home"] + [None] * 3 + ["01"]).to_csv(path, index=False)
     verified, _ = read_sheets([path], labels)
     assert answers(verified) == {"007": "01", "7": "=1+1", "1-2": "@home", "-x": "01"}
+
+
+def test_a_corrected_file_is_read_as_it_was_written(tmp_path):
+    table = pd.DataFrame({"@id": ["@ann", "'tis", "x"], "sign": ["+1", "-1", None], "p_wrong": "0"})
+    write_csv(table, tmp_path / "ours.csv")
+    read = read_table(tmp_path / "ours.csv", Layout()).frame().replace("", None)
+    pd.testing.assert_frame_equal(read.reset_index(drop=True), table)
+    (tmp_path / "theirs.csv").write_text("token,tag\n'',quote\n")
+    assert read_table(tmp_path / "theirs.csv", Layout()).load("token").tolist() == ["''"]
+
+
+def test_answers_beside_the_column_true_are_kept_and_counted(tmp_path):
+    (tmp_path / "a.csv").write_text("row,true,true_Bob\n0,cat,café\n1,,cat\n2,unsure (dark),\n")
+    (lines,), (note,) = read_sheets([tmp_path / "a.csv"], LABELS)
+    assert lines["row"].tolist() == [0, 2, 0, 1]
+    assert lines["checker"].tolist() == [None, None, "Bob", "Bob"]
+    assert "2 of 3 rows" in note
+
+
+@pytest.mark.parametrize("answer", ["cat or café", "café (I think)", "not a cat", "TBD"])
+def test_a_hedge_is_no_new_class(read, answer):
+    with pytest.raises(InputError, match="as the true class"):
+        read(f"row,true\n0,{answer}\n")
 
 
 def test_a_new_sheet_never_replaces_an_earlier_one(tmp_path):
