@@ -33,6 +33,8 @@ def assert_saves_plots_and_reports(result, folder, *, audits=False):
     assert str(result).splitlines()[0] in html.unescape(page.read_text("utf-8"))
     written = pd.read_csv(page.with_name("summary.csv"), index_col="quantity")
     np.testing.assert_allclose(written.loc[summary.index, "mean"], summary["mean"], rtol=1e-5)
+    if audits and result._rate_name in result._posterior:
+        assert result._rate_name in written.index
     document = json.loads(page.with_name("results.json").read_text("utf-8"))
     assert document["ok"] == result.check().ok
     assert set(document["tables"]) == {path.stem for path in page.parent.glob("*.csv")}

@@ -10,6 +10,7 @@ import xarray as xr
 from bayes_decontam._base.arrays import FloatArray, Seed, integer_seed, normalise, own_rng, softmax
 from bayes_decontam._base.verdicts import InputError, Verdict, listing, require_one_of
 from bayes_decontam.cells.weak import Ladders
+from bayes_decontam.data.picking import Picked, check_picked
 from bayes_decontam.inputs.candidates import RARE_SETS, Candidates, read_candidates
 from bayes_decontam.inputs.pairing import pairing_verdicts
 from bayes_decontam.model.assumptions import ASSUMPTIONS, Noise
@@ -43,6 +44,7 @@ def decontaminate_partial(
     frequencies: Any = None,
     classes: Any = None,
     verified: Any = None,
+    picked: Picked = "auto",
     noise: Noise = "auto",
     draws: int = 500,
     chains: int = 2,
@@ -77,6 +79,8 @@ def decontaminate_partial(
         The class names, in the order of the columns of any array. Sorted by default.
     verified : mapping or Series of row to true class, optional
         The rows of an audit. Each one's class must be among its candidates.
+    picked : {"auto", "random", "evidence", "true-class"}, default "auto"
+        How they were chosen, as for `Fit.update`.
     noise : {"auto", "class-conditional", "hard-cases"}, default "auto"
         "class-conditional" makes the model of mixtures the whole answer, which is
         sharp, and holds only if its assumptions do. The others give the truth model's.
@@ -93,6 +97,7 @@ def decontaminate_partial(
     >>> fit.corrected_labels()  # doctest: +SKIP
     """
     require_one_of("noise", noise, ("auto", *ASSUMPTIONS))
+    check_picked(picked)
     if features is None and scores is None:
         raise InputError(
             "Candidate sets alone cannot say which candidate is right. Pass features, or "
@@ -131,7 +136,7 @@ def decontaminate_partial(
     beside = {"groups": groups, "sample_weight": sample_weight, "frequencies": frequencies}
     verdicts += (*_pairing(candidates, sets, scoring, beside, features=features, scores=scores),)
     probabilities = _row_probabilities(thin(idata["posterior"].to_dataset()), sets, scoring)
-    data = for_truth_model(sets, scoring, probabilities, groups, verified)
+    data = for_truth_model(sets, scoring, probabilities, groups, verified, picked)
     return PartialFit.from_sampled(idata, verdicts, data, sampling, progressbar, noise)
 
 

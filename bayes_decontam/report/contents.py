@@ -125,9 +125,15 @@ def tables_of(
     if isinstance(result, AboutRows):
         tables["label_issues"] = likeliest_wrong(result, most_rows, context)
         tables |= _on_checkers(result, context)
-        if result.data.n_verified and _REMAINING in result._posterior:
-            remaining = summarise(result._posterior[[_REMAINING]]).reset_index(names="quantity")
-            tables["summary"] = pd.concat([summary, remaining], ignore_index=True)
+        # The printout leads with these.
+        rates = [result._rate_name, *[_REMAINING] * bool(result.data.n_verified)]
+        if rates := [
+            r for r in rates if r in result._posterior and r not in set(summary["quantity"])
+        ]:
+            more = result._without_diagnostics_of_prior_draws(summarise(result._posterior[rates]))
+            tables["summary"] = pd.concat(
+                [summary, more.reset_index(names="quantity")], ignore_index=True
+            )
     if isinstance(result, TagFit):
         tables |= likeliest_wrong_tags(result, most_rows, context)
         if len(conflicts := result.conflicts()):

@@ -161,6 +161,16 @@ def test_rare_sets_are_pooled_and_keep_their_rows(case):
     assert (fit.label_probabilities().iloc[:2].max(axis=1) == 1).all()
 
 
+def test_a_gold_set_can_be_stated(lookalikes):
+    true, sets, _ = lookalikes
+    gold = pd.Series(true).groupby(true).head(30)
+    scores = simulate(distance=2, random_seed=0).true_probabilities()
+    stated = decontaminate_partial(
+        sets, scores=scores, verified=gold, picked="true-class", draws=250, random_seed=0
+    )
+    assert list(stated.data.marks) == ["by true class"]
+
+
 def test_weights_undo_a_biased_sample(case):
     sim, candidates, _ = case
     # Rows of the first class are kept one time in three, and then count threefold.

@@ -81,7 +81,7 @@ def for_truth_model(
     probabilities: FloatArray,
     groups: Any,
     verified: Any,
-    picked: Picked = "auto",
+    picked: Picked,
 ) -> Data:
     """The rows, with the first stage's `probabilities` of their classes and any verified ones."""
     data = as_data(labels, probabilities, scoring.scores, groups)
