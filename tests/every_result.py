@@ -10,6 +10,7 @@ import pytest
 import xarray as xr
 
 import bayes_decontam as bd
+from bayes_decontam.results.about_rows import AboutRows
 
 
 def assert_saves_plots_and_reports(result, folder, *, audits=False):
@@ -33,7 +34,7 @@ def assert_saves_plots_and_reports(result, folder, *, audits=False):
     assert str(result).splitlines()[0] in html.unescape(page.read_text("utf-8"))
     written = pd.read_csv(page.with_name("summary.csv"), index_col="quantity")
     np.testing.assert_allclose(written.loc[summary.index, "mean"], summary["mean"], rtol=1e-5)
-    if audits and result._rate_name in result._posterior:
+    if isinstance(result, AboutRows) and result._rate_name in result._posterior:
         assert result._rate_name in written.index
     document = json.loads(page.with_name("results.json").read_text("utf-8"))
     assert document["ok"] == result.check().ok

@@ -94,10 +94,11 @@ def answer_lines(verified: Any) -> pd.DataFrame:
             f"verified has the columns {listing(named.values())}, and labels are no checker's "
             "answers. Name the labels 'given', and the answers 'true' or after their checkers."
         )
-    return pd.concat(
+    parts: list[pd.DataFrame] = [
         table[name].astype(object).to_frame("true").assign(checker=who, **given)
         for name, who in (whose or {name: str(name) for name in table}).items()
-    )
+    ]
+    return pd.concat(parts)
 
 
 def _is_unnamed(table: pd.DataFrame, ids: Any) -> bool:
