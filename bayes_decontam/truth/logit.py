@@ -16,7 +16,8 @@ type Features = sparse.csr_array
 type Objective = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 
 ABSENT = -1
-TINY = 1e-300
+TINY = 1e-30
+"""Small, but not zero in single precision."""
 BATCH_ENTRIES = 250_000
 MOST_PAIRS = 132
 
