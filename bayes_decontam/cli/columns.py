@@ -108,9 +108,11 @@ class Columns:
         names = []
         for pattern in patterns:
             wildcard = re.escape(name_key(pattern)).replace(r"\*", ".*")
-            matches = []
-            if "*" in pattern and pattern not in self.table.names:
-                matches = [n for n in self.table.names if re.fullmatch(wildcard, name_key(n))]
+            matches = [n for n in self.table.names if re.fullmatch(wildcard, name_key(n))]
+            if not matches and flag == "--ignore" and self.added:
+                continue  # The command correct has left it out.
+            if "*" not in pattern or pattern in self.table.names:
+                matches = []
             free = [name for name in matches if name not in self.claimed]
             # With nothing left to leave out, --ignore has its way already.
             if matches and not free and flag != "--ignore":
