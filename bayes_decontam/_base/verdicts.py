@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, SupportsInt
 
 _WARNING = ContextVar("warning", default=True)
 
@@ -102,6 +102,11 @@ def chance(probability: float) -> str:
     if 0.01 <= probability <= 0.99:
         return f"{probability:.0%}"
     return "under 1%" if probability < 0.01 else "over 99%"
+
+
+def count(n: SupportsInt, noun: str) -> str:
+    """As "1 row" or "1,200 rows"."""
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def listing(names: Iterable[Any], most: int = 5) -> str:

@@ -146,7 +146,8 @@ def hand_out(
         task = f'Fill in {columns} of {path} for each row, or write "can\'t tell".'
         filled = quoted(path)
     if context is None or context.columns.empty:
-        print("The sheet only names the rows. To put their text on it, fit with --show COLUMN.")
+        hint = " To put their text on it, fit with --show COLUMN."
+        print("The sheet only names the rows." + hint * isinstance(fit, Fit | TagFit))
     else:
         say_what_is_held("The sheet holds", context.columns)
     print(f"{task} Then run:")

@@ -5,11 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam._base.verdicts import InputError, count, listing
 from bayes_decontam.cli.columns import Columns
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.inputs.votes import LONG_COLUMNS
-from bayes_decontam.results.wording import count
 from bayes_decontam.tables.exports.mturk import QUESTION
 from bayes_decontam.tables.exports.tokens import DOCUMENT, SENTENCE
 

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam._base.verdicts import InputError, count, listing
 from bayes_decontam.cli.columns import Columns
 from bayes_decontam.inputs.columns import LEFT_OUT, column_roles
 from bayes_decontam.inputs.spelling import name_key
-from bayes_decontam.results.wording import count
 from bayes_decontam.tables.values import as_feature, as_text
 
 

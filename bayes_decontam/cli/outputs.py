@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 import pandas as pd
 
 from bayes_decontam._base.atomic import atomic_files, refuse_overwrite
-from bayes_decontam._base.verdicts import Checks, InputError
+from bayes_decontam._base.verdicts import Checks, InputError, count
 from bayes_decontam.cli import audits
 from bayes_decontam.cli.audits import quoted, say_what_is_held
 from bayes_decontam.cli.columns import Columns
@@ -129,7 +129,7 @@ def hand_over(table: pd.DataFrame, checks: Checks, options: Namespace) -> Outcom
     path = options.out
     with atomic_files(path.parent, [path.name], remedy(options)) as staging:
         write_csv(table, staging / path.name)
-    wrote = f"Wrote {wording.count(len(table), 'row')} to {path}."
+    wrote = f"Wrote {count(len(table), 'row')} to {path}."
     print(wrote, *wording.verdict_lines(checks), sep="\n")
     say_what_is_held("It holds", table.attrs["own_columns"])
     return Outcome(checks)

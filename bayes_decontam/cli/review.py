@@ -6,11 +6,11 @@ from argparse import Namespace
 from contextlib import suppress
 from typing import Any
 
+from bayes_decontam._base.verdicts import count
 from bayes_decontam.cli.audits import telling_columns
 from bayes_decontam.cli.columns import Columns
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.report.contents import OfRows, source_of
-from bayes_decontam.results.wording import count
 from bayes_decontam.review.session import Session
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.arrays import BoolArray
-from bayes_decontam._base.verdicts import InputError
+from bayes_decontam._base.verdicts import InputError, count
 from bayes_decontam.cli.evidence import Evidence
 from bayes_decontam.cli.judge_columns import (
     are_scores,
@@ -22,7 +22,6 @@ from bayes_decontam.cli.score_columns import probabilities, score_columns
 from bayes_decontam.inputs.labels import find_classes, tally_labels
 from bayes_decontam.inputs.scores import ParquetScores, classes_with_minus_one
 from bayes_decontam.inputs.spelling import bare, is_failure, is_verdict
-from bayes_decontam.results.wording import count
 from bayes_decontam.tables import Layout
 from bayes_decontam.tables.exports.tokens import DOCUMENT, SENTENCE, WORDS
 from bayes_decontam.tables.values import as_text

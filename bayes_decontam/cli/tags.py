@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam._base.verdicts import InputError, count, listing
 from bayes_decontam.cli.columns import Columns
 from bayes_decontam.cli.corrected_file import FITTED_LABEL
 from bayes_decontam.cli.evidence import Evidence
 from bayes_decontam.cli.outputs import Outcome, publish, with_source
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.report.contents import source_of
-from bayes_decontam.results.wording import count
 from bayes_decontam.review.tags import TagSession, refuse_reordered
 from bayes_decontam.tables import Table
 from bayes_decontam.tables.audit_sheet import open_sheet

@@ -9,14 +9,14 @@ import xarray as xr
 
 from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.limits import check_matrix
-from bayes_decontam._base.verdicts import Verdict
+from bayes_decontam._base.verdicts import Verdict, count
 from bayes_decontam.data import UNVERIFIED, Data
 from bayes_decontam.estimate.naming import naming_verdicts
 from bayes_decontam.estimate.reversals import reversal_verdict
 from bayes_decontam.estimate.singularity import singularity_verdict
 from bayes_decontam.model.assumptions import Assumptions
 from bayes_decontam.results import checks, predictive
-from bayes_decontam.results.wording import allowed_for, count
+from bayes_decontam.results.wording import allowed_for
 from bayes_decontam.sampling.agreement import TWO_RATES
 from bayes_decontam.sampling.diagnostics import convergence_verdict
 from bayes_decontam.sampling.draws import thinning

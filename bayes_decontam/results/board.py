@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.verdicts import InputError, chance, listing, without_warnings
+from bayes_decontam._base.verdicts import InputError, chance, count, listing, without_warnings
 from bayes_decontam.results import wording
 from bayes_decontam.results.summary import interval
 
@@ -44,7 +44,7 @@ def answer(fit: Fit) -> list[str]:
     else:
         lines = _leaders(table)
     if data.n_verified:
-        lines.append(f"The 90% intervals rest on {wording.count(data.n_verified, 'verified row')}.")
+        lines.append(f"The 90% intervals rest on {count(data.n_verified, 'verified row')}.")
         if table is not None and len(wanted := table["to_verify"][table["to_verify"] > 0]):
             lines[-1] += (
                 f" None is of {listing(wanted.index)}, which the judge may treat differently. "

@@ -58,6 +58,7 @@ class PartialFit(WeakFit):
         if "noise_rate" in posterior:
             rate = posterior["noise_rate"]
             lines.append(f"Rows whose likeliest candidate is wrong: {wording.percent_range(rate)}.")
+            lines += wording.on_verified_rows(self)
             lines += wording.next_step(self, rate) if self.noise == "hard-cases" else []
         else:
             right = np.average(self.label_probabilities().max(axis=1), weights=self.data.rows.sizes)

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from bayes_decontam._base.arrays import Seed
-from bayes_decontam._base.verdicts import Verdict, require_one_of, warn_of_failures
+from bayes_decontam._base.verdicts import Verdict, count, require_one_of, warn_of_failures
 from bayes_decontam.data import Data
 from bayes_decontam.data.picking import Picked, with_picking
 from bayes_decontam.data.verified import with_verified
@@ -19,7 +19,6 @@ from bayes_decontam.results import wording
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.assembly import Groups, still_true, with_truth_model
 from bayes_decontam.results.result import probability_table
-from bayes_decontam.results.wording import count
 from bayes_decontam.sampling.inference import Sampling
 from bayes_decontam.truth import label_issues as by_row
 from bayes_decontam.truth.classes import TrueClasses

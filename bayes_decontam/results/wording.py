@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from bayes_decontam._base.verdicts import Checks, Verdict
+from bayes_decontam._base.verdicts import Checks, Verdict, count
 from bayes_decontam.model.assumptions import ASSUMPTIONS
 from bayes_decontam.results.summary import interval
 
@@ -32,11 +32,6 @@ TECHNICAL = {
     "prior_sensitivity": "The class-conditional figures lean on assumptions more than on the data.",
 }
 """The checks whose messages are for specialists, and what a failure means to everyone else."""
-
-
-def count(n: int | np.integer, noun: str) -> str:
-    """As "1 row" or "1,200 rows"."""
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def percent_range(variable: xr.DataArray) -> str:

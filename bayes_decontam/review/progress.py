@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from bayes_decontam._base.verdicts import chance
-from bayes_decontam.results.wording import count
+from bayes_decontam._base.verdicts import chance, count
 from bayes_decontam.review.stage import Stage
 from bayes_decontam.truth.live import Check, Estimate
 from bayes_decontam.truth.requirements import FEWEST_VERIFIED, answer_of

@@ -9,7 +9,7 @@ from bayes_decontam._base.arrays import FloatArray
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.results.about_rows import AboutRows
 from bayes_decontam.results.fit import Fit
-from bayes_decontam.truth.aims import SUBJECTS, Aim
+from bayes_decontam.truth.aims import Aim
 from bayes_decontam.truth.audit import AuditPlan
 from bayes_decontam.truth.live import LiveInterval, quantity_of
 
@@ -72,9 +72,7 @@ def stage_of(
         queue, needed = data.rows.index.locate(plan.rows).tolist(), _rows_needed(plan, width)
     rate = fit._posterior[fit._rate_name].to_numpy()
     quantity = quantity_of(truth, rate, asked)
-    subject = SUBJECTS[asked.target] + (
-        "" if asked.true_class is None else f" ({asked.true_class})"
-    )
+    subject = asked.subject(data) + ("" if asked.true_class is None else f" ({asked.true_class})")
     live, share = LiveInterval(truth, quantity), asked.span(data) is None
     leader = None
     if asked.target == "best" and isinstance(fit, Fit):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam._base.verdicts import InputError, count, listing
 from bayes_decontam.tables.exports.harness import FAILED, JUDGE, PAIR, QUESTION, REPEAT, ROW, SYSTEM
 from bayes_decontam.tables.table import Log, Table
 
@@ -78,7 +78,7 @@ def _joined(tables: Sequence[Table]) -> Table:
 def _named(table: Table, verdicts: list[str], text: list[str], taken: set[str]) -> Table:
     frame, notes = table.frame(), list(table.notes)
     if SYSTEM not in frame and (alone := frame[PAIR[0]] == frame[PAIR[1]]).any():
-        notes.append(f"Left out {alone.sum():,} rows that compare a system with itself.")
+        notes.append(f"Left out {count(alone.sum(), 'row')} in which a system meets itself.")
         frame = frame[~alone]
     who = frame[SYSTEM] if SYSTEM in frame else frame[PAIR[0]] + " v " + frame[PAIR[1]]
     names = who + " | " + frame[QUESTION]
@@ -90,8 +90,8 @@ def _named(table: Table, verdicts: list[str], text: list[str], taken: set[str]) 
         frame.loc[own.index, ROW] = _numbered(own, set(taken))
     if repeats := (frame[ROW] != names).sum():
         notes.append(
-            f"{repeats:,} rows repeat a system's question, and count as further runs. If a file "
-            "is of another system, name each file's with --systems."
+            f"A system's question repeats in {count(repeats, 'row')}, read as further runs. If a "
+            "file is of another system, name each file's with --systems."
         )
     if judges.nunique() > 1:
         frame, verdicts = _by_judge(frame, verdicts)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam._base.verdicts import InputError, count, listing
 from bayes_decontam.inputs.spelling import name_key
 
 
@@ -140,7 +140,8 @@ class Table:
         lines = cells.index[rows & (cells.astype("str").fillna("") != "")]
         if lines.empty:
             return self
-        note = f"Left out {len(lines):,} rows whose {name!r} {reason}: lines {listing(lines)}."
+        note = f"Left out {count(len(lines), 'row')} whose {name!r} {reason}: "
+        note += f"line{'s' * (len(lines) > 1)} {listing(lines)}."
         return replace(self.with_column(name, cells.mask(rows)), notes=[*self.notes, note])
 
 

@@ -82,6 +82,11 @@ class Aim(NamedTuple):
             target = "scores"
         return Aim(target, true_class, require)
 
+    def subject(self, data: Data) -> str:
+        """What is narrowed, in words."""
+        crowd = data.rows.crowd is not None and data.rows.candidates is None
+        return SUBJECTS[self.target].replace("noise", "majority's noise" if crowd else "noise")
+
     def span(self, data: Data) -> float | None:
         """From the lowest grade to the highest, if this narrows a mean grade and not a share."""
         target, true_class, _ = self.checked(data)

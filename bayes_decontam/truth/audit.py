@@ -19,7 +19,7 @@ from bayes_decontam.data.sample import check_audit_size
 from bayes_decontam.data.verified import refuse_several_rows
 from bayes_decontam.model.checkers import SHARED_NORMALS, answer_likelihood, errors_of
 from bayes_decontam.model.coefficients import NUMPY
-from bayes_decontam.truth.aims import SUBJECTS, Aim, Target
+from bayes_decontam.truth.aims import Aim, Target
 from bayes_decontam.truth.classes import TrueClasses
 from bayes_decontam.truth.forecast import Planner
 from bayes_decontam.truth.requirements import SURE, answer_of
@@ -160,7 +160,7 @@ def plan_audit(
     curves = np.sqrt([np.interp(np.arange(most + 1), sizes, each**2) for each in widths])
     if (sure := planner.quantities.sure) is not None and n is None and width is None:
         width = _settling_width(planner.quantities.values.ravel(), sure, current)
-    status, size, message = _decide(curves[0], n, width, SUBJECTS[target])
+    status, size, message = _decide(curves[0], n, width, aim.subject(data))
     check_audit_size(rows, size)
     if status == "planned" and curves[2, size] > 1.3 * curves[1, size]:
         message += (

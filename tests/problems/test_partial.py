@@ -108,6 +108,7 @@ def test_an_audit_finds_how_often_the_likeliest_candidate_is_wrong(lookalikes):
     plan = fit.plan_audit(200)
     assert (sets[plan.rows].sum(axis=1) == 2).all()
     audited = fit.update(pd.Series(true[plan.rows], plan.rows))
+    assert "taken to be right. Once the verified rows are fixed" in str(audited)
     wrong = np.mean(fit.label_issues()["given"] != true)
     rates = [each.idata["posterior"]["noise_rate"] for each in (fit, audited)]
     # The first stage has two modes here, and is far out whether its chains find one or both.

@@ -50,7 +50,7 @@ def test_a_batch_has_a_row_for_each_item(tmp_path, gold):
         "g.png": {"ann": "oak", "bob": "elm"},
     }
     assert table.verified.to_dict() == {"g.png": "oak"}
-    assert "1 rejected assignments" in table.describe()
+    assert "1 rejected assignment of" in table.describe()
     assert "1 answer to items met a second time" in table.describe()
 
 
@@ -189,7 +189,7 @@ def test_argilla_has_a_row_for_each_submitted_response(read, tmp_path, name, val
     first, second = (str(only_choice(value)) for value in values)
     table = crowd(path, path.read_bytes(), "--label", "tree.responses")
     assert said(table) == {"r0": {"ann": first, "bob": second}, "r2": {"bob": second}}
-    assert ("1 responses that are drafts" in table.describe()) == (name != "a.json")
+    assert ("1 draft or discarded response." in table.describe()) == (name != "a.json")
     found = read(name, None, "--label", "tree.responses").arguments
     assert found["features"].to_dict("list") == {"girth": [1.5, 1.5, 2.5, 3.5]}
     assert found["groups"].tolist() == ["r0", "r0", "r1", "r2"]

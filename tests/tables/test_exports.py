@@ -85,7 +85,7 @@ def prodigy(answers, **same):
 def test_prodigy_suggestions_are_labels_only_if_accepted(read, answer):
     selection = read("a.jsonl", prodigy([answer, "Accept", *["accept"] * 4]))
     assert_clean(selection, FIRST_BLANK)
-    assert "1 rows whose 'label' was rejected, ignored or not answered" in selection.describe()
+    assert "1 row whose 'label' was rejected, ignored or not answered" in selection.describe()
 
 
 def test_prodigy_answers_about_one_class_are_the_labels(read):
@@ -114,7 +114,7 @@ def test_an_imported_label_is_no_answer_in_flat_label_studio(read, name):
     records = [ROWS[0] | {"id": 0}, *MINIMAL[1:]]
     selection = read(name, json.dumps(records) if name == "a.json" else pd.DataFrame(records))
     assert_clean(selection, FIRST_BLANK)
-    assert "1 rows whose 'label' was imported" in selection.describe()
+    assert "1 row whose 'label' was imported" in selection.describe()
 
 
 @pytest.mark.parametrize("write", [json.dumps, lines])

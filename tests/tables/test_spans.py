@@ -45,7 +45,7 @@ def test_each_token_is_a_row_of_its_document(read, name):
     assert found.arguments["groups"].tolist() == [*"0" * 8, *"1" * 5, *"22"]
     assert set(found.arguments["features"]) == {"token", "token before", "token after", "sentence"}
     assert found.cells(found.shown_columns).iloc[6].tolist() == ["She saw [[Rome]]!"]
-    assert "1 texts have no span" in found.describe()
+    assert "no span in 1 text," in found.describe()
 
 
 def test_a_table_of_tokens_is_read_again_alike(read):
@@ -58,7 +58,7 @@ def test_a_table_of_tokens_is_read_again_alike(read):
 def test_tokens_in_spans_of_two_classes_are_left_out(read):
     found = read("a.jsonl", lines(doccano([[*SPANS[0], [4, 7, "LOC"]], *SPANS[1:]])))
     assert found.labels.tolist()[:3] == ["PER", "", "O"]
-    assert "Left out 1 tokens in spans of several classes" in found.describe()
+    assert "Left out 1 token in spans of several classes" in found.describe()
 
 
 def test_offsets_that_count_an_emoji_twice(read):

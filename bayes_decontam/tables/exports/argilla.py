@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_decontam._base.verdicts import InputError
+from bayes_decontam._base.verdicts import InputError, count
 from bayes_decontam.inputs.spelling import choices
 from bayes_decontam.tables.exports.tool import Row, Tool
 from bayes_decontam.tables.table import Table
@@ -36,7 +36,7 @@ def _recognise(table: Table, _label: str | None) -> Table | None:
     record = np.repeat(range(table.n_rows), [len(own) or 1 for own in people])
     names = [n for n in table.names if not n.endswith(_LISTS[1:]) and n != _ANNOTATOR]
     own = [n for n in names if n.split(".")[0] in _OWN or "suggestion" in n.split(".")[1:]]
-    note = f"Left out {len(unfinished):,} responses that are drafts or were discarded."
+    note = f"Left out {count(len(unfinished), 'draft or discarded response')}."
     return replace(
         table,
         names=[*names, _ANNOTATOR],

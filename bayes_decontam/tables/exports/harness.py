@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_decontam._base.verdicts import count
 from bayes_decontam.tables.table import Log, Table
 
 ROW, SYSTEM, QUESTION, REPEAT, JUDGE = "row", "system", "question", "repeat", "judge"
@@ -44,7 +45,8 @@ def as_log(
         table = table.with_column(name, cells.mask(lost))
     notes = list(table.notes)
     if lost.any():
-        notes.append(f"Left out {lost.sum():,} rows of {table.path} on which the provider failed.")
+        rows = count(lost.sum(), "row")
+        notes.append(f"Left out {rows} of {table.path} on which the provider failed.")
     return replace(table, log=Log(verdicts, [n for n in text if n in table.names]), notes=notes)
 
 

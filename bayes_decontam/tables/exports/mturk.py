@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam._base.verdicts import InputError, count, listing
 from bayes_decontam.tables.exports.harness import digest
 from bayes_decontam.tables.exports.tool import Tool
 from bayes_decontam.tables.table import Table, how_to_skip
@@ -131,7 +131,7 @@ def _by_item(
     if unpaired := [name for name in answers if name not in pairs]:
         notes.append(f"Left out {listing(unpaired)}, which no input pairs with.")
     if rejected.any():
-        notes.append(f"Left out {rejected.sum():,} rejected assignments of {table.path}.")
+        notes.append(f"Left out {count(rejected.sum(), 'rejected assignment')} of {table.path}.")
     return Table.of(table.path, table.layout, frame, notes=notes, repeats=True)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_decontam._base.arrays import BoolArray
-from bayes_decontam._base.verdicts import InputError, listing
+from bayes_decontam._base.verdicts import InputError, count, listing
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.tables.exports.tool import Tool
 from bayes_decontam.tables.table import Table, how_to_skip
@@ -72,15 +72,15 @@ def as_tokens(table: Table, label: str | None) -> Table:
             return table.load(kept[name]).iloc[of_text].set_axis(frame.index).rename(name)
         return frame[name]
 
-    notes.append(f"Each row is a token, of {len(set(of_text)):,} texts.")
+    notes.append(f"Each row is a token, of {count(len(set(of_text)), 'text')}.")
     if unmarked := sum(not marks[at][1] for at in set(of_text)):
         notes.append(
-            f"{unmarked:,} texts have no span, so their tokens are all {_OUTSIDE!r}. If nobody "
-            "read them, export the finished ones alone."
+            f"There is no span in {count(unmarked, 'text')}, whose tokens are all {_OUTSIDE!r}. "
+            "If that means unread, export the finished ones alone."
         )
     if (nested := frame[label] == "").any():
         notes.append(
-            f"Left out {nested.sum():,} tokens in spans of several classes: lines "
+            f"Left out {count(nested.sum(), 'token')} in spans of several classes: lines "
             f"{listing(frame.index[nested])}."
         )
     names = [*_OWN, label, *kept]
@@ -117,7 +117,7 @@ def _unread(table: Table, marked: BoolArray) -> tuple[BoolArray, list[str]]:
     """The lines whose lack of spans is no answer, and a note on them."""
     if "annotation_id" in table.names:
         unread = as_text(table.load("annotation_id")).isna()
-        note = f"Left out {unread.sum():,} texts that nobody answered."
+        note = f"Left out {count(unread.sum(), 'text')} that nobody answered."
     else:
         # doccano writes every text into each member's file.
         who = table.load(table.annotator) if table.annotator else pd.Series("", table.lines)
