@@ -129,8 +129,7 @@ def hand_out(
             context = context.drop(columns=telling_columns(fit), errors="ignore")
     sheet = plan.sheet(blind=False).assign(checker=_checker(options))
     sheet["key"] = list(map(row_key, sheet["row"], sheet["given"]))
-    unused = ["key" if options.audit_show_label else "given"]
-    unused += ["checker"] * (not _checker(options))
+    unused = ["given"] * (not options.audit_show_label) + ["checker"] * (not _checker(options))
     folder = options.out or saved.parent
     if options.audit_label_studio:
         path, filled = free_path(folder, ".json"), "EXPORT"

@@ -12,7 +12,12 @@ import pandas as pd
 
 from bayes_decontam._base.limits import MAX_LABEL_LENGTH
 from bayes_decontam._base.verdicts import InputError, listing
-from bayes_decontam.cli.corrected_file import VERIFIED_BY, added_columns, with_fitted_labels
+from bayes_decontam.cli.corrected_file import (
+    PLANNED,
+    VERIFIED_BY,
+    added_columns,
+    with_fitted_labels,
+)
 from bayes_decontam.cli.input_files import read_files
 from bayes_decontam.inputs.spelling import name_key
 from bayes_decontam.tables.values import as_classes, as_feature, as_text
@@ -161,7 +166,10 @@ class Columns:
         """The true classes in a column that is blank for the rows that nobody checked."""
         if name is None:
             return None
-        return self.read_classes(self.claim(name, "--verified-column", "verified")).dropna()
+        return self._filled(self.claim(name, "--verified-column", "verified"))
+
+    def _filled(self, name: str) -> pd.Series:
+        return self.read_classes(name)[as_text(self.table.load(name)).notna().to_numpy()].dropna()
 
     def put_back_labels(self, name: str) -> None:
         """Undo what was copied over the labels from the columns that ``correct`` added."""
@@ -173,14 +181,15 @@ class Columns:
             )
 
     def earlier_answers(self) -> pd.DataFrame:
-        """The checkers' answers that ``correct`` wrote, under ``row``, ``checker`` and ``true``."""
+        """The checkers' answers that ``correct`` wrote, as a long table."""
+        planned = self._filled(self.added[PLANNED]) if PLANNED in self.added else ()
         answers = [
-            (row, plain.removeprefix(VERIFIED_BY), true)
+            (row, plain.removeprefix(VERIFIED_BY), true, row in planned)
             for plain, name in self.added.items()
             if plain.startswith(VERIFIED_BY)
-            for row, true in self.read_classes(name).dropna().items()
+            for row, true in self._filled(name).items()
         ]
-        return pd.DataFrame(answers, columns=["row", "checker", "true"], dtype=object)
+        return pd.DataFrame(answers, columns=["row", "checker", "true", "planned"], dtype=object)
 
     def _take_stored_index(self, index: pd.Index) -> None:
         # As text, other names come back from an audit sheet as they went.

@@ -7,6 +7,7 @@ from bayes_decontam.tables import Table
 from bayes_decontam.tables.values import as_text
 
 FITTED_LABEL, VERIFIED_BY, PROBABILITY = "fitted_label", "verified_by_", "p_true_"
+PLANNED = "verified_as_planned"
 # Our columns take this ending where the user has one of the same name.
 OURS = " (fit)"
 
@@ -27,7 +28,7 @@ def added_columns(table: Table) -> dict[str, str]:
     # A column of the user's own may be named like these, but would stand before ours.
     ours = table.names[table.names.index(found["p_wrong"]) :]
     return found | {
-        n.removesuffix(OURS): n for n in ours if n.startswith((VERIFIED_BY, "corrected_"))
+        n.removesuffix(OURS): n for n in ours if n.startswith((VERIFIED_BY, PLANNED, "corrected_"))
     }
 
 

@@ -14,6 +14,7 @@ from bayes_decontam.cli.columns import Columns
 from bayes_decontam.cli.corrected_file import (
     FITTED_LABEL,
     OURS,
+    PLANNED,
     PROBABILITY,
     VERIFIED_BY,
     with_fitted_labels,
@@ -73,6 +74,9 @@ def added_to_file(fit: AboutRows, file: Columns) -> pd.DataFrame:
     kept = {FITTED_LABEL: issues["given"]} if isinstance(fit, Fit) else {}
     for checker, answers in answers_by_checker(fit.data).items():
         kept[VERIFIED_BY + checker] = pd.Series(answers, dtype=object)
+    gold = fit.data.marked("by true class") | fit.data.marked("maybe by true class")
+    if gold.any() and (others := (fit.data.verified >= 0) & ~gold).any():
+        kept[PLANNED] = pd.Series("yes", fit.data.rows.index.labelled_names[others])
     for name, column in kept.items():
         added[name] = column.astype(object).reindex(file.index).to_numpy()
     return added

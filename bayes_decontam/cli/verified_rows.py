@@ -47,6 +47,7 @@ def with_sheets(
         classes=checkers.classes,
         encoding=options.verified_encoding,
         numbers=checkers.numbers or (isinstance(file, Selection) and "ordered" in file.arguments),
+        shown_is_planned=options.picked != "true-class",
     )
     lines, written = checkers.add(sheets), pd.concat(sheets)
     print(*notes, *checkers.notes, sep="\n")
@@ -65,7 +66,7 @@ def with_sheets(
     # An audit's own sheets show that the labels are those that were checked, and how.
     planned = lines["row"].isin(written["row"][written["planned"].astype(bool)]).all()
     picked: Picked = "evidence" if planned and options.picked == "auto" else options.picked
-    return Verified(lines[["row", "checker", "true", "given"]], picked, checkers.owners)
+    return Verified(lines[["row", "checker", "true", "given", "planned"]], picked, checkers.owners)
 
 
 def _by_whom(lines: pd.DataFrame) -> list[tuple[Any, str]]:

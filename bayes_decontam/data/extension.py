@@ -103,7 +103,7 @@ def prepared_again(earlier: Data, arguments: Arguments, picked: Picked) -> Data:
         data = replace(data, context=earlier.context.reindex(range(len(data.rows.given))))
     if earlier.twins is not None:
         data = replace(data, twins=pd.concat([earlier.twins, data.twins]))
-    return with_picking(data, picked, earlier)
+    return with_picking(data, picked, earlier, arguments.get("verified"))
 
 
 def answers_of(data: Data) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """How the verified rows were picked, as stated or as far as they show it."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -71,11 +71,14 @@ def check_picked(picked: Picked) -> None:
     require_one_of("picked", picked, PICKED)
 
 
-def with_picking(data: Data, picked: Picked, earlier: Data | None = None) -> Data:
+def with_picking(
+    data: Data, picked: Picked, earlier: Data | None = None, verified: Any = None
+) -> Data:
     """Mark how the rows that `data` has verified beyond an `earlier` fit's may have been picked.
 
     That fit saw the labels before they were checked, and may have planned the rows. So only an
-    exact balance of the true classes raises a doubt then.
+    exact balance of the true classes raises a doubt then. `picked` says nothing of a row whose
+    every line in the table `verified` is ``planned``.
     """
     check_picked(picked)
     rows = data.rows
@@ -83,6 +86,8 @@ def with_picking(data: Data, picked: Picked, earlier: Data | None = None) -> Dat
     if earlier is not None:
         before = earlier.rows.index.labelled_names[earlier.verified != UNVERIFIED]
         new &= ~rows.index.labelled_names.isin(before)
+    if isinstance(verified, pd.DataFrame) and {"row", "true", "planned"} <= set(verified):
+        new &= rows.index.labelled_names.isin(verified["row"][~verified["planned"].isin([True])])
     if picked == "true-class":
         check_matrix(len(data.classes), 'picked="true-class"', "Verify rows from plan_audit.")
         return data.marking("by true class", rows.index.labelled_names[new])

@@ -162,10 +162,8 @@ def decontaminate(
         progressbar=progressbar,
     )
     # The class-conditional model takes verified rows at face value, or refuses them.
-    data = with_picking(
-        data, "evidence" if (noise, picked) == ("class-conditional", "auto") else picked
-    )
-    data = without_doubt_of_mending(data, verified)
+    picked = "evidence" if (noise, picked) == ("class-conditional", "auto") else picked
+    data = without_doubt_of_mending(with_picking(data, picked, verified=verified), verified)
     check_draws(draws * chains, len(data.classes))
     check_size(data)
     assumptions = Assumptions.resolve(data, support=support, noise=noise, pure=pure, prior=prior)

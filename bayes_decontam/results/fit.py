@@ -293,7 +293,7 @@ class Fit(AboutRows):
         data, assumptions = with_verified(self.data, verified), self.assumptions
         refuse_mended(data, verified, "Pass today's labels and these rows to decontaminate.")
         if picked != "auto" or assumptions.noise != "class-conditional":
-            data = with_picking(data, picked, self.data)
+            data = with_picking(data, picked, self.data, verified)
         assumptions.check_verified(data)
         sampling = self.sampling.reseeded(random_seed)
         if assumptions.noise_for(data) == "hard-cases":

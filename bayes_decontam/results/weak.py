@@ -112,7 +112,7 @@ class WeakFit(AboutRows):
         progressbar: bool = True,
     ) -> Self:
         """Return a new result, with these verified rows added to any before."""
-        data = with_picking(with_verified(self.data, verified), picked, self.data)
+        data = with_picking(with_verified(self.data, verified), picked, self.data, verified)
         sampling = self.sampling.reseeded(random_seed)
         truth = self._truth.given(data, sampling, progressbar)
         return self._finished(truth, self._first_stage, self.verdicts, self.idata.attrs)

@@ -64,12 +64,14 @@ def read_sheets(
     classes: pd.Index | None = None,
     encoding: str = "utf-8",
     numbers: bool = False,
+    shown_is_planned: bool = True,
 ) -> tuple[list[pd.DataFrame], list[str]]:
     """Return each sheet's answers, and a line about it. `labels` are today's, by row name.
 
     An answer has a ``row``, ``true``, ``path`` and ``line``. Its ``checker``, and the label that
     was ``given`` when the sheet was planned, are missing where the sheet does not tell. With
-    `numbers`, any number is an answer.
+    `numbers`, any number is an answer. A line is ``planned`` if it has a key or, with
+    `shown_is_planned`, a label, which is all that older plans wrote.
     """
     known = find_classes(tally_labels(labels))[0] if classes is None else classes
     names = _Names(known)
@@ -79,7 +81,8 @@ def read_sheets(
         said[line["row"]].append(line["true"])
     for line in chain.from_iterable(lines for lines, _ in read):
         row = line["row"]
-        line["planned"] = bool(line.get("given") or _KEY.fullmatch(line.get("key", "").lower()))
+        line["planned"] = bool(_KEY.fullmatch(line.get("key", "").lower()))
+        line["planned"] |= bool(shown_is_planned and line.get("given"))
         line["given"] = _label_then(line, labels.at[row], said[row], names, known)
     columns = ["row", "checker", "true", "given", "planned", "path", "line"]
     sheets = [pd.DataFrame(lines, columns=columns, dtype=object) for lines, _ in read]

@@ -61,6 +61,7 @@ def test_a_sheet_is_blind_unless_asked(home, tmp_path, capsys):
     sheet = pd.read_csv(tmp_path / "audit-1.csv")
     assert sheet["given"].tolist() == ROWS["y"][sheet["row"]].tolist()
     assert set(sheet["checker"]) == {"Bob"}
+    assert sheet["key"].notna().all()
     assert "audit DIR --width WIDTH --target recall --class Pass" in capsys.readouterr().out
 
 
@@ -169,3 +170,43 @@ def test_whose_answers_a_sheet_holds(sheets, expected, tmp_path):
         path.write_text(f"row,true,checker\n{lines}\n", encoding="utf-8")
     lines = Checkers(pd.Index(["x", "y"])).add(read_sheets(paths, pd.Series(["x", "y", "x"]))[0])
     assert lines.groupby("checker")["row"].agg(list).to_dict() == expected
+
+
+def test_an_ignored_column_may_be_absent_only_from_a_corrected_file(home, tmp_path, capsys):
+    path = tmp_path / "rows.csv"
+    assert run("correct", home / "first", home / "rows.csv", "--out", path) == 0
+    assert fit(path, tmp_path / "out", "--ignore", "owner", "note_*") == 0
+    ROWS.rename(columns={"given": "day"}).to_csv(path, index=False)
+    assert fit(path, tmp_path / "refused") == 2
+    assert "no column 'given' for --ignore" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("picked", "mark"), [("true-class", "by true class"), ("auto", "maybe by true class")]
+)
+def test_picked_says_nothing_of_a_plans_rows(home, picked, mark, tmp_path):
+    """The gold set is all of one class, so that it raises a doubt where nothing is stated."""
+    planned = pd.read_csv(home / "ann.csv").assign(checker="Ann")
+    planned.to_csv(sheet := tmp_path / "ann.csv", index=False)
+    gold = np.setdiff1d(np.flatnonzero(TRUE), planned["row"])[:60]
+    path, corrected = tmp_path / "rows.csv", tmp_path / "corrected.csv"
+    ROWS.assign(gold=pd.Series("pass", gold[:50])).to_csv(path, index=False)
+    flags = "--verified-column", "gold", "--picked", picked
+    assert fit(path, tmp_path / "both", *flags, "--verified", sheet) == 0
+    assert run("correct", tmp_path / "both", path, "--out", corrected) == 0
+    # The gold set grows in the corrected file.
+    pd.read_csv(corrected).assign(gold=pd.Series("pass", gold)).to_csv(corrected, index=False)
+    assert fit(corrected, tmp_path / "again", *flags) == 0
+    for name, own in ("both", gold[:50]), ("again", gold):
+        data = bd.load(tmp_path / name / "fit.nc").data
+        assert data.n_verified == 100 + len(own)
+        assert {key: sorted(rows) for key, rows in data.marks.items()} == {mark: list(own)}
+
+
+def test_a_sheet_with_labels_and_no_keys_may_be_a_gold_set(home, tmp_path):
+    sheet = pd.read_csv(home / "ann.csv")
+    gold = sheet.assign(given=ROWS["y"][sheet["row"]].array).drop(columns="key")
+    for name, table, n_marked in ("gold", gold, 100), ("plan", sheet, 0):
+        table.to_csv(path := tmp_path / f"{name}.csv", index=False)
+        assert update(home / "first", tmp_path / name, path, "--picked", "true-class") == 0
+        assert bd.load(tmp_path / name / "fit.nc").data.marked("by true class").sum() == n_marked

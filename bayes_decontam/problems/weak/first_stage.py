@@ -89,4 +89,4 @@ def for_truth_model(
     if verified is None:
         return data
     # These labels are the fit's own, so nobody can have mended them.
-    return with_picking(with_verified(data, verified), picked, data)
+    return with_picking(with_verified(data, verified), picked, data, verified)
