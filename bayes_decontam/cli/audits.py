@@ -3,6 +3,7 @@
 import shlex
 from argparse import Namespace
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,13 +13,14 @@ from bayes_decontam._base.verdicts import InputError, listing
 from bayes_decontam.cli.checkers import Checkers
 from bayes_decontam.cli.columns import ADDED_ROLE
 from bayes_decontam.cli.flags import OF_ONE_CLASS
+from bayes_decontam.data.picking import sheet_key
 from bayes_decontam.inputs.labels import class_position
 from bayes_decontam.inputs.spelling import good_class
 from bayes_decontam.report.contents import OfRows, source_of
 from bayes_decontam.report.suspects import beside
 from bayes_decontam.results.fit import Fit
 from bayes_decontam.results.result import require_kind
-from bayes_decontam.tables.audit_sheet import free_path, row_key, write_sheet
+from bayes_decontam.tables.audit_sheet import free_path, write_sheet
 from bayes_decontam.tables.audit_tasks import write_tasks
 from bayes_decontam.tags.result import TagFit, TagPlan
 from bayes_decontam.truth.aims import OF_SCORES, Aim, Target
@@ -128,7 +130,7 @@ def hand_out(
         if not options.audit_show_label:
             context = context.drop(columns=telling_columns(fit), errors="ignore")
     sheet = plan.sheet(blind=False).assign(checker=_checker(options))
-    sheet["key"] = list(map(row_key, sheet["row"], sheet["given"]))
+    sheet["key"] = list(map(partial(sheet_key, fit.data), sheet["row"], sheet["given"]))
     unused = ["given"] * (not options.audit_show_label) + ["checker"] * (not _checker(options))
     folder = options.out or saved.parent
     if options.audit_label_studio:

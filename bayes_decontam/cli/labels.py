@@ -75,7 +75,7 @@ def crowd(options: Namespace) -> Outcome:
             random_seed=options.seed,
         )
         if options.verified:
-            verified = with_sheets(options, _labels(fit), Checkers(fit.classes), table)
+            verified = with_sheets(options, _labels(fit), Checkers(fit.classes), table, fit.data)
             fit = fit.update(verified.lines, picked=verified.picked)
         fit.idata.attrs[OWNERS] = json.dumps(verified.owners)
         return with_source(fit, table, table.shown, options)
@@ -85,7 +85,8 @@ def crowd(options: Namespace) -> Outcome:
 
 def update(earlier: AboutRows, options: Namespace) -> Outcome:
     """The command ``update``."""
-    verified = with_sheets(options, _labels(earlier), Checkers(earlier.classes, earlier), None)
+    checkers = Checkers(earlier.classes, earlier)
+    verified = with_sheets(options, _labels(earlier), checkers, None, earlier.data)
     remedy = "This fit was made from the mended labels. Run fit again, with all the sheets."
     refuse_mended(earlier.data, verified.lines, remedy)
 

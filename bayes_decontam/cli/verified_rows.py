@@ -11,8 +11,8 @@ from bayes_decontam._base.verdicts import listing
 from bayes_decontam.cli.checkers import Checkers
 from bayes_decontam.cli.crowd_table import CrowdTable
 from bayes_decontam.cli.selection import Selection
-from bayes_decontam.data.picking import Picked
-from bayes_decontam.data.records import UNNAMED
+from bayes_decontam.data.picking import Picked, answer_keys
+from bayes_decontam.data.records import UNNAMED, Data
 from bayes_decontam.inputs.labels import BLANK, UNKNOWN, match_classes
 from bayes_decontam.inputs.spelling import bare, name_key
 from bayes_decontam.tables.audit_sheet import read_sheets
@@ -38,7 +38,11 @@ def in_file(options: Namespace, file: Selection | CrowdTable) -> Verified:
 
 
 def with_sheets(
-    options: Namespace, labels: pd.Series, checkers: Checkers, file: Selection | CrowdTable | None
+    options: Namespace,
+    labels: pd.Series,
+    checkers: Checkers,
+    file: Selection | CrowdTable | None,
+    data: Data | None = None,
 ) -> Verified:
     """The sheets' new answers, and those of the `file` that no sheet takes the place of."""
     sheets, notes = read_sheets(
@@ -48,6 +52,7 @@ def with_sheets(
         encoding=options.verified_encoding,
         numbers=checkers.numbers or (isinstance(file, Selection) and "ordered" in file.arguments),
         shown_is_planned=options.picked != "true-class",
+        answer_keys=lambda row: [] if data is None else answer_keys(data, row),
     )
     lines, written = checkers.add(sheets), pd.concat(sheets)
     print(*notes, *checkers.notes, sep="\n")

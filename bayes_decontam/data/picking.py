@@ -11,6 +11,7 @@ from bayes_decontam._base.limits import check_matrix
 from bayes_decontam._base.verdicts import Verdict, require_one_of
 from bayes_decontam.data.additions import with_finding
 from bayes_decontam.data.records import UNVERIFIED, Data
+from bayes_decontam.tables.audit_sheet import row_key
 
 type Picked = Literal["auto", "random", "evidence", "true-class"]
 
@@ -115,6 +116,21 @@ def with_picking(
     if (earlier is None or balanced) and not data.shortlisted and _unlike_random(data, new):
         return with_finding(data.marking("maybe by true class", names), _MAYBE_BY_TRUE_CLASS)
     return data
+
+
+def answer_keys(data: Data, row: Any) -> list[str]:
+    """A key for each of a crowd's answers on this row. Its majority may move, but they stay."""
+    rows = data.rows
+    if rows.crowd is None or rows.votes is None:
+        return []
+    _, voter, named = rows.votes.take(rows.index.locate([row])).answers
+    answers = zip(rows.votes.voters[voter], data.classes[named], strict=True)
+    return [row_key(row, f"{who} {said}") for who, said in answers]
+
+
+def sheet_key(data: Data, row: Any, label: Any) -> str:
+    """What a sheet holds of a row, by which its data are known again."""
+    return row_key(row, label) + "".join(answer_keys(data, row)[:1])
 
 
 def _unlikely_run(data: Data, new: BoolArray, agrees: BoolArray) -> pd.Index:

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from bayes_decontam._base.verdicts import InputError
 from bayes_decontam.data import Data
-from bayes_decontam.tables.audit_sheet import row_key
+from bayes_decontam.data.picking import sheet_key
 from bayes_decontam.tables.writing import write_csv
 
 CANT_TELL, NONE_OF_THESE = "can't tell", "none of these"
@@ -85,7 +85,7 @@ class Sheet:
         """The `_subject` and the key."""
         # Indexing would give NumPy's scalars, which print differently inside a tuple.
         (name,) = self.names[row : row + 1]
-        return str(name), row_key(name, self._data.labels_at([row])[0])
+        return str(name), sheet_key(self._data, name, self._data.labels_at([row])[0])
 
     def _position(self, line: dict[str, str]) -> int:
         return self._rows[line["row"]]

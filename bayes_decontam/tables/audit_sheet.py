@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from itertools import chain, count
 from pathlib import Path
@@ -31,8 +31,8 @@ from bayes_decontam.tables.values import as_text
 from bayes_decontam.tables.winners import WINNERS
 from bayes_decontam.tables.writing import write_csv
 
-# A column of the user's own may be named "key" too.
-_KEY = re.compile(r"k[0-9a-f]{8}")
+# A column of the user's own may be named "key" too. A crowd's has an answer's key after its own.
+_KEY = re.compile(r"(k[0-9a-f]{8})(k[0-9a-f]{8})?")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?|\d*[.,]\d+)")
 
 
@@ -65,13 +65,15 @@ def read_sheets(
     encoding: str = "utf-8",
     numbers: bool = False,
     shown_is_planned: bool = True,
+    answer_keys: Callable[[Any], list[str]] = lambda _: [],
 ) -> tuple[list[pd.DataFrame], list[str]]:
     """Return each sheet's answers, and a line about it. `labels` are today's, by row name.
 
     An answer has a ``row``, ``true``, ``path`` and ``line``. Its ``checker``, and the label that
     was ``given`` when the sheet was planned, are missing where the sheet does not tell. With
     `numbers`, any number is an answer. A line is ``planned`` if it has a key or, with
-    `shown_is_planned`, a label, which is all that older plans wrote.
+    `shown_is_planned`, a label, which is all that older plans wrote. A crowd's row may have any
+    label, if the line has one of its `answer_keys`.
     """
     known = find_classes(tally_labels(labels))[0] if classes is None else classes
     names = _Names(known)
@@ -80,10 +82,13 @@ def read_sheets(
     for line in chain.from_iterable(lines for lines, _ in read):
         said[line["row"]].append(line["true"])
     for line in chain.from_iterable(lines for lines, _ in read):
-        row = line["row"]
-        line["planned"] = bool(_KEY.fullmatch(line.get("key", "").lower()))
-        line["planned"] |= bool(shown_is_planned and line.get("given"))
-        line["given"] = _label_then(line, labels.at[row], said[row], names, known)
+        row, key = line["row"], _KEY.fullmatch(line.get("key", "").lower())
+        line["planned"] = bool(key or (shown_is_planned and line.get("given")))
+        if key and key[2] and key[2] in answer_keys(row):
+            line["given"] = None
+        else:
+            line["key"] = key and key[1]
+            line["given"] = _label_then(line, labels.at[row], said[row], names, known)
     columns = ["row", "checker", "true", "given", "planned", "path", "line"]
     sheets = [pd.DataFrame(lines, columns=columns, dtype=object) for lines, _ in read]
     return sheets, [note for _, note in read]
@@ -131,7 +136,7 @@ def _label_then(
     line: dict[str, Any], label: Any, answers: list[Any], names: "_Names", classes: pd.Index
 ) -> Any:
     """The label that a line shows or its key stands for, if today's is that or an answer."""
-    row, shown, key = line["row"], line.get("given"), line.get("key", "").lower()
+    row, shown, key = line["row"], line.get("given"), line["key"]
     (now,) = match_classes([label], classes)
     if classes.empty or (now < 0 and is_failure(label)):
         # The fit makes up such a row's label, so the sheet's cannot be compared with it.
@@ -141,7 +146,7 @@ def _label_then(
             return label
         then, claim = _class(shown, names, classes), f"has the label {shown!r}"
         then = _unguarded(shown) if then is None else then
-    elif _KEY.fullmatch(key):
+    elif key:
         if now >= 0 and row_key(row, classes[now]) == key:
             return label
         then = next((name for name in classes if row_key(row, name) == key), None)

@@ -120,6 +120,31 @@ def test_a_crowd_is_fitted_alike_from_a_wide_and_a_long_file(table, sim, tmp_pat
     assert results(tmp_path / "again")["verified_rows"] == 100
 
 
+def test_a_crowds_sheet_outlives_its_majorities(table, sim, tmp_path, capsys):
+    def crowd(answers, name, *flags):
+        answers.to_csv(path := tmp_path / f"{name}.csv", index=False)
+        return run_without_pictures("crowd", path, "--draws", 200, "--out", tmp_path / name, *flags)
+
+    wide, path = table[["Label", "good", "weak"]], tmp_path / "sheet.csv"
+    early = wide.assign(good=wide["good"].where(wide.index % 2 == 0))
+    assert crowd(early, "early", "--audit", 100) == 0
+    printed = capsys.readouterr().out
+    assert "interval on the majority's noise rate" in printed
+    assert "--show" not in printed
+    sheet = pd.read_csv(tmp_path / "early/audit-1.csv")
+    sheet.assign(true=NAMES[sim.true[sheet["row"]]]).to_csv(path, index=False)
+    assert crowd(wide, "later", "--verified", path) == 0
+    before, after = (bd.load(tmp_path / name / "fit.nc").data for name in ("early", "later"))
+    moved = (before.rows.given != after.rows.given) & (after.rows.given != sim.true)
+    assert moved[sheet["row"]].any()
+    assert after.n_verified == 100
+    again = "--verified", path, "--out", tmp_path / "again"
+    assert run_without_pictures("update", tmp_path / "later", *again) == 0
+    shifted = wide.iloc[np.r_[:1500, 1501 : len(wide), 1500]]
+    assert crowd(shifted, "shifted", "--verified", path) == 2
+    assert "in the same order" in capsys.readouterr().err
+
+
 def test_a_table_of_counts_is_fitted_as_its_rows(tmp_path, capsys):
     path = tmp_path / "counts.csv"
     path.write_text("kind,judge,n,w\na,a,700,1\na,b,100,1\nb,a,50,3\nb,b,150,3\n", encoding="utf-8")
