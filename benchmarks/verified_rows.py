@@ -12,7 +12,7 @@ audits of 200 rows against GLIDE, and each is fitted with a prior learnt without
 - **Rare class.** 0.5% of 10,000 rows pass, and a plan picks 200. "Stated" aims it at that share.
 - **Checkers.** Two simulated ones who each err on 6% check 300 random rows. Of real checkers, the
   first three check 300 planned rows of `chexpert_checks`, and 150 of `drug_labels`. Those two sets
-  informed the prior on shared errors, so they are no test on new data.
+  informed the model of shared errors, so they are no test on new data.
 - **Rounds** of 50 planned rows stop at a width of 0.08. GLIDE gets one stratified audit, of the
   least multiple of 50 rows whose mean width is as small, which it could not know beforehand.
 - **Few groups.** The 200 verified rows lie in 4 of 40 groups, whose noise rates differ.
@@ -35,7 +35,7 @@ from benchmarks.common import flat_draws, holds, interval
 from benchmarks.real_sets import LATER, QUICK, REAL, arrays_of, audited, real_case
 from benchmarks.truth_prior import held_out
 
-REPLICATES, GOAL, ROUND = 30, 0.08, 50
+REPLICATES, GOAL, ROUND = 48, 0.08, 50
 PICKING = {
     "mended": cases.mended,
     "balanced": cases.balanced,
@@ -88,7 +88,7 @@ def roc_auc(options, name):
     case, found = real_case(options, name), []
     truth = np.mean([roc_auc_score(case.true == c, s) for c, s in enumerate(case.scores.T)])
     fit = bd.decontaminate(case.given, **case.arguments, predictions={"own": case.scores}, **QUICK)
-    for seed in options.replicates(REPLICATES // len(AUC_SETS)):
+    for seed in options.replicates(10):
         drawn = flat_draws(audited(fit, case, 200, seed)[0].evaluate(), "roc_auc")
         found.append((interval(drawn.reshape(len(drawn), -1).mean(axis=1)), truth))
     return found
