@@ -13,7 +13,7 @@ from scipy.special import ndtr
 
 from bayes_decontam._base.arrays import BoolArray, FloatArray
 from bayes_decontam._base.limits import check_matrix
-from bayes_decontam._base.verdicts import InputError, Verdict, listing
+from bayes_decontam._base.verdicts import InputError, Verdict, count, listing
 from bayes_decontam.data.records import OWN_SCORE, Data
 from bayes_decontam.data.verified import answer_lines, with_grid
 from bayes_decontam.inputs import ratings as rated
@@ -277,8 +277,9 @@ def _stand_in_for_failures(
     judged: Judged, failed: BoolArray, column: pd.Series, scored: bool
 ) -> None:
     """The commonest label keeps such a row's place, and the truth model does not look at it."""
-    rows = "1 row" if failed.sum() == 1 else f"{failed.sum():,} rows"
-    found = f"The judge failed on {rows} ({listing(column[failed].unique())})."
+    found = (
+        f"The judge failed on {count(failed.sum(), 'row')} ({listing(column[failed].unique())})."
+    )
     remedy = "If that is a class, list it with the others in classes."
     if judged.twins is not None:
         failed = failed & ~judged.index.names.isin(judged.twins.index)

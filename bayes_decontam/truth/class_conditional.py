@@ -214,7 +214,7 @@ def beliefs(
         after = RowModel(data, draws, classifiers).all_rows()[1]
         totals = summing(strata.member, len(given)) @ after
         n_rows = np.bincount(strata.member)[:, None]
-        after *= (typical[..., 0] * n_rows / (totals + 1e-30))[strata.member]
+        after *= (typical[..., 0] * n_rows / (totals + logit.TINY))[strata.member]
         return after
 
     def draw(at: slice) -> FloatArray:

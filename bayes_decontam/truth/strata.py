@@ -127,7 +127,7 @@ class Beliefs:
         member, checked = self.strata.member, np.flatnonzero(verified != UNVERIFIED)
         for batch in self.batches():
             for probabilities in batch.transpose(2, 1, 0):
-                factor = (probabilities / (self.typical.T + 1e-30)).astype(np.float32)
+                factor = (probabilities / (self.typical.T + logit.TINY)).astype(np.float32)
                 reached = np.cumsum(by_class * factor[:, member], axis=0)
                 marks = rng.random(len(member), dtype=np.float32) * reached[-1]
                 true = self.shortlist.pick((reached[:-1] <= marks).sum(axis=0), rng)

@@ -109,7 +109,7 @@ def _chances_right(
         # With very many classes, each row moves from draw to draw as its stratum does.
         beliefs = truth.under("class-conditional").beliefs(_DRAWS // 5, rng)
         member = beliefs.strata.member[at]
-        own = (beliefs.by_row()[at] / (beliefs.typical[member] + 1e-30))[..., None]
+        own = (beliefs.by_row()[at] / (beliefs.typical[member] + logit.TINY))[..., None]
         yield from (class_conditional.given_label(own, p[member])[:, 0] for p in beliefs.batches())
         return
     rows, draws = truth.data.rows, truth.first.thinned(_DRAWS)
